@@ -1,0 +1,32 @@
+"""Deep learning in which dtype and shape mistakes are type errors."""
+
+from typing import TYPE_CHECKING
+
+__version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from typedtensor import autograd as autograd
+    from typedtensor import cuda as cuda
+    from typedtensor import data as data
+    from typedtensor import distributed as distributed
+    from typedtensor import nn as nn
+    from typedtensor import onnx as onnx
+    from typedtensor import optim as optim
+    from typedtensor import vision as vision
+    from typedtensor._api import *
+else:
+    # mypy imports this package to reach the plugin, so nothing loads until it is asked for.
+    def __getattr__(name: str) -> object:
+        from importlib import import_module, util
+
+        if name != "__all__" and name.isidentifier() and util.find_spec(f"{__name__}.{name}"):
+            return import_module(f"{__name__}.{name}")
+        api = import_module(f"{__name__}._api")
+        exported = {each: value for each, value in vars(api).items() if not each.startswith("_")}
+        globals().update(exported, __all__=sorted(exported))
+        if name not in globals():
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        return __getattr__("__all__")

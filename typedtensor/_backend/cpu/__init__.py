@@ -1,0 +1,1 @@
+"""The compiled CPU kernels. Importing this package offers each through `accelerates`."""

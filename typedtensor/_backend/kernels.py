@@ -1,0 +1,69 @@
+"""The table through which a device's fast code stands in for a numpy form."""
+
+import importlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache, wraps
+from typing import Any, Concatenate, ParamSpec, TypeAlias, TypeVar
+
+import numpy as np
+
+from typedtensor._backend.arrays import Array
+
+FastForm: TypeAlias = Callable[..., Any]
+_FastT = TypeVar("_FastT", bound=FastForm)
+_P = ParamSpec("_P")
+_R = TypeVar("_R")
+
+FAST_FORMS: dict[str, dict[str, FastForm]] = {"cpu": {}, "cuda": {}}
+
+
+def accelerates(name: str, device_type: str) -> Callable[[_FastT], _FastT]:
+    """Offer a function in place of the `kernel` or `fusable` of that name.
+
+    It takes the same arguments, and returns None for those that it does not handle.
+    """
+
+    def register(function: _FastT) -> _FastT:
+        FAST_FORMS[device_type][name] = function
+        return function
+
+    return register
+
+
+@cache
+def _loaded(device_type: str) -> dict[str, FastForm]:
+    importlib.import_module(f"{__package__}.{device_type}")
+    return FAST_FORMS[device_type]
+
+
+def fast_form(name: str, array: Array) -> FastForm | None:
+    """What the device of `array` offers under a name."""
+    return _loaded("cpu" if isinstance(array, np.ndarray) else "cuda").get(name)
+
+
+def kernel(
+    numpy_form: Callable[Concatenate[Array, _P], _R],
+) -> Callable[Concatenate[Array, _P], _R]:
+    """Let devices stand in for a function on arrays, which is their fallback and reference."""
+    name = numpy_form.__name__
+
+    @wraps(numpy_form)
+    def run(array: Array, /, *args: _P.args, **kwargs: _P.kwargs) -> _R:
+        fast = fast_form(name, array)
+        result: _R | None = None if fast is None else fast(array, *args, **kwargs)
+        return numpy_form(array, *args, **kwargs) if result is None else result
+
+    return run
+
+
+@contextmanager
+def numpy_forms_only(device_type: str = "cpu") -> Iterator[None]:
+    """Set a device's fast code aside in every thread, to compare it with its reference."""
+    forms = _loaded(device_type)
+    kept = forms.copy()
+    forms.clear()
+    try:
+        yield
+    finally:
+        forms.update(kept)

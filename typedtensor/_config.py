@@ -1,0 +1,3 @@
+"""What this installation runs on."""
+
+__all__: list[str] = []

@@ -1,0 +1,1 @@
+"""Nodes, the backward walk and the grad modes. Knows no op."""

@@ -1,0 +1,79 @@
+"""The graph that ops leave behind: one node for each tracked result."""
+
+import itertools
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+from typedtensor._rules.dtypes import DType
+
+# A tensor, or the `Bundle` of an op with several results. The graph only adds and conforms them.
+Gradient: TypeAlias = Any
+# From a result's gradient, and which parents need theirs, to the gradient of each parent.
+Pullback: TypeAlias = Callable[[Gradient, Sequence[bool]], Sequence[Gradient | None]]
+Hook: TypeAlias = Callable[[Gradient], Gradient | None]
+
+_next_order = itertools.count(0, -1).__next__
+
+
+class Version:
+    """Counts the writes to some memory, so that backward can tell if what it saved still holds."""
+
+    __slots__ = ("writes",)
+
+    def __init__(self) -> None:
+        self.writes = 0
+
+
+class Node:
+    """How a tensor was computed: what its `grad_fn` is."""
+
+    __slots__ = ("dtype", "hooks", "op", "order", "parents", "pullback", "retain", "saved", "shape")
+
+    def __init__(
+        self,
+        op: str,
+        shape: tuple[int, ...] | None,
+        dtype: DType,
+        parents: Sequence["Node | None"] = (),
+        pullback: Pullback | None = None,
+        saved: Sequence[tuple[Version, int]] = (),
+    ) -> None:
+        self.op = op
+        self.shape = shape  # None where the gradient is a Bundle
+        self.dtype = dtype
+        self.parents = parents  # none for a leaf; None for an input that is not tracked
+        self.pullback = pullback
+        self.saved = saved
+        self.order = _next_order()  # sorts before its parents
+        self.hooks: dict[object, Hook] | None = None
+        self.retain: Callable[[Gradient], None] | None = None  # adds to its tensor's `.grad`
+
+    def pull_back(self, gradient: Gradient, needed: Sequence[bool]) -> Sequence[Gradient | None]:
+        """The gradients of the parents."""
+        if self.pullback is None:
+            raise RuntimeError(
+                f"backward has already been through {self.op} and freed what it saved; "
+                "pass retain_graph=True the first time, or detach what is carried between steps"
+            )
+        for version, writes in self.saved:
+            if version.writes != writes:
+                raise RuntimeError(
+                    f"a tensor that {self.op} needs for its gradient was changed in place after "
+                    f"{self.op} ran; change a .clone() of it instead"
+                )
+        return self.pullback(gradient, needed)
+
+    def release(self) -> None:
+        """Free what was saved. A node that saved nothing can be walked again."""
+        if self.saved:
+            self.pullback, self.saved = None, ()
+
+    def __repr__(self) -> str:
+        return f"<gradient of {self.op}>"
+
+
+class Bundle(dict[int, Gradient]):
+    """The gradients of an op's results, by position. Those not reached are left out."""
+
+    def __add__(self, other: "Bundle") -> "Bundle":
+        return Bundle(self | other)

@@ -1,0 +1,328 @@
+"""Sizes: plain integers, polynomials in named symbols, or unknown.
+
+All three add, subtract, multiply and floor-divide with each other. They have no order, and `==`
+compares only how they are written, so rules ask `differ` and `less`, which are true when certain.
+"""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NoReturn, TypeAlias
+
+
+class Undecided(Exception):  # noqa: N818 - a request to the plugin, not an error
+    """A rule needs a value that is not known statically.
+
+    The plugin runs the rule again with each candidate in place of `subject`, and keeps what the
+    answers have in common. With no candidates it falls back on the op's declared type.
+    """
+
+    def __init__(self, subject: Hashable, candidates: Sequence[object] = ()) -> None:
+        self.subject = subject
+        self.candidates = candidates
+
+
+@dataclass(frozen=True, eq=False)
+class Opaque:
+    """A float, complex number or string of which only the type is known."""
+
+    kind: type
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Opaque):
+            raise Undecided(self)
+        return self is other
+
+    def __hash__(self) -> int:
+        return id(self)
+
+    def __bool__(self) -> NoReturn:
+        raise Undecided(self)
+
+
+class Unknown:
+    """An integer that is not tracked. Arithmetic on it gives another."""
+
+    def _absorb(self, _: Dim = 0) -> Unknown:
+        return Unknown()
+
+    __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __neg__ = _absorb
+    __floordiv__ = __rfloordiv__ = __mod__ = __rmod__ = _absorb
+
+    def __bool__(self) -> NoReturn:
+        raise Undecided(self)
+
+    def __repr__(self) -> str:
+        return "?"
+
+
+@dataclass(frozen=True)
+class Symbol:
+    """A size with a name. `identity` tells apart symbols that share one."""
+
+    name: str
+    identity: Hashable = None
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+@dataclass(frozen=True)
+class Quotient:
+    """A floor division that does not simplify."""
+
+    numerator: int | Symbolic
+    denominator: int | Symbolic
+
+    def __repr__(self) -> str:
+        numerator, denominator = (
+            text if text.isidentifier() or text.isdigit() else f"({text})"
+            for text in (repr(self.numerator), repr(self.denominator))
+        )
+        return f"{numerator}//{denominator}"
+
+
+Factor: TypeAlias = Symbol | Quotient
+Monomial: TypeAlias = tuple[Factor, ...]
+
+
+@dataclass(frozen=True)
+class Symbolic:
+    """A polynomial that is not constant, in one normal form: equal polynomials compare equal."""
+
+    terms: tuple[tuple[Monomial, int], ...]
+
+    @classmethod
+    def of(cls, factor: Factor) -> Symbolic:
+        """The polynomial that is just `factor`."""
+        return cls((((factor,), 1),))
+
+    @property
+    def factors(self) -> set[Factor]:
+        """Every symbol and quotient that the terms multiply."""
+        return {factor for monomial, _ in self.terms for factor in monomial}
+
+    def __add__(self, other: Dim) -> Dim:
+        if isinstance(other, Unknown):
+            return Unknown()
+        return polynomial([*self.terms, *terms_of(other)])
+
+    def __mul__(self, other: Dim) -> Dim:
+        if isinstance(other, Unknown):
+            return Unknown()
+        return polynomial(
+            (left + right, a * b) for left, a in self.terms for right, b in terms_of(other)
+        )
+
+    __radd__ = __add__
+    __rmul__ = __mul__
+
+    def __neg__(self) -> Dim:
+        return self * -1
+
+    def __sub__(self, other: Dim) -> Dim:
+        return self + -other
+
+    def __rsub__(self, other: Dim) -> Dim:
+        return -self + other
+
+    def __floordiv__(self, other: Dim) -> Dim:
+        if isinstance(other, Unknown) or other == 0:
+            return Unknown()
+        if (quotient := exact_quotient(self, other)) is not None:
+            return quotient
+        if isinstance(other, int):
+            return _divided_by_constant(self, other) if other > 0 else -self // -other
+        return Symbolic.of(Quotient(self, other))
+
+    def __rfloordiv__(self, other: int) -> Dim:
+        return Symbolic.of(Quotient(other, self)) if other else 0
+
+    def __mod__(self, other: Dim) -> Dim:
+        return self - self // other * other
+
+    def __rmod__(self, other: int) -> Dim:
+        return other - other // self * self
+
+    def __bool__(self) -> NoReturn:
+        raise Undecided(self)
+
+    def __repr__(self) -> str:
+        text = "".join(_show_term(monomial, coefficient) for monomial, coefficient in self.terms)
+        return text.removeprefix("+")
+
+
+Dim: TypeAlias = int | Symbolic | Unknown
+Dims: TypeAlias = tuple[Dim, ...]
+
+
+def _show_term(monomial: Monomial, coefficient: int) -> str:
+    parts = [] if abs(coefficient) == 1 and monomial else [str(abs(coefficient))]
+    alone = len(monomial) == 1 and coefficient == 1
+    parts += [f"({f})" if isinstance(f, Quotient) and not alone else str(f) for f in monomial]
+    return ("-" if coefficient < 0 else "+") + "*".join(parts)
+
+
+def terms_of(dim: int | Symbolic) -> tuple[tuple[Monomial, int], ...]:
+    """A size as a sum of monomials, each with its coefficient."""
+    return dim.terms if isinstance(dim, Symbolic) else (((), dim),)
+
+
+def polynomial(terms: Iterable[tuple[Monomial, int]]) -> int | Symbolic:
+    """Add up terms, in normal form."""
+    total = Counter[Monomial]()
+    for monomial, coefficient in terms:
+        total[tuple(sorted(monomial, key=repr))] += coefficient
+    kept = [term for term in total.items() if term[1]]
+    if not any(monomial for monomial, _ in kept):
+        return total[()]
+    return Symbolic(tuple(sorted(kept, key=lambda term: (-len(term[0]), repr(term[0])))))
+
+
+def exact_quotient(dividend: int | Symbolic, divisor: int | Symbolic) -> int | Symbolic | None:
+    """Divide polynomials, or return None if that leaves a remainder."""
+    leading, leading_coefficient = terms_of(divisor)[0]
+    quotient: list[tuple[Monomial, int]] = []
+    while dividend != 0:
+        monomial, coefficient = terms_of(dividend)[0]
+        if coefficient % leading_coefficient or Counter(leading) - Counter(monomial):
+            return None
+        factors = tuple((Counter(monomial) - Counter(leading)).elements())
+        scale = coefficient // leading_coefficient
+        quotient.append((factors, scale))
+        taken = [(factors + other, -scale * weight) for other, weight in terms_of(divisor)]
+        dividend = polynomial([*terms_of(dividend), *taken])
+    return polynomial(quotient)
+
+
+def _divided_by_constant(dividend: Symbolic, divisor: int) -> Dim:
+    """Normalise a floor division, so that stacked strides compare equal however they are written."""
+    whole = polynomial((m, c // divisor) for m, c in dividend.terms if not m or c % divisor == 0)
+    rest = dividend - whole * divisor
+    if not isinstance(rest, Symbolic):
+        return whole
+    common = math.gcd(divisor, *(c for monomial, c in rest.terms if monomial))
+    if common > 1:
+        return whole + polynomial((m, c // common) for m, c in rest.terms) // (divisor // common)
+    for monomial, coefficient in rest.terms:
+        match monomial:
+            case (Quotient(numerator, int(inner)) as nested,) if coefficient == 1:
+                others = rest - Symbolic.of(nested)
+                return whole + (numerator + others * inner) // (inner * divisor)
+    return whole + Symbolic.of(Quotient(rest, divisor))
+
+
+def substituted(dim: Dim, sizes: Mapping[Symbol, Dim]) -> Dim:
+    """Put sizes in place of symbols."""
+    if not isinstance(dim, Symbolic):
+        return dim
+
+    def value(factor: Factor) -> Dim:
+        if isinstance(factor, Symbol):
+            return sizes.get(factor, Symbolic.of(factor))
+        denominator = substituted(factor.denominator, sizes)
+        return (
+            Unknown() if denominator == 0 else substituted(factor.numerator, sizes) // denominator
+        )
+
+    return total(product(map(value, monomial)) * scale for monomial, scale in dim.terms)
+
+
+def symbols_of(dim: Dim) -> set[Symbol]:
+    """Every symbol that a size mentions."""
+    found: set[Symbol] = set()
+    for factor in dim.factors if isinstance(dim, Symbolic) else ():
+        if isinstance(factor, Symbol):
+            found.add(factor)
+        else:
+            found |= symbols_of(factor.numerator) | symbols_of(factor.denominator)
+    return found
+
+
+def product(dims: Iterable[Dim]) -> Dim:
+    """Multiply sizes."""
+    result: Dim = 1
+    for dim in dims:
+        result = result * dim
+    return result
+
+
+def total(dims: Iterable[Dim]) -> Dim:
+    """Add sizes."""
+    result: Dim = 0
+    for dim in dims:
+        result = result + dim
+    return result
+
+
+def differ(left: Dim, right: Dim) -> bool:
+    """Whether two sizes cannot be relied on to be equal.
+
+    `2*(H//2)` is `H` for the sizes that its author has in mind, so sizes that can agree once
+    their divisions come out even do not differ.
+    """
+    gap = left - right
+    if not isinstance(gap, Symbolic):
+        return isinstance(gap, int) and gap != 0
+    if not any(isinstance(factor, Quotient) for factor in gap.factors):
+        return True
+    return all(substituted(gap, sizes) != 0 for sizes in _even_sizes(gap))
+
+
+def _even_sizes(dim: Symbolic) -> Iterable[dict[Symbol, Dim]]:
+    """Distinct sizes for the symbols of `dim`, at which its divisions are likely to be exact."""
+    divisors: set[Symbol] = set()
+    for factor in dim.factors:
+        if isinstance(factor, Quotient):
+            divisors |= symbols_of(factor.denominator)
+    symbols = sorted(symbols_of(dim), key=repr)
+    highly_divisible = 2**16 * math.lcm(*range(1, 33)) ** 2
+    for remainder in (0, 1):
+        yield {
+            symbol: place + 2 if symbol in divisors else highly_divisible * (place + 37) + remainder
+            for place, symbol in enumerate(symbols)
+        }
+
+
+def less(left: Dim, right: Dim) -> bool:
+    """Whether `left` is certainly smaller than `right`."""
+    gap = right - left
+    return isinstance(gap, int) and gap > 0
+
+
+def smaller(left: Dim, right: Dim) -> Dim:
+    """The smaller of two sizes, or unknown."""
+    gap = right - left
+    return (left if gap > 0 else right) if isinstance(gap, int) else Unknown()
+
+
+def is_one(size: Dim) -> bool:
+    """Whether a size is 1, where the result's rank hangs on it. No symbol is 1."""
+    if isinstance(size, Unknown):
+        raise Undecided(size, (1, Symbolic.of(Symbol("?", size))))
+    return size == 1
+
+
+def indivisible(dividend: Dim, divisor: Dim) -> bool:
+    """Whether a division certainly leaves a remainder."""
+    return isinstance(dividend, int) and isinstance(divisor, int) and dividend % divisor != 0
+
+
+def most_precise(*equal: Dim) -> Dim:
+    """Of sizes that must be equal, the one that says most."""
+    return min(equal, key=lambda dim: (isinstance(dim, Unknown), not isinstance(dim, int)))
+
+
+def literal(dim: Dim) -> int:
+    """The value of an integer that a rule cannot do without."""
+    if isinstance(dim, Symbolic | Unknown):
+        raise Undecided(dim)
+    return dim
+
+
+def show_shape(shape: Sequence[object]) -> str:
+    """Spell a shape as a person writes it: `(B, T, 4*E)`."""
+    return f"({', '.join(map(str, shape))}{',' if len(shape) == 1 else ''})"

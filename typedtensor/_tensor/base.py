@@ -1,0 +1,79 @@
+"""What a tensor holds. The ops build on this, and `Tensor` gathers them as methods."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple
+
+import numpy as np
+from typing_extensions import TypeVar
+
+from typedtensor._backend.arrays import DTYPE_OF, Array
+from typedtensor._graph.nodes import Node
+from typedtensor._rules.dtypes import DType
+from typedtensor._tensor.storage import Storage
+
+D_co = TypeVar("D_co", bound=DType, default=Any, covariant=True)
+S_co = TypeVar("S_co", default=Any, covariant=True)
+
+
+class View(NamedTuple):
+    """The tensor that a view looks into, and the history that it had when last looked at."""
+
+    base: Tensor
+    base_node: Node | None
+    tracked: bool  # False for a view taken under no_grad
+
+
+class TensorBase(Generic[D_co, S_co]):
+    """A tensor's fields. Covariant, so that `TensorBase[Floating]` accepts any floating tensor."""
+
+    __slots__ = ("__weakref__", "_array", "_dtype", "_grad", "_node", "_storage", "_view")
+
+    _array: Array
+    _dtype: D_co
+    _node: Node | None  # may be out of date on a view: ask `recording.node_of`
+    _grad: Tensor | None
+    _storage: Storage | None
+    _view: View | None
+
+    def __init_subclass__(cls) -> None:
+        # The ops must make Tensors, and Tensor must import the ops: it introduces itself here.
+        global _tensor_class
+        if TensorBase in cls.__bases__:
+            _tensor_class = cls
+
+
+_tensor_class: type[Any]
+
+if TYPE_CHECKING:
+    from typedtensor._tensor.tensor import Tensor as Tensor
+else:
+    Tensor = TensorBase  # serves the ops' annotations and `isinstance`
+
+_new = object.__new__
+
+
+def wrap(array: Array | np.generic) -> Tensor:
+    """An untracked tensor on memory that no other tensor has."""
+    tensor: Tensor = _new(_tensor_class)
+    # numpy hands back a scalar in place of an array with no dims.
+    tensor._array = np.asarray(array) if isinstance(array, np.generic) else array
+    tensor._dtype = DTYPE_OF[array.dtype]
+    tensor._node = tensor._grad = tensor._storage = tensor._view = None
+    return tensor
+
+
+def storage_of(tensor: Tensor) -> Storage:
+    """The record of a tensor's memory. Having one also says that the memory may be shared."""
+    if tensor._storage is None:
+        tensor._storage = Storage()
+    return tensor._storage
+
+
+def alias(array: Array, of: Tensor) -> Tensor:
+    """An untracked tensor on the memory of another."""
+    tensor = wrap(array)
+    storage = tensor._storage = storage_of(of)
+    if storage.copied_from is not None:
+        storage.watch(tensor)
+    return tensor

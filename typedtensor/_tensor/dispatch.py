@@ -1,0 +1,124 @@
+"""The one point that every op passes, and the bridge from tensors to rules."""
+
+import contextvars
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import lru_cache, partial, wraps
+from typing import Any, NamedTuple, TypeAlias, TypeVar, cast
+
+import numpy as np
+
+from typedtensor._rules.errors import OpError
+from typedtensor._rules.spec import Spec
+from typedtensor._tensor.base import Tensor
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+class Call(NamedTuple):
+    """An op and its arguments, as an observer sees them."""
+
+    name: str
+    function: Callable[..., Any]
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+
+
+# An observer is given each call and a way to carry it out, and returns the result. It sees the
+# ops that an op is composed of too, and those of every thread.
+Observer: TypeAlias = Callable[[Call, Callable[[Call], Any]], Any]
+observers: list[Observer] = []
+
+current_op: contextvars.ContextVar[str] = contextvars.ContextVar("current_op", default="an op")
+
+# numpy keeps its settings in context variables. Ops run in copies of this context, which silences
+# its warnings for them alone, and for a tenth of what `np.errstate` costs.
+numpy_context = contextvars.Context()
+numpy_context.run(np.seterr, all="ignore")
+
+
+def op(function: _Function) -> _Function:
+    """Make a function an op: observed, named in its errors, and free of numpy's warnings."""
+    name = function.__name__
+    context = numpy_context.copy()
+    context.run(current_op.set, name)
+    fresh_context = context.copy
+
+    def carry_out(call: Call) -> Any:
+        return fresh_context().run(function, *call.args, **call.kwargs)
+
+    @wraps(function)
+    def run(*args: Any, **kwargs: Any) -> Any:
+        try:
+            if observers:
+                return observed(Call(name, function, args, kwargs), carry_out)
+            return fresh_context().run(function, *args, **kwargs)
+        except OpError as error:
+            error.op = name  # the outermost op is the one that the user wrote
+            raise
+
+    return cast("_Function", run)
+
+
+def observed(call: Call, carry_out: Callable[[Call], Any]) -> Any:
+    """Pass a call through every observer."""
+    for observer in tuple(observers):
+        carry_out = partial(_through, observer, carry_out)
+    return carry_out(call)
+
+
+def _through(observer: Observer, carry_out: Callable[[Call], Any], call: Call) -> Any:
+    return observer(call, carry_out)
+
+
+@contextmanager
+def observing(observer: Observer) -> Iterator[None]:
+    """Show every op to `observer` for a while."""
+    observers.append(observer)
+    try:
+        yield
+    finally:
+        observers.remove(observer)
+
+
+@contextmanager
+def naming(name: str) -> Iterator[None]:
+    """Name the errors of something that asks a rule and is not an op, such as a constructor."""
+    try:
+        yield
+    except OpError as error:
+        error.op = name
+        raise
+
+
+def describe(value: Any) -> Any:
+    """What a rule sees of a value: a Spec for a tensor, and a tuple for a list."""
+    if isinstance(value, Tensor):
+        return Spec(value._dtype, value._array.shape)
+    if isinstance(value, list) or type(value) is tuple:
+        return tuple(map(describe, value))
+    return value
+
+
+@lru_cache(maxsize=8192, typed=True)
+def _remembered(rule: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    return rule(*args, **kwargs)
+
+
+def infer(rule: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    """Ask a rule, or one of the rules' helpers, about real tensors. Raises what the rule raises."""
+    args = tuple(map(describe, args))
+    if kwargs:
+        kwargs = {name: describe(value) for name, value in kwargs.items()}
+    try:
+        return _remembered(rule, *args, **kwargs)
+    except (TypeError, AttributeError):
+        pass  # an argument cannot be hashed, or is of the wrong type: find out which
+    try:
+        return rule(*args, **kwargs)
+    except AttributeError as error:
+        if not hasattr(Spec, error.name or ""):
+            raise
+        raise TypeError(
+            f"{current_op.get()} needs a tensor, got {type(error.obj).__name__}"
+        ) from None

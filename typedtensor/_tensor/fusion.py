@@ -1,0 +1,85 @@
+"""Fused kernels: a device's fast stand-ins for functions that are composed of ops."""
+
+from collections.abc import Callable, Sequence
+from functools import wraps
+from typing import Any, TypeVar, cast
+
+from typedtensor._backend.kernels import fast_form
+from typedtensor._graph.engine import backpropagate
+from typedtensor._graph.modes import mode
+from typedtensor._tensor.base import Tensor, alias, wrap
+from typedtensor._tensor.recording import attach, node_of, record_jointly, tracked
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+def fusable(composed: _Function) -> _Function:
+    """Let a device stand in for a function of tensor ops, which is its fallback and reference.
+
+    The function takes checked arguments by position, a tensor first, and returns a tensor or a
+    tuple of them. It writes to nothing and draws no random numbers.
+
+    The stand-in, offered through `accelerates`, takes an array for each tensor and returns
+    `(result, pullback)`, with fresh arrays. `pullback(*grads, needed)` takes each result's gradient
+    (None if none arrived) and returns one for each tensor argument, or None where not `needed`.
+    A pullback that reads the results sets the attribute `reads_results`. Second derivatives go
+    through the composed function.
+    """
+    name = composed.__name__
+
+    @wraps(composed)
+    def run(*args: Any) -> Any:
+        fast = fast_form(name, args[0]._array)
+        fused = fast and fast(*[arg._array if isinstance(arg, Tensor) else arg for arg in args])
+        if fused is None:
+            return composed(*args)
+        values, pullback = fused
+        results = tuple(map(wrap, _several(values)))
+        if tracked(*args):
+            _record(composed, args, results, pullback)
+        return results if isinstance(values, tuple) else results[0]
+
+    return cast("_Function", run)
+
+
+def _several(values: Any) -> tuple[Any, ...]:
+    return values if isinstance(values, tuple) else (values,)
+
+
+def _record(
+    composed: Callable[..., Any],
+    args: tuple[Any, ...],
+    results: Sequence[Tensor],
+    pullback: Callable[..., Any],
+) -> None:
+    reads_results = getattr(pullback, "reads_results", False)
+    saved = (*args, *(alias(each._array, each) for each in results if reads_results))
+    count = len(args)
+
+    def gradients(
+        grads: Sequence[Tensor | None], needed: Sequence[bool]
+    ) -> Sequence[Tensor | None]:
+        if mode.recording:
+            return _differentiated(composed, saved[:count], grads)
+        found = pullback(*[None if grad is None else grad._array for grad in grads], needed)
+        return [None if array is None else wrap(array) for array in found]
+
+    record_jointly(results, [arg for arg in args if isinstance(arg, Tensor)], gradients)
+
+
+def _differentiated(
+    composed: Callable[..., Any], args: Sequence[Any], grads: Sequence[Tensor | None]
+) -> list[Tensor | None]:
+    # Fresh nodes keep apart arguments that are one tensor, or that come from each other.
+    inputs = [_passed_on(arg) if isinstance(arg, Tensor) else arg for arg in args]
+    pairs = zip(map(node_of, _several(composed(*inputs))), grads, strict=True)
+    seeds = [(node, grad) for node, grad in pairs if node is not None and grad is not None]
+    nodes = [each._node for each in inputs if isinstance(each, Tensor)]
+    found = backpropagate(seeds, set(filter(None, nodes)), retain_graph=True, create_graph=True)
+    return [node and found.get(node) for node in nodes]
+
+
+def _passed_on(tensor: Tensor) -> Tensor:
+    result = alias(tensor._array, tensor)
+    attach(result, [(tensor, lambda grad: grad)])
+    return result

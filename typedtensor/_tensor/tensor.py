@@ -1,0 +1,168 @@
+"""The Tensor class: its attributes, and the methods of every family of ops."""
+
+from __future__ import annotations
+
+import math
+from typing import NoReturn, overload
+
+from typedtensor._backend import devices
+from typedtensor._graph.nodes import Node
+from typedtensor._rules import conversion
+from typedtensor._rules.spec import require_same_dtype, require_shape
+from typedtensor._tensor import checking
+from typedtensor._tensor.arithmetic import ArithmeticMethods
+from typedtensor._tensor.base import TensorBase, storage_of
+from typedtensor._tensor.bitwise import BitwiseMethods
+from typedtensor._tensor.comparison import ComparisonMethods
+from typedtensor._tensor.conversion import ConversionMethods
+from typedtensor._tensor.creation import CreationMethods
+from typedtensor._tensor.dispatch import Call, describe, infer, naming, observed, observers
+from typedtensor._tensor.display import DisplayMethods
+from typedtensor._tensor.elementary import ElementaryMethods
+from typedtensor._tensor.exchange import ExchangeMethods
+from typedtensor._tensor.gradients import GradientMethods
+from typedtensor._tensor.indexing import IndexingMethods
+from typedtensor._tensor.inplace import InPlaceMethods
+from typedtensor._tensor.joining import JoiningMethods
+from typedtensor._tensor.ordering import OrderingMethods
+from typedtensor._tensor.products import ProductMethods
+from typedtensor._tensor.random import RandomMethods
+from typedtensor._tensor.recording import node_of
+from typedtensor._tensor.reductions import ReductionMethods
+from typedtensor._tensor.scatter import ScatterMethods
+from typedtensor._tensor.shaping import ShapingMethods
+from typedtensor._tensor.special import SpecialMethods
+from typedtensor._tensor.statistics import StatisticsMethods
+from typedtensor._typing import D, S
+
+__all__ = ["Tensor"]
+
+
+class Tensor(
+    ArithmeticMethods,
+    BitwiseMethods,
+    ComparisonMethods,
+    ConversionMethods,
+    CreationMethods,
+    DisplayMethods,
+    ElementaryMethods,
+    ExchangeMethods,
+    GradientMethods,
+    IndexingMethods,
+    InPlaceMethods,
+    JoiningMethods,
+    OrderingMethods,
+    ProductMethods,
+    RandomMethods,
+    ReductionMethods,
+    ScatterMethods,
+    ShapingMethods,
+    SpecialMethods,
+    StatisticsMethods,
+    TensorBase[D, S],
+):
+    """An array whose dtype and shape are part of its type: `Tensor[Float32, Shape[B, L[10]]]`."""
+
+    __slots__ = ()
+
+    def __init__(self, *_: NoReturn) -> None:
+        raise TypeError("make a tensor with tt.tensor(data), or with tt.zeros and its like")
+
+    checked = checking.checked
+
+    @property
+    def dtype(self) -> D:
+        """The type of the elements."""
+        return self._dtype
+
+    @property
+    def device(self) -> devices.device:
+        """Where the elements are."""
+        return devices.device_of(self._array)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The size of each dim."""
+        if observers:  # export follows sizes from here into the ops that use them
+            sizes: tuple[int, ...] = observed(
+                Call("shape", _sizes, (self,), {}), lambda call: _sizes(*call.args)
+            )
+            return sizes
+        return self._array.shape
+
+    @property
+    def ndim(self) -> int:
+        """The number of dims."""
+        return self._array.ndim
+
+    def dim(self) -> int:
+        """The number of dims."""
+        return self._array.ndim
+
+    @overload
+    def size(self, dim: None = None) -> tuple[int, ...]: ...
+    @overload
+    def size(self, dim: int) -> int: ...
+    def size(self, dim: int | None = None) -> int | tuple[int, ...]:
+        """The size of one dim, or of each."""
+        if dim is None:
+            return self.shape
+        if not -self._array.ndim <= dim < self._array.ndim:
+            with naming("size"):
+                infer(conversion.size, self, dim)
+        return self.shape[dim]
+
+    def numel(self) -> int:
+        """The number of elements."""
+        return math.prod(self.shape)
+
+    def __len__(self) -> int:
+        if not self._array.ndim:
+            raise TypeError("a tensor with no dims has no length")
+        return self.shape[0]
+
+    def stride(self) -> tuple[int, ...]:
+        """How many elements apart in memory the neighbours along each dim are."""
+        return tuple(step // self._array.itemsize for step in self._array.strides)
+
+    def is_contiguous(self) -> bool:
+        """Whether the elements lie in row-major order with no gaps."""
+        return self._array.flags.c_contiguous
+
+    @property
+    def requires_grad(self) -> bool:
+        """Whether gradients flow to this tensor."""
+        return node_of(self) is not None
+
+    @requires_grad.setter
+    def requires_grad(self, requires_grad: bool) -> None:
+        self.requires_grad_(requires_grad)
+
+    @property
+    def grad(self) -> Tensor[D, S] | None:
+        """What `backward` has accumulated here, or None if nothing."""
+        return self._grad
+
+    @grad.setter
+    def grad(self, grad: Tensor[D, S] | None) -> None:
+        if grad is not None:
+            with naming("grad"):
+                require_same_dtype(gradient=describe(grad), tensor=describe(self))
+                require_shape(describe(grad), self._array.shape, "a gradient")
+            storage_of(grad)
+        self._grad = grad
+
+    @property
+    def grad_fn(self) -> Node | None:
+        """The recorded op that computed this tensor, or None for a leaf."""
+        node = node_of(self)
+        return node if node is not None and node.parents else None
+
+    @property
+    def is_leaf(self) -> bool:
+        """Whether this tensor was not computed by a recorded op."""
+        return self.grad_fn is None
+
+
+def _sizes(tensor: Tensor) -> tuple[int, ...]:
+    return tensor._array.shape

@@ -1,0 +1,58 @@
+"""What shapes are written with, and the type variables that signatures share."""
+
+from typing import TYPE_CHECKING, Any, Generic, TypeVarTuple
+
+from typing_extensions import TypeAliasType, TypeVar
+
+from typedtensor._rules.dtypes import DType, Float32
+
+__all__ = ["Add", "Dim", "FloorDiv", "Mul", "Shape", "Sub"]
+
+D = TypeVar("D", bound=DType, default=Any)
+S = TypeVar("S", default=Any)
+# The dtype that a `dtype=` argument asks for, where leaving it out means Float32.
+Chosen = TypeVar("Chosen", bound=DType, default=Float32)
+
+# The parameters of layers. `Options` is the plugin's record of the other arguments.
+In = TypeVar("In", bound=int, default=Any)
+Out = TypeVar("Out", bound=int, default=Any)
+Options = TypeVar("Options", default=Any)
+
+_Dims = TypeVarTuple("_Dims")
+_Left = TypeVar("_Left")
+_Right = TypeVar("_Right")
+
+
+class TrackedShape(Generic[*_Dims]):
+    """The sizes of a tensor's dims, as in `Shape[B, Literal[3], int]`."""
+
+
+# Only the plugin can follow shapes. Without it a real class would draw false errors, so checkers
+# see `Any`, and the plugin puts `TrackedShape` back.
+MYPY = False
+if not TYPE_CHECKING:
+    Shape = TrackedShape
+elif MYPY:
+    Shape: Any
+else:
+    Shape = TypeAliasType("Shape", Any | TrackedShape[*_Dims], type_params=(_Dims,))
+
+
+class Dim(int):
+    """The base of named sizes: after `class Batch(Dim)`, write `Shape[Batch]`."""
+
+
+class Add(int, Generic[_Left, _Right]):
+    """The sum of two sizes."""
+
+
+class Sub(int, Generic[_Left, _Right]):
+    """The difference of two sizes."""
+
+
+class Mul(int, Generic[_Left, _Right]):
+    """The product of two sizes."""
+
+
+class FloorDiv(int, Generic[_Left, _Right]):
+    """The quotient of two sizes, rounded down."""

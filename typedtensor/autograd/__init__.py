@@ -1,0 +1,3 @@
+"""Gradients beyond `backward`."""
+
+__all__: list[str] = []

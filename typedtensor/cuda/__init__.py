@@ -1,0 +1,3 @@
+"""The GPU."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Data-parallel training over MPI."""
+
+__all__: list[str] = []

@@ -1,0 +1,37 @@
+"""Tensors that a module owns."""
+
+from typedtensor._tensor.base import storage_of
+from typedtensor._tensor.tensor import Tensor
+from typedtensor._typing import D, S
+
+__all__ = ["Buffer", "Parameter"]
+
+
+class _Owned(Tensor[D, S]):
+    __slots__ = ()
+
+    def __init__(self, data: Tensor[D, S]) -> None:
+        if not isinstance(data, Tensor):
+            raise TypeError(f"{type(self).__name__} needs a tensor, got {type(data).__name__}")
+        self._array, self._dtype, self._storage = data._array, data._dtype, storage_of(data)
+        self._node = self._grad = self._view = None
+
+
+class Parameter(_Owned[D, S]):
+    """A tensor to be trained. Assigning one to a module's attribute registers it."""
+
+    __slots__ = ()
+
+    def __init__(self, data: Tensor[D, S], requires_grad: bool = True) -> None:
+        super().__init__(data)
+        self.requires_grad_(requires_grad)
+
+
+class Buffer(_Owned[D, S]):
+    """State that is saved and moved with a module, and not trained. Registered on assignment."""
+
+    __slots__ = ("persistent",)
+
+    def __init__(self, data: Tensor[D, S], *, persistent: bool = True) -> None:
+        super().__init__(data)
+        self.persistent = persistent

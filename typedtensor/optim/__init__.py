@@ -1,0 +1,5 @@
+"""Optimizers."""
+
+from typedtensor.optim._adam import Adam
+
+__all__ = ["Adam"]

@@ -1,0 +1,3 @@
+"""Images: reading, transforms, datasets and models."""
+
+__all__: list[str] = []
