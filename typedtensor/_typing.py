@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVarTuple
 
 from typing_extensions import TypeAliasType, TypeVar
 
+from typedtensor import _shape
 from typedtensor._rules.dtypes import DType, Float32
 
 __all__ = ["Add", "Dim", "FloorDiv", "Mul", "Shape", "Sub"]
@@ -23,19 +24,15 @@ _Left = TypeVar("_Left")
 _Right = TypeVar("_Right")
 
 
-class TrackedShape(Generic[*_Dims]):
-    """The sizes of a tensor's dims, as in `Shape[B, Literal[3], int]`."""
-
-
 # Only the plugin can follow shapes. Without it a real class would draw false errors, so checkers
-# see `Any`, and the plugin puts `TrackedShape` back.
+# see `Any`, and the plugin puts the class back.
 MYPY = False
 if not TYPE_CHECKING:
-    Shape = TrackedShape
+    Shape = _shape.Shape
 elif MYPY:
     Shape: Any
 else:
-    Shape = TypeAliasType("Shape", Any | TrackedShape[*_Dims], type_params=(_Dims,))
+    Shape = TypeAliasType("Shape", Any | _shape.Shape[*_Dims], type_params=(_Dims,))
 
 
 class Dim(int):

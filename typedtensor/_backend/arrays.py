@@ -8,7 +8,7 @@ import numpy as np
 from typedtensor._rules import dtypes, promotion
 from typedtensor._rules.dtypes import DTYPES, DType
 
-Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
+Array: TypeAlias = np.ndarray[tuple[Any, ...], np.dtype[Any]]
 
 NUMPY_DTYPE: Final[dict[DType, np.dtype[Any]]] = {
     dtype: np.dtype(ml_dtypes.bfloat16 if dtype is dtypes.bfloat16 else dtype.name)

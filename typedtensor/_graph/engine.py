@@ -30,7 +30,8 @@ def backpropagate(
     create_graph: bool,
 ) -> dict[Node, Gradient]:
     """Carry gradients from `seeds` to the leaves' `.grad`, or else return those of `targets`."""
-    _walks.finishers.append(finishers := [])
+    finishers: list[Callable[[], None]] = []
+    _walks.finishers.append(finishers)
     try:
         with enable_grad() if create_graph else no_grad():
             found = _walk(seeds, targets, retain_graph)

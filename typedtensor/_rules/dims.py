@@ -199,7 +199,7 @@ def exact_quotient(dividend: int | Symbolic, divisor: int | Symbolic) -> int | S
 
 
 def _divided_by_constant(dividend: Symbolic, divisor: int) -> Dim:
-    """Normalise a floor division, so that stacked strides compare equal however they are written."""
+    """Normalise a floor division, so that stacked strides compare equal however written."""
     whole = polynomial((m, c // divisor) for m, c in dividend.terms if not m or c % divisor == 0)
     rest = dividend - whole * divisor
     if not isinstance(rest, Symbolic):

@@ -38,8 +38,9 @@ def sliced(size: Dim, key: Slice) -> Dim:
         raise ShapeError(f"needs a positive step, got {step}; use flip to reverse")
     if isinstance(size, Unknown):
         return Unknown()
-    if all(isinstance(part, int | None) for part in (size, start, stop, step)):
-        return len(range(size)[start:stop:step])  # type: ignore[arg-type, misc]
+    match size, start, stop, step:
+        case int(size), int() | None as start, int() | None as stop, int(step):
+            return len(range(size)[start:stop:step])
     first = 0 if start is None else _position(start, size)
     last = size if stop is None else _position(stop, size)
     return 0 if less(last, first) else (last - first + step - 1) // step

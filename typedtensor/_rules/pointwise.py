@@ -69,7 +69,7 @@ def relu(input: Spec) -> Spec:
     return input
 
 
-@rule("eq", "ne")
+@rule("eq", "ne", "__eq__", "__ne__")
 def equality(input: Operand, other: Operand) -> Spec:
     return elementwise(input, other).with_dtype(dtypes.bool_)
 

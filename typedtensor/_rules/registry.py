@@ -19,7 +19,10 @@ LAYERS: dict[str, type[Any]] = {}
 
 
 def rule(*ops: str) -> Callable[[_RuleT], _RuleT]:
-    """Make a function the rule for the ops named, or else for the op that has its name."""
+    """Make a function the rule for the ops named, or else for the op that has its name.
+
+    Outside `_tensor` and `nn`, a name starts with its package, as in "vision.make_grid".
+    """
 
     def register(function: _RuleT) -> _RuleT:
         for name in ops or (function.__name__,):
@@ -35,8 +38,8 @@ def layer(cls: _LayerT) -> _LayerT:
     """Make a class the rule for the layer that has its name.
 
     Its fields are those arguments of the layer's constructor that types depend on, and
-    `__post_init__` may check them. They fill the layer's type parameters in order; the last
-    parameter takes all that are left. Its `forward` is the rule for a call. A subclass serves
+    `__post_init__` may check them. They fill the layer's type parameters in order, and
+    `Options` takes all that are left. Its `forward` is the rule for a call. A subclass serves
     another layer with the same fields.
     """
     LAYERS[cls.__name__] = dataclass(frozen=True, kw_only=True)(cls)

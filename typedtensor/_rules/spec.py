@@ -49,6 +49,12 @@ class Spec(NamedTuple):
         return show_shape(self.shape)
 
 
+class Many(NamedTuple):
+    """As a rule's result: a tuple of unknown length, each of whose items is like `item`."""
+
+    item: object
+
+
 Number: TypeAlias = complex | Dim | Opaque
 Operand: TypeAlias = Spec | Number
 DimOrDims: TypeAlias = Dim | Sequence[Dim]

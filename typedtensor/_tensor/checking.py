@@ -7,12 +7,13 @@ import typing
 from collections.abc import Callable, Iterator
 from typing import Any, Final, Literal, TypeVar, get_args, get_origin
 
-from typedtensor._rules import annotations
+from typedtensor._rules import patterns
 from typedtensor._rules.dims import Dim, Symbol, Symbolic, Unknown
 from typedtensor._rules.dtypes import DTYPES, DType
+from typedtensor._shape import Shape
 from typedtensor._tensor.base import Tensor
 from typedtensor._tensor.dispatch import describe, naming
-from typedtensor._typing import Add, FloorDiv, Mul, Sub, TrackedShape
+from typedtensor._typing import Add, FloorDiv, Mul, Sub
 
 _Expected = TypeVar("_Expected", bound=Tensor)
 
@@ -39,7 +40,7 @@ def checked(input: Tensor, expected: type[_Expected], /, **sizes: int) -> _Expec
         raise TypeError(f"checked needs a {origin.__name__}, got a {type(input).__name__}")
     dtype, shape, *_ = (*get_args(expected), Any, Any)
     with naming("checked"):
-        annotations.verify(describe(input), set(_dtypes(dtype)), pattern_of(shape), sizes)
+        patterns.verify(describe(input), set(_dtypes(dtype)), pattern_of(shape), sizes)
     return typing.cast("_Expected", input)
 
 
@@ -57,11 +58,11 @@ def _dtypes(annotation: Any) -> Iterator[DType]:
         raise TypeError(f"expected a dtype such as Float32 in the annotation, got {annotation!r}")
 
 
-def pattern_of(shape: Any) -> annotations.Pattern:
+def pattern_of(shape: Any) -> patterns.Pattern:
     """Read the shape in an annotation."""
     if shape is Any or isinstance(shape, TypeVar):
         return (...,)
-    if get_origin(shape) is not TrackedShape:
+    if get_origin(shape) is not Shape:
         raise TypeError(f"expected Shape[...] in the annotation, got {shape!r}")
     return tuple(... if _is_variadic(dim) else _dim(dim) for dim in get_args(shape))
 

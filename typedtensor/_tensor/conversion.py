@@ -40,7 +40,7 @@ def to(
 ) -> Tensor:
     """The tensor in another dtype, on another device, or like another tensor."""
     if isinstance(target, Tensor):
-        target, dtype = target.device, target.dtype
+        dtype, target = target.dtype, target.device
     elif isinstance(target, DType):
         target, dtype = None, target
     origin = input.device

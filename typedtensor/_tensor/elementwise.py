@@ -58,7 +58,7 @@ def unary(function: Callable[..., Any], rule: Callable[..., Spec], input: Tensor
 def binary(
     function: Callable[..., Any], rule: Callable[..., Spec], input: Operand, other: Operand
 ) -> Array:
-    """`compute`, and quickly, for a rule that accepts float32 and float64 tensors that broadcast."""
+    """`compute`, and quickly, for a rule that accepts any two floats that broadcast."""
     if isinstance(input, Tensor) and (dtype := input._dtype) in _PLAIN:
         left = input._array
         right: Array | complex
@@ -81,6 +81,6 @@ def binary(
     return compute(function, rule, input, other)
 
 
-def conjugate(operand: Any) -> Any:
+def conjugate(operand: Operand) -> Operand:
     """The complex conjugate of a tensor or a number, which is what gradients multiply by."""
     return operand.conj() if isinstance(operand, Tensor) else operand.conjugate()

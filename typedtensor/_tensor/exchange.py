@@ -26,7 +26,10 @@ def tensor(
 ) -> Tensor[D]:
     """Copy a number, nested lists of numbers or a numpy array into a new tensor."""
     array = from_numpy(np.array(data))._array
-    weak = {dtypes.float64: dtypes.float32, dtypes.complex128: dtypes.complex64}
+    weak: dict[dtypes.DType, dtypes.DType] = {
+        dtypes.float64: dtypes.float32,
+        dtypes.complex128: dtypes.complex64,
+    }
     own = DTYPE_OF[array.dtype]
     natural = own if isinstance(data, np.ndarray | np.generic) else weak.get(own, own)
     return created(converted(array, dtype or natural), device, requires_grad)

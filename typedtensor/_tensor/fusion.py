@@ -76,7 +76,7 @@ def _differentiated(
     seeds = [(node, grad) for node, grad in pairs if node is not None and grad is not None]
     nodes = [each._node for each in inputs if isinstance(each, Tensor)]
     found = backpropagate(seeds, set(filter(None, nodes)), retain_graph=True, create_graph=True)
-    return [node and found.get(node) for node in nodes]
+    return [None if node is None else found.get(node) for node in nodes]
 
 
 def _passed_on(tensor: Tensor) -> Tensor:

@@ -43,7 +43,7 @@ def record_copied_view(array: Array, input: Tensor, gradient: Callable[[Tensor],
 
 
 @cache
-def _outdated(cls: type[Tensor]) -> type[Tensor]:
+def _outdated(cls: type) -> type[Tensor]:
     def refuse(_: Tensor) -> NoReturn:
         raise RuntimeError(
             "this tensor came from a view or reshape that had to copy, and its base has been "
@@ -68,7 +68,7 @@ def prepare_write(target: Tensor, *sources: object) -> bool:
     elif arrays.overlaps_itself(array):
         problem = "has several elements in one place, as after expand; .clone() it first"
     elif storage is not None and storage.source() is not None:
-        problem = "came from a view or reshape that had to copy, so its base would miss the write; .clone() it first"
+        problem = "is a view that had to copy, so its base would miss the write; .clone() it first"
     if problem is not None:
         raise RuntimeError(f"{current_op.get()} cannot write into a tensor that {problem}")
     if storage is not None:
