@@ -1,3 +1,5 @@
 """What this installation runs on."""
 
-__all__: list[str] = []
+from typedtensor._backend.precision import mixed_precision
+
+__all__ = ["mixed_precision"]
