@@ -2,8 +2,12 @@
 
 from typing import Any
 
+import numpy as np
+
 from typedtensor._backend import pooling as kernels
-from typedtensor._backend.windows import Windows
+from typedtensor._backend.arrays import converted
+from typedtensor._backend.devices import moved
+from typedtensor._backend.windows import Windows, padded
 from typedtensor._rules.nn import pooling as rules
 from typedtensor._rules.nn.windows import per_dim
 from typedtensor._rules.spec import Spec
@@ -15,6 +19,7 @@ from typedtensor._tensor.recording import record
 from typedtensor._tensor.tensor import Tensor
 from typedtensor._typing import D
 from typedtensor.nn.functional._convolution import Sizes
+from typedtensor.nn.functional._precision import rounded, wide
 
 
 @op
@@ -61,3 +66,40 @@ def _unpool(output: Tensor, indices: Tensor, windows: Windows) -> Tensor:
         return planes[rows, indices.flatten(0, 1).flatten(1)].reshape(indices.shape)
 
     return record(kernels.max_unpool(output._array, indices._array, windows), (output, gradient))
+
+
+@fusable
+def window_means(
+    input: Tensor, windows: Windows, count_include_pad: bool, divisor: int | None
+) -> Tensor:
+    """Average pooling of a floating batch."""
+    totals = _window_sums(wide(input), windows)
+    if divisor is not None:
+        return rounded(totals / divisor, input)
+    counts = converted(_window_sizes(windows, count_include_pad), totals.dtype)
+    return rounded(totals / wrap(moved(counts, input.device)), input)
+
+
+def _window_sizes(windows: Windows, count_include_pad: bool) -> Any:
+    """How many elements each window has. What overhangs the padding never counts."""
+    sizes = np.ones((), np.int64)
+    for size, count, width, step, pad, _ in zip(*windows, strict=True):
+        starts, margin = np.arange(count) * step - pad, pad * count_include_pad
+        sizes = sizes[..., None] * ((starts + width).clip(max=size + margin) - starts.clip(-margin))
+    return sizes
+
+
+def _window_sums(input: Tensor, windows: Windows) -> Tensor:
+    source = padded(input._array, windows, 0)
+    totals = np.zeros_like(source, shape=source.shape[:2] + windows.output_size)
+    for tap in windows.taps():
+        totals += source[tap]
+    return record(totals, (input, lambda grad: _spread_over_windows(grad, windows)))
+
+
+def _spread_over_windows(output: Tensor, windows: Windows) -> Tensor:
+    values = output._array
+    totals = np.zeros_like(values, shape=values.shape[:2] + windows.padded_size())
+    for tap in windows.taps():
+        totals[tap] += values
+    return record(totals[windows.interior()], (output, lambda grad: _window_sums(grad, windows)))

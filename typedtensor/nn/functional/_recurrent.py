@@ -1,0 +1,43 @@
+"""One step of each recurrent cell."""
+
+from typedtensor._tensor.fusion import fusable
+from typedtensor._tensor.tensor import Tensor
+from typedtensor.nn.functional._linear import affine
+from typedtensor.nn.functional._precision import rounded, wide
+
+
+@fusable
+def lstm_step(
+    input: Tensor,
+    h: Tensor,
+    c: Tensor,
+    weight_ih: Tensor,
+    weight_hh: Tensor,
+    bias_ih: Tensor | None,
+    bias_hh: Tensor | None,
+) -> tuple[Tensor, Tensor]:
+    """The next hidden and cell state of a batch. With a projection, `h` is narrower than `c`."""
+    gates = _projected(input, weight_ih, bias_ih) + _projected(h, weight_hh, bias_hh)
+    admit, keep, candidate, emit = gates.chunk(4, 1)
+    cell = keep.sigmoid() * wide(c) + admit.sigmoid() * candidate.tanh()
+    return rounded(emit.sigmoid() * cell.tanh(), input), rounded(cell, input)
+
+
+@fusable
+def gru_step(
+    input: Tensor,
+    h: Tensor,
+    weight_ih: Tensor,
+    weight_hh: Tensor,
+    bias_ih: Tensor | None,
+    bias_hh: Tensor | None,
+) -> Tensor:
+    """The next hidden state of a batch."""
+    reset, keep, candidate = _projected(input, weight_ih, bias_ih).chunk(3, 1)
+    reset_by_h, keep_by_h, candidate_by_h = _projected(h, weight_hh, bias_hh).chunk(3, 1)
+    fresh = (candidate + (reset + reset_by_h).sigmoid() * candidate_by_h).tanh()
+    return rounded(fresh + (keep + keep_by_h).sigmoid() * (wide(h) - fresh), input)
+
+
+def _projected(input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    return affine(wide(input), wide(weight), wide(bias))
