@@ -58,3 +58,52 @@ def sgd_update(parameter: Array, grad: Array, velocity: Array | None, step: SgdS
         grad = grad + step.momentum * widened(velocity) if step.nesterov else widened(velocity)
     parameter[...] = widened(parameter) - step.lr * grad
     return parameter
+
+
+def amsgrad_update(
+    parameter: Array, grad: Array, mean: Array, square: Array, peak: Array, step: AdamStep
+) -> None:
+    """Like `adam_update`, but divide by the largest second moment so far."""
+    _move_moments(parameter, grad, mean, square, step)
+    peak[...] = np.maximum(widened(peak), widened(square))
+    spread = np.sqrt(widened(peak)) / (1 - step.beta2**step.number) ** 0.5 + step.eps
+    _move_along(parameter, widened(mean) / spread, step)
+
+
+def radam_update(parameter: Array, grad: Array, mean: Array, square: Array, step: AdamStep) -> None:
+    """Like `adam_update`, but trust the second moment only as far as its sample size allows."""
+    _move_moments(parameter, grad, mean, square, step)
+    faded = step.beta2**step.number
+    longest = 2 / (1 - step.beta2) - 1
+    length = longest - 2 * step.number * faded / (1 - faded)
+    direction = widened(mean)
+    if length > 5:
+        trust = (length - 4) * (length - 2) * longest / ((longest - 4) * (longest - 2) * length)
+        direction = direction * (trust * (1 - faded)) ** 0.5 / (np.sqrt(widened(square)) + step.eps)
+    _move_along(parameter, direction, step)
+
+
+def _move_moments(
+    parameter: Array, grad: Array, mean: Array, square: Array, step: AdamStep
+) -> None:
+    grad = decayed(grad, parameter, step.coupled_decay)
+    average_in(mean, grad, step.beta1)
+    average_in(square, grad * grad, step.beta2)
+
+
+def _move_along(parameter: Array, direction: Array, step: AdamStep) -> None:
+    change = step.lr / (1 - step.beta1**step.number) * direction
+    parameter[...] = widened(parameter) * (1 - step.lr * step.decoupled_decay) - change
+
+
+def decayed(grad: Array, parameter: Array, weight_decay: float) -> Array:
+    """The widened gradient plus that of an L2 penalty."""
+    return widened(grad) + weight_decay * widened(parameter) if weight_decay else widened(grad)
+
+
+def average_in(average: Array, value: Array, keep: float) -> Array:
+    """Move a running average towards a value, keeping a share of it. Returns it widened."""
+    old = widened(average)
+    moved: Array = old + (1 - keep) * (widened(value) - old)
+    average[...] = moved
+    return moved

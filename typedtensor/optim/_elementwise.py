@@ -1,0 +1,119 @@
+"""The step that all the built-in optimizers share. Each adds only its state and its update."""
+
+from collections.abc import Callable, Sequence
+from typing import ClassVar, overload
+
+import numpy as np
+
+from typedtensor._backend.arrays import Array, converted
+from typedtensor._graph.modes import enable_grad, no_grad
+from typedtensor._rules.dtypes import DType, float16, float32
+from typedtensor._tensor.base import wrap
+from typedtensor._tensor.tensor import Tensor
+from typedtensor._tensor.views import prepare_write
+from typedtensor.optim import _slots
+from typedtensor.optim._optimizer import Group, Loss, Optimizer, State, require_at_least_zero
+
+
+class ElementwiseOptimizer(Optimizer):
+    """An optimizer that treats each real number of each parameter alone."""
+
+    # Each slot's name, and the option that must be on for it to be kept, if there is one.
+    _SLOTS: ClassVar[dict[str, str | None]]
+
+    def _update(
+        self, parameter: Array, grad: Array, slots: Sequence[Array], number: int, group: Group
+    ) -> None:
+        """Change a parameter and the slots in use, in place. `number` counts steps from 1."""
+        raise NotImplementedError
+
+    def _new_slot(self, parameter: Array, group: Group) -> Array:
+        return np.zeros_like(parameter)
+
+    @overload
+    def step(self, closure: None = None) -> None: ...
+    @overload
+    def step(self, closure: Callable[[], Loss]) -> Loss: ...
+    def step(self, closure: Callable[[], Loss] | None = None) -> Loss | None:
+        """Update each parameter that has a gradient, after calling `closure` if there is one."""
+        loss = None
+        if closure is not None:
+            with enable_grad():
+                loss = closure()
+        with no_grad():
+            _slots.quietly.copy().run(self._step)
+        return loss
+
+    def _step(self) -> None:
+        for parameter in self._parameters():  # all first, so that a refusal changes none
+            if parameter._grad is not None:
+                prepare_write(parameter)
+        for group in self.param_groups:
+            names = [name for name, option in self._SLOTS.items() if not option or group[option]]
+            for parameter in group["params"]:
+                if parameter._grad is not None:
+                    self._step_one(parameter, parameter._grad._array, names, group)
+
+    def _step_one(self, parameter: Tensor, grad: Array, names: list[str], group: Group) -> None:
+        array, state = parameter._array, self.state[parameter]
+        if parameter._dtype is float16:
+            array, grad = converted(array, float32), converted(grad, float32)
+        if group["maximize"]:
+            grad = -grad
+        number = state["step"] = self._steps_taken(state, group) + 1
+        slots = []
+        for name in names:
+            held = state.get(name)
+            slot = state[name] = (
+                wrap(self._new_slot(array, group))
+                if held is None
+                else _slots.following(held, array)
+            )
+            slots.append(slot._array)
+        if array.dtype.kind == "c":
+            self._update(_pairs(array), _pairs(grad), list(map(_pairs, slots)), number, group)
+        else:
+            self._update(array, grad, slots, number, group)
+        if array is not parameter._array:
+            parameter._array[...] = array
+
+    def _steps_taken(self, state: State, group: Group) -> int:
+        steps: int = state.get("step", 0)
+        return steps
+
+    def _check_options(self, options: Group) -> None:
+        amounts = ("lr", "eps", "weight_decay", "momentum", "lr_decay", "initial_accumulator_value")
+        require_at_least_zero(**{name: options[name] for name in amounts if name in options})
+        betas = options.get("betas", (0, 0))
+        if len(betas) != 2 or not all(0 <= beta < 1 for beta in betas):
+            raise ValueError(f"betas must be two numbers from 0 up to, not at, 1, got {betas}")
+
+    def _restored(self, saved: State, parameter: Tensor, number: int) -> State:
+        if foreign := sorted(saved.keys() - {"step", *self._SLOTS}):
+            raise ValueError(
+                f"this is not the state of {type(self).__name__}: it has {', '.join(foreign)}"
+            )
+        required = [name for name, option in self._SLOTS.items() if not option]
+        if saved and (missing := [name for name in required if saved.get(name) is None]):
+            raise ValueError(f"the saved state of parameter {number} lacks {', '.join(missing)}")
+        dtype = _slot_dtype(parameter)
+        state: State = {
+            name: _slots.restored(saved[name], parameter, dtype, f"{name} of parameter {number}")
+            for name in self._SLOTS
+            if saved.get(name) is not None
+        }
+        if "step" in saved:  # PyTorch counts in a tensor
+            steps = saved["step"]
+            state["step"] = int(steps.item() if isinstance(steps, Tensor) else steps)
+        return state
+
+
+def _slot_dtype(parameter: Tensor) -> DType:
+    # In Float16 the square of an ordinary gradient is zero, and a step would divide by it.
+    dtype: DType = parameter._dtype
+    return float32 if dtype is float16 else dtype
+
+
+def _pairs(array: Array) -> Array:
+    """A complex array's memory as real numbers, in a last dim of two."""
+    return array[..., None].view(array.real.dtype)
