@@ -1,11 +1,15 @@
 """Devices, and moving arrays between them."""
 
 import re
+import threading
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
+from functools import cache
 from typing import Final, TypeAlias
 
 import numpy as np
 
+from typedtensor._backend import gpus
 from typedtensor._backend.arrays import NUMPY_DTYPE, Array
 from typedtensor._rules.dtypes import DType
 from typedtensor._rules.errors import DeviceError
@@ -20,7 +24,7 @@ class device:  # noqa: N801 - PyTorch's spelling
 
     def __init__(self, type: "str | device", index: int | None = None) -> None:
         name = str(type) if index is None else f"{type}:{index}"
-        if not (match := re.fullmatch(r"(cpu)(?::0)?|(cuda)(?::(\d+))?", name)):
+        if not (match := re.fullmatch(r"(cpu)(?::0)?|(cuda)(?::([0-9]+))?", name)):
             raise DeviceError(f'expected "cpu", "cuda" or "cuda:N" as a device, got {name!r}')
         object.__setattr__(self, "type", match[1] or match[2])
         object.__setattr__(self, "index", match[3] and int(match[3]))
@@ -37,25 +41,65 @@ DeviceLike: TypeAlias = device | str | None
 CPU: Final = device("cpu")
 
 
+class _Default(threading.local):
+    index = 0
+
+
+# The GPU that plain "cuda" means in this thread.
+default_gpu: Final = _Default()
+
+
+@cache
+def _gpu(index: int) -> device:
+    return device("cuda", index)
+
+
 def resolved(where: DeviceLike) -> device:
-    """The device that a `device=` argument means, which must be available."""
-    if where is None or where is CPU or device(where) == CPU:
+    """The device that a `device=` argument means, which must be available.
+
+    Each device has one such object, so they can be compared with `is`.
+    """
+    if where is None or where is CPU:
         return CPU
-    raise DeviceError(f"cannot use {where}: only the CPU is supported")
+    wanted = where if isinstance(where, device) else device(where)
+    if wanted.type == "cpu":
+        return CPU
+    gpus.runtime()
+    index = default_gpu.index if wanted.index is None else wanted.index
+    if index >= (count := gpus.survey().gpu_count):
+        raise DeviceError(f"cannot use {wanted}: the last GPU here is cuda:{count - 1}")
+    return _gpu(index)
 
 
-def device_of(array: Array) -> device:
+def device_of(array: Array | np.generic) -> device:
     """The device that holds an array."""
-    return CPU
+    # numpy names its device "cpu", and CuPy gives an object with an `id`.
+    index: int | None = getattr(array.device, "id", None)
+    return CPU if index is None else _gpu(index)
 
 
 def moved(array: Array, where: DeviceLike) -> Array:
     """The array on a device, or itself if it is there."""
-    resolved(where)
-    return array
+    target = resolved(where)
+    if target is device_of(array):
+        return array
+    if target.index is None:
+        return gpus.runtime().to_host(array)
+    return gpus.runtime().to_gpu(array, target.index)
 
 
 def allocate(shape: tuple[int, ...], dtype: DType, where: DeviceLike) -> Array:
     """An array whose elements are not set."""
-    resolved(where)
-    return np.empty(shape, NUMPY_DTYPE[dtype])
+    index = resolved(where).index
+    if index is None:
+        return np.empty(shape, NUMPY_DTYPE[dtype])
+    return gpus.runtime().allocate(shape, NUMPY_DTYPE[dtype], index)
+
+
+_NOTHING_TO_DO: Final = nullcontext()
+
+
+def working_on(where: DeviceLike) -> AbstractContextManager[object]:
+    """Make a device the one that computes. Ops and kernels have this done for them."""
+    index = resolved(where).index
+    return _NOTHING_TO_DO if index is None else gpus.runtime().working_on(index)

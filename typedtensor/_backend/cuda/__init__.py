@@ -1,0 +1,11 @@
+"""The CUDA kernels, on CuPy's arrays. Importing this package offers each through `accelerates`.
+
+Nothing outside may import it but by name: see `gpus`.
+"""
+
+from typing import Final
+
+from typedtensor._backend.cuda import runtime
+from typedtensor._backend.gpus import Runtime
+
+RUNTIME: Final[Runtime] = runtime
