@@ -1,8 +1,8 @@
 """What shapes are written with, and the type variables that signatures share."""
 
-from typing import TYPE_CHECKING, Any, Generic, TypeVarTuple
+from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeVarTuple
 
-from typing_extensions import TypeAliasType, TypeVar
+from typing_extensions import TypeVar
 
 from typedtensor import _shape
 from typedtensor._rules.dtypes import DType, Float32
@@ -25,14 +25,15 @@ _Right = TypeVar("_Right")
 
 
 # Only the plugin can follow shapes. Without it a real class would draw false errors, so checkers
-# see `Any`, and the plugin puts the class back.
+# see `Any`, and the plugin puts the class back. The other checkers want a generic alias, which
+# mypy would expand before the plugin saw it.
 MYPY = False
 if not TYPE_CHECKING:
     Shape = _shape.Shape
 elif MYPY:
     Shape: Any
 else:
-    Shape = TypeAliasType("Shape", Any | _shape.Shape[*_Dims], type_params=(_Dims,))
+    Shape: TypeAlias = Any | _shape.Shape[*_Dims]
 
 
 class Dim(int):
