@@ -52,8 +52,11 @@ def verify(
     for dim, size in pairs:
         if symbol := bare_symbol(dim):
             known.setdefault(symbol, size)
+    unsolved: dict[Dim, Dim] = {}  # `2*E` says nothing here, unless it is repeated
     for dim, size in pairs:
         expected = substituted(dim, known)
+        if isinstance(expected, Symbolic):
+            expected = unsolved.setdefault(expected, size)
         if isinstance(expected, int) and differ(expected, size):
             raise ShapeError(
                 problem if expected == dim else f"{problem}: {dim} is {expected}, not {size}"

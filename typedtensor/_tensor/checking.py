@@ -5,7 +5,23 @@ from __future__ import annotations
 import operator
 import typing
 from collections.abc import Callable, Iterator
-from typing import Any, Final, Literal, TypeVar, get_args, get_origin
+from numbers import Integral
+from types import GenericAlias, UnionType
+from typing import (
+    Annotated,
+    Any,
+    Final,
+    Literal,
+    TypeVar,
+    TypeVarTuple,
+    Union,
+    Unpack,
+    get_args,
+    get_origin,
+)
+
+import typing_extensions
+from typing_extensions import NoDefault, TypeAliasType
 
 from typedtensor._rules import patterns
 from typedtensor._rules.dims import Dim, Symbol, Symbolic, Unknown
@@ -16,6 +32,9 @@ from typedtensor._tensor.dispatch import describe, naming
 from typedtensor._typing import Add, FloorDiv, Mul, Sub
 
 _Expected = TypeVar("_Expected", bound=Tensor)
+
+# The class of `type` statements came in Python 3.12, and its backport is not always the same class.
+_ALIAS_CLASSES: Final = (TypeAliasType, getattr(typing, "TypeAliasType", TypeAliasType))
 
 _ARITHMETIC: Final[dict[object, Callable[[Any, Any], Dim]]] = {
     Add: operator.add,
@@ -31,26 +50,60 @@ def checked(input: Tensor, expected: type[_Expected], /, **sizes: int) -> _Expec
     This checks the dtype, the rank, literal sizes, and that a repeated symbol has one size. A
     symbol's own size is checked when it is given by name, as in `checked(..., B=batch)`.
     """
-    origin = get_origin(expected) or expected
-    if not (isinstance(origin, type) and issubclass(origin, Tensor)):
-        raise TypeError(
-            f"checked needs a type such as Tensor[Float32, Shape[int]], got {expected!r}"
-        )
-    if not isinstance(input, origin):
-        raise TypeError(f"checked needs a {origin.__name__}, got a {type(input).__name__}")
-    dtype, shape, *_ = (*get_args(expected), Any, Any)
+    cls, dtypes, pattern = _read(expected)
+    if not isinstance(input, cls):
+        raise TypeError(f"checked needs a {cls.__name__}, got a {type(input).__name__}")
+    for name, size in sizes.items():
+        if not isinstance(size, Integral):
+            raise TypeError(f"checked needs an integer as the size of {name}, got {size!r}")
     with naming("checked"):
-        patterns.verify(describe(input), set(_dtypes(dtype)), pattern_of(shape), sizes)
+        patterns.verify(describe(input), dtypes, pattern, {k: int(n) for k, n in sizes.items()})
     return typing.cast("_Expected", input)
 
 
+def _read(annotation: Any) -> tuple[type[Tensor], set[DType], patterns.Pattern]:
+    annotation = _expanded(annotation)
+    cls = get_origin(annotation) or annotation
+    if not (isinstance(cls, type) and issubclass(cls, Tensor)):
+        raise TypeError(
+            f"checked needs a type such as Tensor[Float32, Shape[int]], got {annotation!r}"
+        )
+    dtype, shape, *_ = (*get_args(annotation), Any, Any)
+    return cls, set(_dtypes(dtype)), pattern_of(shape)
+
+
+def _expanded(annotation: Any) -> Any:
+    """What an annotation stands for, past `Annotated` and the aliases of `type` statements."""
+    origin, args = get_origin(annotation), get_args(annotation)
+    if origin is Annotated:
+        return _expanded(args[0])
+    alias = origin or annotation
+    if not isinstance(alias, _ALIAS_CLASSES):
+        return annotation
+    if origin is None:
+        # As for a checker, parameters that are left out take their defaults, or else are unknown.
+        args = tuple(map(_default, alias.__type_params__))
+    if not alias.__type_params__:
+        return _expanded(alias.__value__)
+    # Substitution goes by the order in which variables first appear, so put the declared one first.
+    declared = (Unpack[p] if isinstance(p, TypeVarTuple) else p for p in alias.__type_params__)
+    template: Any = GenericAlias(tuple, (*declared, alias.__value__))
+    return _expanded(get_args(template[args])[-1])
+
+
+def _default(parameter: Any) -> Any:
+    if (default := getattr(parameter, "__default__", NoDefault)) is not NoDefault:
+        return default
+    return Unpack[tuple[Any, ...]] if isinstance(parameter, TypeVarTuple) else Any
+
+
 def _dtypes(annotation: Any) -> Iterator[DType]:
+    annotation = _expanded(annotation)
     if isinstance(annotation, TypeVar):
-        members = annotation.__constraints__ or (annotation.__bound__ or Any,)
-    else:
-        members = get_args(annotation)
-    if members:
-        for member in members:
+        for member in annotation.__constraints__ or (annotation.__bound__ or Any,):
+            yield from _dtypes(member)
+    elif get_origin(annotation) in (Union, UnionType):
+        for member in get_args(annotation):
             yield from _dtypes(member)
     elif annotation is Any or (isinstance(annotation, type) and issubclass(annotation, DType)):
         yield from (each for each in DTYPES if annotation is Any or isinstance(each, annotation))
@@ -60,18 +113,24 @@ def _dtypes(annotation: Any) -> Iterator[DType]:
 
 def pattern_of(shape: Any) -> patterns.Pattern:
     """Read the shape in an annotation."""
-    if shape is Any or isinstance(shape, TypeVar):
+    shape = _expanded(shape)
+    if shape is Any or shape is Shape or isinstance(shape, TypeVar):
         return (...,)
     if get_origin(shape) is not Shape:
         raise TypeError(f"expected Shape[...] in the annotation, got {shape!r}")
-    return tuple(... if _is_variadic(dim) else _dim(dim) for dim in get_args(shape))
+    pattern = tuple(... if _is_variadic(dim) else _dim(dim) for dim in get_args(shape))
+    if pattern.count(...) > 1:
+        raise TypeError(f"expected at most one run of dims such as *Ts, got {shape!r}")
+    return pattern
 
 
 def _is_variadic(dim: Any) -> bool:
-    return get_origin(dim) is typing.Unpack or getattr(dim, "__unpacked__", False)
+    unpacks = (Unpack, typing_extensions.Unpack)
+    return get_origin(dim) in unpacks or getattr(dim, "__unpacked__", False)
 
 
 def _dim(dim: Any) -> Dim:
+    dim = _expanded(dim)
     origin, args = get_origin(dim), get_args(dim)
     if dim is int or dim is Any:
         return Unknown()
