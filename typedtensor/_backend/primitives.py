@@ -1,12 +1,16 @@
 """Small operations on arrays that many ops rest on, and that devices may do better than numpy."""
 
+import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Final
 
 import numpy as np
 
 from typedtensor._backend.arrays import Array, widened
 from typedtensor._backend.kernels import kernel
+
+# How many numbers may be added one after another before rounding errors build up.
+_RUN: Final = 128
 
 
 @kernel
@@ -20,7 +24,42 @@ def matmul(left: Array, right: Array) -> Array:
 def total(array: Array, axes: tuple[int, ...], keepdims: bool) -> Array:
     """A sum in the array's own dtype. The 16-bit floats accumulate in float32."""
     wide = widened(array)
-    result: Array = wide.sum(axes, wide.dtype, keepdims=keepdims)
+    result: Array
+    if wide.size > _RUN and wide.dtype.kind in "fc" and _has_long_runs(wide, axes):
+        for axis in sorted(axes, key=lambda axis: -array.strides[axis]):
+            wide = _total_in_blocks(wide, axis)
+        result = wide if keepdims else wide.squeeze(axes)
+    else:
+        result = wide.sum(axes, wide.dtype, keepdims=keepdims)
+    return result.astype(array.dtype, copy=False)
+
+
+def _has_long_runs(array: Array, axes: tuple[int, ...]) -> bool:
+    """numpy sums adjacent elements pairwise, but all others into one running total."""
+    if not isinstance(array, np.ndarray) or math.prod(array.shape[i] for i in axes) <= _RUN:
+        return False
+    return not (array.flags.c_contiguous and min(axes) == array.ndim - len(axes))
+
+
+def _total_in_blocks(array: Array, axis: int) -> Array:
+    before = (slice(None),) * axis
+    while (size := array.shape[axis]) > _RUN:
+        width, spare = divmod(size, _RUN)
+        blocks = (*array.shape[:axis], _RUN, width, *array.shape[axis + 1 :])
+        rest = array[(*before, slice(size - spare, None))]
+        array = array[(*before, slice(size - spare))].reshape(blocks).sum(axis)
+        if spare:
+            array[(*before, slice(1))] += rest.sum(axis, keepdims=True)
+    result: Array = array.sum(axis, keepdims=True)
+    return result
+
+
+@kernel
+def running(array: Array, axis: int, multiply: bool) -> Array:
+    """Running sums or products along an axis, in the array's dtype but in double precision."""
+    kind = array.dtype.kind
+    working = np.int64 if kind in "iu" else np.complex128 if kind == "c" else np.float64
+    result: Array = (np.cumprod if multiply else np.cumsum)(widened(array), axis, working)
     return result.astype(array.dtype, copy=False)
 
 
@@ -59,9 +98,45 @@ def write_at(array: Array, key: tuple[Any, ...], values: Array) -> Array:
 
 @kernel
 def add_at(array: Array, key: tuple[Any, ...], values: Array) -> Array:
-    """Add to what a key with index arrays selects, and return the array. Repeats accumulate."""
+    """Add to what a key with index arrays selects, and return the array. Repeats accumulate.
+
+    The caller has checked that the indices are in range.
+    """
     wide = widened(array)
-    np.add.at(wide, key, widened(values))
+    if (positions := _flat_positions(wide, key)) is None:
+        np.add.at(wide, key, widened(values))
+    else:  # numpy is ten times as fast with one flat index
+        addends = np.broadcast_to(widened(values), positions.shape)
+        np.add.at(wide.reshape(-1), positions.reshape(-1), addends.reshape(-1))
     if wide is not array:
         array[...] = wide
     return array
+
+
+def _flat_positions(array: Array, key: tuple[Any, ...]) -> Array | None:
+    """What a key of only integer arrays selects, as indices into a row-major array's memory."""
+    if not (array.flags.c_contiguous and array.size and key):
+        return None
+    if not all(isinstance(each, np.ndarray) and each.dtype.kind == "i" for each in key):
+        return None
+    row_shape = array.shape[len(key) :]
+    width = math.prod(row_shape)
+    rows = np.asarray(np.ravel_multi_index(key, array.shape[: len(key)], mode="wrap"))
+    if width > 1:
+        return (rows[..., None] * width + np.arange(width)).reshape(rows.shape + row_shape)
+    return rows.reshape(rows.shape + row_shape)
+
+
+@kernel
+def multiply_at(array: Array, key: tuple[Any, ...], values: Array) -> Array:
+    """Like `add_at`, but multiply."""
+    np.multiply.at(array, key, values)
+    return array
+
+
+def first_outside(index: Array, low: int, high: int) -> int | None:
+    """An index that is below `low` or not below `high`, if there is one."""
+    if not index.size:
+        return None
+    least, most = int(index.min()), int(index.max())
+    return least if least < low else most if most >= high else None

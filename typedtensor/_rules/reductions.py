@@ -2,11 +2,13 @@
 
 from typedtensor._rules import dtypes, promotion
 from typedtensor._rules.dims import Dim, product
-from typedtensor._rules.dtypes import Bool, DType
-from typedtensor._rules.errors import DTypeError, OutOfRangeError
+from typedtensor._rules.dtypes import Bool, Complex, DType, UInt8, show_dtype
+from typedtensor._rules.errors import DTypeError, OutOfRangeError, ShapeError
+from typedtensor._rules.pointwise import elementwise
 from typedtensor._rules.registry import rule
 from typedtensor._rules.spec import (
     DimOrDims,
+    Number,
     Spec,
     axes,
     axis,
@@ -36,19 +38,33 @@ def require_elements(input: Spec, dim: DimOrDims | None) -> None:
         raise OutOfRangeError(f"has no elements to choose from in {input}")
 
 
-@rule()
+@rule("sum", "nansum")
 def sum(
     input: Spec, dim: DimOrDims | None = None, keepdim: bool = False, dtype: DType | None = None
 ) -> Spec:
     return reduced(input, dim, keepdim).with_dtype(dtype or promotion.summed(input.dtype))
 
 
-@rule()
+@rule("mean", "nanmean")
 def mean(
     input: Spec, dim: DimOrDims | None = None, keepdim: bool = False, dtype: DType | None = None
 ) -> Spec:
     require_inexact(dtype or input.dtype)
     return reduced(input, dim, keepdim).with_dtype(dtype or input.dtype)
+
+
+def sum_plan(
+    input: Spec, dim: DimOrDims | None, dtype: DType | None
+) -> tuple[DType, tuple[int, ...]]:
+    """All that the runtime asks about a sum, in one call: its dtype and its axes."""
+    return sum(input, dim, dtype=dtype).dtype, reduced_axes(input, dim)
+
+
+def mean_plan(
+    input: Spec, dim: DimOrDims | None, dtype: DType | None
+) -> tuple[DType, tuple[int, ...]]:
+    """Like `sum_plan`, for a mean."""
+    return mean(input, dim, dtype=dtype).dtype, reduced_axes(input, dim)
 
 
 @rule("amax", "amin")
@@ -63,6 +79,97 @@ def extreme_index(input: Spec, dim: Dim | None = None, keepdim: bool = False) ->
     if isinstance(input.dtype, Bool):
         raise DTypeError("cannot take Bool; convert it with .int()")
     return extreme(input, dim, keepdim).with_dtype(dtypes.int64)
+
+
+@rule()
+def aminmax(input: Spec, dim: Dim | None = None, keepdim: bool = False) -> tuple[Spec, Spec]:
+    result = extreme(input, dim, keepdim)
+    return result, result
+
+
+@rule()
+def prod(
+    input: Spec, dim: Dim | None = None, keepdim: bool = False, dtype: DType | None = None
+) -> Spec:
+    return sum(input, None if dim is None else axis(dim, input), keepdim, dtype)
+
+
+@rule("cumsum", "cumprod")
+def scan(input: Spec, dim: Dim, dtype: DType | None = None) -> Spec:
+    axis(dim, input)
+    if isinstance(dtype, Bool):
+        raise DTypeError("cannot accumulate in Bool")
+    return input.with_dtype(dtype or promotion.summed(input.dtype))
+
+
+@rule("any", "all")
+def truth(input: Spec, dim: DimOrDims | None = None, keepdim: bool = False) -> Spec:
+    result = input if dim == () else reduced(input, dim, keepdim)
+    return result if isinstance(input.dtype, UInt8) else result.with_dtype(dtypes.bool_)
+
+
+@rule()
+def count_nonzero(input: Spec, dim: DimOrDims | None = None) -> Spec:
+    return reduced(input, dim, False).with_dtype(dtypes.int64)
+
+
+@rule()
+def logsumexp(input: Spec, dim: DimOrDims, keepdim: bool = False) -> Spec:
+    return reduced(input, dim, keepdim).with_dtype(promotion.float_promoted(input.dtype))
+
+
+@rule("var", "std")
+def spread(
+    input: Spec,
+    dim: DimOrDims | None = None,
+    unbiased: bool | None = None,
+    keepdim: bool = False,
+    correction: float | None = None,
+) -> Spec:
+    return spread_and_mean(input, dim, unbiased, keepdim, correction)[0]
+
+
+@rule("var_mean", "std_mean")
+def spread_and_mean(
+    input: Spec,
+    dim: DimOrDims | None = None,
+    unbiased: bool | None = None,
+    keepdim: bool = False,
+    correction: float | None = None,
+) -> tuple[Spec, Spec]:
+    if isinstance(dim, bool):  # `x.var(False)` means `unbiased`
+        dim, unbiased = None, dim
+    if unbiased is not None and correction is not None:
+        raise TypeError("expected unbiased or correction, got both")
+    centre = mean(input, dim, keepdim)
+    return centre.with_dtype(promotion.real_part(input.dtype)), centre
+
+
+@rule()
+def norm(
+    input: Spec,
+    p: Number | str | None = "fro",
+    dim: DimOrDims | None = None,
+    keepdim: bool = False,
+    dtype: DType | None = None,
+) -> Spec:
+    require_inexact(input.dtype)
+    working = dtype or input.dtype
+    changes_kind = isinstance(working, Complex) != isinstance(input.dtype, Complex)
+    if changes_kind or promotion.promoted(input.dtype, working) is not working:
+        raise DTypeError(
+            f"needs a dtype that {show_dtype(input.dtype)} widens to, got {show_dtype(working)}"
+        )
+    if isinstance(p, str) and p != "fro":
+        raise ShapeError(f'needs p to be a number or "fro", got {p!r}')
+    if isinstance(p, int | float) and not 0 <= p < float("inf"):
+        require_elements(input, dim)
+    return reduced(input, dim, keepdim).with_dtype(promotion.real_part(working))
+
+
+@rule()
+def dist(input: Spec, other: Spec, p: Number = 2) -> Spec:
+    return norm(elementwise(input, other), p)
 
 
 @rule("softmax", "log_softmax")

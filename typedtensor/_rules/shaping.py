@@ -1,29 +1,37 @@
-"""Rules for ops that rearrange a tensor without changing its elements."""
+"""Rules for views that rearrange a tensor without changing its elements."""
 
 from collections.abc import Sequence
 
-from typedtensor._rules import promotion
+from typedtensor._rules import dtypes, promotion
 from typedtensor._rules.dims import (
     Dim,
     Dims,
+    Unknown,
     differ,
     indivisible,
     is_one,
     less,
-    most_precise,
     product,
     show_shape,
-    total,
+    smaller,
 )
-from typedtensor._rules.errors import ShapeError
+from typedtensor._rules.dtypes import Complex, Float32, Float64, Integer
+from typedtensor._rules.errors import OutOfRangeError, ShapeError
 from typedtensor._rules.registry import rule
 from typedtensor._rules.spec import (
     DimOrDims,
     Spec,
+    as_dim,
+    as_dims,
     axes,
     axis,
-    shapes_differ,
+    broadcast,
+    require_dtype,
+    require_rank,
+    require_same_dtype,
+    sized_axis,
     stretches_to,
+    tensor_list,
     unpacked,
 )
 
@@ -43,9 +51,35 @@ def regrouped(old: Dims, new: Dims) -> Dims:
     return tuple(count // given if size == -1 else size for size in new)
 
 
-@rule("reshape", "view")
-def reshape(input: Spec, *shape: DimOrDims) -> Spec:
-    return input.with_shape(regrouped(input.shape, unpacked(shape)))
+def either(positional: Sequence[DimOrDims], keyword: Sequence[Dim] | None) -> Dims:
+    """Read integers that may be given as `*args` or under a keyword."""
+    if keyword is not None and positional:
+        raise TypeError("got the same sizes or dims by position and by keyword")
+    return unpacked(positional) if keyword is None else as_dims(keyword)
+
+
+@rule()
+def reshape(input: Spec, *sizes: DimOrDims, shape: Sequence[Dim] | None = None) -> Spec:
+    return input.with_shape(regrouped(input.shape, either(sizes, shape)))
+
+
+@rule()
+def view(input: Spec, *shape: DimOrDims) -> Spec:
+    return reshape(input, *shape)
+
+
+@rule("reshape_as", "view_as")
+def reshape_as(input: Spec, other: Spec) -> Spec:
+    return reshape(input, other.shape)
+
+
+@rule()
+def unflatten(input: Spec, dim: Dim, sizes: Sequence[Dim]) -> Spec:
+    position, parts = sized_axis(dim, input), as_dims(sizes)
+    if not parts:
+        raise ShapeError(f"needs at least one size for dim {dim} of {input}")
+    before, after = input.shape[:position], input.shape[position + 1 :]
+    return input.with_shape((*before, *regrouped((input.shape[position],), parts), *after))
 
 
 @rule()
@@ -74,18 +108,57 @@ def squeeze(input: Spec, dim: DimOrDims | None = None) -> Spec:
 
 
 @rule()
-def permute(input: Spec, *dims: DimOrDims) -> Spec:
-    order = unpacked(dims)
-    if len(order) != input.ndim:
-        raise ShapeError(f"needs {input.ndim} dims for {input}, got {show_shape(order)}")
-    return input.with_shape([input.shape[position] for position in axes(order, input)])
+def permute(input: Spec, *order: DimOrDims, dims: Sequence[Dim] | None = None) -> Spec:
+    return input.with_shape([input.shape[i] for i in permutation(input, order, dims)])
 
 
-@rule()
+def permutation(
+    input: Spec, order: Sequence[DimOrDims], dims: Sequence[Dim] | None
+) -> tuple[int, ...]:
+    """Check that the arguments of `permute` name each dim once, and turn them into positions."""
+    dims = either(order, dims)
+    if len(dims) != input.ndim:
+        raise ShapeError(f"needs {input.ndim} dims for {input}, got {show_shape(dims)}")
+    return axes(dims, input)
+
+
+def moved_order(input: Spec, source: DimOrDims, destination: DimOrDims) -> tuple[int, ...]:
+    """The permutation that takes some dims to new places and keeps the rest in order."""
+    sources, places = axes(source, input), axes(destination, input)
+    if len(sources) != len(places):
+        raise ShapeError(f"needs one destination for each source, got {source} and {destination}")
+    arriving = dict(zip(places, sources, strict=True))
+    rest = (i for i in range(input.ndim) if i not in sources)
+    return tuple(arriving[i] if i in arriving else next(rest) for i in range(input.ndim))
+
+
+@rule("movedim", "moveaxis")
+def movedim(input: Spec, source: DimOrDims, destination: DimOrDims) -> Spec:
+    return permute(input, moved_order(input, source, destination))
+
+
+@rule("transpose", "swapdims")
 def transpose(input: Spec, dim0: Dim, dim1: Dim) -> Spec:
     first, second = axis(dim0, input), axis(dim1, input)
     swap = {first: second, second: first}
     return input.with_shape([input.shape[swap.get(i, i)] for i in range(input.ndim)])
+
+
+@rule()
+def swapaxes(input: Spec, axis0: Dim, axis1: Dim) -> Spec:
+    return transpose(input, axis0, axis1)
+
+
+@rule("mT", "mH", "adjoint")
+def matrix_transpose(input: Spec) -> Spec:
+    if input.ndim == 1:
+        raise ShapeError(f"needs a matrix or a batch of them, got {input}")
+    return transpose(input, -2, -1) if input.shape else input
+
+
+@rule("T")
+def reversed_dims(input: Spec) -> Spec:
+    return input.with_shape(input.shape[::-1])
 
 
 @rule()
@@ -107,32 +180,85 @@ def expand(input: Spec, *size: DimOrDims) -> Spec:
     return input.with_shape(shape)
 
 
-def _require_tensors(tensors: Sequence[Spec]) -> None:
-    if not tensors:
-        raise ShapeError("needs at least one tensor")
+@rule()
+def broadcast_to(input: Spec, size: Sequence[Dim]) -> Spec:
+    return expand(input, size)
 
 
 @rule()
-def cat(tensors: Sequence[Spec], dim: Dim = 0) -> Spec:
-    _require_tensors(tensors)
-    dtype = promotion.promoted(*(tensor.dtype for tensor in tensors))
-    # An empty vector joins with anything, so that a result can be grown from `tensor([])`.
-    first, *others = [tensor for tensor in tensors if tensor.shape != (0,)] or tensors
-    if not first.shape:
-        raise ShapeError("cannot join tensors with no dims; use stack")
-    position = axis(dim, first)
-    for other in others:
-        if shapes_differ(first.with_size(position, 0).shape, other.with_size(position, 0).shape):
-            raise ShapeError(f"needs shapes that differ only in dim {dim}, got {first} and {other}")
-    columns = zip(*(tensor.shape for tensor in (first, *others)), strict=True)
-    shape = [total(c) if i == position else most_precise(*c) for i, c in enumerate(columns)]
-    return Spec(dtype, tuple(shape))
+def expand_as(input: Spec, other: Spec) -> Spec:
+    return expand(input, other.shape)
 
 
 @rule()
-def stack(tensors: Sequence[Spec], dim: Dim = 0) -> Spec:
-    _require_tensors(tensors)
-    for other in tensors:
-        if shapes_differ(tensors[0].shape, other.shape):
-            raise ShapeError(f"needs tensors of one shape, got {tensors[0]} and {other}")
-    return cat([unsqueeze(tensor, dim) for tensor in tensors], dim)
+def broadcast_tensors(*tensors: Spec) -> tuple[Spec, ...]:
+    shape = broadcast(*(tensor.shape for tensor in tensors))
+    return tuple(tensor.with_shape(shape) for tensor in tensors)
+
+
+@rule()
+def meshgrid(*tensors: Spec | Sequence[Spec], indexing: str = "ij") -> tuple[Spec, ...]:
+    vectors = tensor_list(tensors)
+    for vector in vectors:
+        require_rank(vector, 0, 1, name="tensors")
+        require_same_dtype(first=vectors[0], others=vector)
+    if indexing not in ("ij", "xy"):
+        raise ShapeError(f'needs indexing "ij" or "xy", got {indexing!r}')
+    shape = [product(vector.shape) for vector in vectors]
+    if indexing == "xy":
+        shape[:2] = reversed(shape[:2])
+    return tuple(vector.with_shape(shape) for vector in vectors)
+
+
+@rule()
+def select(input: Spec, dim: Dim, index: Dim) -> Spec:
+    position = sized_axis(dim, input)
+    require_index(as_dim(index), position, input)
+    return input.with_shape((*input.shape[:position], *input.shape[position + 1 :]))
+
+
+def require_index(index: Dim, position: int, input: Spec) -> None:
+    """Refuse an index that a dim does not have."""
+    size = input.shape[position]
+    if less(size - 1, index) or less(index, -size):
+        raise OutOfRangeError(f"{index} is out of range for a dim of size {size} in {input}")
+
+
+@rule("narrow", "narrow_copy")
+def narrow(input: Spec, dim: Dim, start: Dim | Spec, length: Dim) -> Spec:
+    position, length = sized_axis(dim, input), as_dim(length)
+    size = input.shape[position]
+    if isinstance(start, Spec):
+        require_dtype(start.dtype, Integer, "an integer start")
+        require_rank(start, 0, name="start")
+    first = Unknown() if isinstance(start, Spec) else as_dim(start)
+    first = first + size if less(first, 0) else first
+    if less(first, 0) or less(length, 0) or less(size, first + length) or less(size, length):
+        raise OutOfRangeError(f"cannot take {length} from {start} on in dim {dim} of {input}")
+    return input.with_size(position, length)
+
+
+@rule()
+def diagonal(input: Spec, offset: Dim = 0, dim1: Dim = 0, dim2: Dim = 1) -> Spec:
+    first, second = axes((dim1, dim2), input)
+    rows, columns, offset = input.shape[first], input.shape[second], as_dim(offset)
+    if isinstance(offset, int):
+        length = smaller(rows + min(offset, 0), columns - max(offset, 0))
+    else:
+        length = Unknown()
+    rest = [size for i, size in enumerate(input.shape) if i not in (first, second)]
+    return input.with_shape((*rest, 0 if less(length, 0) else length))
+
+
+@rule()
+def view_as_real(input: Spec) -> Spec:
+    require_dtype(input.dtype, Complex, "a complex tensor")
+    return Spec(promotion.real_part(input.dtype), (*input.shape, 2))
+
+
+@rule()
+def view_as_complex(input: Spec) -> Spec:
+    require_dtype(input.dtype, (Float32, Float64), "Float32 or Float64", "convert it with .float()")
+    if not input.shape or differ(input.shape[-1], 2):
+        raise ShapeError(f"needs a last dim of size 2, got {input}")
+    return Spec(promotion.promoted(input.dtype, dtypes.complex64), input.shape[:-1])

@@ -105,6 +105,12 @@ def require_rank(tensor: Spec, *ranks: int, name: str = "input") -> None:
         )
 
 
+def require_matrices(tensor: Spec) -> None:
+    """Refuse a tensor with fewer than two dims."""
+    if tensor.ndim < 2:
+        raise ShapeError(f"needs a matrix or a batch of them, got {tensor}")
+
+
 def shapes_differ(left: Sequence[Dim], right: Sequence[Dim]) -> bool:
     """Whether two shapes cannot be relied on to be equal."""
     return len(left) != len(right) or any(map(differ, left, right))
@@ -147,6 +153,22 @@ def axis(dim: Dim, tensor: Spec, *, inserting: bool = False) -> int:
     if not -count <= dim < count:
         raise OutOfRangeError(f"needs a dim from {-count} to {count - 1} for {tensor}, got {dim}")
     return dim % count
+
+
+def sized_axis(dim: Dim, tensor: Spec) -> int:
+    """Like `axis`, for an op that needs the dim to be there."""
+    if not tensor.shape:
+        raise OutOfRangeError("needs a tensor with at least one dim, got ()")
+    return axis(dim, tensor)
+
+
+def tensor_list(tensors: Sequence[Spec | Sequence[Spec]]) -> tuple[Spec, ...]:
+    """Read `*tensors`, which may be the tensors themselves or one sequence of them."""
+    if len(tensors) == 1 and type(tensors[0]) is tuple:
+        tensors = cast("tuple[Spec, ...]", tensors[0])
+    if not tensors:
+        raise ShapeError("needs at least one tensor")
+    return cast("tuple[Spec, ...]", tuple(tensors))
 
 
 def axes(dims: DimOrDims, tensor: Spec) -> tuple[int, ...]:

@@ -1,87 +1,232 @@
-"""Reading and writing parts of a tensor with `x[...]`."""
+"""Reading and writing parts of a tensor with `x[...]`, and the views that are slices."""
 
 from __future__ import annotations
 
+import operator
+from collections.abc import Iterator, Sequence
 from types import EllipsisType
-from typing import Any, SupportsIndex, TypeAlias
+from typing import Any, Final, SupportsIndex, TypeAlias
 
 import numpy as np
 
-from typedtensor._backend import primitives
+from typedtensor._backend import devices, layouts
+from typedtensor._backend.arrays import Array
+from typedtensor._rules import dtypes, shaping
 from typedtensor._rules import indexing as rules
-from typedtensor._rules.errors import OutOfRangeError
-from typedtensor._tensor.base import Tensor
-from typedtensor._tensor.dispatch import infer, op
-from typedtensor._tensor.elementwise import operand_array
-from typedtensor._tensor.recording import record
-from typedtensor._tensor.views import prepare_write, record_view, record_write
+from typedtensor._rules.errors import DTypeError, ShapeError
+from typedtensor._tensor import selection
+from typedtensor._tensor.base import Tensor, wrap
+from typedtensor._tensor.dispatch import describe, infer, op
+from typedtensor._tensor.views import record_view
 from typedtensor._typing import D
 
-__all__: list[str] = []
+__all__ = ["diagonal", "narrow", "narrow_copy", "select"]
 
-Key: TypeAlias = "SupportsIndex | slice | Tensor | EllipsisType | None"
+Key: TypeAlias = "SupportsIndex | slice | Tensor | Array | Sequence[Any] | EllipsisType | None"
 
-
-def _for_rule(keys: tuple[Key, ...]) -> tuple[object, ...]:
-    return tuple(rules.Slice(k.start, k.stop, k.step) if isinstance(k, slice) else k for k in keys)
-
-
-def _for_array(keys: tuple[Key, ...]) -> tuple[Any, ...]:
-    # With an ellipsis numpy gives a view, even of a single element.
-    ellipsis = () if any(key is ... for key in keys) else (...,)
-    return (*(key._array if isinstance(key, Tensor) else key for key in keys), *ellipsis)
+_ALL: Final = slice(None)
+_PLAIN: Final = frozenset({int, type(None)})
+_SIGNED: Final = (dtypes.int8, dtypes.int16, dtypes.int32, dtypes.int64)
 
 
-def _has_tensors(keys: tuple[Key, ...]) -> bool:
-    return any(isinstance(key, Tensor) for key in keys)
+def _keys_of(key: Any) -> tuple[Any, ...]:
+    if isinstance(key, tuple):
+        return key
+    # As in PyTorch, a short list that holds more than numbers is a key for each dim.
+    if isinstance(key, list) and len(key) < 32:
+        nested = (Tensor, np.ndarray, Sequence, slice, EllipsisType, type(None))
+        if any(isinstance(each, nested) for each in key):
+            return tuple(key)
+    return (key,)
+
+
+def _basic(keys: tuple[Any, ...]) -> selection.Key | None:
+    """The key for numpy, if these are plain enough for numpy to check them as the rule would."""
+    ellipsis: tuple[Any, ...] = (...,)
+    for key in keys:
+        if type(key) is slice:
+            step = key.step
+            if type(key.start) not in _PLAIN or type(key.stop) not in _PLAIN:
+                return None
+            if step is not None and (type(step) is not int or step < 1):
+                return None
+        elif key is ...:
+            ellipsis = ()
+        elif type(key) not in _PLAIN:
+            return None
+    return keys + ellipsis
+
+
+def _index_tensor(key: Any) -> Tensor:
+    """The tensor for a bool, a list or a numpy array."""
+    try:
+        array = np.array(key)
+    except ValueError:
+        raise ShapeError("needs lists of indices whose rows have one length") from None
+    if array.dtype.kind == "b":
+        return wrap(array)
+    if array.dtype.kind in "iu" or not (array.size or isinstance(key, np.ndarray)):
+        if array.dtype == np.uint8:  # PyTorch reads these as a mask, and numpy as indices
+            raise DTypeError("needs Int64, Int32 or Bool indices, got UInt8; convert them")
+        return wrap(array.astype(np.int64, copy=False))
+    found = array.dtype.name if isinstance(key, np.ndarray | list) else type(key).__name__
+    raise DTypeError(f"needs integers, slices, masks or index tensors, got {found}")
+
+
+def _normalised(key: Any, input: Tensor) -> Any:
+    """A key as an int, a slice of ints, None, an ellipsis, or a tensor on the input's device."""
+    if key is None or key is ...:
+        return key
+    if isinstance(key, slice):
+        bounds = (key.start, key.stop, key.step)
+        return slice(*(None if each is None else operator.index(each) for each in bounds))
+    if isinstance(key, int | np.integer) and not isinstance(key, bool):
+        return int(key)
+    if not isinstance(key, Tensor):
+        key = _index_tensor(key)
+    if not key._array.ndim and key._dtype in _SIGNED:
+        return int(key._array)
+    array = devices.moved(key._array, input.device)
+    return key if array is key._array else wrap(array)
+
+
+def _region(input: Tensor, keys: Sequence[Any]) -> Any:
+    for_rule = [rules.Slice(k.start, k.stop, k.step) if isinstance(k, slice) else k for k in keys]
+    return infer(rules.index, input, for_rule)
+
+
+def _is_mask(key: object) -> bool:
+    return isinstance(key, Tensor) and key._dtype is dtypes.bool_
+
+
+def _without_masks(keys: Sequence[Any]) -> Iterator[Any]:
+    for key in keys:
+        yield from map(wrap, np.nonzero(key._array)) if _is_mask(key) else (key,)
+
+
+def _in_two_steps(input: Tensor, keys: Sequence[Any]) -> tuple[Tensor, list[Any]]:
+    """Apply the integers and slices, and return that view with the key for the index tensors.
+
+    That order is PyTorch's. numpy would treat an integer beside an array as one more array.
+    """
+    spare = input._array.ndim - sum(rules.dims_taken(describe(key)) for key in keys)
+    basic: list[Any] = []
+    advanced: list[Any] = []
+    for key in keys:
+        if key is ...:
+            basic += [_ALL] * spare
+            advanced += [_ALL] * spare
+        elif not isinstance(key, Tensor):
+            basic.append(key)
+            advanced += [] if isinstance(key, int) else [_ALL]
+        elif key._array.ndim:
+            basic += [_ALL] * rules.dims_taken(describe(key))
+            advanced.append(key)
+        else:  # True or False: a new dim, which is kept or not
+            basic.append(None)
+            advanced.append(wrap(key._array.reshape(1).copy()))
+    while advanced and advanced[-1] is _ALL:
+        advanced.pop()
+    if any(key != _ALL for key in basic):
+        input = selection.viewed(input, (*basic, ...))
+    if sum(key is not _ALL for key in advanced) > 1:
+        advanced = list(_without_masks(advanced))
+        _region(input, advanced)
+    return input, advanced
+
+
+def _require_in_range(input: Tensor, keys: Sequence[Any]) -> None:
+    for size, key in zip(input._array.shape, keys, strict=False):
+        if isinstance(key, Tensor) and not _is_mask(key):
+            selection.require_in_range(key, size, negative=True)
 
 
 @op
 def index(input: Tensor[D], key: Key | tuple[Key, ...]) -> Tensor[D]:
-    """`input[key]`: a view, or a copy if the key holds index tensors or masks."""
-    keys = key if isinstance(key, tuple) else (key,)
-    infer(rules.index, input, _for_rule(keys))
-    shape = input._array.shape
-
-    def gradient(grad: Tensor) -> Tensor:
-        return _spread(grad, keys, shape)
-
-    if not _has_tensors(keys):
-        return record_view(input._array[_for_array(keys)], input, gradient)
+    """`input[key]`: a view, or a copy if the key holds index tensors, lists or masks."""
+    keys = key if type(key) is tuple else _keys_of(key)
+    if (basic := _basic(keys)) is not None:
+        try:
+            return selection.viewed(input, basic)
+        except IndexError:
+            pass  # the rule has the words for it
+    keys = tuple([_normalised(each, input) for each in keys])
+    _region(input, keys)
+    if (basic := _basic(keys)) is not None:
+        return selection.viewed(input, basic)
+    source, advanced = _in_two_steps(input, keys)
     try:
-        return record(primitives.read_at(input._array, _for_array(keys)), (input, gradient))
-    except IndexError as error:
-        raise OutOfRangeError(f"is out of range: {error}") from None
-
-
-def _spread(values: Tensor, keys: tuple[Key, ...], shape: tuple[int, ...]) -> Tensor:
-    """Zeros with `values` added at `keys`: the transpose of `index`."""
-    array = np.zeros_like(values._array, shape=shape, order="C")
-    put = primitives.add_at if _has_tensors(keys) else primitives.write_at
-    return record(put(array, _for_array(keys), values._array), (values, lambda grad: grad[keys]))
+        return selection.read(source, tuple(advanced))
+    except IndexError:
+        _require_in_range(source, advanced)
+        raise
 
 
 @op
 def index_put_(input: Tensor, key: Key | tuple[Key, ...], value: Tensor | complex) -> None:
-    """`input[key] = value`."""
-    keys = key if isinstance(key, tuple) else (key,)
-    infer(rules.index_put_, input, _for_rule(keys), value)
-    recorded = prepare_write(input, value)
-    primitives.write_at(input._array, _for_array(keys), operand_array(value, input._dtype))
+    """`input[key] = value`. Of repeated indices the last wins."""
+    keys = [_normalised(each, input) for each in _keys_of(key)]
+    region = _region(input, keys)
+    if (checked := _basic(tuple(keys))) is None:
+        input, keys = _in_two_steps(input, keys)
+        _require_in_range(input, keys)
+        if isinstance(value, Tensor) and value._array.ndim and any(map(_is_mask, keys)):
+            keys = list(_without_masks(keys))
+            region = _region(input, keys)  # now that the mask has been counted
+        checked = tuple(keys)
+    fitted = infer(rules.assignable_to, region, value)
+    if isinstance(value, Tensor):
+        value = value if value._array.ndim == fitted.ndim else value.reshape(fitted.shape)
+        value = value if value.device is input.device else value.to(input.device)
+    selection.write(input, checked, value)
 
-    def elsewhere(grad: Tensor) -> Tensor:
-        rest = grad.clone()
-        rest[keys] = 0
-        return rest
 
-    if recorded:
-        record_write(input, (input, elsewhere), (value, lambda grad: grad[keys]))
+@op
+def select(input: Tensor[D], dim: int, index: int) -> Tensor[D]:
+    """A view of one slice along a dim, without that dim."""
+    infer(shaping.select, input, dim, index := operator.index(index))
+    return input[(*[_ALL] * (dim % input.ndim), index)]
+
+
+@op
+def narrow(input: Tensor[D], dim: int, start: int | Tensor, length: int) -> Tensor[D]:
+    """A view of `length` slices along a dim, from `start` on."""
+    infer(shaping.narrow, input, dim, start, length)
+    if isinstance(start, Tensor):
+        return narrow(input, dim, int(start), length)
+    first = start + input.shape[dim] if start < 0 else start
+    return input[(*[_ALL] * (dim % input.ndim), slice(first, first + length))]
+
+
+@op
+def narrow_copy(input: Tensor[D], dim: int, start: int, length: int) -> Tensor[D]:
+    """A copy of what `narrow` views."""
+    return narrow(input, dim, start, length).clone().contiguous()
+
+
+@op
+def diagonal(input: Tensor[D], offset: int = 0, dim1: int = 0, dim2: int = 1) -> Tensor[D]:
+    """A view of a diagonal of two dims, which becomes the last dim. Offsets above 0 lie above."""
+    infer(shaping.diagonal, input, offset, dim1, dim2)
+    shape = input._array.shape
+    return record_view(
+        layouts.diagonal(input._array, offset, dim1, dim2),
+        input,
+        lambda grad: grad.new_zeros(shape).diagonal_scatter(grad, offset, dim1, dim2),
+    )
 
 
 class IndexingMethods:
-    """The ops above as operators."""
+    """The ops above as methods and operators."""
 
     __slots__ = ()
 
+    diagonal = diagonal
+    narrow = narrow
+    narrow_copy = narrow_copy
+    select = select
     __getitem__ = index
     __setitem__ = index_put_
+
+    def __contains__(self: Tensor, value: Tensor | complex) -> bool:  # type: ignore[misc]
+        return bool(self.eq(value).any())

@@ -3,44 +3,214 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from typedtensor._backend.arrays import converted
-from typedtensor._rules import shaping as rules
-from typedtensor._tensor.base import Tensor
+from typedtensor._backend import layouts
+from typedtensor._backend.arrays import Array, converted
+from typedtensor._rules import joining as rules
+from typedtensor._tensor.base import Tensor, wrap
 from typedtensor._tensor.dispatch import infer, op
-from typedtensor._tensor.recording import record
+from typedtensor._tensor.recording import record_jointly
+from typedtensor._tensor.views import as_view
+from typedtensor._typing import D
 
-__all__ = ["cat", "stack"]
+__all__ = [
+    "cat",
+    "chunk",
+    "column_stack",
+    "concat",
+    "dsplit",
+    "dstack",
+    "hsplit",
+    "hstack",
+    "split",
+    "stack",
+    "tensor_split",
+    "unbind",
+    "vsplit",
+    "vstack",
+]
 
 
 @op
 def cat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
     """Join tensors along a dim that they have."""
-    result = infer(rules.cat, tensors, dim)
-    position = dim % result.ndim
-    parts = [tensor for tensor in tensors if tensor.ndim == result.ndim]
-    bounds = itertools.accumulate((part.shape[position] for part in parts), initial=0)
+    dtype, shape = infer(rules.cat, tensors, dim)
+    axis = dim % len(shape)
+    parts = [tensor for tensor in tensors if tensor._array.ndim == len(shape)]
+    sizes = [part._array.shape[axis] for part in parts]
+    arrays = [converted(part._array, dtype) for part in parts]
+    result = wrap(layouts.tidied(np.concatenate(arrays, axis)))
+    if len(parts) == len(tensors):
+        record_jointly([result], parts, lambda grads, _: _pieces(_only(grads), sizes, axis))
+        return result
+    is_part = [tensor._array.ndim == len(shape) for tensor in tensors]
 
-    def piece(start: int, stop: int) -> Callable[[Tensor], Tensor]:
-        return lambda grad: grad[(*[slice(None)] * position, slice(start, stop))]
+    def gradients(grads: Sequence[Tensor | None], _: Sequence[bool]) -> list[Tensor]:
+        pieces = iter(_pieces(grad := _only(grads), sizes, axis))
+        return [next(pieces) if joined else grad.new_zeros(0) for joined in is_part]
 
-    return record(
-        np.concatenate([converted(part._array, result.dtype) for part in parts], position),
-        *zip(parts, itertools.starmap(piece, itertools.pairwise(bounds)), strict=True),
-    )
+    record_jointly([result], tensors, gradients)
+    return result
+
+
+def _only(grads: Sequence[Tensor | None]) -> Tensor:
+    assert grads[0] is not None
+    return grads[0]
+
+
+@op
+def concat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
+    """Another name for `cat`."""
+    return cat(tensors, dim)
 
 
 @op
 def stack(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
     """Join tensors of one shape along a new dim."""
-    infer(rules.stack, tensors, dim)
-    return cat([tensor.unsqueeze(dim) for tensor in tensors], dim)
+    dtype, shape = infer(rules.stack, tensors, dim)
+    axis = dim % len(shape)
+    widen = (*[slice(None)] * axis, None)
+    arrays = [converted(tensor._array, dtype)[widen] for tensor in tensors]
+    result = wrap(layouts.tidied(np.concatenate(arrays, axis)))
+    record_jointly([result], tensors, lambda grads, _: unbind(_only(grads), axis))
+    return result
+
+
+def _at_least(tensors: Sequence[Tensor], ndim: int) -> list[Tensor]:
+    return [
+        each if each.ndim >= ndim else each.reshape(infer(rules.at_least, each, ndim).shape)
+        for each in tensors
+    ]
+
+
+@op
+def hstack(tensors: Sequence[Tensor]) -> Tensor:
+    """Join vectors end to end, or other tensors along dim 1."""
+    infer(rules.hstack, tensors)
+    return cat(_at_least(tensors, 1), 1 if tensors[0].ndim > 1 else 0)
+
+
+@op
+def vstack(tensors: Sequence[Tensor]) -> Tensor:
+    """Join tensors along dim 0. A vector counts as one row."""
+    infer(rules.vstack, tensors)
+    return cat(_at_least(tensors, 2), 0)
+
+
+@op
+def dstack(tensors: Sequence[Tensor]) -> Tensor:
+    """Join tensors along dim 2. A vector counts as one row, and a matrix as one layer."""
+    infer(rules.dstack, tensors)
+    return cat(_at_least(tensors, 3), 2)
+
+
+@op
+def column_stack(tensors: Sequence[Tensor]) -> Tensor:
+    """Join tensors along dim 1. A vector counts as one column."""
+    infer(rules.column_stack, tensors)
+    return cat([each if each.ndim > 1 else each.reshape(each.numel(), 1) for each in tensors], 1)
+
+
+def _filled(grads: Sequence[Tensor | None], shapes: Sequence[tuple[int, ...]]) -> list[Tensor]:
+    """The gradients of some pieces, with zeros for those that none reached."""
+    zero = next(grad for grad in grads if grad is not None).new_zeros(())
+    return [
+        wrap(layouts.stretched(zero._array, shape)) if grad is None else grad
+        for grad, shape in zip(grads, shapes, strict=True)
+    ]
+
+
+def _pieces(input: Tensor, sizes: Sequence[int], dim: int) -> tuple[Tensor, ...]:
+    """Views of consecutive runs of a dim, with one history between them."""
+    array, before = input._array, (slice(None),) * (dim % input._array.ndim)
+    bounds = itertools.pairwise(itertools.accumulate(sizes, initial=0))
+    parts: list[Array] = [array[(*before, slice(start, stop))] for start, stop in bounds]
+    pieces, shapes = tuple(as_view(part, input) for part in parts), [part.shape for part in parts]
+    if pieces:
+        record_jointly(pieces, [input], lambda grads, _: [cat(_filled(grads, shapes), dim)])
+    return pieces
+
+
+@op
+def split(
+    input: Tensor[D], split_size_or_sections: int | Sequence[int], dim: int = 0
+) -> tuple[Tensor[D], ...]:
+    """Views of pieces of a dim: of the sizes listed, or of one size with a shorter last."""
+    return _pieces(input, infer(rules.split_sizes, input, split_size_or_sections, dim), dim)
+
+
+@op
+def chunk(input: Tensor[D], chunks: int, dim: int = 0) -> tuple[Tensor[D], ...]:
+    """Views of at most `chunks` pieces of a dim, all of one size but for a shorter last."""
+    return _pieces(input, infer(rules.chunk_sizes, input, chunks, dim), dim)
+
+
+@op
+def tensor_split(
+    input: Tensor[D], indices_or_sections: int | Sequence[int] | Tensor, dim: int = 0
+) -> tuple[Tensor[D], ...]:
+    """Views of so many pieces of a dim, as even as can be, or of those between some indices."""
+    sizes = infer(rules.section_sizes, input, indices_or_sections, dim)
+    if isinstance(indices_or_sections, Tensor):
+        return tensor_split(input, indices_or_sections._array.tolist(), dim)
+    if not isinstance(indices_or_sections, Sequence) or sum(sizes) == input._array.shape[dim]:
+        return _pieces(input, sizes, dim)
+    # Indices that go backwards make pieces that overlap.
+    before = (slice(None),) * (dim % input.ndim)
+    bounds = itertools.pairwise((None, *indices_or_sections, None))
+    return tuple(input[(*before, slice(*pair))] for pair in bounds)
+
+
+@op
+def hsplit(input: Tensor[D], indices_or_sections: int | Sequence[int]) -> tuple[Tensor[D], ...]:
+    """`tensor_split` along dim 1, or along a vector. A number of pieces must divide evenly."""
+    infer(rules.hsplit, input, indices_or_sections)
+    return tensor_split(input, indices_or_sections, 1 if input.ndim > 1 else 0)
+
+
+@op
+def vsplit(input: Tensor[D], indices_or_sections: int | Sequence[int]) -> tuple[Tensor[D], ...]:
+    """`tensor_split` along dim 0. A number of pieces must divide evenly."""
+    infer(rules.vsplit, input, indices_or_sections)
+    return tensor_split(input, indices_or_sections, 0)
+
+
+@op
+def dsplit(input: Tensor[D], indices_or_sections: int | Sequence[int]) -> tuple[Tensor[D], ...]:
+    """`tensor_split` along dim 2. A number of pieces must divide evenly."""
+    infer(rules.dsplit, input, indices_or_sections)
+    return tensor_split(input, indices_or_sections, 2)
+
+
+@op
+def unbind(input: Tensor[D], dim: int = 0) -> tuple[Tensor[D], ...]:
+    """A view of each slice along a dim, without that dim."""
+    infer(rules.unbind, input, dim)
+    array, before = input._array, (slice(None),) * (dim % input._array.ndim)
+    items = tuple(as_view(array[(*before, i, ...)], input) for i in range(array.shape[dim]))
+    if items:
+        shapes = [items[0]._array.shape] * len(items)
+        record_jointly(items, [input], lambda grads, _: [stack(_filled(grads, shapes), dim)])
+    return items
 
 
 class JoiningMethods:
     """The ops above as methods."""
 
     __slots__ = ()
+
+    chunk = chunk
+    dsplit = dsplit
+    hsplit = hsplit
+    split = split
+    tensor_split = tensor_split
+    unbind = unbind
+    vsplit = vsplit
+
+    @op
+    def __iter__(self: Tensor[D]) -> Iterator[Tensor[D]]:  # type: ignore[misc]
+        infer(rules.item_of, self)
+        return iter(unbind(self))

@@ -1,23 +1,49 @@
-"""Ops that reduce a tensor along dims."""
+"""Ops that reduce or scan a tensor along dims."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
-from typedtensor._backend import primitives
-from typedtensor._backend.arrays import converted, widened
-from typedtensor._rules import promotion
+import numpy as np
+
+from typedtensor._backend import layouts, primitives
+from typedtensor._backend.arrays import Array, converted, widened
+from typedtensor._rules import dtypes, promotion
 from typedtensor._rules import reductions as rules
-from typedtensor._rules.dtypes import DType, Int64
+from typedtensor._rules.dtypes import DType, Inexact, Int64
 from typedtensor._tensor.base import Tensor, wrap
 from typedtensor._tensor.dispatch import infer, op
 from typedtensor._tensor.fusion import fusable
-from typedtensor._tensor.recording import from_result, record
-from typedtensor._tensor.signatures import inexact_op, sum_op
-from typedtensor._typing import D
+from typedtensor._tensor.recording import record
+from typedtensor._tensor.signatures import float_promoted_op, inexact_op, sum_op
 
-__all__ = ["amax", "argmax", "log_softmax", "mean", "softmax", "sum"]
+__all__ = [
+    "all",
+    "any",
+    "count_nonzero",
+    "cumprod",
+    "cumsum",
+    "log_softmax",
+    "logsumexp",
+    "mean",
+    "nanmean",
+    "nansum",
+    "prod",
+    "softmax",
+    "sum",
+]
+
+
+def _stretching(shape: tuple[int, ...], axes: tuple[int, ...]) -> Callable[[Tensor], Tensor]:
+    """The gradient of a sum over some axes of a shape."""
+
+    def gradient(grad: Tensor) -> Tensor:
+        if 0 < grad._array.ndim < len(shape):
+            grad = grad.reshape([1 if i in axes else size for i, size in enumerate(shape)])
+        return grad.expand(shape)
+
+    return gradient
 
 
 @sum_op
@@ -29,13 +55,9 @@ def sum(
     dtype: DType | None = None,
 ) -> Tensor:
     """The sum over some dims, or all. Bool and integers give Int64."""
-    result = infer(rules.sum, input, dim, keepdim, dtype)
-    shape, kept = input._array.shape, infer(rules.reduced, input, dim, True).shape
-    axes = infer(rules.reduced_axes, input, dim)
-    return record(
-        primitives.total(converted(input._array, result.dtype), axes, keepdim),
-        (input, lambda grad: grad.reshape(kept).expand(shape)),
-    )
+    dtype, axes = infer(rules.sum_plan, input, dim, dtype)
+    array = primitives.total(converted(input._array, dtype), axes, keepdim)
+    return record(layouts.tidied(array), (input, _stretching(input._array.shape, axes)))
 
 
 @inexact_op
@@ -47,30 +69,153 @@ def mean(
     dtype: DType | None = None,
 ) -> Tensor:
     """The mean over some dims, or all."""
+    dtype, axes = infer(rules.mean_plan, input, dim, dtype)
+    shape = input._array.shape
+    count, stretch = math.prod([shape[axis] for axis in axes]), _stretching(shape, axes)
+    total = primitives.total(converted(input._array, promotion.accumulator(dtype)), axes, keepdim)
+    return record(
+        layouts.tidied(converted(total / count, dtype)), (input, lambda grad: stretch(grad / count))
+    )
+
+
+def _nan_as_zero(input: Tensor) -> Tensor:
+    return input.masked_fill(input != input, 0) if isinstance(input.dtype, Inexact) else input
+
+
+@sum_op
+def nansum(
+    input: Tensor,
+    dim: int | Sequence[int] | None = None,
+    keepdim: bool = False,
+    *,
+    dtype: DType | None = None,
+) -> Tensor:
+    """`sum`, leaving out NaN."""
+    infer(rules.sum, input, dim, keepdim, dtype)
+    return sum(_nan_as_zero(input), dim, keepdim, dtype=dtype)
+
+
+@inexact_op
+def nanmean(
+    input: Tensor,
+    dim: int | Sequence[int] | None = None,
+    keepdim: bool = False,
+    *,
+    dtype: DType | None = None,
+) -> Tensor:
+    """`mean`, leaving out NaN."""
     result = infer(rules.mean, input, dim, keepdim, dtype)
-    count = math.prod(input.shape[axis] for axis in infer(rules.reduced_axes, input, dim))
-    total = sum(input, dim, keepdim, dtype=promotion.accumulator(result.dtype))
-    return (total / count).to(result.dtype)
+    total = nansum(input, dim, keepdim, dtype=promotion.accumulator(result.dtype))
+    return (total / sum(input == input, dim, keepdim)).to(result.dtype)
+
+
+def _shifted(input: Tensor, dim: int, steps: int, fill: int) -> Tensor:
+    """Move elements towards the end of a dim, or if `steps` is negative its start."""
+    size = input.shape[dim]
+    kept = max(size - abs(steps), 0)
+    source = input.narrow(dim, 0 if steps > 0 else size - kept, kept)
+    start = size - kept if steps > 0 else 0
+    return input.new_full(input.shape, fill).slice_scatter(source, dim, start, start + kept)
+
+
+def _product_before(input: Tensor, dim: int) -> Tensor:
+    return cumprod(_shifted(input, dim, 1, 1), dim)
+
+
+@sum_op
+def prod(
+    input: Tensor, dim: int | None = None, keepdim: bool = False, *, dtype: DType | None = None
+) -> Tensor:
+    """The product along a dim, or of all elements. Bool and integers give Int64."""
+    result = infer(rules.prod, input, dim, keepdim, dtype)
+    factors = input.to(result.dtype)
+    factors, axis = (factors.flatten(), 0) if dim is None or not input.ndim else (factors, dim)
+    wide = widened(factors._array)
+
+    def gradient(grad: Tensor) -> Tensor:
+        # The product of the others, found without dividing: an element may be zero.
+        after = _product_before(factors.flip(axis), axis).flip(axis)
+        return grad.unsqueeze(axis) * (_product_before(factors, axis) * after).conj()
+
+    array = layouts.tidied(converted(wide.prod(axis, wide.dtype), result.dtype))
+    product = record(array, (factors, gradient))
+    return product.reshape(result.shape) if keepdim else product
+
+
+def _running(input: Tensor, dim: int, *, multiply: bool) -> Array:
+    if not input.ndim:
+        return input._array.copy()
+    return layouts.tidied(primitives.running(input._array, dim % input.ndim, multiply))
+
+
+@sum_op
+def cumsum(input: Tensor, dim: int, *, dtype: DType | None = None) -> Tensor:
+    """The running sum along a dim. Bool and integers give Int64."""
+    terms = input.to(infer(rules.scan, input, dim, dtype).dtype)
+    return record(
+        _running(terms, dim, multiply=False),
+        (terms, lambda grad: cumsum(grad.flip(dim), dim).flip(dim)),
+    )
+
+
+@sum_op
+def cumprod(input: Tensor, dim: int, *, dtype: DType | None = None) -> Tensor:
+    """The running product along a dim. Bool and integers give Int64."""
+    factors = input.to(infer(rules.scan, input, dim, dtype).dtype)
+
+    def gradient(grad: Tensor) -> Tensor:
+        if not factors.ndim:
+            return grad
+        # Solve total[i] = grad[i] + x[i + 1] * total[i + 1] by doubling, which never divides.
+        wide = factors.to(promotion.accumulator(factors.dtype)).conj()
+        total, carry, reach = grad, _shifted(wide, dim, -1, 0), 1
+        while reach < factors.shape[dim]:
+            total = total + carry * _shifted(total, dim, -reach, 0)
+            carry, reach = carry * _shifted(carry, dim, -reach, 0), 2 * reach
+        return _product_before(wide, dim) * total
+
+    return record(_running(factors, dim, multiply=True), (factors, gradient))
+
+
+def _truth(
+    function: Callable[..., Array], input: Tensor, dim: int | Sequence[int] | None, keepdim: bool
+) -> Tensor:
+    result = infer(rules.truth, input, dim, keepdim)
+    axes = () if isinstance(dim, Sequence) and not dim else infer(rules.reduced_axes, input, dim)
+    array = function(converted(input._array, dtypes.bool_), axes, keepdims=keepdim)
+    return wrap(layouts.tidied(converted(array, result.dtype)))
 
 
 @op
-def amax(input: Tensor[D], dim: int | Sequence[int] = (), keepdim: bool = False) -> Tensor[D]:
-    """The largest element over some dims, or all. Ties share the gradient evenly."""
-    infer(rules.extreme, input, dim, keepdim)
-    axes, kept = infer(rules.reduced_axes, input, dim), infer(rules.reduced, input, dim, True).shape
-
-    def gradient(grad: Tensor, result: Tensor) -> Tensor:
-        chosen = input == result.reshape(kept)
-        return grad.reshape(kept) / chosen.sum(axes, keepdim=True) * chosen
-
-    return record(input._array.max(axes, keepdims=keepdim), (input, from_result(gradient)))
+def any(input: Tensor, dim: int | Sequence[int] | None = None, keepdim: bool = False) -> Tensor:
+    """Whether some element is not zero, over some dims or all. Gives Bool, but UInt8 for UInt8."""
+    return _truth(np.any, input, dim, keepdim)
 
 
 @op
-def argmax(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Tensor[Int64]:
-    """The index of the first largest element along a dim, or in the flattened tensor."""
-    shape = infer(rules.extreme_index, input, dim, keepdim).shape
-    return wrap(widened(input._array).argmax(dim if input.ndim else None).reshape(shape))
+def all(input: Tensor, dim: int | Sequence[int] | None = None, keepdim: bool = False) -> Tensor:
+    """Whether no element is zero, over some dims or all. Gives Bool, but UInt8 for UInt8."""
+    return _truth(np.all, input, dim, keepdim)
+
+
+@op
+def count_nonzero(input: Tensor, dim: int | Sequence[int] | None = None) -> Tensor[Int64]:
+    """How many elements are not zero, over some dims or all."""
+    infer(rules.count_nonzero, input, dim)
+    return sum(input.to(dtypes.bool_), dim)
+
+
+@float_promoted_op
+def logsumexp(input: Tensor, dim: int | Sequence[int], keepdim: bool = False) -> Tensor:
+    """The logarithm of the sum of exponentials over some dims, without overflow."""
+    result = infer(rules.logsumexp, input, dim, keepdim)
+    wide = input.to(promotion.accumulator(result.dtype))
+    if not input.numel():
+        return sum(wide, dim, keepdim).log().to(result.dtype)
+    peak = wide.detach().to(promotion.real_part(wide.dtype)).amax(dim, keepdim=True)
+    peak = peak.masked_fill(peak.abs() == math.inf, 0)
+    total = sum((wide - peak).exp(), dim, keepdim)
+    return (total.log() + peak.reshape(total.shape)).to(result.dtype)
 
 
 @op
@@ -109,9 +254,16 @@ class ReductionMethods:
 
     __slots__ = ()
 
-    amax = amax
-    argmax = argmax
+    all = all
+    any = any
+    count_nonzero = count_nonzero
+    cumprod = cumprod
+    cumsum = cumsum
     log_softmax = log_softmax
+    logsumexp = logsumexp
     mean = mean
+    nanmean = nanmean
+    nansum = nansum
+    prod = prod
     softmax = softmax
     sum = sum

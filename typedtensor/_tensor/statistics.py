@@ -1,9 +1,165 @@
-"""Spread, norms and scans."""
+"""Variances, norms and distances."""
 
-__all__: list[str] = []
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Literal
+
+from typedtensor._rules import promotion
+from typedtensor._rules import reductions as rules
+from typedtensor._rules.dtypes import DType
+from typedtensor._tensor.base import Tensor
+from typedtensor._tensor.dispatch import infer, op
+from typedtensor._tensor.recording import from_result, record, tracked
+from typedtensor._tensor.signatures import real_part_op
+from typedtensor._typing import D
+
+__all__ = ["dist", "norm", "std", "std_mean", "var", "var_mean"]
+
+
+def _squared_magnitude(input: Tensor) -> Tensor:
+    return (input * input.conj()).to(promotion.real_part(input.dtype))
+
+
+def _root(total: Tensor, degree: float = 2) -> Tensor:
+    """A root whose gradient at zero is zero, as that of a norm is taken to be."""
+    if not tracked(total):
+        return total.sqrt() if degree == 2 else total ** (1 / degree)
+
+    def gradient(grad: Tensor, result: Tensor) -> Tensor:
+        is_zero = result == 0
+        slope = degree * result.masked_fill(is_zero, 1) ** (degree - 1)
+        return (grad / slope).masked_fill(is_zero, 0)
+
+    return record(_root(total.detach(), degree)._array, (total, from_result(gradient)))
+
+
+def _variance_and_mean(
+    input: Tensor,
+    dim: int | Sequence[int] | None,
+    unbiased: bool | None,
+    keepdim: bool,
+    correction: float | None,
+) -> tuple[Tensor, Tensor]:
+    """Both in at least single precision."""
+    infer(rules.spread, input, dim, unbiased, keepdim, correction)
+    if isinstance(dim, bool):
+        dim, unbiased = None, dim
+    if correction is None:
+        correction = 1 if unbiased is None else int(unbiased)
+    count = math.prod(input.shape[axis] for axis in infer(rules.reduced_axes, input, dim))
+    wide = input.to(promotion.accumulator(input.dtype))
+    # Centring twice removes the first mean's rounding error: equal elements give exactly zero.
+    mean = wide.mean(dim, keepdim=True)
+    rough = wide - mean.detach()
+    squares = _squared_magnitude(rough - rough.mean(dim, keepdim=True)).sum(dim, keepdim)
+    return squares / max(count - correction, 0), mean if keepdim else mean.reshape(squares.shape)
+
+
+@real_part_op
+def var(
+    input: Tensor,
+    dim: int | Sequence[int] | None = None,
+    unbiased: bool | None = None,
+    keepdim: bool = False,
+    *,
+    correction: float | None = None,
+) -> Tensor:
+    """The variance over some dims, or all.
+
+    The sum of squares is divided by the count less `correction`: by default 1, or 0 where
+    `unbiased` is False.
+    """
+    variance, _ = _variance_and_mean(input, dim, unbiased, keepdim, correction)
+    return variance.to(promotion.real_part(input.dtype))
+
+
+@real_part_op
+def std(
+    input: Tensor,
+    dim: int | Sequence[int] | None = None,
+    unbiased: bool | None = None,
+    keepdim: bool = False,
+    *,
+    correction: float | None = None,
+) -> Tensor:
+    """The standard deviation: the square root of `var`."""
+    variance, _ = _variance_and_mean(input, dim, unbiased, keepdim, correction)
+    return _root(variance).to(promotion.real_part(input.dtype))
+
+
+@op
+def var_mean(
+    input: Tensor[D],
+    dim: int | Sequence[int] | None = None,
+    unbiased: bool | None = None,
+    keepdim: bool = False,
+    *,
+    correction: float | None = None,
+) -> tuple[Tensor, Tensor[D]]:
+    """`var` and `mean` together."""
+    variance, mean = _variance_and_mean(input, dim, unbiased, keepdim, correction)
+    return variance.to(promotion.real_part(input.dtype)), mean.to(input.dtype)
+
+
+@op
+def std_mean(
+    input: Tensor[D],
+    dim: int | Sequence[int] | None = None,
+    unbiased: bool | None = None,
+    keepdim: bool = False,
+    *,
+    correction: float | None = None,
+) -> tuple[Tensor, Tensor[D]]:
+    """`std` and `mean` together."""
+    variance, mean = _variance_and_mean(input, dim, unbiased, keepdim, correction)
+    return _root(variance).to(promotion.real_part(input.dtype)), mean.to(input.dtype)
+
+
+def _norm(input: Tensor, p: float, dim: int | Sequence[int] | None, keepdim: bool) -> Tensor:
+    if p == 2:
+        return _root(_squared_magnitude(input).sum(dim, keepdim))
+    sizes = input.abs()
+    if p == 1 or not input.numel():
+        return sizes.sum(dim, keepdim)
+    if math.isinf(p):
+        return (sizes.amax if p > 0 else sizes.amin)(() if dim is None else dim, keepdim)
+    is_zero = sizes == 0
+    if p == 0:  # a count, which stays in the graph with a gradient of zero
+        return sizes.masked_fill(~is_zero, 1).masked_fill(is_zero, 0).sum(dim, keepdim)
+    powers = (sizes.masked_fill(is_zero, 1) ** p).masked_fill(is_zero, 0 if p > 0 else math.inf)
+    return _root(powers.sum(dim, keepdim), p)
+
+
+@op
+def norm(
+    input: Tensor,
+    p: float | Literal["fro"] | None = "fro",
+    dim: int | Sequence[int] | None = None,
+    keepdim: bool = False,
+    *,
+    dtype: DType | None = None,
+) -> Tensor:
+    """The `p`-norm of the elements over some dims, or all. "fro" means 2."""
+    result = infer(rules.norm, input, p, dim, keepdim, dtype)
+    wide = input.to(promotion.accumulator(dtype or input.dtype))
+    return _norm(wide, 2 if p is None or isinstance(p, str) else p, dim, keepdim).to(result.dtype)
+
+
+@op
+def dist(input: Tensor, other: Tensor, p: float = 2) -> Tensor:
+    """The `p`-norm of `input - other`."""
+    infer(rules.dist, input, other, p)
+    return norm(input - other, p)
 
 
 class StatisticsMethods:
     """The ops above as methods."""
 
     __slots__ = ()
+
+    dist = dist
+    norm = norm
+    std = std
+    var = var

@@ -1,0 +1,48 @@
+"""How arrays lie in memory: views that numpy guards, and the two layouts that results come in."""
+
+import numpy as np
+
+from typedtensor._backend.arrays import Array, is_channels_last
+
+
+def tidied(array: Array) -> Array:
+    """A fresh array in row-major order, unless it is channels-last.
+
+    numpy lays a result out like its operands, or as suits its loop. PyTorch's would be row-major,
+    and code that calls `view` on it relies on that.
+    """
+    if array.flags.c_contiguous or is_channels_last(array):
+        return array
+    return array.copy("C")
+
+
+def zeros(like: Array, shape: tuple[int, ...], *, channels_last: bool = False) -> Array:
+    """Zeros with the dtype and device of another array."""
+    if not channels_last:
+        return np.zeros_like(like, shape=shape, order="C")
+    return np.moveaxis(zeros(like, (shape[0], *shape[2:], shape[1])), -1, 1)
+
+
+def _writable_like(view: Array, source: Array) -> Array:
+    if isinstance(view, np.ndarray) and source.flags.writeable:
+        view.flags.writeable = True
+    return view
+
+
+def stretched(array: Array, shape: tuple[int, ...]) -> Array:
+    """A view in a shape that the array broadcasts to. Unlike numpy's, it is not read-only."""
+    if isinstance(array, np.ndarray) and array.flags.c_contiguous and array.size:
+        strides = [0] * (len(shape) - array.ndim)
+        strides += [step * (size != 1) for size, step in zip(array.shape, array.strides)]  # noqa: B905
+        return np.ndarray(shape, array.dtype, array, 0, strides)  # a third of broadcast_to's time
+    return _writable_like(np.broadcast_to(array, shape), array)
+
+
+def diagonal(array: Array, offset: int, first: int, second: int) -> Array:
+    """A view of a diagonal. Unlike numpy's, it is not read-only."""
+    return _writable_like(array.diagonal(offset, first, second), array)
+
+
+def is_view_of(reshaped: Array, source: Array) -> bool:
+    """Whether reshaping `source` did without a copy."""
+    return bool(np.may_share_memory(reshaped, source)) or not source.size

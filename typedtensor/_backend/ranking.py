@@ -1,0 +1,69 @@
+"""Sorting and ranking along an axis. NaN counts as the largest value."""
+
+import numpy as np
+
+from typedtensor._backend.arrays import Array, widened
+from typedtensor._backend.kernels import kernel
+
+
+def _comparable(array: Array) -> Array:
+    return array.view(np.uint8) if array.dtype.kind == "b" else widened(array)
+
+
+@kernel
+def sorting_order(array: Array, axis: int, descending: bool) -> Array:
+    """The indices that sort along an axis. Equal elements keep their order."""
+    keys = _comparable(array)
+    if not descending:
+        return np.argsort(keys, axis, kind="stable")
+    backwards = np.argsort(np.flip(keys, axis), axis, kind="stable")
+    return array.shape[axis] - 1 - np.flip(backwards, axis)
+
+
+@kernel
+def leading_indices(array: Array, count: int, axis: int, largest: bool) -> Array:
+    """The indices of the `count` largest or smallest elements along an axis, best first."""
+    size, before = array.shape[axis], (slice(None),) * axis
+    if not 0 < 4 * count <= size or size < 64:
+        return sorting_order(array, axis, largest)[(*before, slice(count))].copy()
+    # Finding the few and sorting only them takes linear time.
+    split = np.argpartition(_comparable(array), size - count if largest else count - 1, axis)
+    chosen = np.sort(split[(*before, slice(-count, None) if largest else slice(count))], axis)
+    order = sorting_order(np.take_along_axis(array, chosen, axis), axis, largest)
+    return np.take_along_axis(chosen, order, axis)
+
+
+def commonest(array: Array, axis: int) -> Array:
+    """The last index of the commonest value along an axis, which is kept. The smallest wins ties."""
+    keys = np.moveaxis(array, axis, -1)
+    order = sorting_order(keys, keys.ndim - 1, False)
+    ordered = np.take_along_axis(keys, order, -1)
+    is_first = np.ones_like(order, np.bool_, "C")
+    is_first[..., 1:] = ordered[..., 1:] != ordered[..., :-1]
+    # Within a run of equal values, count the steps since its first.
+    flat = is_first.reshape(-1)
+    steps = numbered(flat, flat.size) - np.flatnonzero(flat)[np.cumsum(flat) - 1]
+    best = steps.reshape(order.shape).argmax(-1, keepdims=True)
+    return np.moveaxis(np.take_along_axis(order, best, -1), -1, axis)
+
+
+def runs(array: Array) -> tuple[Array, Array, Array]:
+    """Group the equal items of the first axis, in ascending order. No NaN equals another.
+
+    Returns where each group first occurs, the group of each item, and the size of each group.
+    """
+    rows = _comparable(array).reshape(len(array), array.size // max(len(array), 1))
+    order = np.lexsort(rows.T[::-1]) if rows.size else numbered(array, len(array))
+    ordered = rows[order]
+    is_first = np.ones_like(order, np.bool_)
+    is_first[1:] = (ordered[1:] != ordered[:-1]).any(1)
+    groups = np.empty_like(order)
+    groups[order] = np.cumsum(is_first) - 1
+    return order[is_first], groups, np.bincount(groups) if len(groups) else groups.copy()
+
+
+def numbered(like: Array, count: int) -> Array:
+    """The integers from 0 up to `count`, on the device of another array."""
+    if isinstance(like, np.ndarray):
+        return np.arange(count, dtype=np.int64)
+    return np.ones_like(like, np.int64, shape=(count,)).cumsum() - 1

@@ -1,0 +1,130 @@
+"""The primitives beneath all indexing: read, write and add at a key.
+
+A key here has been checked. It is either basic (integers, slices, None and an ellipsis), or made of
+full slices and index tensors. For each kind on its own, numpy means what PyTorch does.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from typedtensor._backend import layouts, primitives
+from typedtensor._backend.arrays import DTYPE_OF, Array, converted, is_channels_last
+from typedtensor._rules import dtypes
+from typedtensor._rules.dtypes import DType, show_dtype
+from typedtensor._rules.errors import DTypeError, OutOfRangeError
+from typedtensor._tensor.base import Tensor
+from typedtensor._tensor.recording import record
+from typedtensor._tensor.views import prepare_write, record_view, record_write
+
+Key: TypeAlias = tuple[Any, ...]
+
+
+def _for_array(key: Key) -> Key:
+    return tuple([each._array if isinstance(each, Tensor) else each for each in key])
+
+
+def _may_repeat(key: Key) -> bool:
+    return any(isinstance(each, Tensor) and each._dtype is not dtypes.bool_ for each in key)
+
+
+def require_in_range(index: Tensor, size: int, *, negative: bool = False) -> None:
+    """Refuse indices that a dim does not have. Only some ops count negative ones from the end."""
+    outside = primitives.first_outside(index._array, -size if negative else 0, size)
+    if outside is not None:
+        raise OutOfRangeError(f"{outside} is out of range for a dim of size {size}")
+
+
+def stored_number(number: complex, dtype: DType) -> Any:
+    """A number as a numpy scalar of a dtype that must have room for it."""
+    exact = np.asarray(number)
+    if exact.dtype not in DTYPE_OF:  # an integer beyond Int64
+        exact = exact.astype(np.float64)
+    stored = converted(exact, dtype)[()]
+    if isinstance(dtype, dtypes.Integer):
+        fits = stored == number or (dtype is dtypes.uint8 and -256 < exact < 0)
+    else:
+        fits = np.isfinite(stored) or not np.isfinite(exact)
+    if not fits and dtype is not dtypes.bool_:
+        raise DTypeError(f"cannot store {number} in a tensor of {show_dtype(dtype)}: it overflows")
+    return stored
+
+
+def viewed(input: Tensor, key: Key) -> Tensor:
+    """The view at a basic key. It must hold an ellipsis, without which numpy may give a scalar."""
+    array = input._array
+    return record_view(array[key], input, _spreading(key, array))
+
+
+def read(input: Tensor, key: Key) -> Tensor:
+    """A copy of what a key with index tensors selects."""
+    array = input._array
+    values = layouts.tidied(primitives.read_at(array, _for_array(key)))
+    return record(values, (input, _spreading(key, array)))
+
+
+def _at(input: Tensor, key: Key) -> Tensor:
+    return read(input, key) if any(isinstance(each, Tensor) for each in key) else viewed(input, key)
+
+
+def _spreading(key: Key, source: Array) -> Callable[[Tensor], Tensor]:
+    """The gradient of a read: zeros laid out like its source, with the gradient added at the key."""
+    shape, channels_last = source.shape, is_channels_last(source)
+
+    def gradient(grad: Tensor) -> Tensor:
+        array = layouts.zeros(grad._array, shape, channels_last=channels_last)
+        put = primitives.add_at if _may_repeat(key) else primitives.write_at
+        return record(put(array, _for_array(key), grad._array), (grad, lambda g: _at(g, key)))
+
+    return gradient
+
+
+def _operands(target: Tensor, key: Key, value: Tensor | complex) -> tuple[Key, Any]:
+    """The arrays for a write, copied where the write itself would change them."""
+
+    def apart(array: Array) -> Array:
+        return array.copy() if np.may_share_memory(array, target._array) else array
+
+    arrays = tuple([apart(each._array) if isinstance(each, Tensor) else each for each in key])
+    if isinstance(value, Tensor):
+        return arrays, apart(converted(value._array, target._dtype))
+    return arrays, stored_number(value, target._dtype)
+
+
+def write(target: Tensor, key: Key, value: Tensor | complex) -> None:
+    """Set what a key selects to a value that broadcasts to it."""
+    operands = _operands(target, key, value)
+    recorded = prepare_write(target, value)
+    primitives.write_at(target._array, *operands)
+
+    def elsewhere(grad: Tensor) -> Tensor:
+        write(rest := grad.clone(), key, 0)
+        return rest
+
+    if recorded:
+        record_write(target, (target, elsewhere), (value, lambda grad: _at(grad, key)))
+
+
+def accumulate(target: Tensor, key: Key, value: Tensor | complex) -> None:
+    """Add to what a key with index tensors selects. Repeated indices add up."""
+    operands = _operands(target, key, value)
+    recorded = prepare_write(target, value)
+    primitives.add_at(target._array, *operands)
+    if recorded:
+        record_write(target, (target, lambda grad: grad), (value, lambda grad: read(grad, key)))
+
+
+def scale(target: Tensor, key: Key, value: Tensor | complex) -> None:
+    """Multiply what a key with index tensors selects. This has no gradient."""
+    operands = _operands(target, key, value)
+    recorded = prepare_write(target, value)
+    primitives.multiply_at(target._array, *operands)
+
+    def refuse(_: Tensor) -> Tensor:
+        raise NotImplementedError('scatter has no gradient for reduce="multiply"')
+
+    if recorded:
+        record_write(target, (target, refuse), (value, refuse))
