@@ -1,14 +1,15 @@
 """Rules for ops that change a tensor's dtype, or turn it into a Python value."""
 
 from typedtensor._rules import dtypes
+from typedtensor._rules.creation import chosen
 from typedtensor._rules.dims import Dim, Dims, Symbolic, product
 from typedtensor._rules.dtypes import DType
 from typedtensor._rules.errors import ShapeError
 from typedtensor._rules.registry import rule
-from typedtensor._rules.spec import Spec, axis, require_shape
+from typedtensor._rules.spec import Spec, axis, require_real, require_same_dtype, require_shape
 
 
-@rule("clone", "detach", "contiguous", "conj", "cpu", "cuda", "zero_", "uniform_")
+@rule("clone", "detach", "contiguous", "cpu", "cuda", "data")
 def unchanged(input: Spec) -> Spec:
     return input
 
@@ -17,7 +18,23 @@ def unchanged(input: Spec) -> Spec:
 def to(input: Spec, target: object = None, dtype: DType | None = None) -> Spec:
     if isinstance(target, Spec):
         return input.with_dtype(target.dtype)
-    return input.with_dtype(target if isinstance(target, DType) else dtype or input.dtype)
+    return input.with_dtype(target if isinstance(target, DType) else chosen(dtype, input.dtype))
+
+
+@rule()
+def type_as(input: Spec, other: Spec) -> Spec:
+    return input.with_dtype(other.dtype)
+
+
+@rule()
+def to_type(input: Spec, dtype: DType | None = None) -> Spec | None:
+    return input.with_dtype(dtype) if isinstance(dtype, DType) else None
+
+
+def replaceable(input: Spec, data: Spec) -> None:
+    """Refuse new contents that would make a tensor's static type false."""
+    require_same_dtype(value=data, tensor=input)
+    require_shape(data, input.shape, "a value")
 
 
 def _conversion_to(dtype: DType) -> None:
@@ -39,6 +56,15 @@ def require_one_element(input: Spec, fix: str) -> None:
 @rule()
 def item(input: Spec) -> None:
     require_one_element(input, "reduce it first, or use .tolist()")
+
+
+@rule("as_int", "as_float")
+def real_item(input: Spec) -> None:
+    item(input)
+    require_real(input.dtype)
+
+
+rule("as_complex")(item)
 
 
 @rule()

@@ -1,21 +1,32 @@
 """Rules for ops that make a tensor from sizes and numbers."""
 
 import math
+from collections.abc import Sequence
 
-from typedtensor._rules import dtypes
-from typedtensor._rules.dims import Dim, Symbolic, Unknown
-from typedtensor._rules.dtypes import DType, Floating, Inexact, Integer
-from typedtensor._rules.errors import ShapeError
+from typedtensor._rules import dtypes, promotion
+from typedtensor._rules.dims import Dim, Dims, Opaque, Symbolic, Unknown, show_shape
+from typedtensor._rules.dtypes import DType, Floating, Inexact, Integer, show_dtype
+from typedtensor._rules.errors import DTypeError, ShapeError
+from typedtensor._rules.pointwise import require_fits
 from typedtensor._rules.registry import rule
 from typedtensor._rules.spec import (
     DimOrDims,
-    Number,
+    Operand,
     Spec,
     common_dtype,
     require_at_least,
     require_dtype,
+    require_rank,
+    shapes_differ,
     unpacked,
 )
+
+
+def chosen(dtype: DType | None, default: DType) -> DType:
+    """The dtype that a `dtype=` argument means."""
+    if dtype is not None and not isinstance(dtype, DType):
+        raise TypeError(f"expected a dtype such as tt.float32, got {dtype!r}")
+    return dtype or default
 
 
 @rule("requires_grad_")
@@ -27,68 +38,97 @@ def trackable(input: Spec, requires_grad: bool = True) -> Spec:
 
 @rule("zeros", "ones", "empty")
 def sized(*size: DimOrDims, dtype: DType | None = None, requires_grad: bool = False) -> Spec:
+    if not size:
+        raise ShapeError("needs a size; write () for a tensor with no dims")
     shape = unpacked(size)
     require_at_least(0, sizes=shape)
-    return trackable(Spec(dtype or dtypes.float32, shape), requires_grad)
+    return trackable(Spec(chosen(dtype, dtypes.float32), shape), requires_grad)
 
 
-@rule("new_zeros")
+@rule("new_zeros", "new_ones", "new_empty")
 def new_sized(
     input: Spec, *size: DimOrDims, dtype: DType | None = None, requires_grad: bool = False
 ) -> Spec:
     return sized(*size, dtype=dtype or input.dtype, requires_grad=requires_grad)
 
 
-@rule("zeros_like", "ones_like")
+@rule("zeros_like", "ones_like", "empty_like")
 def like(input: Spec, dtype: DType | None = None, requires_grad: bool = False) -> Spec:
-    return trackable(input.with_dtype(dtype or input.dtype), requires_grad)
+    return trackable(input.with_dtype(chosen(dtype, input.dtype)), requires_grad)
+
+
+def _kind_of(*numbers: Operand) -> DType:
+    """The dtype that numbers have on their own. A tensor with no dims counts as a number."""
+    for number in numbers:
+        if isinstance(number, Spec):
+            require_rank(number, 0, name="a number or a tensor")
+    category = promotion.category(common_dtype(*numbers))
+    return list(promotion.SCALAR_DTYPES.values())[category]
 
 
 @rule()
 def full(
-    size: DimOrDims, fill_value: Number, dtype: DType | None = None, requires_grad: bool = False
+    size: Sequence[Dim],
+    fill_value: Operand,
+    dtype: DType | None = None,
+    requires_grad: bool = False,
 ) -> Spec:
-    return sized(size, dtype=dtype or common_dtype(fill_value), requires_grad=requires_grad)
-
-
-@rule("rand", "randn")
-def random(*size: DimOrDims, dtype: DType | None = None, requires_grad: bool = False) -> Spec:
-    require_dtype(dtype or dtypes.float32, Inexact, "a floating or complex dtype")
-    return sized(*size, dtype=dtype, requires_grad=requires_grad)
+    result = sized(size, dtype=chosen(dtype, _kind_of(fill_value)), requires_grad=requires_grad)
+    require_fits(fill_value, result.dtype)
+    return result
 
 
 @rule()
-def randperm(n: Dim, dtype: DType | None = None) -> Spec:
-    return sized(n, dtype=dtype or dtypes.int64)
+def full_like(
+    input: Spec, fill_value: Operand, dtype: DType | None = None, requires_grad: bool = False
+) -> Spec:
+    return full(input.shape, fill_value, dtype or input.dtype, requires_grad)
+
+
+@rule()
+def new_full(
+    input: Spec,
+    size: Sequence[Dim],
+    fill_value: Operand,
+    dtype: DType | None = None,
+    requires_grad: bool = False,
+) -> Spec:
+    return full(size, fill_value, dtype or input.dtype, requires_grad)
+
+
+@rule()
+def eye(
+    n: Dim, m: Dim | None = None, dtype: DType | None = None, requires_grad: bool = False
+) -> Spec:
+    return sized(n, n if m is None else m, dtype=dtype, requires_grad=requires_grad)
 
 
 @rule()
 def arange(
-    start: Number,
-    end: Number | None = None,
-    step: Number = 1,
+    start: Operand = 0,
+    end: Operand | None = None,
+    step: Operand = 1,
     dtype: DType | None = None,
     requires_grad: bool = False,
 ) -> Spec:
     start, end = (0, start) if end is None else (start, end)
-    dtype = dtype or common_dtype(start, end, step, 0)
-    require_dtype(dtype, (Integer, Floating), "an integer or floating dtype")
-    return sized(_steps(start, end, step), dtype=dtype, requires_grad=requires_grad)
+    kind = _kind_of(start, end, step, 0)
+    for each in (kind, chosen(dtype, kind)):
+        require_dtype(each, (Integer, Floating), "an integer or floating dtype")
+    return sized(_steps(start, end, step), dtype=dtype or kind, requires_grad=requires_grad)
 
 
-def _steps(start: Number, end: Number, step: Number) -> Dim:
+def _steps(start: Operand, end: Operand, step: Operand) -> Dim:
     if (
         isinstance(start, int | float)
         and isinstance(end, int | float)
         and isinstance(step, int | float)
     ):
-        if not step or not math.isfinite(end - start) or (end - start) * step < 0:
+        span = end - start
+        if not step or not math.isfinite(span / step) or span * step < 0:
             raise ShapeError(f"cannot go from {start} to {end} in steps of {step}")
-        return (
-            int(-((start - end) // step))
-            if isinstance(end - start + step, int)
-            else math.ceil((end - start) / step)
-        )
+        if isinstance(span, float) or isinstance(step, float):
+            return math.ceil(span / step)
     if (
         isinstance(start, int | Symbolic)
         and isinstance(end, int | Symbolic)
@@ -96,3 +136,64 @@ def _steps(start: Number, end: Number, step: Number) -> Dim:
     ):
         return -((start - end) // step)
     return Unknown()
+
+
+@rule("linspace", "logspace")
+def spaced(
+    start: Operand,
+    end: Operand,
+    steps: Dim,
+    dtype: DType | None = None,
+    requires_grad: bool = False,
+) -> Spec:
+    natural = _kind_of(start, end, 0.0)
+    dtype = chosen(dtype, natural)
+    require_dtype(dtype, (Integer, Inexact), "a numeric dtype")
+    if natural.is_complex and not dtype.is_complex:
+        raise DTypeError(f"needs a complex dtype for complex ends, got {show_dtype(dtype)}")
+    require_at_least(0, steps=steps)
+    return sized(steps, dtype=dtype, requires_grad=requires_grad)
+
+
+@rule("tensor", "as_tensor")
+def tensor(data: object, dtype: DType | None = None, requires_grad: bool = False) -> Spec:
+    own = data if isinstance(data, Spec) else _literal(data)
+    return like(own, dtype, requires_grad)
+
+
+@rule()
+def new_tensor(
+    input: Spec, data: object, dtype: DType | None = None, requires_grad: bool = False
+) -> Spec:
+    return tensor(data, dtype or input.dtype, requires_grad)
+
+
+def _literal(data: object) -> Spec:
+    """The dtype and shape of a number or of nested tuples of them."""
+    if isinstance(data, Spec):
+        require_single(data.shape)
+        return data.with_shape(())
+    if type(data) is tuple:
+        return rows([_literal(row) for row in data])
+    if isinstance(data, str) or (isinstance(data, Opaque) and data.kind is str):
+        raise DTypeError("needs numbers, got str")
+    return Spec(promotion.scalar_dtype(data), ())
+
+
+def require_single(shape: Dims) -> None:
+    """Refuse a tensor inside a list unless it can stand for one number."""
+    if shapes_differ(shape, (1,) * len(shape)):
+        raise ShapeError(
+            f"cannot take a list that holds a tensor of shape {show_shape(shape)}; use tt.stack"
+        )
+
+
+def rows(items: Sequence[Spec]) -> Spec:
+    """The tensor whose rows these are."""
+    if not items:
+        return Spec(dtypes.float32, (0,))
+    first = items[0]
+    for item in items:
+        if shapes_differ(first.shape, item.shape):
+            raise ShapeError(f"needs rows of one shape, got {first} and {item}")
+    return Spec(promotion.promoted(*{item.dtype for item in items}), (len(items), *first.shape))

@@ -1,19 +1,24 @@
 """Rules for ops that work element by element."""
 
-from collections.abc import Callable
+import math
+from typing import Final
 
 from typedtensor._rules import dtypes, promotion
-from typedtensor._rules.dims import show_shape
-from typedtensor._rules.dtypes import Bool
+from typedtensor._rules.dims import Dim, less, show_shape
+from typedtensor._rules.dtypes import Bool, Complex, DType, Integer, show_dtype
 from typedtensor._rules.errors import DTypeError, ShapeError
 from typedtensor._rules.registry import rule
 from typedtensor._rules.spec import (
+    Number,
     Operand,
     Spec,
     broadcast,
     common_dtype,
     require_dtype,
+    require_floating,
+    require_inexact,
     require_real,
+    require_same_dtype,
     require_storable,
     stretches_to,
 )
@@ -25,51 +30,310 @@ def elementwise(*operands: Operand) -> Spec:
     return Spec(common_dtype(*operands), broadcast(*shapes))
 
 
+def stored(result: Spec, target: Spec) -> Spec:
+    """Check that a result can be written over `target`."""
+    require_storable(result.dtype, target.dtype)
+    if not stretches_to(result.shape, target.shape):
+        raise ShapeError(f"cannot write a result of shape {show_shape(result.shape)} into {target}")
+    return target
+
+
+def assignable(value: Operand, target: Spec) -> Spec:
+    """Check an explicit write. `mask[i] = 1` loses nothing that its author wanted kept."""
+    source = value if isinstance(value, Spec) else Spec(common_dtype(value), ())
+    if isinstance(target.dtype, Bool) and not isinstance(source.dtype, dtypes.Inexact):
+        source = source.with_dtype(target.dtype)
+    return stored(source, target)
+
+
+_LARGEST: Final[dict[DType, float]] = {
+    dtypes.float16: 65504.0,
+    dtypes.bfloat16: float.fromhex("0x1.fep127"),
+    dtypes.float32: float.fromhex("0x1.fffffep127"),
+}
+
+
+def require_fits(value: Operand | None, dtype: DType) -> None:
+    """Refuse a number that is to be stored as it is, and is beyond the dtype's range."""
+    if not isinstance(value, int | float | complex) or isinstance(dtype, Bool):
+        return
+    if isinstance(dtype, Integer):
+        count = 256**dtype.itemsize
+        # As in C, a small negative number counts down from the top of UInt8.
+        low, high = (1 - count, count) if dtype is dtypes.uint8 else (-count // 2, count // 2)
+        fits = low <= value.real < high
+    else:
+        largest = _LARGEST.get(promotion.real_part(dtype), math.inf)
+        fits = not any(largest < abs(part) < math.inf for part in (value.real, value.imag))
+    if not fits or (value.imag and not isinstance(dtype, Complex)):
+        raise DTypeError(f"cannot hold {value} in {show_dtype(dtype)} without overflow")
+
+
 def _refuse_bool(*operands: Operand) -> None:
     if any(isinstance(common_dtype(operand), Bool) for operand in operands):
         raise DTypeError("cannot take Bool; use ~ to invert a mask, or convert it with .float()")
 
 
-@rule("add", "mul")
-def promoted(input: Operand, other: Operand) -> Spec:
-    return elementwise(input, other)
+def _require_factor(name: str, factor: Number, dtype: DType) -> None:
+    """Refuse a scaling number of a higher kind than the tensors that it scales."""
+    kind = common_dtype(factor)
+    if promotion.category(kind) > max(promotion.category(dtype), 1):
+        raise DTypeError(
+            f"cannot scale {show_dtype(dtype)} tensors by a {show_dtype(kind)} {name}; "
+            "convert them first"
+        )
+    require_fits(factor, promotion.accumulator(dtype))
 
 
-@rule("pow", "rpow")
-def pow(input: Operand, exponent: Operand) -> Spec:
-    return elementwise(input, exponent)
+# One tensor
 
 
-@rule("sub", "rsub")
-def sub(input: Operand, other: Operand) -> Spec:
-    _refuse_bool(input, other)
-    return elementwise(input, other)
-
-
-@rule("div", "rdiv")
-def division(input: Operand, other: Operand) -> Spec:
-    return float_promoted(elementwise(input, other))
-
-
-@rule("exp", "log", "sqrt", "tanh")
-def float_promoted(input: Spec) -> Spec:
-    return input.with_dtype(promotion.float_promoted(input.dtype))
-
-
-@rule()
+@rule("neg", "positive")
 def neg(input: Spec) -> Spec:
     _refuse_bool(input)
     return input
 
 
-@rule()
-def relu(input: Spec) -> Spec:
+@rule("relu", "ceil", "floor", "trunc")
+def real_number(input: Spec) -> Spec:
     _refuse_bool(input)
     require_real(input.dtype)
     return input
 
 
-@rule("eq", "ne", "__eq__", "__ne__")
+relu = real_number
+
+
+@rule("round")
+def rounded(input: Spec, decimals: Dim = 0) -> Spec:
+    if less(decimals, 0) or less(0, decimals):
+        require_floating(input.dtype)
+    return real_number(input)
+
+
+@rule("frac")
+def floating(input: Spec) -> Spec:
+    require_floating(input.dtype)
+    return input
+
+
+@rule()
+def sign(input: Spec) -> Spec:
+    if isinstance(input.dtype, Complex):
+        raise DTypeError(f"needs a real tensor, got {show_dtype(input.dtype)}; use sgn")
+    return input
+
+
+@rule("sgn", "conj", "conj_physical", "nan_to_num")
+def same(input: Spec) -> Spec:
+    return input.with_dtype(input.dtype)
+
+
+@rule()
+def square(input: Spec) -> Spec:
+    return elementwise(input, 2)
+
+
+@rule(
+    *("exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "sqrt", "rsqrt", "reciprocal"),
+    *("sin", "cos", "tan", "asin", "acos", "atan", "sinc", "sigmoid"),
+    *("sinh", "cosh", "tanh", "asinh", "acosh", "atanh"),
+)
+def float_promoted(input: Spec) -> Spec:
+    return input.with_dtype(promotion.float_promoted(input.dtype))
+
+
+@rule("deg2rad", "rad2deg", "erf", "erfc", "erfinv", "lgamma", "digamma", "i0", "logit")
+def real_function(input: Spec) -> Spec:
+    require_real(input.dtype)
+    return float_promoted(input)
+
+
+@rule("polygamma", "polygamma_of")
+def polygamma(n: Dim, input: Spec) -> Spec:
+    if less(n, 0):
+        raise ShapeError(f"needs n of at least 0, got {n}")
+    return real_function(input)
+
+
+@rule()
+def mvlgamma(input: Spec, p: Dim) -> Spec:
+    if less(p, 1):
+        raise ShapeError(f"needs p of at least 1, got {p}")
+    _refuse_bool(input)
+    return real_function(input)
+
+
+@rule("abs")
+def magnitude(input: Spec) -> Spec:
+    _refuse_bool(input)
+    return real(input)
+
+
+@rule()
+def real(input: Spec) -> Spec:
+    return input.with_dtype(promotion.real_part(input.dtype))
+
+
+@rule()
+def imag(input: Spec) -> Spec:
+    require_dtype(input.dtype, Complex, "a complex tensor")
+    return real(input)
+
+
+@rule()
+def angle(input: Spec) -> Spec:
+    return real(float_promoted(input))
+
+
+@rule()
+def frexp(input: Spec) -> tuple[Spec, Spec]:
+    return floating(input), input.with_dtype(dtypes.int32)
+
+
+@rule("isnan", "isinf", "isfinite", "logical_not")
+def predicate(input: Spec) -> Spec:
+    return input.with_dtype(dtypes.bool_)
+
+
+@rule("signbit", "isposinf", "isneginf")
+def real_predicate(input: Spec) -> Spec:
+    require_real(input.dtype)
+    return predicate(input)
+
+
+# Arithmetic
+
+
+@rule("mul")
+def promoted(input: Operand, other: Operand) -> Spec:
+    return elementwise(input, other)
+
+
+@rule()
+def add(input: Operand, other: Operand, alpha: Number = 1) -> Spec:
+    result = elementwise(input, other)
+    _require_factor("alpha", alpha, result.dtype)
+    return result
+
+
+@rule("sub", "rsub")
+def sub(input: Operand, other: Operand, alpha: Number = 1) -> Spec:
+    _refuse_bool(input, other)
+    return add(input, other, alpha)
+
+
+@rule("true_divide", "rdiv")
+def division(input: Operand, other: Operand) -> Spec:
+    return float_promoted(elementwise(input, other))
+
+
+@rule("floor_divide", "rfloor_divide", "remainder", "rremainder", "fmod")
+def whole_division(input: Operand, other: Operand) -> Spec:
+    return real_number(elementwise(input, other))
+
+
+@rule()
+def div(input: Operand, other: Operand, rounding_mode: str | None = None) -> Spec:
+    return division(input, other) if rounding_mode is None else whole_division(input, other)
+
+
+@rule()
+def pow(input: Operand, exponent: Operand) -> Spec:
+    result = elementwise(input, exponent)
+    if isinstance(input, Spec) and isinstance(exponent, Spec):
+        _refuse_bool(result)
+    if isinstance(result.dtype, Integer) and isinstance(exponent, int) and exponent < 0:
+        raise DTypeError(
+            f"cannot raise {show_dtype(result.dtype)} to the negative power {exponent}; "
+            "convert it with .float()"
+        )
+    return result
+
+
+@rule()
+def rpow(input: Spec, other: Operand) -> Spec:
+    return pow(other, input)
+
+
+@rule()
+def float_power(input: Operand, exponent: Operand) -> Spec:
+    result = elementwise(input, exponent)
+    return result.with_dtype(promotion.promoted(result.dtype, dtypes.float64))
+
+
+@rule()
+def addcmul(input: Spec, tensor1: Spec, tensor2: Spec, value: Number = 1) -> Spec:
+    result = neg(elementwise(input, tensor1, tensor2))
+    _require_factor("value", value, result.dtype)
+    return result
+
+
+@rule()
+def addcdiv(input: Spec, tensor1: Spec, tensor2: Spec, value: Number = 1) -> Spec:
+    require_inexact(common_dtype(tensor1, tensor2))
+    return addcmul(input, tensor1, tensor2, value)
+
+
+@rule()
+def lerp(input: Spec, end: Spec, weight: Operand) -> Spec:
+    require_inexact(input.dtype)
+    require_same_dtype(end=end, input=input)
+    if isinstance(weight, Spec):
+        require_dtype(weight.dtype, dtypes.Inexact, "a floating or complex weight")
+        if weight.shape:
+            require_same_dtype(weight=weight, input=input)
+    require_storable(common_dtype(weight), input.dtype)
+    return elementwise(input, end, weight).with_dtype(input.dtype)
+
+
+@rule("atan2", "copysign", "xlogy")
+def real_function_of_two(input: Operand, other: Operand) -> Spec:
+    return real_function(elementwise(input, other))
+
+
+@rule("hypot", "nextafter", "logaddexp2", "igamma", "igammac")
+def floating_pair(input: Spec, other: Spec) -> Spec:
+    return floating(elementwise(input, other))
+
+
+@rule()
+def logaddexp(input: Spec, other: Spec) -> Spec:
+    result = elementwise(input, other)
+    require_inexact(result.dtype)
+    return result
+
+
+@rule()
+def ldexp(input: Spec, other: Spec) -> Spec:
+    return division(input, other)
+
+
+# Bits
+
+
+@rule()
+def bitwise_not(input: Spec) -> Spec:
+    require_dtype(input.dtype, (Bool, Integer), "a Bool or integer tensor")
+    return input
+
+
+@rule("bitwise_and", "bitwise_or", "bitwise_xor")
+def bitwise(input: Operand, other: Operand) -> Spec:
+    return bitwise_not(elementwise(input, other))
+
+
+@rule("bitwise_left_shift", "bitwise_right_shift", "rleft_shift", "rright_shift")
+def shift(input: Operand, other: Operand) -> Spec:
+    result = elementwise(input, other)
+    require_dtype(result.dtype, Integer, "an integer tensor")
+    return result
+
+
+# Comparing and choosing
+
+
+@rule("eq", "ne", "__eq__", "__ne__", "logical_and", "logical_or", "logical_xor")
 def equality(input: Operand, other: Operand) -> Spec:
     return elementwise(input, other).with_dtype(dtypes.bool_)
 
@@ -81,48 +345,64 @@ def ordering(input: Operand, other: Operand) -> Spec:
 
 
 @rule()
+def isclose(input: Spec, other: Spec) -> Spec:
+    require_same_dtype(input=input, other=other)
+    return equality(input, other)
+
+
+@rule()
+def allclose(input: Spec, other: Spec) -> None:
+    isclose(input, other)
+
+
+@rule()
+def equal(input: Spec, other: Spec) -> None:
+    promotion.promoted(input.dtype, other.dtype)
+
+
+@rule("maximum", "minimum")
+def extreme(input: Spec, other: Spec) -> Spec:
+    result = elementwise(input, other)
+    require_real(result.dtype)
+    return result
+
+
+@rule()
+def clamp(input: Spec, min: Operand | None = None, max: Operand | None = None) -> Spec:
+    bounds = [bound for bound in (min, max) if bound is not None]
+    if not bounds:
+        raise ShapeError("needs min, max or both")
+    result = elementwise(input, *bounds)
+    require_real(result.dtype)
+    for bound in bounds:
+        require_fits(bound, result.dtype)
+    return result
+
+
+@rule()
+def clamp_min(input: Spec, min: Operand) -> Spec:
+    return clamp(input, min=min)
+
+
+@rule()
+def clamp_max(input: Spec, max: Operand) -> Spec:
+    return clamp(input, max=max)
+
+
+@rule()
 def where(condition: Spec, input: Operand, other: Operand) -> Spec:
     require_dtype(condition.dtype, Bool, "a Bool condition", "convert it with .bool()")
-    return elementwise(condition, input, other).with_dtype(common_dtype(input, other))
-
-
-def stored(result: Spec, target: Spec) -> Spec:
-    """Check that a result can be written over `target`."""
-    require_storable(result.dtype, target.dtype)
-    if not stretches_to(result.shape, target.shape):
-        raise ShapeError(f"cannot write a result of shape {show_shape(result.shape)} into {target}")
-    return target
-
-
-def _in_place(name: str, binary: Callable[[Spec, Operand], Spec]) -> Callable[..., Spec]:
-    @rule(name)
-    def in_place(input: Spec, other: Operand) -> Spec:
-        return stored(binary(input, other), input)
-
-    return in_place
-
-
-add_ = _in_place("add_", promoted)
-sub_ = _in_place("sub_", sub)
-mul_ = _in_place("mul_", promoted)
-div_ = _in_place("div_", division)
+    dtype = common_dtype(input, other)
+    for choice in (input, other):
+        require_fits(choice, promotion.accumulator(dtype))
+    return elementwise(condition, input, other).with_dtype(dtype)
 
 
 @rule()
-def copy_(input: Spec, src: Spec) -> Spec:
-    return assignable(src, input)
+def keep_where(input: Spec, condition: Spec, other: Operand) -> Spec:
+    return where(condition, input, other)
 
 
 @rule()
-def fill_(input: Spec, value: Operand) -> Spec:
-    if isinstance(value, Spec) and value.shape:
-        raise ShapeError(f"needs a number or a tensor with no dims, got {value}")
-    return assignable(value, input)
-
-
-def assignable(value: Operand, target: Spec) -> Spec:
-    """Check an explicit write. `mask[i] = 1` loses nothing that its author wanted kept."""
-    source = value if isinstance(value, Spec) else Spec(common_dtype(value), ())
-    if isinstance(target.dtype, Bool) and not isinstance(source.dtype, dtypes.Inexact):
-        source = source.with_dtype(target.dtype)
-    return stored(source, target)
+def contains(input: Spec, element: Operand) -> None:
+    equality(input, element)

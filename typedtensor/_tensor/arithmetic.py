@@ -1,92 +1,82 @@
-"""Arithmetic, and the operators that spell it."""
+"""Sums and products, and the operators that spell them."""
 
 from __future__ import annotations
 
 import numpy as np
 
+from typedtensor._backend import pointwise
+from typedtensor._backend.arrays import Array
 from typedtensor._rules import pointwise as rules
 from typedtensor._tensor.base import Tensor
-from typedtensor._tensor.dispatch import op
-from typedtensor._tensor.elementwise import binary, conjugate, unary
-from typedtensor._tensor.recording import from_result, record
-from typedtensor._tensor.signatures import division_op, promoted_op
+from typedtensor._tensor.dispatch import infer, op
+from typedtensor._tensor.elementwise import binary, compute, conjugate, evaluate, unary, unchanged
+from typedtensor._tensor.recording import record
+from typedtensor._tensor.signatures import promoted_op
 from typedtensor._typing import D, S
 
-__all__ = ["add", "div", "mul", "neg", "pow", "sub"]
-
-
-def _unchanged(grad: Tensor) -> Tensor:
-    return grad
+__all__ = [
+    "add",
+    "addcdiv",
+    "addcmul",
+    "lerp",
+    "mul",
+    "multiply",
+    "neg",
+    "negative",
+    "positive",
+    "rsub",
+    "sub",
+    "subtract",
+]
 
 
 @promoted_op
-def add(input: Tensor, other: Tensor | complex) -> Tensor:
-    """The sum of each pair of elements."""
+def add(input: Tensor | complex, other: Tensor | complex, *, alpha: complex = 1) -> Tensor:
+    """`input + alpha * other`."""
+    if type(alpha) is int and alpha == 1:
+        return record(
+            binary(np.add, rules.add, input, other), (input, unchanged), (other, unchanged)
+        )
+    dtype = infer(rules.add, input, other, alpha).dtype
     return record(
-        binary(np.add, rules.promoted, input, other), (input, _unchanged), (other, _unchanged)
+        evaluate(lambda left, right, scale: left + scale * right, dtype, input, other, alpha),
+        (input, unchanged),
+        (other, lambda grad: grad * conjugate(alpha)),
+    )
+
+
+def _difference(input: Tensor | complex, other: Tensor | complex, alpha: complex) -> Tensor:
+    if type(alpha) is int and alpha == 1:
+        return record(
+            binary(np.subtract, rules.sub, input, other), (input, unchanged), (other, neg)
+        )
+    dtype = infer(rules.sub, input, other, alpha).dtype
+    return record(
+        evaluate(lambda left, right, scale: left - scale * right, dtype, input, other, alpha),
+        (input, unchanged),
+        (other, lambda grad: grad * -conjugate(alpha)),
     )
 
 
 @promoted_op
-def sub(input: Tensor, other: Tensor | complex) -> Tensor:
-    """The difference of each pair of elements."""
-    return record(binary(np.subtract, rules.sub, input, other), (input, _unchanged), (other, neg))
+def sub(input: Tensor | complex, other: Tensor | complex, *, alpha: complex = 1) -> Tensor:
+    """`input - alpha * other`."""
+    return _difference(input, other, alpha)
 
 
 @promoted_op
-def rsub(input: Tensor, other: Tensor | complex) -> Tensor:
-    """`other - input`."""
-    return record(binary(np.subtract, rules.sub, other, input), (input, neg), (other, _unchanged))
+def rsub(input: Tensor, other: Tensor | complex, *, alpha: complex = 1) -> Tensor:
+    """`other - alpha * input`."""
+    return _difference(other, input, alpha)
 
 
 @promoted_op
-def mul(input: Tensor, other: Tensor | complex) -> Tensor:
+def mul(input: Tensor | complex, other: Tensor | complex) -> Tensor:
     """The product of each pair of elements."""
     return record(
         binary(np.multiply, rules.promoted, input, other),
         (input, lambda grad: grad * conjugate(other)),
-        (other, lambda grad: grad * input.conj()),
-    )
-
-
-def _quotient(dividend: Tensor | complex, divisor: Tensor | complex) -> Tensor:
-    return record(
-        binary(np.true_divide, rules.division, dividend, divisor),
-        (dividend, lambda grad: grad / conjugate(divisor)),
-        (divisor, lambda grad: -grad * conjugate(dividend / divisor / divisor)),
-    )
-
-
-@division_op
-def div(input: Tensor, other: Tensor | complex) -> Tensor:
-    """The quotient of each pair of elements. Integers give Float32."""
-    return _quotient(input, other)
-
-
-@division_op
-def rdiv(input: Tensor, other: Tensor | complex) -> Tensor:
-    """`other / input`."""
-    return _quotient(other, input)
-
-
-@promoted_op
-def pow(input: Tensor, exponent: Tensor | complex) -> Tensor:
-    """Each element to a power."""
-
-    def to_base(grad: Tensor) -> Tensor:
-        return (grad * conjugate(exponent * input ** (exponent - 1))).where(
-            grad.new_zeros(()) + exponent != 0, 0
-        )
-
-    return record(
-        binary(np.power, rules.pow, input, exponent),
-        (input, to_base),
-        (
-            exponent,
-            from_result(
-                lambda grad, result: grad * (result * input.log()).where(input != 0, 0).conj()
-            ),
-        ),
+        (other, lambda grad: grad * conjugate(input)),
     )
 
 
@@ -96,24 +86,82 @@ def neg(input: Tensor[D, S]) -> Tensor[D, S]:
     return record(unary(np.negative, rules.neg, input), (input, neg))
 
 
+@op
+def positive(input: Tensor[D, S]) -> Tensor[D, S]:
+    """The tensor itself: `+input`."""
+    infer(rules.neg, input)
+    return input
+
+
+@op
+def addcmul(input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: complex = 1) -> Tensor:
+    """`input + value * tensor1 * tensor2`."""
+
+    def formula(base: Array, first: Array, second: Array, scale: Array) -> object:
+        return base + scale * first * second
+
+    dtype = infer(rules.addcmul, input, tensor1, tensor2, value).dtype
+    return record(
+        evaluate(formula, dtype, input, tensor1, tensor2, value),
+        (input, unchanged),
+        (tensor1, lambda grad: grad * conjugate(tensor2.to(dtype) * value)),
+        (tensor2, lambda grad: grad * conjugate(tensor1.to(dtype) * value)),
+    )
+
+
+@op
+def addcdiv(input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: complex = 1) -> Tensor:
+    """`input + value * tensor1 / tensor2`."""
+
+    def formula(base: Array, dividend: Array, divisor: Array, scale: Array) -> object:
+        return base + scale * dividend / divisor
+
+    dtype = infer(rules.addcdiv, input, tensor1, tensor2, value).dtype
+    return record(
+        evaluate(formula, dtype, input, tensor1, tensor2, value),
+        (input, unchanged),
+        (tensor1, lambda grad: grad * conjugate(value / tensor2.to(dtype))),
+        (tensor2, lambda grad: grad * conjugate(tensor1.to(dtype) / tensor2 / tensor2 * -value)),
+    )
+
+
+@op
+def lerp(input: Tensor[D], end: Tensor, weight: Tensor | complex) -> Tensor[D]:
+    """`input + weight * (end - input)`: the point that far from `input` towards `end`."""
+    return record(
+        compute(pointwise.lerp, rules.lerp, input, end, weight),
+        (input, lambda grad: grad * conjugate(1 - weight)),
+        (end, lambda grad: grad * conjugate(weight)),
+        (weight, lambda grad: grad * conjugate(end - input)),
+    )
+
+
+multiply = mul
+negative = neg
+subtract = sub
+
+
 class ArithmeticMethods:
     """The ops above as methods and operators."""
 
     __slots__ = ()
 
     add = add
-    sub = sub
+    addcdiv = addcdiv
+    addcmul = addcmul
+    lerp = lerp
     mul = mul
-    div = div
-    pow = pow
+    multiply = multiply
     neg = neg
+    negative = negative
+    positive = positive
+    sub = sub
+    subtract = subtract
     __add__ = add
     __radd__ = add
     __sub__ = sub
     __rsub__ = rsub
     __mul__ = mul
     __rmul__ = mul
-    __truediv__ = div
-    __rtruediv__ = rdiv
-    __pow__ = pow
     __neg__ = neg
+    __pos__ = positive

@@ -2,26 +2,70 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from typedtensor._backend.arrays import Array
 from typedtensor._rules import pointwise as rules
-from typedtensor._rules.dtypes import Bool
+from typedtensor._rules import promotion
+from typedtensor._rules.dtypes import Bool, Inexact
 from typedtensor._rules.spec import Spec, common_dtype
 from typedtensor._tensor.base import Tensor, wrap
 from typedtensor._tensor.dispatch import infer, op
-from typedtensor._tensor.elementwise import compute, operand_array
+from typedtensor._tensor.elementwise import (
+    PLAIN,
+    Operand,
+    binary,
+    operand_array,
+)
+from typedtensor._tensor.limits import finfo
 from typedtensor._tensor.recording import record
+from typedtensor._tensor.signatures import promoted_op
+from typedtensor._typing import D, S
 
-__all__ = ["eq", "ge", "gt", "le", "lt", "ne", "where"]
+__all__ = [
+    "allclose",
+    "clamp",
+    "clamp_max",
+    "clamp_min",
+    "clip",
+    "eq",
+    "equal",
+    "ge",
+    "greater",
+    "greater_equal",
+    "gt",
+    "isclose",
+    "isfinite",
+    "isinf",
+    "isnan",
+    "isneginf",
+    "isposinf",
+    "le",
+    "less",
+    "less_equal",
+    "lt",
+    "maximum",
+    "minimum",
+    "nan_to_num",
+    "ne",
+    "not_equal",
+    "where",
+]
 
 
 def _compared(
-    function: Callable[..., Any], rule: Callable[..., Spec], input: Tensor, other: Tensor | complex
+    function: np.ufunc, rule: Callable[..., Spec], input: Tensor, other: Operand
 ) -> Tensor[Bool]:
-    return wrap(compute(function, rule, input, other, dtype=infer(common_dtype, input, other)))
+    if type(other) in (float, int) and isinstance(input, Tensor) and input._dtype in PLAIN:
+        return wrap(function(input._array, other))
+    infer(rule, input, other)
+    # A number is rounded to the tensor's dtype first, so that a half's 0.1 equals 0.1.
+    dtype = infer(common_dtype, input, other)
+    return wrap(function(operand_array(input, dtype), operand_array(other, dtype)))
 
 
 @op
@@ -61,6 +105,82 @@ def ge(input: Tensor, other: Tensor | complex) -> Tensor[Bool]:
 
 
 @op
+def isnan(input: Tensor[Any, S]) -> Tensor[Bool, S]:
+    """Where the elements are NaN."""
+    infer(rules.predicate, input)
+    return wrap(np.isnan(input._array))
+
+
+@op
+def isinf(input: Tensor[Any, S]) -> Tensor[Bool, S]:
+    """Where the elements are infinite."""
+    infer(rules.predicate, input)
+    return wrap(np.isinf(input._array))
+
+
+@op
+def isposinf(input: Tensor[Any, S]) -> Tensor[Bool, S]:
+    """Where the elements are positive infinity."""
+    infer(rules.real_predicate, input)
+    return wrap(np.isinf(input._array) & (input._array > 0))
+
+
+@op
+def isneginf(input: Tensor[Any, S]) -> Tensor[Bool, S]:
+    """Where the elements are negative infinity."""
+    infer(rules.real_predicate, input)
+    return wrap(np.isinf(input._array) & (input._array < 0))
+
+
+@op
+def isfinite(input: Tensor[Any, S]) -> Tensor[Bool, S]:
+    """Where the elements are neither infinite nor NaN."""
+    infer(rules.predicate, input)
+    return wrap(np.isfinite(input._array))
+
+
+@op
+def equal(input: Tensor, other: Tensor) -> bool:
+    """Whether two tensors have the same shape and elements. NaN equals nothing."""
+    infer(rules.equal, input, other)
+    return input._array.shape == other._array.shape and bool(eq(input, other)._array.all())
+
+
+@op
+def isclose(
+    input: Tensor, other: Tensor, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
+) -> Tensor[Bool]:
+    """Where `abs(input - other) <= atol + rtol * abs(other)`, or the two are one infinity."""
+    infer(rules.isclose, input, other)
+    if rtol < 0 or atol < 0:
+        raise ValueError(f"tolerances cannot be negative, got rtol={rtol} and atol={atol}")
+    close = eq(input, other)
+    if equal_nan:
+        close = close | (isnan(input) & isnan(other))
+    if not (rtol or atol):
+        return close
+    dtype = promotion.float_promoted(input._dtype)
+    actual, expected = input.detach().to(dtype), other.detach().to(dtype)
+    error = (actual - expected).abs()
+    within: Tensor[Bool] = close | (isfinite(error) & (error <= atol + (rtol * expected).abs()))
+    return within
+
+
+@op
+def allclose(
+    input: Tensor, other: Tensor, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
+) -> bool:
+    """Whether `isclose` holds everywhere."""
+    return bool(isclose(input, other, rtol, atol, equal_nan)._array.all())
+
+
+@op
+def contains(input: Tensor, element: Tensor | complex) -> bool:
+    """Whether any element equals `element`."""
+    return bool(eq(input, element)._array.any())
+
+
+@op
 def where(condition: Tensor, input: Tensor | complex, other: Tensor | complex) -> Tensor:
     """Elements of `input` where `condition` holds, and of `other` elsewhere."""
     dtype = infer(rules.where, condition, input, other).dtype
@@ -71,21 +191,153 @@ def where(condition: Tensor, input: Tensor | complex, other: Tensor | complex) -
     )
 
 
+@op
+def keep_where(input: Tensor, condition: Tensor, other: Tensor | complex) -> Tensor:
+    """This tensor's elements where `condition` holds, and those of `other` elsewhere."""
+    return where(condition, input, other)
+
+
+def _share(grad: Tensor, own: Tensor, rival: Tensor, loses: Callable[..., Tensor]) -> Tensor:
+    return where(loses(own, rival), 0, where(eq(own, rival), grad / 2, grad))
+
+
+@promoted_op
+def maximum(input: Tensor, other: Tensor) -> Tensor:
+    """The larger of each pair of elements. NaN wins, and a tie shares the gradient."""
+    return record(
+        binary(np.maximum, rules.extreme, input, other),
+        (input, lambda grad: _share(grad, input, other, lt)),
+        (other, lambda grad: _share(grad, other, input, lt)),
+    )
+
+
+@promoted_op
+def minimum(input: Tensor, other: Tensor) -> Tensor:
+    """The smaller of each pair of elements. NaN wins, and a tie shares the gradient."""
+    return record(
+        binary(np.minimum, rules.extreme, input, other),
+        (input, lambda grad: _share(grad, input, other, gt)),
+        (other, lambda grad: _share(grad, other, input, gt)),
+    )
+
+
+@op
+def clamp(
+    input: Tensor, min: Tensor | float | None = None, max: Tensor | float | None = None
+) -> Tensor:
+    """Each element raised to at least `min`, then lowered to at most `max`."""
+    dtype = infer(rules.clamp, input, min, max).dtype
+    values = operand_array(input, dtype)
+    if min is not None:
+        values = np.maximum(values, operand_array(min, dtype))
+    if max is not None:
+        values = np.minimum(values, operand_array(max, dtype))
+
+    def to_input(grad: Tensor) -> Tensor:
+        if min is not None:
+            grad = where(ge(input, min), grad, 0)
+        return grad if max is None else where(le(input, max), grad, 0)
+
+    def to_min(grad: Tensor) -> Tensor:
+        assert isinstance(min, Tensor)
+        return where(gt(min, input) if max is None else gt(min, input) & lt(min, max), grad, 0)
+
+    def to_max(grad: Tensor) -> Tensor:
+        assert isinstance(max, Tensor)
+        return where(lt(max, input) if min is None else lt(max, input) | lt(max, min), grad, 0)
+
+    return record(values, (input, to_input), (min, to_min), (max, to_max))
+
+
+@op
+def clamp_min(input: Tensor, min: Tensor | float) -> Tensor:
+    """Each element raised to at least `min`."""
+    return clamp(input, min=min)
+
+
+@op
+def clamp_max(input: Tensor, max: Tensor | float) -> Tensor:
+    """Each element lowered to at most `max`."""
+    return clamp(input, max=max)
+
+
+@op
+def nan_to_num(
+    input: Tensor[D, S],
+    nan: float | None = 0.0,
+    posinf: float | None = None,
+    neginf: float | None = None,
+) -> Tensor[D, S]:
+    """Numbers in place of NaN and the infinities: by default zero and the dtype's extremes."""
+    if not isinstance(infer(rules.same, input).dtype, Inexact):
+        return input.clone()
+    part = promotion.real_part(input._dtype)
+    largest = finfo(part).max
+
+    def mended(array: Array) -> Array:
+        for found, given, default in (
+            (np.isnan(array), nan, 0.0),
+            (array == math.inf, posinf, largest),
+            (array == -math.inf, neginf, -largest),
+        ):
+            array = np.where(found, operand_array(default if given is None else given, part), array)
+        return array
+
+    if part is input._dtype:
+        values = mended(input._array)
+    else:
+        values = np.empty_like(input._array)
+        values.real, values.imag = mended(input._array.real), mended(input._array.imag)
+    return record(values, (input, lambda grad: grad * isfinite(input)))
+
+
+_COMPARABLE: Any = (Tensor, int, float, complex, np.generic, np.ndarray)
+
+clip = clamp
+greater = gt
+greater_equal = ge
+less = lt
+less_equal = le
+not_equal = ne
+
+
 class ComparisonMethods:
     """The ops above as methods and operators."""
 
     __slots__ = ()
 
+    allclose = allclose
+    clamp = clamp
+    clamp_max = clamp_max
+    clamp_min = clamp_min
+    clip = clip
     eq = eq
-    ne = ne
-    lt = lt
-    le = le
-    gt = gt
+    equal = equal
     ge = ge
+    greater = greater
+    greater_equal = greater_equal
+    gt = gt
+    isclose = isclose
+    isfinite = isfinite
+    isinf = isinf
+    isnan = isnan
+    isneginf = isneginf
+    isposinf = isposinf
+    le = le
+    less = less
+    less_equal = less_equal
+    lt = lt
+    maximum = maximum
+    minimum = minimum
+    nan_to_num = nan_to_num
+    ne = ne
+    not_equal = not_equal
+    where = keep_where
     __lt__ = lt
     __le__ = le
     __gt__ = gt
     __ge__ = ge
+    __contains__ = contains
     __hash__ = object.__hash__
 
     def __eq__(self: Tensor, other: object) -> Tensor[Bool]:  # type: ignore[misc, override]
@@ -93,10 +345,3 @@ class ComparisonMethods:
 
     def __ne__(self: Tensor, other: object) -> Tensor[Bool]:  # type: ignore[misc, override]
         return ne(self, other) if isinstance(other, _COMPARABLE) else NotImplemented
-
-    def where(self: Tensor, condition: Tensor, other: Tensor | complex) -> Tensor:  # type: ignore[misc]
-        """This tensor's elements where `condition` holds, and those of `other` elsewhere."""
-        return where(condition, self, other)
-
-
-_COMPARABLE: Any = (Tensor, int, float, complex, np.generic, np.ndarray)

@@ -6,27 +6,62 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from typing_extensions import TypeVar
 
 from typedtensor._backend import devices
-from typedtensor._backend.arrays import Array, converted
+from typedtensor._backend.arrays import NUMPY_DTYPE, Array, converted
 from typedtensor._backend.devices import DeviceLike
 from typedtensor._rules import creation as rules
+from typedtensor._rules.dtypes import DType, Integer, int64
 from typedtensor._tensor.base import Tensor, wrap
 from typedtensor._tensor.dispatch import infer, op
 from typedtensor._tensor.elementwise import operand_array
-from typedtensor._typing import Chosen, D
+from typedtensor._typing import Chosen, D, S
 
-__all__ = ["arange", "empty", "full", "ones", "ones_like", "zeros", "zeros_like"]
+__all__ = [
+    "arange",
+    "empty",
+    "empty_like",
+    "eye",
+    "full",
+    "full_like",
+    "linspace",
+    "logspace",
+    "ones",
+    "ones_like",
+    "zeros",
+    "zeros_like",
+]
+
+# The dtype that a `dtype=` argument asks for, where leaving it out means the input's.
+Like = TypeVar("Like", bound=DType, default=D)
 
 
 def created(array: Array, device: DeviceLike, requires_grad: bool) -> Tensor:
     """A new leaf of a fresh array, on the device asked for."""
-    tensor = wrap(devices.moved(array, device or devices.device_of(array)))
+    tensor = wrap(array if device is None else devices.moved(array, device))
     return tensor.requires_grad_() if requires_grad else tensor
+
+
+def _number(value: Any) -> Any:
+    """A Python number for a numpy scalar, or for a tensor with no dims."""
+    return value.item() if isinstance(value, np.generic | Tensor) and not value.ndim else value
 
 
 def _filled(spec: Any, value: complex | None, device: DeviceLike, requires_grad: bool) -> Tensor:
     array = devices.allocate(spec.shape, spec.dtype, device)
+    if value is not None:
+        with devices.working_on(device):
+            array[...] = operand_array(value, spec.dtype)
+    return created(array, None, requires_grad)
+
+
+def _filled_like(
+    input: Tensor, spec: Any, value: complex | None, device: DeviceLike, requires_grad: bool
+) -> Tensor:
+    if device is not None and devices.resolved(device) != input.device:
+        return _filled(spec, value, device, requires_grad)
+    array = np.empty_like(input._array, NUMPY_DTYPE[spec.dtype])  # keeps the layout
     if value is not None:
         array[...] = operand_array(value, spec.dtype)
     return created(array, None, requires_grad)
@@ -68,59 +103,202 @@ def ones(
 @op
 def full(
     size: Sequence[int],
-    fill_value: complex,
+    fill_value: Tensor | complex,
     *,
     dtype: D | None = None,
     device: DeviceLike = None,
     requires_grad: bool = False,
 ) -> Tensor[D]:
     """A tensor of one value, whose kind gives the dtype unless one is named."""
-    return _filled(infer(rules.full, size, fill_value, dtype), fill_value, device, requires_grad)
+    value = _number(fill_value)
+    return _filled(infer(rules.full, size, value, dtype), value, device, requires_grad)
+
+
+@op
+def empty_like(
+    input: Tensor[D, S],
+    *,
+    dtype: Like | None = None,
+    device: DeviceLike = None,
+    requires_grad: bool = False,
+) -> Tensor[Like, S]:
+    """Elements that are not set, in the shape of `input`, and by default its dtype and device."""
+    return _filled_like(input, infer(rules.like, input, dtype), None, device, requires_grad)
 
 
 @op
 def zeros_like(
-    input: Tensor, *, dtype: D | None = None, device: DeviceLike = None, requires_grad: bool = False
-) -> Tensor[D]:
+    input: Tensor[D, S],
+    *,
+    dtype: Like | None = None,
+    device: DeviceLike = None,
+    requires_grad: bool = False,
+) -> Tensor[Like, S]:
     """Zeros in the shape of `input`, and by default its dtype and device."""
-    return _filled(infer(rules.like, input, dtype), 0, device or input.device, requires_grad)
+    return _filled_like(input, infer(rules.like, input, dtype), 0, device, requires_grad)
 
 
 @op
 def ones_like(
-    input: Tensor, *, dtype: D | None = None, device: DeviceLike = None, requires_grad: bool = False
-) -> Tensor[D]:
+    input: Tensor[D, S],
+    *,
+    dtype: Like | None = None,
+    device: DeviceLike = None,
+    requires_grad: bool = False,
+) -> Tensor[Like, S]:
     """Ones in the shape of `input`, and by default its dtype and device."""
-    return _filled(infer(rules.like, input, dtype), 1, device or input.device, requires_grad)
+    return _filled_like(input, infer(rules.like, input, dtype), 1, device, requires_grad)
+
+
+@op
+def full_like(
+    input: Tensor[D, S],
+    fill_value: Tensor | complex,
+    *,
+    dtype: Like | None = None,
+    device: DeviceLike = None,
+    requires_grad: bool = False,
+) -> Tensor[Like, S]:
+    """One value in the shape of `input`, and by default its dtype and device."""
+    value = _number(fill_value)
+    return _filled_like(
+        input, infer(rules.full_like, input, value, dtype), value, device, requires_grad
+    )
+
+
+@op
+def new_empty(
+    input: Tensor[D],
+    *size: int | Sequence[int],
+    dtype: Like | None = None,
+    device: DeviceLike = None,
+    requires_grad: bool = False,
+) -> Tensor[Like]:
+    """Unset elements of any shape, by default in the dtype and on the device of `input`."""
+    spec = infer(rules.new_sized, input, *size, dtype=dtype)
+    return _filled(spec, None, device or input.device, requires_grad)
 
 
 @op
 def new_zeros(
-    input: Tensor,
+    input: Tensor[D],
     *size: int | Sequence[int],
-    dtype: D | None = None,
+    dtype: Like | None = None,
     device: DeviceLike = None,
     requires_grad: bool = False,
-) -> Tensor[D]:
+) -> Tensor[Like]:
     """Zeros of any shape, by default in the dtype and on the device of `input`."""
     spec = infer(rules.new_sized, input, *size, dtype=dtype)
     return _filled(spec, 0, device or input.device, requires_grad)
 
 
 @op
+def new_ones(
+    input: Tensor[D],
+    *size: int | Sequence[int],
+    dtype: Like | None = None,
+    device: DeviceLike = None,
+    requires_grad: bool = False,
+) -> Tensor[Like]:
+    """Ones of any shape, by default in the dtype and on the device of `input`."""
+    spec = infer(rules.new_sized, input, *size, dtype=dtype)
+    return _filled(spec, 1, device or input.device, requires_grad)
+
+
+@op
+def new_full(
+    input: Tensor[D],
+    size: Sequence[int],
+    fill_value: Tensor | complex,
+    *,
+    dtype: Like | None = None,
+    device: DeviceLike = None,
+    requires_grad: bool = False,
+) -> Tensor[Like]:
+    """One value in any shape, by default in the dtype and on the device of `input`."""
+    value = _number(fill_value)
+    spec = infer(rules.new_full, input, size, value, dtype)
+    return _filled(spec, value, device or input.device, requires_grad)
+
+
+@op
+def eye(
+    n: int,
+    m: int | None = None,
+    *,
+    dtype: Chosen | None = None,
+    device: DeviceLike = None,
+    requires_grad: bool = False,
+) -> Tensor[Chosen]:
+    """A matrix of `n` rows, and `m` or as many columns, with ones on the diagonal."""
+    spec = infer(rules.eye, n, m, dtype)
+    return created(np.eye(*spec.shape, dtype=NUMPY_DTYPE[spec.dtype]), device, requires_grad)
+
+
+@op
 def arange(
-    start: float,
-    end: float | None = None,
-    step: float = 1,
+    start: Tensor | float = 0,
+    end: Tensor | float | None = None,
+    step: Tensor | float = 1,
     *,
     dtype: D | None = None,
     device: DeviceLike = None,
     requires_grad: bool = False,
 ) -> Tensor[D]:
     """Numbers from `start` up to `end`, without it. One argument is the end, from 0."""
-    spec = infer(rules.arange, start, end, step, dtype)
-    values = (0 if end is None else start) + np.arange(spec.shape[0]) * step
+    first, last, stride = map(_number, (start, end, step))
+    spec = infer(rules.arange, first, last, stride, dtype)
+    first = 0 if last is None else first
+    if spec.dtype is int64:  # PyTorch drops the fractions first, for this dtype alone
+        first, stride = int(first), int(stride)
+    values = first + np.arange(spec.shape[0]) * stride
     return created(converted(values, spec.dtype), device, requires_grad)
+
+
+def _evenly_spaced(start: complex, end: complex, steps: int) -> Array:
+    """Counted from the nearer end, so that both ends are exact."""
+    if steps == 1:
+        return np.array([start])
+    index, step = np.arange(steps), (end - start) / (steps - 1)
+    return np.where(index < steps // 2, start + index * step, end - (steps - 1 - index) * step)
+
+
+@op
+def linspace(
+    start: Tensor | complex,
+    end: Tensor | complex,
+    steps: int,
+    *,
+    dtype: D | None = None,
+    device: DeviceLike = None,
+    requires_grad: bool = False,
+) -> Tensor[D]:
+    """`steps` evenly spaced numbers from `start` to `end`, with both."""
+    first, last = _number(start), _number(end)
+    result = infer(rules.spaced, first, last, steps, dtype).dtype
+    if isinstance(result, Integer):
+        first, last = int(first), int(last)
+    return created(converted(_evenly_spaced(first, last, steps), result), device, requires_grad)
+
+
+@op
+def logspace(
+    start: Tensor | complex,
+    end: Tensor | complex,
+    steps: int,
+    base: float = 10.0,
+    *,
+    dtype: D | None = None,
+    device: DeviceLike = None,
+    requires_grad: bool = False,
+) -> Tensor[D]:
+    """`base` to the power of each number in `linspace(start, end, steps)`."""
+    first, last = _number(start), _number(end)
+    result = infer(rules.spaced, first, last, steps, dtype).dtype
+    if isinstance(result, Integer) and steps > 1:
+        first, last = int(first), int(last)
+    values = np.power(float(base), _evenly_spaced(first, last, steps))
+    return created(converted(values, result), device, requires_grad)
 
 
 class CreationMethods:
@@ -128,4 +306,7 @@ class CreationMethods:
 
     __slots__ = ()
 
+    new_empty = new_empty
+    new_full = new_full
+    new_ones = new_ones
     new_zeros = new_zeros

@@ -8,7 +8,8 @@ import numpy as np
 from typedtensor._backend import primitives
 from typedtensor._backend.arrays import NUMPY_DTYPE, Array, converted
 from typedtensor._rules import dtypes, promotion
-from typedtensor._rules.dtypes import DType
+from typedtensor._rules.dtypes import DTYPES, Complex, DType
+from typedtensor._rules.errors import DTypeError
 from typedtensor._rules.spec import Spec
 from typedtensor._tensor.base import Tensor
 from typedtensor._tensor.dispatch import infer
@@ -18,14 +19,31 @@ Operand: TypeAlias = "Tensor | complex"
 # From this many elements on, a device is asked whether it can do better than numpy.
 _LARGE: Final = 1 << 15
 # With these alone, and Python's real numbers, numpy promotes as PyTorch does.
-_PLAIN: Final = (dtypes.float32, dtypes.float64)
+PLAIN: Final = (dtypes.float32, dtypes.float64)
+_WORKING: Final = {dtype: promotion.accumulator(dtype) for dtype in DTYPES}
 
 
 def operand_array(operand: Operand, dtype: DType) -> Any:
-    """A tensor's array, or a number as a numpy scalar, in a dtype."""
+    """A tensor's array, or a number as a numpy scalar, in a dtype. Integers wrap round."""
     if isinstance(operand, Tensor):
         return converted(operand._array, dtype)
-    return converted(np.asarray(operand), dtype)[()]
+    number = np.asarray(operand)
+    if number.dtype.kind == "O":
+        raise DTypeError(f"cannot hold {operand} in 64 bits; write it as a float")
+    return converted(number, dtype)[()]
+
+
+def working_array(operand: Operand, dtype: DType) -> Any:
+    """An operand ready for arithmetic in `dtype`, which the 16-bit floats do in float32."""
+    if isinstance(operand, Tensor):
+        return converted(converted(operand._array, dtype), _WORKING[dtype])
+    return operand_array(operand, _WORKING[dtype])
+
+
+def evaluate(function: Callable[..., Any], dtype: DType, *operands: Operand) -> Array:
+    """Apply a numpy function to operands that are already checked, in a dtype."""
+    values: Array = function(*[working_array(operand, dtype) for operand in operands])
+    return values if values.dtype == NUMPY_DTYPE[dtype] else converted(values, dtype)
 
 
 def compute(
@@ -39,48 +57,69 @@ def compute(
     The work is done in `dtype`, by default the result's; the 16-bit floats work in float32.
     """
     result = infer(rule, *operands).dtype
-    working = promotion.accumulator(dtype or result)
-    values: Array = function(*[operand_array(operand, working) for operand in operands])
+    values: Array = function(*[working_array(operand, dtype or result) for operand in operands])
     return values if values.dtype == NUMPY_DTYPE[result] else converted(values, result)
 
 
 def unary(function: Callable[..., Any], rule: Callable[..., Spec], input: Tensor) -> Array:
     """`compute`, and quickly, for a rule that accepts every float32 and float64 tensor."""
-    if isinstance(input, Tensor) and input._dtype in _PLAIN:
+    if isinstance(input, Tensor) and input._dtype in PLAIN:
         array = input._array
         result: Array = (
-            function(array) if array.size < _LARGE else primitives.apply_large(array, function)
+            function(array)
+            if array.size < _LARGE or not isinstance(function, np.ufunc)
+            else primitives.apply_large(array, function)
         )
         return result
     return compute(function, rule, input)
 
 
-def binary(
-    function: Callable[..., Any], rule: Callable[..., Spec], input: Operand, other: Operand
-) -> Array:
+def binary(function: np.ufunc, rule: Callable[..., Spec], input: Operand, other: Operand) -> Array:
     """`compute`, and quickly, for a rule that accepts any two floats that broadcast."""
-    if isinstance(input, Tensor) and (dtype := input._dtype) in _PLAIN:
-        left = input._array
-        right: Array | complex
-        if isinstance(other, Tensor) and other._dtype is dtype:
-            right = other._array
-        elif type(other) is float or type(other) is int:
-            right = other
-        else:
-            return compute(function, rule, input, other)
-        try:
-            result: Array = (
-                function(left, right)
-                if left.size < _LARGE
-                else primitives.apply_large(left, function, right)
-            )
-        except ValueError:
-            pass  # the rule has the words for it
-        else:
-            return result
+    result: Array
+    if isinstance(input, Tensor):
+        if (dtype := input._dtype) in PLAIN:
+            left = input._array
+            right: Array | complex
+            if isinstance(other, Tensor) and other._dtype is dtype:
+                right = other._array
+            elif type(other) is float or type(other) is int:
+                right = other
+            else:
+                return compute(function, rule, input, other)
+            try:
+                result = (
+                    function(left, right)
+                    if left.size < _LARGE
+                    else primitives.apply_large(left, function, right)
+                )
+            except ValueError:
+                pass  # the rule has the words for it
+            else:
+                return result
+    elif type(input) in (float, int) and isinstance(other, Tensor) and other._dtype in PLAIN:
+        result = function(input, other._array)
+        return result
     return compute(function, rule, input, other)
 
 
-def conjugate(operand: Operand) -> Operand:
+def conjugate(operand: Any) -> Any:
     """The complex conjugate of a tensor or a number, which is what gradients multiply by."""
-    return operand.conj() if isinstance(operand, Tensor) else operand.conjugate()
+    if isinstance(operand, Tensor):
+        return operand.conj_physical() if isinstance(operand._dtype, Complex) else operand
+    return operand.conjugate()
+
+
+def as_tensor_like(operand: Operand, like: Tensor) -> Tensor:
+    """A tensor as it is, or a number as a tensor with the dtype and device of another."""
+    return operand if isinstance(operand, Tensor) else like.new_ones(()) * operand
+
+
+def unchanged(grad: Tensor) -> Tensor:
+    """The gradient of an op whose slope is one."""
+    return grad
+
+
+def flat(grad: Tensor) -> Tensor:
+    """The gradient of an op whose slope is zero wherever it has one."""
+    return grad.new_zeros(grad._array.shape)

@@ -1,63 +1,84 @@
-"""Data in from Python and numpy, and back out."""
+"""A tensor's values out to Python, numpy and other libraries."""
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Never, overload
 
 import numpy as np
 
-from typedtensor._backend import devices
-from typedtensor._backend.arrays import DTYPE_OF, Array, converted
-from typedtensor._backend.devices import DeviceLike
+from typedtensor._backend import arrays, devices, dlpack
+from typedtensor._backend.arrays import Array
 from typedtensor._rules import conversion as rules
-from typedtensor._rules import dtypes
-from typedtensor._rules.errors import DTypeError
-from typedtensor._tensor.base import Tensor, storage_of, wrap
-from typedtensor._tensor.creation import created
+from typedtensor._rules.dtypes import Bool, Complex, Floating, Inexact, Integer, show_dtype
+from typedtensor._rules.errors import DeviceError
+from typedtensor._tensor.base import Tensor, TensorBase, storage_of
 from typedtensor._tensor.dispatch import infer, op
-from typedtensor._typing import D
 
-__all__ = ["from_numpy", "tensor"]
-
-
-@op
-def tensor(
-    data: object, *, dtype: D | None = None, device: DeviceLike = None, requires_grad: bool = False
-) -> Tensor[D]:
-    """Copy a number, nested lists of numbers or a numpy array into a new tensor."""
-    array = from_numpy(np.array(data))._array
-    weak: dict[dtypes.DType, dtypes.DType] = {
-        dtypes.float64: dtypes.float32,
-        dtypes.complex128: dtypes.complex64,
-    }
-    own = DTYPE_OF[array.dtype]
-    natural = own if isinstance(data, np.ndarray | np.generic) else weak.get(own, own)
-    return created(converted(array, dtype or natural), device, requires_grad)
+__all__: list[str] = []
 
 
 @op
-def from_numpy(array: Array) -> Tensor:
-    """A tensor on the memory of a numpy array."""
-    if array.dtype not in DTYPE_OF:
-        raise DTypeError(f"cannot take data of dtype {array.dtype}")
-    result = wrap(array)
-    storage_of(result)
-    return result
-
-
-@op
-def numpy(input: Tensor) -> Array:
-    """A numpy array on the tensor's memory."""
-    if input.requires_grad:
+def numpy(input: Tensor, *, force: bool = False) -> Array:
+    """A numpy array on the tensor's memory. `force` detaches it and copies it off a GPU."""
+    if not force and input.requires_grad:
         raise RuntimeError("numpy cannot take a tensor that requires grad; use .detach().numpy()")
+    if not force and input.is_cuda:
+        raise DeviceError(f"cannot take a tensor on {input.device}; use .cpu().numpy()")
     storage_of(input)
-    return input._array.view()
+    return devices.moved(input._array, devices.CPU).view()
 
 
+def as_array(input: Tensor, dtype: Any = None, copy: bool | None = None) -> Array:
+    """What `np.asarray` makes of a tensor."""
+    return np.array(numpy(input), dtype, copy=copy)
+
+
+def to_dlpack(
+    input: Tensor,
+    *,
+    stream: Any = None,
+    max_version: tuple[int, int] | None = None,
+    dl_device: tuple[int, int] | None = None,
+    copy: bool | None = None,
+) -> Any:
+    """A DLPack capsule on the tensor's memory."""
+    if input.requires_grad:
+        raise BufferError("a tensor that requires grad cannot be shared; use .detach()")
+    storage_of(input)
+    return dlpack.exported(
+        input._array, stream=stream, max_version=max_version, dl_device=dl_device, copy=copy
+    )
+
+
+def dlpack_device(input: Tensor) -> tuple[int, int]:
+    """The tensor's device in DLPack's terms."""
+    return input._array.__dlpack_device__()
+
+
+def data_ptr(input: Tensor) -> int:
+    """The address of the first element. Call `contiguous` first to read the rest from there."""
+    storage_of(input)
+    return arrays.address(input._array)
+
+
+# Only an unknown dtype matches the first overload. Without it, that would pass for Bool.
+@overload
+def item(input: TensorBase[Never]) -> Any: ...
+@overload
+def item(input: TensorBase[Bool]) -> bool: ...
+@overload
+def item(input: TensorBase[Integer]) -> int: ...
+@overload
+def item(input: TensorBase[Floating]) -> float: ...
+@overload
+def item(input: TensorBase[Complex]) -> complex: ...
+@overload
+def item(input: TensorBase) -> Any: ...
 @op
-def item(input: Tensor) -> Any:
+def item(input: TensorBase) -> Any:
     """The one element, as a Python number."""
-    infer(rules.item, input)
+    if input._array.size != 1:
+        infer(rules.item, input)
     return input._array.item()
 
 
@@ -74,15 +95,54 @@ def truth(input: Tensor) -> bool:
     return bool(input._array.item())
 
 
+@op
+def as_int(input: Tensor) -> int:
+    """The one element, rounded towards zero."""
+    infer(rules.real_item, input)
+    return int(input._array.item())
+
+
+@op
+def as_float(input: Tensor) -> float:
+    """The one element, as a float."""
+    infer(rules.real_item, input)
+    return float(input._array.item())
+
+
+@op
+def as_complex(input: Tensor) -> complex:
+    """The one element, as a complex number."""
+    infer(rules.item, input)
+    return complex(input._array.item())
+
+
+def as_index(input: Tensor) -> int:
+    """The one element of an integer tensor, where Python wants an index."""
+    if isinstance(input._dtype, Inexact) or input._array.size != 1:
+        raise TypeError(  # callers that try for an index catch this error and no other
+            "only an integer tensor of one element can be an index, got "
+            f"{show_dtype(input._dtype)} of shape {input._array.shape}"
+        )
+    return int(item(input))
+
+
 class ExchangeMethods:
     """The ops above as methods."""
 
     __slots__ = ()
 
+    data_ptr = data_ptr
     item = item
     numpy = numpy
     tolist = tolist
+    __array__ = as_array
     __bool__ = truth
+    __complex__ = as_complex
+    __dlpack__ = to_dlpack
+    __dlpack_device__ = dlpack_device
+    __float__ = as_float
+    __index__ = as_index
+    __int__ = as_int
 
     # numpy's operators then defer to the tensor's reflected ones.
     __array_priority__ = 1000

@@ -1,9 +1,223 @@
-"""Special functions, from SciPy."""
+"""Special functions. Most come from SciPy, which is imported on first use."""
 
-__all__: list[str] = []
+from __future__ import annotations
+
+import math
+from typing import Any, Final, NoReturn
+
+import numpy as np
+
+from typedtensor._backend import pointwise, special
+from typedtensor._backend.arrays import Array
+from typedtensor._rules import pointwise as rules
+from typedtensor._tensor.base import Tensor
+from typedtensor._tensor.dispatch import infer, op
+from typedtensor._tensor.elementwise import (
+    as_tensor_like,
+    compute,
+    conjugate,
+    evaluate,
+    unary,
+)
+from typedtensor._tensor.recording import from_result, record
+from typedtensor._tensor.signatures import division_op, float_promoted_op, promoted_op
+from typedtensor._typing import S
+
+__all__ = [
+    "digamma",
+    "erf",
+    "erfc",
+    "erfinv",
+    "i0",
+    "igamma",
+    "igammac",
+    "lgamma",
+    "logit",
+    "mvlgamma",
+    "polygamma",
+    "sinc",
+    "xlogy",
+]
+
+
+_ERF_SLOPE: Final = 2 / math.sqrt(math.pi)
+
+
+@float_promoted_op
+def erf(input: Tensor) -> Tensor:
+    """The error function of each element."""
+    return record(
+        unary(special.function("erf"), rules.real_function, input),
+        (input, lambda grad: _ERF_SLOPE * (-input * input).exp() * grad),
+    )
+
+
+@float_promoted_op
+def erfc(input: Tensor) -> Tensor:
+    """`1 - erf(input)`, exact for large elements."""
+    return record(
+        unary(special.function("erfc"), rules.real_function, input),
+        (input, lambda grad: -_ERF_SLOPE * (-input * input).exp() * grad),
+    )
+
+
+@float_promoted_op
+def erfinv(input: Tensor) -> Tensor:
+    """The inverse of `erf`."""
+    return record(
+        unary(special.function("erfinv"), rules.real_function, input),
+        (input, from_result(lambda grad, result: (result * result).exp() / _ERF_SLOPE * grad)),
+    )
+
+
+@float_promoted_op
+def lgamma(input: Tensor) -> Tensor:
+    """The logarithm of the magnitude of the gamma function."""
+    return record(
+        unary(special.lgamma, rules.real_function, input),
+        (input, lambda grad: grad * digamma(input)),
+    )
+
+
+@float_promoted_op
+def digamma(input: Tensor) -> Tensor:
+    """The derivative of `lgamma`."""
+    return record(
+        unary(special.function("digamma"), rules.real_function, input),
+        (input, lambda grad: grad * polygamma(1, input)),
+    )
+
+
+@op
+def polygamma(n: int, input: Tensor[Any, S]) -> Tensor[Any, S]:
+    """The nth derivative of `digamma`."""
+    dtype = infer(rules.polygamma, n, input).dtype
+    return record(
+        evaluate(lambda array: special.polygamma(n, array), dtype, input),
+        (input, lambda grad: grad * polygamma(n + 1, input)),
+    )
+
+
+@float_promoted_op
+def mvlgamma(input: Tensor, p: int) -> Tensor:
+    """The logarithm of the multivariate gamma function of dimension `p`."""
+    dtype = infer(rules.mvlgamma, input, p).dtype
+    shifts = input.new_tensor([-step / 2 for step in range(p)], dtype=dtype)
+    return lgamma(input.unsqueeze(-1) + shifts).sum(-1) + p * (p - 1) / 4 * math.log(math.pi)
+
+
+def _incomplete_gamma(name: str, sign: int, input: Tensor, other: Tensor) -> Tensor:
+    def to_input(_: Tensor) -> NoReturn:
+        raise NotImplementedError("igamma and igammac have no gradient for their first argument")
+
+    return record(
+        compute(special.function(name), rules.floating_pair, input, other),
+        (input, to_input),
+        (
+            other,
+            lambda grad: sign * grad * ((input - 1) * other.log() - other - lgamma(input)).exp(),
+        ),
+    )
+
+
+@promoted_op
+def igamma(input: Tensor, other: Tensor) -> Tensor:
+    """The regularised lower incomplete gamma function of order `input`, at `other`."""
+    return _incomplete_gamma("gammainc", 1, input, other)
+
+
+@promoted_op
+def igammac(input: Tensor, other: Tensor) -> Tensor:
+    """`1 - igamma(input, other)`, exact where that is small."""
+    return _incomplete_gamma("gammaincc", -1, input, other)
+
+
+@float_promoted_op
+def i0(input: Tensor) -> Tensor:
+    """The modified Bessel function of the first kind and order zero."""
+    return record(
+        unary(special.function("i0"), rules.real_function, input),
+        (input, lambda grad: grad * _i1(input)),
+    )
+
+
+def _i1(input: Tensor) -> Tensor:
+    def gradient(grad: Tensor, result: Tensor) -> Tensor:
+        nonzero = input != 0
+        return grad * (i0(input) - result / input.where(nonzero, 1)).where(nonzero, 0.5)
+
+    return record(
+        unary(special.function("i1"), rules.real_function, input), (input, from_result(gradient))
+    )
+
+
+@float_promoted_op
+def logit(input: Tensor, eps: float | None = None) -> Tensor:
+    """The inverse of `sigmoid`. With `eps`, elements are first kept that far inside 0 and 1."""
+    clamps = eps is not None and eps >= 0
+    low = eps if eps is not None and clamps else 0.0
+
+    def log_odds(array: Array) -> Any:
+        if clamps:
+            array = np.where(array < low, low, np.minimum(array, 1 - array.dtype.type(low)))
+        return np.log(array / (1 - array))
+
+    def gradient(grad: Tensor) -> Tensor:
+        outside = (input < low) | (input > 1 - low)
+        return (grad / (input * (1 - input))).where(~outside, 0 if clamps else math.nan)
+
+    return record(unary(log_odds, rules.real_function, input), (input, gradient))
+
+
+@float_promoted_op
+def sinc(input: Tensor) -> Tensor:
+    """`sin(pi * input) / (pi * input)`, and one at zero."""
+
+    def gradient(grad: Tensor) -> Tensor:
+        nonzero = input != 0
+        turn = math.pi * input.where(nonzero, 1)
+        slope = math.pi * (turn * turn.cos() - turn.sin()) / (turn * turn)
+        # At zero the slope is zero, and its series gives the second derivative.
+        return grad * conjugate(slope.where(nonzero, input * -(math.pi**2 / 3)))
+
+    return record(unary(pointwise.sinc, rules.float_promoted, input), (input, gradient))
+
+
+@division_op
+def xlogy(input: Tensor | float, other: Tensor | float) -> Tensor:
+    """`input * log(other)`, and zero where `input` is zero unless `other` is NaN."""
+
+    def to_input(grad: Tensor) -> Tensor:
+        return xlogy(grad, other).where(~((input == 0) & (as_tensor_like(other, grad) <= 0)), 0)
+
+    return record(
+        compute(pointwise.xlogy, rules.real_function_of_two, input, other),
+        (input, to_input),
+        (other, lambda grad: grad * input / other),
+    )
+
+
+@op
+def polygamma_of(input: Tensor[Any, S], n: int) -> Tensor[Any, S]:
+    """The nth derivative of `digamma`."""
+    return polygamma(n, input)
 
 
 class SpecialMethods:
     """The ops above as methods."""
 
     __slots__ = ()
+
+    digamma = digamma
+    erf = erf
+    erfc = erfc
+    erfinv = erfinv
+    i0 = i0
+    igamma = igamma
+    igammac = igammac
+    lgamma = lgamma
+    logit = logit
+    mvlgamma = mvlgamma
+    sinc = sinc
+    xlogy = xlogy
+    polygamma = polygamma_of

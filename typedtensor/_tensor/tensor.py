@@ -15,27 +15,34 @@ from typedtensor._tensor.base import TensorBase, storage_of
 from typedtensor._tensor.bitwise import BitwiseMethods
 from typedtensor._tensor.comparison import ComparisonMethods
 from typedtensor._tensor.conversion import ConversionMethods
+from typedtensor._tensor.copying import CopyingMethods
 from typedtensor._tensor.creation import CreationMethods
 from typedtensor._tensor.dispatch import Call, describe, infer, naming, observed, observers
 from typedtensor._tensor.display import DisplayMethods
+from typedtensor._tensor.division import DivisionMethods
 from typedtensor._tensor.elementary import ElementaryMethods
 from typedtensor._tensor.exchange import ExchangeMethods
 from typedtensor._tensor.gradients import GradientMethods
 from typedtensor._tensor.indexing import IndexingMethods
 from typedtensor._tensor.inplace import InPlaceMethods
+from typedtensor._tensor.intake import IntakeMethods
 from typedtensor._tensor.joining import JoiningMethods
 from typedtensor._tensor.ordering import OrderingMethods
+from typedtensor._tensor.parts import PartMethods
+from typedtensor._tensor.powers import PowerMethods
 from typedtensor._tensor.products import ProductMethods
 from typedtensor._tensor.random import RandomMethods
 from typedtensor._tensor.recording import node_of
 from typedtensor._tensor.reductions import ReductionMethods
+from typedtensor._tensor.rounding import RoundingMethods
 from typedtensor._tensor.scatter import ScatterMethods
 from typedtensor._tensor.shaping import ShapingMethods
 from typedtensor._tensor.special import SpecialMethods
 from typedtensor._tensor.statistics import StatisticsMethods
+from typedtensor._tensor.trigonometry import TrigonometryMethods
 from typedtensor._typing import D, S
 
-__all__ = ["Tensor"]
+__all__ = ["Tensor", "is_complex", "is_floating_point", "numel"]
 
 
 class Tensor(
@@ -43,22 +50,29 @@ class Tensor(
     BitwiseMethods,
     ComparisonMethods,
     ConversionMethods,
+    CopyingMethods,
     CreationMethods,
     DisplayMethods,
+    DivisionMethods,
     ElementaryMethods,
     ExchangeMethods,
     GradientMethods,
     IndexingMethods,
     InPlaceMethods,
+    IntakeMethods,
     JoiningMethods,
     OrderingMethods,
+    PartMethods,
+    PowerMethods,
     ProductMethods,
     RandomMethods,
     ReductionMethods,
+    RoundingMethods,
     ScatterMethods,
     ShapingMethods,
     SpecialMethods,
     StatisticsMethods,
+    TrigonometryMethods,
     TensorBase[D, S],
 ):
     """An array whose dtype and shape are part of its type: `Tensor[Float32, Shape[B, L[10]]]`."""
@@ -121,9 +135,48 @@ class Tensor(
             raise TypeError("a tensor with no dims has no length")
         return self.shape[0]
 
-    def stride(self) -> tuple[int, ...]:
-        """How many elements apart in memory the neighbours along each dim are."""
-        return tuple(step // self._array.itemsize for step in self._array.strides)
+    @overload
+    def stride(self, dim: None = None) -> tuple[int, ...]: ...
+    @overload
+    def stride(self, dim: int) -> int: ...
+    def stride(self, dim: int | None = None) -> int | tuple[int, ...]:
+        """How many elements apart in memory the neighbours are, along one dim or each."""
+        steps = tuple(step // self._array.itemsize for step in self._array.strides)
+        if dim is None:
+            return steps
+        with naming("stride"):
+            infer(conversion.size, self, dim)
+        return steps[dim]
+
+    def element_size(self) -> int:
+        """The number of bytes in each element."""
+        return self._dtype.itemsize
+
+    def is_floating_point(self) -> bool:
+        """Whether the dtype is a real floating one."""
+        return self._dtype.is_floating_point
+
+    def is_complex(self) -> bool:
+        """Whether the dtype is complex."""
+        return self._dtype.is_complex
+
+    @property
+    def is_cuda(self) -> bool:
+        """Whether the elements are on a GPU."""
+        return self.device.type == "cuda"
+
+    @property
+    def data(self) -> Tensor[D, S]:
+        """The same memory with no history. Assigning to it swaps the memory and keeps the rest."""
+        return self.detach()
+
+    @data.setter
+    def data(self, data: Tensor[D, S]) -> None:
+        with naming("data"):
+            infer(conversion.replaceable, self, data)
+        if data._array is not self._array:
+            storage_of(self).writes += 1  # a gradient that saved this tensor must not see the swap
+            self._array, self._storage, self._view = data._array, storage_of(data), None
 
     def is_contiguous(self) -> bool:
         """Whether the elements lie in row-major order with no gaps."""
@@ -162,6 +215,11 @@ class Tensor(
     def is_leaf(self) -> bool:
         """Whether this tensor was not computed by a recorded op."""
         return self.grad_fn is None
+
+
+is_complex = Tensor.is_complex
+is_floating_point = Tensor.is_floating_point
+numel = Tensor.numel
 
 
 def _sizes(tensor: Tensor) -> tuple[int, ...]:

@@ -1,0 +1,139 @@
+"""Functions of elements where numpy has no ufunc, or where its answer is not PyTorch's.
+
+Operands come in one dtype, never a 16-bit float, and any of them may be a numpy scalar.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from typedtensor._backend.arrays import Array
+from typedtensor._backend.kernels import kernel
+
+
+class IntegerDivisionError(ZeroDivisionError, RuntimeError):
+    """Python's error for it, and PyTorch's."""
+
+
+def _whole(array: Array) -> bool:
+    return array.dtype.kind in "biu"
+
+
+def _refuse_zero(divisor: Array) -> None:
+    # A GPU is not made to wait for this check, as it is not in PyTorch.
+    if _whole(divisor) and isinstance(divisor, np.ndarray | np.generic) and not divisor.all():
+        raise IntegerDivisionError("integer division by zero")
+
+
+def floor_divide(dividend: Array, divisor: Array) -> Any:
+    """The quotient rounded down."""
+    _refuse_zero(divisor)
+    return np.floor_divide(dividend, divisor)
+
+
+def trunc_divide(dividend: Array, divisor: Array) -> Any:
+    """The quotient rounded towards zero."""
+    if not _whole(divisor):
+        return np.trunc(dividend / divisor)
+    return np.floor_divide(dividend - fmod(dividend, divisor), divisor)
+
+
+def remainder(dividend: Array, divisor: Array) -> Any:
+    """The remainder with the divisor's sign."""
+    _refuse_zero(divisor)
+    return np.remainder(dividend, divisor)
+
+
+def fmod(dividend: Array, divisor: Array) -> Any:
+    """The remainder with the dividend's sign."""
+    _refuse_zero(divisor)
+    return np.fmod(dividend, divisor)
+
+
+def power(base: Array, exponent: Array) -> Any:
+    """A power. An integer to a negative power is rounded towards zero."""
+    if base.dtype.kind == "c":
+        return np.where(exponent == 0, 1, np.power(base, exponent))
+    if base.dtype.kind != "i":
+        return np.power(base, exponent)
+    negative = exponent < 0
+    powers = np.power(base, np.where(negative, exponent & 1, exponent))
+    return np.where(negative & (np.abs(base) != 1), 0, powers)
+
+
+def cube(array: Array) -> Any:
+    """The third power."""
+    return array * array * array
+
+
+def inverse_square(array: Array) -> Any:
+    """One over the square."""
+    return 1 / (array * array)
+
+
+def rsqrt(array: Array) -> Any:
+    """One over the square root."""
+    return 1 / np.sqrt(array)
+
+
+@kernel
+def logistic(array: Array) -> Any:
+    """The sigmoid function."""
+    denominator = np.exp(-array)
+    denominator += 1
+    return 1 / denominator
+
+
+def sign(array: Array) -> Any:
+    """The element over its magnitude, with zero for zero and for a real NaN."""
+    if array.dtype.kind == "c":
+        return np.where(array == 0, 0, array / np.abs(array))
+    if array.dtype.kind == "b":
+        return array.copy()
+    return (array > 0).astype(array.dtype) - (array < 0)
+
+
+def angle(array: Array) -> Any:
+    """The argument of a complex number. Of a real one it is 0 or pi, whatever the sign of zero."""
+    if array.dtype.kind == "c":
+        return np.arctan2(array.imag, array.real)
+    return np.where(np.isnan(array), array, (array < 0) * array.dtype.type(np.pi))
+
+
+def lerp(start: Array, end: Array, weight: Array) -> Any:
+    """Interpolate from the nearer end, so that weights of 0 and 1 are exact."""
+    gap = end - start
+    if isinstance(weight, np.generic):
+        return start + weight * gap if abs(weight) < 0.5 else end - gap * (1 - weight)
+    return np.where(np.abs(weight) < 0.5, start + weight * gap, end - gap * (1 - weight))
+
+
+def logaddexp(left: Array, right: Array) -> Any:
+    """The logarithm of a sum of exponentials, of complex numbers too."""
+    if left.dtype.kind != "c":
+        return np.logaddexp(left, right)
+    ordered = left.real < right.real
+    low, high = np.where(ordered, left, right), np.where(ordered, right, left)
+    infinite = np.isinf(low.real) & (low.real == high.real)
+    limit = np.where(low.real < 0, low, np.log(np.exp(low) + np.exp(high)))
+    return np.where(infinite, limit, high + log1p(np.exp(low - high)))
+
+
+def log1p(array: Array) -> Any:
+    """`log(1 + x)`, exact near zero for complex numbers too, where numpy's is not."""
+    if array.dtype.kind != "c":
+        return np.log1p(array)
+    x, y = array.real, array.imag
+    near_zero = np.log1p(x * (2 + x) + y * y) / 2 + 1j * np.arctan2(y, 1 + x)
+    return np.where(np.abs(array) < 0.5, near_zero, np.log(1 + array))
+
+
+def xlogy(x: Array, y: Array) -> Any:
+    """`x * log(y)`, and zero where x is zero and y is a number."""
+    return np.where((x == 0) & ~np.isnan(y), 0, x * np.log(y))
+
+
+def sinc(array: Array) -> Any:
+    """`sin(pi x) / (pi x)`, and one at zero."""
+    scaled = array * np.pi
+    return np.where(array == 0, 1, np.sin(scaled) / scaled)

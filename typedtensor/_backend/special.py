@@ -1,0 +1,44 @@
+"""Special functions, from SciPy or from CuPy's copy of it. Neither is imported until needed."""
+
+import importlib
+from collections.abc import Callable
+from typing import Any, Final
+
+import numpy as np
+
+from typedtensor._backend import devices
+from typedtensor._backend.arrays import Array
+
+MODULES: Final = {"cpu": "scipy.special", "cuda": "cupyx.scipy.special"}
+
+
+def function(name: str) -> Callable[..., Any]:
+    """The function of that name, on whichever device holds its last argument."""
+
+    def call(*arguments: Any) -> Any:
+        module = MODULES[devices.device_of(arguments[-1]).type]
+        values = getattr(importlib.import_module(module), name)(*arguments)
+        return values.astype(arguments[-1].dtype, copy=False)
+
+    return call
+
+
+def lgamma(array: Array) -> Any:
+    """The logarithm of the gamma function's magnitude, which is +inf at both infinities."""
+    return np.where(np.isinf(array), np.abs(array), function("gammaln")(array))
+
+
+def polygamma(order: int, array: Array) -> Any:
+    """A derivative of the digamma function."""
+    if order == 0:
+        return function("digamma")(array)
+    wide = array.astype(np.float64)
+    if order == 1:  # by reflection, since the series below is slow and inexact far left of zero
+        mirrored = wide < 0.5
+        series = function("zeta")(2.0, np.where(mirrored, 1 - wide, wide))
+        return np.where(mirrored, (np.pi / np.sin(np.pi * wide)) ** 2 - series, series).astype(
+            array.dtype
+        )
+    factorial = importlib.import_module(MODULES["cpu"]).gamma(order + 1.0)
+    values = function("zeta")(order + 1.0, wide) * factorial
+    return (values if order % 2 else -values).astype(array.dtype)

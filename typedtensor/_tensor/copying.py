@@ -1,0 +1,97 @@
+"""Tensors under `pickle` and `copy`."""
+
+from __future__ import annotations
+
+from copy import deepcopy
+from typing import Any
+
+import numpy as np
+
+from typedtensor._backend import arrays, devices
+from typedtensor._backend.arrays import DTYPE_OF, Array
+from typedtensor._tensor.base import Tensor, TensorBase, storage_of
+from typedtensor._tensor.storage import Storage
+from typedtensor._tensor.views import Target
+
+__all__: list[str] = []
+
+
+def _extras(tensor: Tensor) -> dict[str, Any]:
+    """The attributes that a subclass has added, and the gradient."""
+    attributes, slots = object.__getstate__(tensor)  # type: ignore[misc]
+    added = {name: value for name, value in slots.items() if name not in TensorBase.__slots__}
+    return (attributes or {}) | added | {"grad": tensor._grad}
+
+
+def _made(cls: type[Target], array: Array, storage: Storage | None, requires_grad: bool) -> Target:
+    tensor = object.__new__(cls)
+    tensor._array, tensor._dtype, tensor._storage = array, DTYPE_OF[array.dtype], storage
+    tensor._node = tensor._grad = tensor._view = None
+    return tensor.requires_grad_(requires_grad)
+
+
+def restored(cls: type[Target], array: Array, device: str, requires_grad: bool) -> Target:
+    """An unpickled tensor. Pickles hold this function's name, so it must not move."""
+    # Protocol 5 keeps an array read-only, and may leave it on a buffer that the caller owns.
+    array = devices.moved(array if array.flags.writeable else array.copy(), device)
+    return _made(cls, array, Storage(), requires_grad)
+
+
+def reduce(input: Tensor) -> tuple[Any, ...]:
+    """Pickle the values, device and gradient, but no history: the copy is a leaf."""
+    array = devices.moved(input._array, devices.CPU).view()
+    arguments = (type(input), array, str(input.device), input.requires_grad)
+    return restored, arguments, (None, _extras(input))
+
+
+def shallow_copy(input: Target) -> Target:
+    """A new leaf on the same memory."""
+    result = _made(type(input), input._array, storage_of(input), input.requires_grad)
+    for name, value in _extras(input).items():
+        setattr(result, name, value)
+    return result
+
+
+def _copied_memory(tensor: Tensor, memo: dict[int, Any]) -> tuple[Array, Storage | None]:
+    """A copy of a tensor's array. Tensors that share memory get copies that share it too."""
+    array, storage = tensor._array, tensor._storage
+    if storage is None:
+        return array.copy("K"), None
+    owner = array
+    while isinstance(owner.base, type(array)):
+        owner = owner.base
+    if not isinstance(owner, np.ndarray) or not owner.flags.owndata or not array.size:
+        return deepcopy(array, memo), _twin(storage, memo)
+    block = deepcopy(owner, memo).ravel("K").view(np.uint8)
+    offset = arrays.address(array) - arrays.address(owner)
+    return np.ndarray(array.shape, array.dtype, block.data, offset, array.strides), _twin(
+        storage, memo
+    )
+
+
+def _twin(storage: Storage, memo: dict[int, Any]) -> Storage:
+    twin: Storage = memo.setdefault(id(storage), Storage())
+    return twin
+
+
+def deep_copy(input: Target, memo: dict[int, Any]) -> Target:
+    """A new leaf with its own memory and gradient."""
+    if not input.is_leaf:
+        raise RuntimeError(
+            "deepcopy cannot take a tensor that was computed from one that requires grad; "
+            "keep its .detach() instead"
+        )
+    result = memo[id(input)] = _made(type(input), *_copied_memory(input, memo), input.requires_grad)
+    for name, value in _extras(input).items():
+        setattr(result, name, deepcopy(value, memo))
+    return result
+
+
+class CopyingMethods:
+    """The functions above as special methods."""
+
+    __slots__ = ()
+
+    __copy__ = shallow_copy
+    __deepcopy__ = deep_copy
+    __reduce__ = reduce

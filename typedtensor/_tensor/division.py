@@ -1,0 +1,145 @@
+"""Quotients and remainders."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from typedtensor._backend import pointwise
+from typedtensor._rules import pointwise as rules
+from typedtensor._tensor.base import Tensor
+from typedtensor._tensor.dispatch import op
+from typedtensor._tensor.elementwise import (
+    Operand,
+    binary,
+    compute,
+    conjugate,
+    flat,
+    unary,
+    unchanged,
+)
+from typedtensor._tensor.recording import from_result, record
+from typedtensor._tensor.signatures import division_op, float_promoted_op, promoted_op
+
+__all__ = ["div", "divide", "floor_divide", "fmod", "reciprocal", "remainder", "true_divide"]
+
+RoundingMode: TypeAlias = Literal["floor", "trunc"] | None
+
+
+def _quotient(dividend: Operand, divisor: Operand) -> Tensor:
+    return record(
+        binary(np.true_divide, rules.division, dividend, divisor),
+        (dividend, lambda grad: grad / conjugate(divisor)),
+        (divisor, lambda grad: -grad * conjugate(dividend / divisor / divisor)),
+    )
+
+
+def _whole_quotient(function: Callable[..., Any], dividend: Operand, divisor: Operand) -> Tensor:
+    return record(
+        compute(function, rules.whole_division, dividend, divisor),
+        (dividend, flat),
+        (divisor, flat),
+    )
+
+
+def _left_over(dividend: Operand, divisor: Operand, rounding_mode: RoundingMode) -> Tensor:
+    function = pointwise.remainder if rounding_mode == "floor" else pointwise.fmod
+    return record(
+        compute(function, rules.whole_division, dividend, divisor),
+        (dividend, unchanged),
+        (divisor, lambda grad: -grad * div(dividend, divisor, rounding_mode=rounding_mode)),
+    )
+
+
+@op
+def div(
+    input: Tensor | complex, other: Tensor | complex, *, rounding_mode: RoundingMode = None
+) -> Tensor:
+    """The quotient of each pair of elements.
+
+    Integers give Float32, unless `rounding_mode` asks for a whole quotient: "floor" rounds it
+    down and "trunc" towards zero.
+    """
+    if rounding_mode is None:
+        return _quotient(input, other)
+    if rounding_mode == "floor":
+        return _whole_quotient(pointwise.floor_divide, input, other)
+    if rounding_mode == "trunc":
+        return _whole_quotient(pointwise.trunc_divide, input, other)
+    raise ValueError(f'div needs a rounding_mode of "floor" or "trunc", got {rounding_mode!r}')
+
+
+@division_op
+def true_divide(input: Tensor | complex, other: Tensor | complex) -> Tensor:
+    """`input / other`. Integers give Float32."""
+    return _quotient(input, other)
+
+
+@division_op
+def rdiv(input: Tensor, other: Tensor | complex) -> Tensor:
+    """`other / input`."""
+    return _quotient(other, input)
+
+
+@promoted_op
+def floor_divide(input: Tensor | float, other: Tensor | float) -> Tensor:
+    """`input // other`: the quotient rounded down."""
+    return _whole_quotient(pointwise.floor_divide, input, other)
+
+
+@promoted_op
+def rfloor_divide(input: Tensor, other: Tensor | float) -> Tensor:
+    """`other // input`."""
+    return _whole_quotient(pointwise.floor_divide, other, input)
+
+
+@promoted_op
+def remainder(input: Tensor | float, other: Tensor | float) -> Tensor:
+    """`input % other`: the remainder that has the sign of `other`."""
+    return _left_over(input, other, "floor")
+
+
+@promoted_op
+def rremainder(input: Tensor, other: Tensor | float) -> Tensor:
+    """`other % input`."""
+    return _left_over(other, input, "floor")
+
+
+@promoted_op
+def fmod(input: Tensor, other: Tensor | float) -> Tensor:
+    """The remainder that has the sign of `input`, as in C."""
+    return _left_over(input, other, "trunc")
+
+
+@float_promoted_op
+def reciprocal(input: Tensor) -> Tensor:
+    """One over each element."""
+    return record(
+        unary(np.reciprocal, rules.float_promoted, input),
+        (input, from_result(lambda grad, result: -grad * conjugate(result * result))),
+    )
+
+
+divide = div
+
+
+class DivisionMethods:
+    """The ops above as methods and operators."""
+
+    __slots__ = ()
+
+    div = div
+    divide = divide
+    floor_divide = floor_divide
+    fmod = fmod
+    reciprocal = reciprocal
+    remainder = remainder
+    true_divide = true_divide
+    __truediv__ = true_divide
+    __rtruediv__ = rdiv
+    __floordiv__ = floor_divide
+    __rfloordiv__ = rfloor_divide
+    __mod__ = remainder
+    __rmod__ = rremainder

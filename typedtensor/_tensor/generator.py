@@ -1,0 +1,113 @@
+"""The state behind random numbers."""
+
+from __future__ import annotations
+
+import operator
+import secrets
+from typing import Final, Self
+
+import numpy as np
+
+from typedtensor._backend import devices, random
+from typedtensor._backend.devices import DeviceLike
+from typedtensor._rules import dtypes
+from typedtensor._rules.dtypes import UInt8
+from typedtensor._tensor.base import Tensor, wrap
+
+__all__ = [
+    "Generator",
+    "default_generator",
+    "get_rng_state",
+    "initial_seed",
+    "manual_seed",
+    "seed",
+    "set_rng_state",
+]
+
+# A saved state is the seed and then the source's words, little-endian on every machine.
+_WORD: Final = np.dtype("<u8")
+_STATE_BYTES: Final = (1 + random.STATE_WORDS) * _WORD.itemsize
+
+
+class Generator:
+    """A sequence of random numbers of its own, for the `generator=` argument of random ops.
+
+    It starts from a fixed seed, and can draw for any device. The numbers are not PyTorch's.
+    """
+
+    def __init__(self, device: DeviceLike = "cpu") -> None:
+        self.device = devices.resolved(device)
+        self.manual_seed(0)
+
+    def manual_seed(self, seed: int) -> Self:
+        """Start the sequence that a seed names. A negative seed counts down from 2**64."""
+        seed = operator.index(seed)
+        if not -(2**63) <= seed < 2**64:
+            raise ValueError(f"a seed must fit in 64 bits, got {seed}")
+        self._seed = seed % 2**64
+        self._source = random.new_source(self._seed)
+        return self
+
+    def seed(self) -> int:
+        """Start from a seed that cannot be foreseen, and return it."""
+        return self.manual_seed(secrets.randbits(64)).initial_seed()
+
+    def initial_seed(self) -> int:
+        """The seed that the sequence started from."""
+        return self._seed
+
+    def get_state(self) -> Tensor[UInt8]:
+        """The place reached in the sequence, for `set_state`."""
+        return wrap(np.array([self._seed, *random.state_of(self._source)], _WORD).view(np.uint8))
+
+    def set_state(self, new_state: Tensor[UInt8]) -> Self:
+        """Go on from a place that `get_state` gave."""
+        if not isinstance(new_state, Tensor) or new_state._dtype is not dtypes.uint8:
+            raise TypeError("a generator's state is the UInt8 tensor that get_state returns")
+        if new_state._array.shape != (_STATE_BYTES,):
+            raise ValueError(
+                f"a generator's state has shape ({_STATE_BYTES},), got {new_state._array.shape}; "
+                "PyTorch's states cannot be used here"
+            )
+        data = devices.moved(new_state._array, devices.CPU).tobytes()
+        self._seed, *words = np.frombuffer(data, _WORD).tolist()
+        self._source = random.source_at(words)
+        return self
+
+
+default_generator: Final = Generator()
+default_generator.seed()
+
+
+def source_of(generator: Generator | None) -> random.Source:
+    """The bits that a `generator=` argument means."""
+    if generator is None:
+        return default_generator._source
+    if not isinstance(generator, Generator):
+        raise TypeError(f"generator must be a tt.Generator, got {type(generator)}")
+    return generator._source
+
+
+def manual_seed(seed: int) -> Generator:
+    """Make the random numbers that follow repeatable, on every device."""
+    return default_generator.manual_seed(seed)
+
+
+def seed() -> int:
+    """Seed the default generator unforeseeably, and return the seed."""
+    return default_generator.seed()
+
+
+def initial_seed() -> int:
+    """The seed that the default generator started from."""
+    return default_generator.initial_seed()
+
+
+def get_rng_state() -> Tensor[UInt8]:
+    """The state of the default generator, which serves every device."""
+    return default_generator.get_state()
+
+
+def set_rng_state(new_state: Tensor[UInt8]) -> None:
+    """Put the default generator back in a state that `get_rng_state` gave."""
+    default_generator.set_state(new_state)
