@@ -1,3 +1,6 @@
 """Saving and loading."""
 
-__all__: list[str] = []
+from typedtensor._serialization._training import load_training, save_training
+from typedtensor._serialization._values import load, save
+
+__all__ = ["load", "load_training", "save", "save_training"]

@@ -1,3 +1,7 @@
-"""Datasets and loaders."""
+"""Datasets, and loaders that serve them in batches."""
 
-__all__: list[str] = []
+from typedtensor.data._collation import default_collate
+from typedtensor.data._datasets import Dataset, Subset, TensorDataset, random_split
+from typedtensor.data._loader import DataLoader
+
+__all__ = ["DataLoader", "Dataset", "Subset", "TensorDataset", "default_collate", "random_split"]

@@ -1,0 +1,326 @@
+import multiprocessing
+import os
+import random
+import signal
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pytest
+import torch
+
+import typedtensor as tt
+from typedtensor.data import (
+    DataLoader,
+    Dataset,
+    Subset,
+    TensorDataset,
+    default_collate,
+    random_split,
+)
+
+forks = pytest.mark.skipif(sys.platform == "win32", reason="these datasets reach workers by fork")
+
+
+class Calls(Dataset):
+    def __init__(self, function, length=10):
+        self.function, self.length = function, length
+
+    def __getitem__(self, index):
+        return self.function(index)
+
+    def __len__(self):
+        return self.length
+
+
+class Pair(NamedTuple):
+    image: object
+    label: object
+
+
+@dataclass(frozen=True)
+class Record:
+    image: object
+    name: object
+
+
+def forking(dataset, workers, **options):
+    return DataLoader(dataset, num_workers=workers, multiprocessing_context="fork", **options)
+
+
+def draws(index):
+    return index, tt.rand((), dtype=tt.float64), np.random.rand(), random.random()
+
+
+def rows(loader):
+    return [row for batch in loader for row in zip(*(x.tolist() for x in batch), strict=True)]
+
+
+@pytest.mark.parametrize(
+    "samples",
+    [
+        [1, 2],
+        [1.5, 2],
+        [True, False],
+        [np.float32(1), np.float32(2)],
+        [np.ones((2, 3), np.uint8), np.zeros((2, 3), np.uint8)],
+    ],
+)
+def test_numbers_collate_as_in_pytorch(samples):
+    ours, theirs = default_collate(samples).numpy(), torch.utils.data.default_collate(samples)
+    np.testing.assert_array_equal(ours, theirs.numpy(), strict=True)
+
+
+def test_a_float_after_an_int_is_not_truncated():
+    assert default_collate([1, 2.5]).tolist() == [1, 2.5]
+
+
+def test_containers_keep_their_types():
+    batch = default_collate(
+        [{"a": (i, [i, 0.5]), "b": Pair(tt.ones(3), i), "c": Record(i, "x")} for i in range(2)]
+    )
+    assert [type(each) for each in batch.values()] == [tuple, Pair, Record]
+    assert [each.tolist() for each in batch["a"][1]] == [[0, 1], [0.5, 0.5]]
+    assert batch["b"].image.shape == (2, 3)
+    assert (batch["c"].image.tolist(), batch["c"].name) == ([0, 1], ["x", "x"])
+
+
+@pytest.mark.parametrize(
+    ("samples", "error", "message"),
+    [
+        ([{"x": tt.ones(2)}, {"x": tt.ones(3)}], tt.ShapeError, r"\['x'\].*\(2,\) and \(3,\)"),
+        ([np.ones(2), np.ones(3)], tt.ShapeError, "samples 0, 1"),
+        ([[1], [1, 2]], tt.ShapeError, "collate_fn"),
+        ([{"x": 1}, {"x": 1, "y": 2}], ValueError, "key 'y'"),
+        ([(1, None), (2, None)], TypeError, r"sample\[1\], of type NoneType"),
+        ([1, "a"], TypeError, "int and str"),
+    ],
+)
+def test_samples_that_do_not_collate(samples, error, message):
+    with pytest.raises(error, match=message):
+        list(DataLoader(samples, batch_size=2))
+
+
+@pytest.mark.parametrize(
+    ("count", "drop_last", "expected"),
+    [(5, False, [[0, 1], [2, 3], [4]]), (5, True, [[0, 1], [2, 3]]), (1, True, []), (0, False, [])],
+)
+def test_batching(count, drop_last, expected):
+    loader = DataLoader(range(count), batch_size=2, drop_last=drop_last, collate_fn=list)
+    assert list(loader) == expected
+    assert len(loader) == len(expected)
+
+
+def test_a_sampler_gives_the_order():
+    loader = DataLoader("abcd", batch_size=2, sampler=[3, 3, 0], pin_memory=True)
+    assert (len(loader), list(loader)) == (2, [["d", "d"], ["a"]])
+
+
+def test_a_generator_decides_the_order_and_spares_the_global_stream():
+    before = tt.get_rng_state().tolist()
+    first, second = (
+        list(
+            DataLoader(
+                range(20), 20, True, collate_fn=list, generator=tt.Generator().manual_seed(1)
+            )
+        )
+        for _ in range(2)
+    )
+    assert first == second != [sorted(first[0])]
+    assert tt.get_rng_state().tolist() == before
+
+
+def test_tensor_datasets_give_the_same_batches_whole_as_by_sample(device):
+    whole = TensorDataset(tt.randn(3, 9).to(device).T, tt.arange(9))
+    subset = Subset(Subset(whole, [8, 1, -3, 4, 0, 2]), tt.tensor([5, 0, 2, 1, 1]))
+    epochs = []
+    for dataset in (subset, Calls(subset.__getitem__, len(subset))):
+        tt.manual_seed(3)
+        epochs.append(rows(DataLoader(dataset, batch_size=2, shuffle=True)))
+    assert epochs[0] == epochs[1]
+    assert sorted(label for _, label in epochs[0]) == [1, 1, 2, 6, 8]
+
+
+def test_a_subclass_of_tensor_dataset_is_asked_for_each_sample():
+    class Doubled(TensorDataset):
+        def __getitem__(self, index):
+            return (super().__getitem__(index)[0] * 2,)
+
+    assert rows(DataLoader(Doubled(tt.arange(3)), batch_size=3)) == [(0,), (2,), (4,)]
+
+
+@pytest.mark.parametrize("lengths", [[7, 0, 4], [0.8, 0.2], [0.3, 0.3, 0.4], [1.0]])
+def test_random_split_has_the_lengths_of_pytorch(lengths, recwarn):
+    parts = random_split(range(11), lengths)
+    assert list(map(len, parts)) == list(
+        map(len, torch.utils.data.random_split(range(11), lengths))
+    )
+    assert sorted(sample for part in parts for sample in part) == list(range(11))
+
+
+@pytest.mark.parametrize(
+    ("build", "error", "message"),
+    [
+        (lambda: random_split(range(5), [2, 2]), ValueError, "sum to the dataset's 5"),
+        (lambda: random_split(range(5), [6, -1]), ValueError, "at least 0"),
+        (lambda: TensorDataset(tt.ones(2), tt.ones(3)), tt.ShapeError, r"\(2,\) and \(3,\)"),
+        (lambda: TensorDataset(np.ones(2)), TypeError, "got ndarray"),
+        (lambda: DataLoader([1], batch_size=0), ValueError, "batch_size"),
+        (lambda: DataLoader([1], num_workers=-1), ValueError, "num_workers"),
+        (lambda: DataLoader([1], shuffle=True, sampler=[0]), ValueError, "sampler"),
+        (lambda: DataLoader(iter([1])), TypeError, "__len__"),
+    ],
+)
+def test_bad_arguments(build, error, message):
+    with pytest.raises(error, match=message):
+        build()
+
+
+@forks
+def test_draws_are_fresh_everywhere_and_the_same_for_any_number_of_workers():
+    runs = []
+    for workers in (4, 4, 1, 0):
+        tt.manual_seed(7)
+        loader = forking(Calls(draws, 17), workers, batch_size=2, shuffle=True)
+        runs.append(rows(loader) + rows(loader) + [tt.rand(()).item()])
+    assert all(run == runs[0] for run in runs)
+    assert len({value for row in runs[0][:-1] for value in row[1:]}) == 2 * 17 * 3
+
+
+def test_loading_leaves_the_callers_streams_alone():
+    states = random.getstate(), np.random.get_state()[1].tolist(), np.random.get_state()[2]
+    list(DataLoader(Calls(draws)))
+    assert states == (
+        random.getstate(),
+        np.random.get_state()[1].tolist(),
+        np.random.get_state()[2],
+    )
+
+
+@forks
+def test_large_batches_of_any_dtype_arrive_whole_and_writable():
+    image = tt.randn(500, 700).to(tt.bfloat16)
+    batches = list(forking(Calls(lambda i: (image + i).T, 3), 2, collate_fn=lambda each: each[0]))
+    for index, batch in enumerate(batches):
+        assert tt.equal(batch.neg_(), -(image + index).T)
+
+
+def test_workers_can_be_spawned():
+    loader = DataLoader(range(3), num_workers=1, multiprocessing_context="spawn")
+    assert [batch.item() for batch in loader] == [0, 1, 2]
+
+
+@forks
+def test_worker_init_fn_runs_first_in_each_worker():
+    seen = []
+    loader = forking(Calls(lambda _: seen[0], 4), 2, worker_init_fn=seen.append)
+    assert [batch.item() for batch in loader] == [0, 1, 0, 1]
+
+
+class AwkwardError(Exception):
+    def __init__(self, first, second):
+        super().__init__(f"{first} {second}")
+
+
+@forks
+@pytest.mark.parametrize("workers", [0, 2])
+@pytest.mark.parametrize(
+    "error",
+    [ValueError("bad"), KeyError("bad"), FileNotFoundError(2, "bad"), AwkwardError("bad", 1)],
+)
+def test_an_error_arrives_in_its_turn_with_the_index(error, workers):
+    def sample(index):
+        if index == 7:
+            raise type(error)(*(error.args * 2 if isinstance(error, AwkwardError) else error.args))
+        return index
+
+    seen = []
+    kind = RuntimeError if workers and isinstance(error, AwkwardError) else type(error)
+    with pytest.raises(kind, match=r"(?s)bad.*sample 7"):
+        seen.extend(forking(Calls(sample), workers, batch_size=2))
+    assert len(seen) == 3
+    assert not multiprocessing.active_children()
+
+
+@forks
+@pytest.mark.parametrize(
+    ("fate", "timeout", "message"),
+    [
+        (lambda: os.kill(os.getpid(), signal.SIGKILL), 0, "killed by signal 9.*samples 0"),
+        (lambda: sys.exit(3), 0, "exited with code 3"),
+        (lambda: time.sleep(600), 0.1, "timed out"),
+        (lambda: tt.ones(1, requires_grad=True), 0, "requires grad"),
+    ],
+)
+def test_a_worker_that_cannot_deliver_is_an_error(fate, timeout, message):
+    with pytest.raises(RuntimeError, match=message):
+        list(forking(Calls(lambda _: fate()), 2, timeout=timeout))
+    assert not multiprocessing.active_children()
+
+
+@forks
+def test_leaving_a_loop_ends_the_workers():
+    for _ in forking(Calls(lambda i: np.zeros(10**5), 1000), 2):
+        assert len(multiprocessing.active_children()) == 2
+        break
+    assert not multiprocessing.active_children()
+
+
+STUCK = """
+import signal, time
+from typedtensor.data import DataLoader
+
+def stuck(samples):
+    print("loading", flush=True)
+    time.sleep(600)
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+list(DataLoader(range(9), num_workers=2, collate_fn=stuck, multiprocessing_context="fork"))
+"""
+
+
+@forks
+@pytest.mark.parametrize("ctrl_c", [True, False], ids=["ctrl-c", "kill"])
+def test_no_worker_outlives_its_parent(ctrl_c):
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-c", STUCK], start_new_session=True, **pipes) as child:
+        assert "loading" in child.stdout.readline()
+        child.stdout.readline()
+        if ctrl_c:
+            os.killpg(child.pid, signal.SIGINT)
+        else:
+            child.kill()
+        _, errors = child.communicate(timeout=60)  # the pipes close when the last worker has gone
+    assert errors.count("KeyboardInterrupt") == ctrl_c
+
+
+@forks
+@pytest.mark.parametrize("done", [0, 1, 3, 4, 5])
+def test_a_loader_resumes_from_any_batch(done):
+    def new_loader(seed, workers):
+        generator = tt.Generator().manual_seed(seed)
+        return forking(Calls(draws), workers, batch_size=3, shuffle=True, generator=generator)
+
+    def until_epoch_2(loader):
+        yield None, loader.state_dict()
+        for _ in range(loader.epoch, 2):
+            for batch in loader:
+                yield rows([batch]), loader.state_dict()
+
+    batches, states = zip(*until_epoch_2(new_loader(1, workers=2)), strict=True)
+    resumed = new_loader(2, workers=0)
+    resumed.load_state_dict(states[done])
+    assert [batch for batch, _ in until_epoch_2(resumed)][1:] == list(batches[done + 1 :])
+
+
+def test_another_batch_size_is_refused_only_in_mid_epoch():
+    loader, other = DataLoader(range(6), batch_size=2), DataLoader(range(6), batch_size=3)
+    next(iter(loader))
+    with pytest.raises(ValueError, match="mid-epoch"):
+        other.load_state_dict(loader.state_dict())
+    assert len(list(loader)) == 3
+    other.load_state_dict(loader.state_dict())
+    assert (other.epoch, len(list(other))) == (1, 2)

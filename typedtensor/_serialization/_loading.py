@@ -1,0 +1,72 @@
+"""Telling the formats apart, and choosing the device of each loaded tensor."""
+
+import errno
+from collections.abc import Mapping
+from typing import IO, Any
+
+from typedtensor._backend import devices
+from typedtensor._backend.devices import DeviceLike, device
+from typedtensor._rules.errors import DeviceError
+from typedtensor._serialization import _native
+from typedtensor._serialization._files import Bounded, Refusal
+from typedtensor._tensor.tensor import Tensor
+
+
+def read(file: IO[bytes], name: str, map_location: DeviceLike | Mapping[str, str]) -> Any:
+    """The value in an open file of any format that we know."""
+    place = _placer(map_location)
+    source = Bounded(file)
+    try:
+        return _read(source, place)
+    except Refusal as refusal:
+        raise ValueError(f"cannot load {name}: {refusal}") from None
+    except Exception as error:
+        # A damaged zip makes `zipfile` seek to nowhere. Other OSErrors are the disk's own.
+        from_disk = isinstance(error, OSError) and error.errno not in (None, errno.EINVAL)
+        if from_disk or isinstance(error, MemoryError):
+            raise
+        raise ValueError(f"cannot load {name}: it is damaged ({str(error)[:200]})") from error
+
+
+def _read(source: Bounded, place: _native.Place) -> Any:
+    start = source.peek(512)
+    # First, as the size that a safetensors file begins with may look like anything.
+    if start[8:9] == b"{":
+        return _native.read(source, place)
+    if start.startswith((b"PK\x03\x04", b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05")):
+        from typedtensor._serialization import _pytorch
+
+        return (_pytorch.read_zip if start[:2] == b"PK" else _pytorch.read_legacy)(source, place)
+    if len(start) < 9:
+        raise Refusal("it is truncated" if start else "it is empty")
+    if start.startswith(b"version https://git-lfs"):
+        raise Refusal("it is a Git LFS pointer; fetch the real file with `git lfs pull`")
+    if start[257:262] == b"ustar":
+        raise Refusal("it is a tar archive; if PyTorch 0.1 wrote it, save it again from PyTorch")
+    raise Refusal(f"it is neither safetensors nor a PyTorch file; it begins with {start[:16]!r}")
+
+
+def _placer(map_location: DeviceLike | Mapping[str, str]) -> _native.Place:
+    if not isinstance(map_location, Mapping | device | str | None):
+        raise TypeError(
+            "map_location must be a device, or a dict from saved devices to new ones, got "
+            f"{type(map_location).__name__}"
+        )
+    # Resolved now, so that a device that was asked for and is missing is an error of its own.
+    if isinstance(map_location, Mapping):
+        chosen = {str(old): devices.resolved(new) for old, new in map_location.items()}
+    elif map_location is not None:
+        target = devices.resolved(map_location)
+        return lambda tensor, _: tensor.to(target)
+    else:
+        chosen = {}
+
+    def place(tensor: Tensor, saved: str) -> Tensor:
+        if saved not in chosen:
+            try:
+                chosen[saved] = devices.resolved(saved)
+            except DeviceError:
+                chosen[saved] = devices.CPU
+        return tensor.to(chosen[saved])
+
+    return place

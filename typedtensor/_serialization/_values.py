@@ -1,0 +1,58 @@
+"""`save` and `load`. The formats are imported on first use, to keep `import typedtensor` quick."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from typing import IO, Any, Literal, TypeAlias
+
+from typedtensor._backend.devices import DeviceLike
+
+File: TypeAlias = str | os.PathLike[str] | IO[bytes]
+
+
+def save(obj: object, f: File) -> None:
+    """Write tensors and plain values, nested in dicts, lists and tuples, as safetensors.
+
+    A path is replaced atomically: if the process is killed or the disk fills up, the file that was
+    there stays whole.
+    """
+    from typedtensor._serialization import _files, _native, _safetensors
+
+    if not isinstance(f, str | os.PathLike) and not hasattr(f, "write"):
+        raise TypeError(f"save takes the value and then a path or a file, got {type(f).__name__}")
+    arrays, metadata = _native.flattened(obj)
+    if isinstance(f, str | os.PathLike):
+        with _files.replacing(f) as file:
+            _safetensors.write(file, arrays, metadata)
+    else:
+        _safetensors.write(f, arrays, metadata)
+
+
+def load(
+    f: File,
+    map_location: DeviceLike | Mapping[str, str] = None,
+    *,
+    weights_only: Literal[True] = True,
+) -> Any:
+    """Read a file from `save`, any other safetensors file, or PyTorch's `.pt` or `.pth`.
+
+    No code in a file is ever run. Tensors go to `map_location`; without it, to the device that
+    they were saved from, or to the CPU if this machine lacks that. A file that is damaged, foreign
+    or too new raises ValueError.
+    """
+    from typedtensor._serialization import _loading
+
+    if not weights_only:
+        raise ValueError("load never runs code from a file, so leave out weights_only=False")
+    if isinstance(f, str | os.PathLike):
+        with open(f, "rb") as file:
+            return _loading.read(file, name_of(f), map_location)
+    if not hasattr(f, "seek"):
+        raise TypeError(f"load takes a path or a file that can seek, got {type(f).__name__}")
+    return _loading.read(f, name_of(f), map_location)
+
+
+def name_of(f: File) -> str:
+    """What to call a file in an error."""
+    return os.fspath(f) if isinstance(f, str | os.PathLike) else str(getattr(f, "name", "the file"))

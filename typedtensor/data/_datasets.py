@@ -1,0 +1,108 @@
+"""Datasets, and parts of them."""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from typing import Any, Generic, Protocol, cast
+
+from typing_extensions import TypeVar
+
+from typedtensor._rules.errors import ShapeError
+from typedtensor._tensor.generator import Generator
+from typedtensor._tensor.random import randperm
+from typedtensor._tensor.tensor import Tensor
+
+Sample = TypeVar("Sample")
+Sample_co = TypeVar("Sample_co", covariant=True, default=Any)
+Row_co = TypeVar("Row_co", covariant=True, default=tuple[Tensor, ...])
+
+
+class Indexable(Protocol[Sample_co]):
+    """What can serve as a dataset: a `Dataset`, a list, or anything else with these methods."""
+
+    def __getitem__(self, index: int, /) -> Sample_co: ...
+
+    def __len__(self) -> int: ...
+
+
+class Dataset(ABC, Generic[Sample_co]):
+    """Samples by index. A subclass defines `__getitem__` and `__len__`."""
+
+    @abstractmethod
+    def __getitem__(self, index: int, /) -> Sample_co: ...
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    def __iter__(self) -> Iterator[Sample_co]:
+        return (self[index] for index in range(len(self)))
+
+
+class TensorDataset(Dataset[Row_co]):
+    """Tensors of one length. A sample is the tuple of their slices along the first dim."""
+
+    def __init__(self, *tensors: Tensor) -> None:
+        if not tensors:
+            raise TypeError("TensorDataset needs at least one tensor")
+        for tensor in tensors:
+            if not isinstance(tensor, Tensor):
+                raise TypeError(f"TensorDataset needs tensors, got {type(tensor).__name__}")
+            if not tensor.ndim:
+                raise ShapeError("TensorDataset needs tensors with at least one dim")
+            if len(tensor) != len(tensors[0]):
+                raise ShapeError(
+                    f"TensorDataset needs tensors of one length, got shapes {tensors[0].shape} "
+                    f"and {tensor.shape}"
+                )
+        self.tensors = tensors
+
+    def __getitem__(self, index: int, /) -> Row_co:
+        return cast("Row_co", tuple(tensor[index] for tensor in self.tensors))
+
+    def __len__(self) -> int:
+        return len(self.tensors[0])
+
+
+class Subset(Dataset[Sample_co]):
+    """The samples of a dataset at some indices."""
+
+    def __init__(self, dataset: Indexable[Sample_co], indices: Sequence[int] | Tensor) -> None:
+        self.dataset = dataset
+        self.indices: Sequence[int] = indices.tolist() if isinstance(indices, Tensor) else indices
+
+    def __getitem__(self, index: int, /) -> Sample_co:
+        return self.dataset[self.indices[index]]
+
+    def __len__(self) -> int:
+        return len(self.indices)
+
+
+def random_split(
+    dataset: Indexable[Sample], lengths: Sequence[float], generator: Generator | None = None
+) -> list[Subset[Sample]]:
+    """Deal a dataset at random into parts of some lengths, or of fractions that sum to 1.
+
+    Fractions are rounded down, and the samples left over go to the first parts, one each.
+    """
+    total = len(dataset)
+    if any(length < 0 for length in lengths):
+        raise ValueError(f"random_split needs lengths of at least 0, got {list(lengths)}")
+    if math.isclose(sum(lengths), 1):
+        counts = [math.floor(total * fraction) for fraction in lengths]
+        for position in range(total - sum(counts)):
+            counts[position % len(counts)] += 1
+    elif sum(lengths) == total and all(length == int(length) for length in lengths):
+        counts = [int(length) for length in lengths]
+    else:
+        raise ValueError(
+            f"random_split needs lengths that sum to the dataset's {total}, or fractions that sum "
+            f"to 1, got {list(lengths)}"
+        )
+    order: list[int] = randperm(total, generator=generator).tolist()
+    parts, start = [], 0
+    for count in counts:
+        parts.append(Subset(dataset, order[start : start + count]))
+        start += count
+    return parts
