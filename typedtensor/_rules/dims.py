@@ -7,10 +7,12 @@ compares only how they are written, so rules ask `differ` and `less`, which are 
 from __future__ import annotations
 
 import math
+import operator
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NoReturn, TypeAlias
+from functools import reduce
+from typing import Any, NoReturn, TypeAlias
 
 
 class Undecided(Exception):  # noqa: N818 - a request to the plugin, not an error
@@ -136,6 +138,11 @@ class Symbolic:
             return quotient
         if isinstance(other, int):
             return _divided_by_constant(self, other) if other > 0 else -self // -other
+        if (shared := _common_factor(self, other)) != 1:
+            numerator, denominator = exact_quotient(self, shared), exact_quotient(other, shared)
+            assert numerator is not None
+            assert denominator is not None
+            return numerator // denominator
         return Symbolic.of(Quotient(self, other))
 
     def __rfloordiv__(self, other: int) -> Dim:
@@ -198,6 +205,13 @@ def exact_quotient(dividend: int | Symbolic, divisor: int | Symbolic) -> int | S
     return polynomial(quotient)
 
 
+def _common_factor(left: Symbolic, right: Symbolic) -> int | Symbolic:
+    """The largest single term that divides both."""
+    monomials, coefficients = zip(*left.terms, *right.terms, strict=True)
+    factors = reduce(operator.and_, map(Counter, monomials))
+    return polynomial([(tuple(factors.elements()), math.gcd(*coefficients))])
+
+
 def _divided_by_constant(dividend: Symbolic, divisor: int) -> Dim:
     """Normalise a floor division, so that stacked strides compare equal however written."""
     whole = polynomial((m, c // divisor) for m, c in dividend.terms if not m or c % divisor == 0)
@@ -215,13 +229,13 @@ def _divided_by_constant(dividend: Symbolic, divisor: int) -> Dim:
     return whole + Symbolic.of(Quotient(rest, divisor))
 
 
-def substituted(dim: Dim, sizes: Mapping[Symbol, Dim]) -> Dim:
-    """Put sizes in place of symbols."""
+def substituted(dim: Dim, sizes: Mapping[Any, Dim]) -> Dim:
+    """Put sizes in place of symbols, or of whole quotients."""
     if not isinstance(dim, Symbolic):
         return dim
 
     def value(factor: Factor) -> Dim:
-        if isinstance(factor, Symbol):
+        if isinstance(factor, Symbol) or factor in sizes:
             return sizes.get(factor, Symbolic.of(factor))
         denominator = substituted(factor.denominator, sizes)
         return (
@@ -258,6 +272,18 @@ def total(dims: Iterable[Dim]) -> Dim:
     return result
 
 
+# Differences that were let pass because they vanish where divisions are even: see `divisibility`.
+tolerated_gaps: list[Symbolic] = []
+
+
+def evenly_divided(dividend: Dim, divisor: Dim) -> Dim:
+    """A quotient that the op demands to leave no remainder."""
+    quotient = dividend // divisor
+    if isinstance(gap := quotient * divisor - dividend, Symbolic):
+        tolerated_gaps.append(gap)
+    return quotient
+
+
 def differ(left: Dim, right: Dim) -> bool:
     """Whether two sizes cannot be relied on to be equal.
 
@@ -269,7 +295,10 @@ def differ(left: Dim, right: Dim) -> bool:
         return isinstance(gap, int) and gap != 0
     if not any(isinstance(factor, Quotient) for factor in gap.factors):
         return True
-    return all(substituted(gap, sizes) != 0 for sizes in _even_sizes(gap))
+    if all(substituted(gap, sizes) != 0 for sizes in _even_sizes(gap)):
+        return True
+    tolerated_gaps.append(gap)
+    return False
 
 
 def _even_sizes(dim: Symbolic) -> Iterable[dict[Symbol, Dim]]:
@@ -313,7 +342,9 @@ def indivisible(dividend: Dim, divisor: Dim) -> bool:
 
 def most_precise(*equal: Dim) -> Dim:
     """Of sizes that must be equal, the one that says most."""
-    return min(equal, key=lambda dim: (isinstance(dim, Unknown), not isinstance(dim, int)))
+    if len(equal) == 1 or all(type(dim) is int for dim in equal):
+        return equal[0]
+    return min(equal, key=lambda d: (isinstance(d, Unknown), not isinstance(d, int), len(repr(d))))
 
 
 def literal(dim: Dim) -> int:

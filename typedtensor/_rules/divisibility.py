@@ -1,0 +1,64 @@
+"""What follows once an op has demanded that a symbolic division come out even.
+
+`H * (E // H)` is not `E` in general. After `view(b, t, h, e // h)` has run, it is.
+"""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import TypeAlias
+
+from typedtensor._rules import dims
+from typedtensor._rules.dims import Dim, Quotient, Symbol, Symbolic, exact_quotient, polynomial
+
+Division: TypeAlias = Quotient
+
+
+@contextmanager
+def demanded_divisions() -> Iterator[set[Division]]:
+    """Collect the divisions that sizes compared inside the block rely on to be equal."""
+    divisions: set[Division] = set()
+    start = len(dims.tolerated_gaps)
+    try:
+        yield divisions
+        for gap in set(dims.tolerated_gaps[start:]):
+            divisions |= _closing(gap)
+    finally:
+        del dims.tolerated_gaps[start:]
+
+
+def _closing(gap: Symbolic) -> set[Division]:
+    quotients = sorted((f for f in gap.factors if isinstance(f, Quotient)), key=repr)
+    for chosen in [*([each] for each in quotients), quotients]:
+        if simplified(gap, chosen) == 0:
+            return set(chosen)
+    return set()
+
+
+def simplified(dim: Dim, even: Iterable[Division]) -> Dim:
+    """Rewrite a size, given that these divisions leave no remainder."""
+    # Outer divisions go first: `2*((E//H)//2)` must become `E//H` before that can become `E`.
+    for division in sorted(even, key=lambda each: (-len(repr(each)), repr(each))):
+        if isinstance(dim, Symbolic):
+            dim = _given(dim, division)
+    return dim
+
+
+def _given(dim: Symbolic, division: Division) -> Dim:
+    numerator, denominator = division.numerator, division.denominator
+    share = Symbol("share", division)
+    rewritten = dims.substituted(dim, {division: Symbolic.of(share)})
+    match dims.terms_of(numerator):
+        case (((whole,), 1),):
+            rewritten = dims.substituted(rewritten, {whole: Symbolic.of(share) * denominator})
+    if not isinstance(rewritten, Symbolic):
+        return rewritten
+    terms = []
+    for term in rewritten.terms:
+        rest: Dim = polynomial([term])
+        scale: Dim = 1
+        product = Symbolic.of(share) * denominator
+        assert isinstance(product, Symbolic)
+        while isinstance(rest, Symbolic) and (times := exact_quotient(rest, product)) is not None:
+            rest, scale = times, scale * numerator
+        terms.append(rest * scale)
+    return dims.substituted(dims.total(terms), {share: Symbolic.of(division)})

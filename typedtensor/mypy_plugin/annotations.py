@@ -1,0 +1,135 @@
+"""Reading `Shape[...]` and `Tensor[...]` in annotations."""
+
+from mypy.nodes import COVARIANT, GDEF, SymbolTableNode
+from mypy.plugin import AnalyzeTypeContext, ClassDefContext
+from mypy.semanal_shared import has_placeholder
+from mypy.typeanal import TypeAnalyser
+from mypy.types import (
+    Instance,
+    LiteralType,
+    RawExpressionType,
+    TupleType,
+    Type,
+    TypeVarType,
+    UnionType,
+    UnpackType,
+    get_proper_type,
+)
+
+from typedtensor._rules import dtypes
+from typedtensor.mypy_plugin.calls import DTYPE_ERROR, SHAPE_ERROR
+from typedtensor.mypy_plugin.conversion import (
+    MODULE,
+    SHAPE,
+    TENSOR,
+    Writer,
+    is_bound_by,
+    read_size,
+    unknown_type,
+)
+
+
+def restore_shape(ctx: ClassDefContext) -> None:
+    """Put the real class behind the name `Shape`, which is `Any` without the plugin."""
+    real = ctx.api.lookup_fully_qualified(SHAPE)
+    ctx.api.modules[ctx.cls.info.module_name].names["Shape"] = SymbolTableNode(GDEF, real.node)
+
+
+def let_sizes_join(ctx: ClassDefContext) -> None:
+    """Make our classes covariant in their sizes.
+
+    No shape is a subtype of another, so this admits nothing new. But mypy then types `[x, y]` by
+    what their shapes share, where invariance would give `list[object]`.
+    """
+    info = ctx.cls.info
+    if info.has_base(TENSOR) or info.has_base(MODULE):
+        for variable in ctx.cls.type_vars:
+            is_size = variable.name in ("S", "Options") or is_bound_by(variable, "builtins.int")
+            if is_size and isinstance(variable, TypeVarType):
+                variable.variance = COVARIANT
+
+
+def analyze_shape(writer: Writer, ctx: AnalyzeTypeContext) -> Type:
+    """A shape with its arithmetic in normal form, and Any for each size that is not tracked."""
+    api = ctx.api
+    assert isinstance(api, TypeAnalyser)
+    if not ctx.type.args and not ctx.type.empty_tuple_index:
+        return unknown_type()
+    dims = [_analyze_size(writer, api, each) for each in ctx.type.args]
+    if sum(isinstance(dim, UnpackType) for dim in dims) > 1:
+        api.fail("Shape takes at most one *Ts", ctx.context, code=SHAPE_ERROR)
+        return unknown_type()
+    return Instance(writer.instance(SHAPE).type, dims, ctx.type.line, ctx.type.column)
+
+
+def analyze_arithmetic(writer: Writer, fullname: str, ctx: AnalyzeTypeContext) -> Type:
+    """`Mul[A, B]` and its like, in normal form so that equal sizes are equal types."""
+    api = ctx.api
+    assert isinstance(api, TypeAnalyser)
+    if len(ctx.type.args) != 2:
+        api.fail(f"{ctx.type.name} takes two sizes", ctx.context, code=SHAPE_ERROR)
+        return unknown_type()
+    written = writer.instance(
+        fullname, *(_analyze_size(writer, api, each) for each in ctx.type.args)
+    )
+    return written if has_placeholder(written) else writer.exact(read_size(written))
+
+
+def _analyze_size(writer: Writer, api: TypeAnalyser, written: Type) -> Type:
+    if isinstance(written, RawExpressionType) and type(written.literal_value) is int:
+        size = writer.exact(written.literal_value)
+    else:
+        [size] = api.anal_array([written], allow_unpack=True)
+    if has_placeholder(size):
+        return size
+    proper = get_proper_type(size)
+    builtin = isinstance(proper, Instance) and proper.type.module_name == "builtins"
+    if isinstance(proper, UnionType) or (
+        builtin and isinstance(proper, Instance) and proper.type.name == "int"
+    ):
+        return unknown_type()
+    if builtin or (isinstance(proper, LiteralType) and type(proper.value) is not int):
+        api.fail(
+            "a size must be an integer Literal, int, a TypeVar or a named dim",
+            written,
+            code=SHAPE_ERROR,
+        )
+        return unknown_type()
+    return size
+
+
+def analyze_tensor(writer: Writer, fullname: str, ctx: AnalyzeTypeContext) -> Type:
+    """A tensor type, with a hint for the annotations that cannot mean what they seem to."""
+    api, written = ctx.api, ctx.type
+    assert isinstance(api, TypeAnalyser)
+    result = api.analyze_type_with_type_info(
+        writer.instance(fullname).type, written.args, written, written.empty_tuple_index
+    )
+    if not isinstance(result, Instance) or len(result.args) != 2 or has_placeholder(result):
+        return result
+    dtype, shape = map(get_proper_type, result.args)
+    group = (
+        dtype.type
+        if isinstance(dtype, Instance)
+        and dtype.type.module_name == dtypes.__name__
+        and not dtype.type.is_final
+        else None
+    )
+    if group is not None:
+        api.fail(
+            f'{group.name} is a group of dtypes; write D = TypeVar("D", bound={group.name}) and use {written.name}[D]',
+            ctx.context,
+            code=DTYPE_ERROR,
+        )
+    if group is not None or isinstance(dtype, UnionType):
+        result = result.copy_modified(args=[unknown_type(), result.args[1]])
+    if isinstance(shape, LiteralType | TupleType) or (
+        isinstance(shape, Instance) and shape.type.fullname != SHAPE
+    ):
+        api.fail(
+            f"the second argument of {written.name} must be a Shape[...]",
+            ctx.context,
+            code=SHAPE_ERROR,
+        )
+        result = result.copy_modified(args=[result.args[0], unknown_type()])
+    return result

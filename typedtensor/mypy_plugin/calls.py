@@ -1,0 +1,228 @@
+"""A call as the hooks see it: its arguments as values, and a way to answer and to object."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Final, NamedTuple, TypeAlias
+
+from mypy import nodes
+from mypy.checker import TypeChecker
+from mypy.errorcodes import ErrorCode
+from mypy.nodes import Expression
+from mypy.plugin import FunctionContext, FunctionSigContext, MethodContext, MethodSigContext
+from mypy.types import CallableType, Type
+
+from typedtensor._rules.divisibility import Division, simplified
+from typedtensor._rules.errors import DTypeError, OpError
+from typedtensor._rules.spec import Spec
+from typedtensor.mypy_plugin import values
+from typedtensor.mypy_plugin.conversion import Writer, has_unknowns, members, read
+from typedtensor.mypy_plugin.evaluation import Evaluator
+from typedtensor.mypy_plugin.flow import Flow
+from typedtensor.mypy_plugin.values import ANYTHING, Value
+
+DTYPE_ERROR: Final = ErrorCode("tensor-dtype", "Check the dtypes of tensors", "typedtensor")
+SHAPE_ERROR: Final = ErrorCode("tensor-shape", "Check the shapes of tensors", "typedtensor")
+SUSPICIOUS: Final = ErrorCode(
+    "tensor-suspicious",
+    "Report legal tensor code that is almost surely a mistake",
+    "typedtensor",
+    default_enabled=False,
+)
+UNKNOWN: Final = ErrorCode(
+    "tensor-unknown", "Report where a known shape is lost", "typedtensor", default_enabled=False
+)
+
+
+SignatureContext: TypeAlias = FunctionSigContext | MethodSigContext
+
+
+class Notes:
+    """What the plugin remembers while mypy checks one module."""
+
+    def __init__(self, checker: TypeChecker) -> None:
+        self.checker = checker
+        self.writer = Writer(checker.modules)
+        # The calls whose types the plugin gave, and which no type context can have blurred.
+        self.answered: set[nodes.Context] = set()
+        # A signature as written, from the hook that loosens it to the hook that checks the call.
+        self.signatures: dict[nodes.Context, CallableType] = {}
+        # For each function, the line from which on a division is known to be even.
+        self.even_divisions: dict[object, dict[Division, int]] = defaultdict(dict)
+
+    @cached_property
+    def flow(self) -> Flow:
+        """Where the module's variables are set."""
+        return Flow(self.checker.tree)
+
+    @cached_property
+    def imports_typedtensor(self) -> bool:
+        """Whether the module imports anything of ours."""
+        names = [
+            name
+            for each in self.checker.tree.imports
+            for name in (
+                [n for n, _ in each.ids]
+                if isinstance(each, nodes.Import)
+                else [getattr(each, "id", "")]
+            )
+        ]
+        return any(name.partition(".")[0] == "typedtensor" for name in names)
+
+    def evaluator(self) -> Evaluator:
+        """An evaluator for the statement that mypy is checking."""
+        return Evaluator(self.checker, self.flow)
+
+
+class Argument(NamedTuple):
+    """One of a call's arguments, and the parameter that it goes to."""
+
+    position: int
+    name: str | None
+    expression: Expression
+    type: Type
+    kind: nodes.ArgKind
+
+
+class Call:
+    """One call, operator or subscript."""
+
+    def __init__(self, ctx: FunctionContext | MethodContext, notes: Notes) -> None:
+        self.ctx, self.notes = ctx, notes
+        self.checker, self.writer = notes.checker, notes.writer
+        self.declared = ctx.default_return_type
+        self.evaluator = notes.evaluator()
+
+    @cached_property
+    def arguments(self) -> list[Argument]:
+        """The arguments, in the order of the parameters."""
+        ctx = self.ctx
+        return [
+            Argument(position, name, expression, self._own_type(expression, typ), kind)
+            for position, name in enumerate(ctx.callee_arg_names)
+            for expression, typ, kind in zip(
+                ctx.args[position], ctx.arg_types[position], ctx.arg_kinds[position], strict=True
+            )
+        ]
+
+    def _own_type(self, expression: Expression, typ: Type) -> Type:
+        """An argument's type without the `Any` that its parameter may have lent it."""
+        if isinstance(expression, nodes.NameExpr):
+            return self._narrowed(expression, typ)
+        inferred = isinstance(expression, nodes.CallExpr | nodes.ConditionalExpr | nodes.OpExpr)
+        if inferred and expression not in self.notes.answered and has_unknowns(typ):
+            with self.checker.msg.filter_errors():
+                return self.checker.get_expression_type(expression)
+        return typ
+
+    def _narrowed(self, name: nodes.NameExpr, typ: Type) -> Type:
+        # mypy meets what was last assigned with all that the variable ever held.
+        assigned = self.checker.binder.get(name) if len(members(typ)) > 1 else None
+        return assigned if assigned is not None and isinstance(read(assigned), Spec) else typ
+
+    def value(self, argument: Argument) -> Value:
+        """The value of an argument that goes to one parameter."""
+        return (
+            ANYTHING
+            if argument.kind.is_star()
+            else self.evaluator.value(argument.expression, argument.type)
+        )
+
+    def spread(self, position: int) -> tuple[Value, ...]:
+        """The values that go to a `*args` parameter."""
+        found: list[Value] = []
+        others = {each.expression for each in self.arguments if each.position != position}
+        for each in {a.expression: a for a in self.arguments if a.position == position}.values():
+            if not each.kind.is_star():
+                found.append(self.value(each))
+            elif each.expression in others:
+                found += values.any_number_of(ANYTHING)
+            else:
+                found += self.evaluator.spread(each.expression)
+        return tuple(found)
+
+    def named(self, name: str) -> Argument | None:
+        """The argument for a parameter, if one was given."""
+        return next((each for each in self.arguments if each.name == name), None)
+
+    @cached_property
+    def receiver_expression(self) -> Expression | None:
+        """The expression whose method this is."""
+        if not isinstance(self.ctx, MethodContext):
+            return None
+        given = {each for group in self.ctx.args for each in group}
+        for candidate in _operands(self.ctx.context):
+            typ = self.checker.lookup_type_or_none(candidate)
+            if candidate not in given and typ is not None and self.ctx.type in members(typ):
+                return candidate
+        return None
+
+    @cached_property
+    def receiver(self) -> Value:
+        """The tensor whose method this is. mypy asks about each member of a union; this is all."""
+        assert isinstance(self.ctx, MethodContext)
+        expression = self.receiver_expression
+        if expression is None:
+            return read(self.ctx.type)
+        whole = self.evaluator.value(
+            expression,
+            self._own_type(expression, self.checker.lookup_type(expression))
+            if isinstance(expression, nodes.NameExpr)
+            else None,
+        )
+        return values.one_of(each for each in values.alternatives(whole) if isinstance(each, Spec))
+
+    def refuse(self, name: str, error: OpError) -> None:
+        """Report what a rule raised, in the words that the run would use."""
+        code = DTYPE_ERROR if isinstance(error, DTypeError) else SHAPE_ERROR
+        self.report(f"{error.op or name} {error.args[0]}", code)
+
+    def report(self, message: str, code: ErrorCode) -> None:
+        """Report an error at this call."""
+        if code.default_enabled:
+            self.checker.fail(message, self.ctx.context, code=code)
+        elif self.checker.errors.is_error_code_enabled(code):
+            # mypy tries operators and overloads with errors held back, and drops one that draws any.
+            errors = self.checker.errors
+            held, errors._watchers = errors._watchers, []
+            self.checker.fail(message, self.ctx.context, code=code)
+            errors._watchers = held
+
+    def settled(
+        self, name: str, inputs: Value, result: Value, divisions: frozenset[Division] = frozenset()
+    ) -> Value:
+        """A result, simplified by the divisions that the function has shown to be even so far."""
+        line = self.ctx.context.line
+        known = self.notes.even_divisions[self.checker.scope.current_function()]
+        for division in divisions:
+            known[division] = min(line, known.get(division, line))
+        if even := [division for division, since in known.items() if since <= line]:
+            result = values.map_sizes(result, lambda dim: simplified(dim, even))
+        if self.checker.errors.is_error_code_enabled(UNKNOWN) and values.is_fully_known(inputs):
+            lost = [
+                each
+                for each in values.parts(result)
+                if isinstance(each, Spec) and not values.is_fully_known(each)
+            ]
+            if lost:
+                self.report(
+                    f"{name} gives {values.show(lost[0].shape)}, which is not fully known; state it with .checked(...)",
+                    UNKNOWN,
+                )
+        return result
+
+
+def _operands(context: nodes.Context) -> Iterator[Expression]:
+    match context:
+        case nodes.CallExpr() if isinstance(context.callee, nodes.MemberExpr):
+            yield context.callee.expr
+        case nodes.OpExpr():
+            yield from (context.left, context.right)
+        case nodes.ComparisonExpr():
+            yield from context.operands
+        case nodes.IndexExpr():
+            yield context.base
+        case nodes.UnaryExpr() | nodes.MemberExpr():
+            yield context.expr
+        case nodes.OperatorAssignmentStmt():
+            yield context.lvalue

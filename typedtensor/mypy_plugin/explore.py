@@ -1,0 +1,289 @@
+"""Running a rule on values with holes: try each way to fill them, and keep what always holds."""
+
+import itertools
+import math
+import random
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from typing import Any, Final, NamedTuple, TypeAlias
+
+from typedtensor._rules import dtypes
+from typedtensor._rules.dims import Symbol, Symbolic, Undecided, Unknown, symbols_of
+from typedtensor._rules.divisibility import Division, demanded_divisions
+from typedtensor._rules.dtypes import DType
+from typedtensor._rules.errors import DTypeError, OpError, ShapeError
+from typedtensor._rules.spec import Many, Spec
+from typedtensor.mypy_plugin import values
+from typedtensor.mypy_plugin.values import (
+    ANYTHING,
+    AnyDType,
+    DTypeVariable,
+    Hole,
+    Layer,
+    OneOf,
+    Run,
+    Value,
+    Variadic,
+)
+
+Filling: TypeAlias = dict[Any, Any]
+
+_MOST_RUNS: Final = 5000
+_USUAL_RANKS: Final = 6
+# Two of each kind, so that a result that follows an unknown dtype never looks constant.
+_TELLING_DTYPES: Final = (
+    *(dtypes.bool_, dtypes.uint8, dtypes.int64),
+    *(dtypes.float32, dtypes.float64, dtypes.complex64, dtypes.complex128),
+)
+
+
+class Answer(NamedTuple):
+    """A rule's verdict. `result` is ANYTHING if it refused, or could not tell."""
+
+    result: Value = ANYTHING
+    error: OpError | None = None
+    divisions: frozenset[Division] = frozenset()  # those that must come out even for it to run
+
+
+class _Outcome(NamedTuple):
+    filling: Filling
+    result: Value
+
+
+_answers: dict[Hashable, Answer] = {}
+
+
+def explore(
+    rule: Callable[..., Value], args: tuple[Value, ...], keywords: dict[str, Value]
+) -> Answer:
+    """Ask a rule. It refuses only if no filling works, or none for some value of a dtype TypeVar."""
+    arguments = (args, tuple(keywords.items()))
+    key = (rule, values.fingerprint(arguments))
+    if key not in _answers:
+        if len(_answers) > 20_000:
+            _answers.clear()
+        try:
+            with demanded_divisions() as divisions:
+                answer = _explore(rule, arguments)
+            _answers[key] = answer._replace(divisions=frozenset(divisions))
+        except Exception:  # a rule that cannot cope must not take mypy down with it
+            _answers[key] = Answer()
+    return _answers[key]
+
+
+def _explore(rule: Callable[..., Value], arguments: Value) -> Answer:
+    everything = list(values.parts(arguments))
+    if any(part is ANYTHING for part in everything):
+        return Answer()
+    holes = {part: _candidates(part, everything) for part in everything if isinstance(part, Hole)}
+    fillings, exhaustive = _fillings(holes)
+    outcomes: list[_Outcome] = []
+    refusals: list[tuple[Filling, OpError]] = []
+    while fillings:
+        filling = fillings.pop()
+        try:
+            args, keywords = _filled(arguments, filling)
+            outcomes.append(_Outcome(filling, rule(*args, **dict(keywords))))
+        except OpError as error:
+            refusals.append((filling, error))
+        except Undecided as fork:
+            if not fork.candidates or fork.subject in filling or len(outcomes) > _MOST_RUNS:
+                return Answer()
+            fillings += [filling | {fork.subject: each} for each in fork.candidates]
+        else:
+            if len(outcomes) == 64 and _says_nothing(_common(outcomes, holes)):
+                return Answer(values.any_tensor())
+    if not exhaustive:
+        return Answer(_blurred(_common(outcomes, holes), holes) if outcomes else ANYTHING)
+    variables = [hole for hole in holes if isinstance(hole, DTypeVariable)]
+    working = {tuple(outcome.filling[each] for each in variables) for outcome in outcomes}
+    for chosen in itertools.product(*(variable.members for variable in variables)):
+        if chosen not in working:
+            errors = [
+                e for filling, e in refusals if tuple(filling[v] for v in variables) == chosen
+            ]
+            return Answer(
+                error=_most_telling(
+                    errors, holes, dict(zip(variables, chosen, strict=True)) if working else {}
+                )
+            )
+    return Answer(_common(outcomes, holes))
+
+
+def _candidates(hole: Hole, everything: Sequence[Value]) -> Sequence[Value]:
+    if isinstance(hole, AnyDType):
+        return list(
+            dict.fromkeys([*_TELLING_DTYPES, *(p for p in everything if isinstance(p, DType))])
+        )
+    if isinstance(hole, DTypeVariable):
+        return hole.members
+    if isinstance(hole, OneOf):
+        return hole.options
+    if isinstance(hole, Run) and not values.is_size(hole.item):
+        return [(hole.item,) * count for count in (1, 2, 3)]
+    # A small integer may be a dim, and a tuple may have an item for each dim.
+    reach = [abs(p) + 1 for p in everything if type(p) is int and abs(p) < 10]
+    reach += [len(p) + 1 for p in everything if values.is_sequence(p) and len(p) < 16]
+    ranks = range(max([_USUAL_RANKS, *reach]) + 1)
+    if isinstance(hole, Variadic):
+        dims = [Symbolic.of(Symbol(f"{hole.symbol}[{i}]", hole)) for i in ranks]
+    else:
+        dims = [Unknown() if isinstance(hole.item, Unknown) else hole.item for _ in ranks]
+    return [tuple(dims[:rank]) for rank in ranks]
+
+
+def _fillings(holes: dict[Hole, Sequence[Value]]) -> tuple[list[Filling], bool]:
+    """Every filling if there are few enough, or else those in which like holes move together."""
+    if math.prod(map(len, holes.values())) <= _MOST_RUNS:
+        fillings = [
+            dict(zip(holes, each, strict=True)) for each in itertools.product(*holes.values())
+        ]
+        random.Random(0).shuffle(fillings)  # so that differing results turn up early
+        return fillings, True
+    kinds = {
+        type(hole): max(len(holes[h]) for h in holes if type(h) is type(hole)) for hole in holes
+    }
+    picks = (
+        dict(zip(kinds, each, strict=True))
+        for each in itertools.product(*map(range, kinds.values()))
+    )
+    tied = [{h: c[pick[type(h)] % len(c)] for h, c in holes.items()} for pick in picks]
+    return tied[:_MOST_RUNS], False
+
+
+def _filled(value: Value, filling: Filling) -> Value:
+    if isinstance(value, Layer):
+        names = value.rule.__dataclass_fields__
+        names = [name for name in names if name in value.rule.__init__.__annotations__]
+        return value.rule(**dict(zip(names, _filled(value.fields, filling), strict=True)))
+    if isinstance(value, tuple):
+        return values.rebuilt(value, _filled_items(value, filling))
+    if isinstance(value, OneOf):
+        return _filled(filling[value], filling)
+    return (
+        filling.get(value, value)
+        if isinstance(value, AnyDType | DTypeVariable | Unknown | Symbolic)
+        else value
+    )
+
+
+def _filled_items(items: Sequence[Value], filling: Filling) -> Iterator[Value]:
+    for item in items:
+        for each in filling[item] if isinstance(item, Run | Variadic) else (item,):
+            yield _filled(each, filling)
+
+
+def _most_telling(
+    errors: list[OpError], holes: dict[Hole, Any], chosen: dict[DTypeVariable, DType]
+) -> OpError:
+    """The error that owes least to how the holes were filled."""
+    guessed_dtype = any(isinstance(hole, AnyDType) for hole in holes)
+    kind = ShapeError if guessed_dtype else DTypeError
+    counts = Counter(error.args for error in errors)
+    error = max(errors, key=lambda e: (counts[e.args], isinstance(e, kind), -len(str(e)), e.args))
+    cases = " and ".join(
+        f"{each.symbol} is {dtypes.show_dtype(dtype)}" for each, dtype in chosen.items()
+    )
+    return type(error)(f"{error.args[0]} (when {cases})") if cases else error
+
+
+def _says_nothing(result: Value) -> bool:
+    return (
+        isinstance(result, Spec)
+        and isinstance(result.dtype, AnyDType)
+        and any(isinstance(dim, Run) for dim in result.shape)
+    )
+
+
+def _blurred(result: Value, holes: dict[Hole, Any]) -> Value:
+    """What can be trusted of a result when not every filling was tried."""
+    if isinstance(result, Spec):
+        sure = not any(isinstance(hole, AnyDType | OneOf) for hole in holes)
+        sure = sure and sum(isinstance(hole, DTypeVariable) for hole in holes) < 2
+        return values.tensor(result.dtype if sure else AnyDType(), values.any_shape())
+    return (
+        tuple(_blurred(each, holes) for each in result) if values.is_sequence(result) else ANYTHING
+    )
+
+
+def _common(outcomes: Sequence[_Outcome], holes: dict[Hole, Any]) -> Value:
+    """Join the results, and put back the TypeVars that they follow."""
+    results = [outcome.result for outcome in outcomes]
+
+    def across(pick: Callable[[Value], Value]) -> list[_Outcome]:
+        return [_Outcome(filling, pick(result)) for filling, result in outcomes]
+
+    if all(isinstance(result, Spec) for result in results):
+        dtype = _common_dtype(across(lambda spec: spec.dtype), holes)
+        return values.tensor(dtype, _common_shape(across(lambda spec: spec.shape), holes))
+    if all(isinstance(result, Many) for result in results):
+        return values.any_number_of(_common(across(lambda many: many.item), holes))
+    if all(map(values.is_sequence, results)) and len(set(map(len, results))) == 1:
+        columns = zip(*results, strict=True)
+        fillings = [outcome.filling for outcome in outcomes]
+        return tuple(_common(list(map(_Outcome, fillings, column)), holes) for column in columns)
+    return values.joined(map(_without_fillers, results))
+
+
+def _common_dtype(outcomes: Sequence[_Outcome], holes: dict[Hole, Any]) -> Value:
+    for hole in holes:
+        if isinstance(hole, DTypeVariable) and all(f[hole] is dtype for f, dtype in outcomes):
+            return hole
+    return values.joined(outcome.result for outcome in outcomes)
+
+
+def _common_shape(outcomes: Sequence[_Outcome], holes: dict[Hole, Any]) -> tuple[Value, ...]:
+    for hole in holes:
+        if isinstance(hole, Variadic) and (shapes := _with_variadic(outcomes, hole)):
+            break
+        if isinstance(hole, Run) and (shapes := _with_count(outcomes, hole)):
+            break
+    else:
+        shapes = [outcome.result for outcome in outcomes]
+    common = values.joined(Spec(dtypes.bool_, _without_fillers(shape)) for shape in shapes)
+    return tuple(common.shape)
+
+
+def _with_variadic(outcomes: Sequence[_Outcome], hole: Variadic) -> list[tuple[Value, ...]]:
+    """The shapes with `*Ts` in place of its dims, if each has them in the same place."""
+    filling, shape = max(outcomes, key=lambda outcome: len(outcome.filling[hole]))
+    if not filling[hole] or filling[hole][0] not in shape:
+        return []
+    start = shape.index(filling[hole][0])
+    folded = []
+    for filling, shape in outcomes:
+        stop = start + len(filling[hole])
+        if shape[start:stop] != filling[hole]:
+            return []
+        folded.append((*shape[:start], hole, *shape[stop:]))
+    return folded
+
+
+def _with_count(outcomes: Sequence[_Outcome], hole: Run) -> list[tuple[Value, ...]]:
+    """The shape at the run's true length, where each dim grows evenly with that."""
+    if isinstance(hole.count, Unknown) or values.is_size(hole.item):
+        return []
+    by_count: dict[int, list[Spec]] = {1: [], 2: [], 3: []}
+    for filling, shape in outcomes:
+        by_count[len(filling[hole])].append(Spec(dtypes.bool_, shape))
+    if not all(by_count.values()):
+        return []
+    one, two, three = (values.joined(specs).shape for specs in by_count.values())
+    if not (len(one) == len(two) == len(three) and values.is_fixed(one + two + three)):
+        return []
+    columns = zip(one, two, three, strict=True)
+    return [
+        tuple(
+            a + (b - a) * (hole.count - 1) if b - a == c - b else Unknown() for a, b, c in columns
+        )
+    ]
+
+
+def _without_fillers(value: Value) -> Value:
+    """Forget the symbols that were made up to fill holes."""
+
+    def forget(dim: Symbolic) -> Value:
+        made_up = any(isinstance(s.identity, Variadic | Unknown) for s in symbols_of(dim))
+        return Unknown() if made_up else dim
+
+    return values.map_sizes(value, forget)

@@ -1,0 +1,264 @@
+"""Where each variable of a module is set, so that a use can be traced to its definition.
+
+mypy types `4 * e` as `int`, and a list by its items alone. The plugin reads the source for more.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Literal, NamedTuple
+
+from mypy import nodes
+from mypy.nodes import Expression, MemberExpr, NameExpr, Node, Statement
+from mypy.server.subexpr import get_subexpressions
+
+_GROWING = ("append", "extend")
+_CHANGING = (
+    *_GROWING,
+    "insert",
+    "pop",
+    "remove",
+    "clear",
+    "reverse",
+    "sort",
+    "add_module",
+    "update",
+)
+
+
+class Frame(NamedTuple):
+    """A block, and the statement that decides if and how often it runs."""
+
+    owner: Node
+    block: nodes.Block
+
+
+class Place(NamedTuple):
+    """A statement, its number in source order, and the blocks around it."""
+
+    statement: Statement
+    order: int
+    frames: tuple[Frame, ...]
+
+    @property
+    def functions(self) -> list[nodes.FuncDef]:
+        """The functions around the statement, outermost first."""
+        return [owner for owner, _ in self.frames if isinstance(owner, nodes.FuncDef)]
+
+    def precedes(self, other: "Place") -> bool:
+        """Whether this statement has run whenever the other does."""
+        return self.order < other.order and other.frames[: len(self.frames)] == self.frames
+
+
+class Event(NamedTuple):
+    """Something that happens to a variable or an attribute."""
+
+    kind: Literal["set", "augment", "append", "extend", "change", "escape"]
+    target: NameExpr | MemberExpr
+    place: Place
+    source: Expression | None = None  # None where it cannot be followed
+    unpacked_from: Expression | None = None  # the whole target, as `a, b` in `a, b = source`
+
+
+class Flow:
+    """The statements and events of one module."""
+
+    def __init__(self, module: nodes.MypyFile) -> None:
+        self.places: dict[Node, Place] = {}
+        self.statements: dict[int, Statement] = {}
+        self.attributes: dict[str, list[Event]] = defaultdict(list)
+        self.leaky_loops: set[Node] = set()  # those with a break or a continue
+        self._variables: dict[tuple[Node | None, str], list[Event]] = defaultdict(list)
+        self._shared: set[str] = set()  # names declared global or nonlocal
+        self._count = 0
+        self._scan(module.defs, ())
+
+    def events(self, name: NameExpr) -> list[Event]:
+        """All that happens to a variable in the function that uses it, in source order."""
+        place = self.places.get(name)
+        if place is None:
+            return []
+        found = self._variables[(next(iter(place.functions), None), name.name)]
+        return [event for event in found if event.target.node is name.node]
+
+    def history(self, name: NameExpr) -> list[Event] | None:
+        """The assignment that a use of a variable must see, and the changes since.
+
+        The list is empty for a parameter that nothing has touched, and None if there is no telling.
+        """
+        use = self.places.get(name)
+        if use is None or name.name in self._shared:
+            return None
+        events = self.events(name)
+        earlier = [event for event in events if event.place.order < use.order]
+        starts = [i for i, event in enumerate(earlier) if event.kind in ("set", "augment")]
+        since = earlier[starts[-1] :] if starts else earlier
+        if starts and not since[0].place.precedes(use):
+            return None
+        # A loop or a closure around the use, but not the assignment, also sees what comes later.
+        depth = len(since[0].place.frames) if starts else 1
+        for frame in use.frames[depth:]:
+            for event in events[len(earlier) :]:
+                repeats = (
+                    isinstance(frame.owner, nodes.ForStmt | nodes.WhileStmt)
+                    and frame in event.place.frames
+                )
+                if event.kind != "escape" and (repeats or isinstance(frame.owner, nodes.FuncDef)):
+                    return None
+        return since
+
+    def is_changed(self, target: Expression) -> bool:
+        """Whether the container in a variable or attribute has items added or replaced."""
+        events = self.events(target) if isinstance(target, NameExpr) else []
+        events = self.attributes[target.name] if isinstance(target, MemberExpr) else events
+        return any(event.kind in ("append", "extend", "change", "augment") for event in events)
+
+    def _scan(self, statements: Sequence[Statement], frames: tuple[Frame, ...]) -> None:
+        for statement in statements:
+            self._count += 1
+            place = Place(statement, self._count, frames)
+            self.statements[statement.line] = statement
+            for expression in _own_expressions(statement):
+                for each in get_subexpressions(expression):
+                    self.places[each] = place
+                    self._note_expression(each, place)
+            self._note_statement(statement, place)
+            for owner, block in _blocks(statement):
+                inner = (
+                    frames if isinstance(owner, nodes.WithStmt) else (*frames, Frame(owner, block))
+                )
+                if isinstance(owner, nodes.ForStmt) and block is owner.body:
+                    self._note_target(owner.index, place._replace(frames=inner))
+                self._scan(block.body, inner)
+
+    def _note(self, event: Event) -> None:
+        if isinstance(event.target, MemberExpr):
+            self.attributes[event.target.name].append(event)
+        else:
+            outermost = next(iter(event.place.functions), None)
+            self._variables[(outermost, event.target.name)].append(event)
+
+    def _note_target(
+        self,
+        target: Expression | None,
+        place: Place,
+        source: Expression | None = None,
+        whole: Expression | None = None,
+    ) -> None:
+        match target:
+            case NameExpr() | MemberExpr():
+                self._note(Event("set", target, place, source, whole))
+            case nodes.TupleExpr() | nodes.ListExpr():
+                for item in target.items:
+                    self._note_target(item, place, source, whole or target)
+            case nodes.StarExpr():
+                self._note_target(target.expr, place, source, whole)
+            case nodes.IndexExpr() if isinstance(target.base, NameExpr | MemberExpr):
+                self._note(Event("change", target.base, place))
+
+    def _note_statement(self, statement: Statement, place: Place) -> None:
+        match statement:
+            case nodes.AssignmentStmt() if not isinstance(statement.rvalue, nodes.TempNode):
+                for target in statement.lvalues:
+                    self._note_target(target, place, statement.rvalue)
+                if isinstance(statement.rvalue, NameExpr):
+                    self._note(Event("escape", statement.rvalue, place))
+            case nodes.OperatorAssignmentStmt() if isinstance(
+                statement.lvalue, NameExpr | MemberExpr
+            ):
+                kind: Literal["extend", "augment"] = "augment"
+                if statement.op == "+" and isinstance(statement.rvalue, nodes.ListExpr):
+                    kind = "extend"
+                self._note(Event(kind, statement.lvalue, place, statement.rvalue))
+            case nodes.OperatorAssignmentStmt():
+                self._note_target(statement.lvalue, place)
+            case nodes.WithStmt():
+                for optional_target in statement.target:
+                    self._note_target(optional_target, place)
+            case nodes.DelStmt():
+                self._note_target(statement.expr, place)
+            case nodes.MatchStmt():
+                for pattern in statement.patterns:
+                    for each in get_subexpressions(pattern):
+                        self._note_target(each if isinstance(each, NameExpr) else None, place)
+            case nodes.GlobalDecl() | nodes.NonlocalDecl():
+                self._shared.update(statement.names)
+            case nodes.BreakStmt() | nodes.ContinueStmt():
+                self.leaky_loops.update(frame.owner for frame in place.frames)
+
+    def _note_expression(self, expression: Expression, place: Place) -> None:
+        if isinstance(expression, nodes.AssignmentExpr):
+            self._shared.add(
+                expression.target.name
+            )  # it may be set before or after a use beside it
+        if not isinstance(expression, nodes.CallExpr):
+            return
+        callee, args = expression.callee, expression.args
+        if (
+            isinstance(callee, MemberExpr)
+            and callee.name in _CHANGING
+            and isinstance(callee.expr, NameExpr | MemberExpr)
+        ):
+            alone = (
+                isinstance(place.statement, nodes.ExpressionStmt)
+                and place.statement.expr is expression
+            )
+            if alone and callee.name in _GROWING and expression.arg_kinds == [nodes.ARG_POS]:
+                self._note(
+                    Event(
+                        "append" if callee.name == "append" else "extend",
+                        callee.expr,
+                        place,
+                        args[0],
+                    )
+                )
+            else:
+                self._note(Event("change", callee.expr, place))
+        elif not (
+            isinstance(callee, nodes.RefExpr)
+            and callee.fullname.startswith(("builtins.", "typedtensor."))
+        ):
+            for arg, kind in zip(args, expression.arg_kinds, strict=True):
+                if isinstance(arg, NameExpr) and not kind.is_star():
+                    self._note(Event("escape", arg, place))
+
+
+def _own_expressions(statement: Statement) -> list[Expression]:
+    """The expressions of a statement itself, without those of the blocks inside it."""
+    match statement:
+        case nodes.AssignmentStmt():
+            return [*statement.lvalues, statement.rvalue]
+        case nodes.OperatorAssignmentStmt():
+            return [statement.lvalue, statement.rvalue]
+        case nodes.IfStmt() | nodes.WithStmt():
+            return statement.expr
+        case nodes.ExpressionStmt() | nodes.ReturnStmt() | nodes.AssertStmt() | nodes.ForStmt():
+            return [statement.expr] if statement.expr else []
+    return []
+
+
+def _blocks(statement: Statement) -> Iterator[tuple[Node, nodes.Block]]:
+    blocks: Sequence[nodes.Block | None] = ()
+    match statement:
+        case nodes.Decorator():
+            yield from _blocks(statement.func)
+        case nodes.OverloadedFuncDef():
+            for item in (*statement.items, *filter(None, [statement.impl])):
+                yield from _blocks(item)
+        case nodes.FuncDef() | nodes.WithStmt():
+            blocks = [statement.body]
+        case nodes.ClassDef():
+            blocks = [statement.defs]
+        case nodes.IfStmt():
+            blocks = [*statement.body, statement.else_body]
+        case nodes.ForStmt() | nodes.WhileStmt():
+            blocks = [statement.body, statement.else_body]
+        case nodes.TryStmt():
+            blocks = [
+                statement.body,
+                *statement.handlers,
+                statement.else_body,
+                statement.finally_body,
+            ]
+        case nodes.MatchStmt():
+            blocks = statement.bodies
+    yield from ((statement, block) for block in blocks if block is not None)

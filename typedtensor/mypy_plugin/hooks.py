@@ -1,0 +1,160 @@
+"""The plugin class: it answers mypy's questions by name, and keeps the state between them."""
+
+import hashlib
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from mypy import nodes
+from mypy.checker import TypeChecker
+from mypy.options import Options
+from mypy.plugin import (
+    AnalyzeTypeContext,
+    AttributeContext,
+    ClassDefContext,
+    FunctionContext,
+    MethodContext,
+    Plugin,
+    ReportConfigContext,
+)
+from mypy.semanal import SemanticAnalyzer
+from mypy.typeanal import TypeAnalyser
+from mypy.types import CallableType, Type
+
+from typedtensor._rules import registry
+from typedtensor.mypy_plugin import annotations, ops, routing, variables
+from typedtensor.mypy_plugin.calls import Call, Notes, SignatureContext
+from typedtensor.mypy_plugin.conversion import ARITHMETIC, SHAPE, TENSOR, Writer
+from typedtensor.mypy_plugin.messages import Rewording
+from typedtensor.mypy_plugin.routing import Route
+
+_STANDARD = ("builtins.", "typing.", "collections.", "functools.", "dataclasses.", "numpy.")
+_TENSOR_CLASSES = (
+    TENSOR,
+    "typedtensor.nn._parameter.Parameter",
+    "typedtensor.nn._parameter.Buffer",
+)
+
+
+class TensorPlugin(Plugin):
+    """Checks dtypes and shapes by the rules that the ops themselves run."""
+
+    def __init__(self, options: Options) -> None:
+        super().__init__(options)
+        sources = sorted([*map(Path, registry.load_all()), *Path(__file__).parent.glob("*.py")])
+        self._version = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
+        self._rewording = Rewording(self._notes_for)
+        self._notes: Notes | None = None
+
+    def report_config_data(self, ctx: ReportConfigContext) -> str:
+        """Have mypy drop its cache when the rules change."""
+        return self._version
+
+    @property
+    def _modules_seen(self) -> dict[str, nodes.MypyFile]:
+        return self._modules or {}
+
+    def _notes_for(self, checker: object) -> Notes:
+        assert isinstance(checker, TypeChecker)
+        if self._notes is None or self._notes.checker is not checker:
+            self._notes = Notes(checker)
+        self._rewording.watch(checker.errors)
+        return self._notes
+
+    def get_customize_class_mro_hook(
+        self, fullname: str
+    ) -> Callable[[ClassDefContext], None] | None:
+        """Adjust our own classes as mypy reads them."""
+        if fullname == "typedtensor._typing.Dim":
+            return annotations.restore_shape
+        return annotations.let_sizes_join if fullname.startswith("typedtensor.") else None
+
+    def get_type_analyze_hook(self, fullname: str) -> Callable[[AnalyzeTypeContext], Type] | None:
+        """Read shapes and tensor types."""
+        if not fullname.startswith("typedtensor."):
+            return None
+        writer = Writer(self._modules_seen)
+        if fullname == SHAPE:
+            return partial(self._analyze, partial(annotations.analyze_shape, writer))
+        if fullname in ARITHMETIC:
+            return partial(annotations.analyze_arithmetic, writer, fullname)
+        if fullname in _TENSOR_CLASSES:
+            return partial(self._analyze, partial(annotations.analyze_tensor, writer, fullname))
+        return None
+
+    def _analyze(
+        self, analyze: Callable[[AnalyzeTypeContext], Type], ctx: AnalyzeTypeContext
+    ) -> Type:
+        if isinstance(ctx.api, TypeAnalyser) and isinstance(ctx.api.api, SemanticAnalyzer):
+            self._rewording.watch(ctx.api.api.errors)
+        return analyze(ctx)
+
+    def _function_route(self, fullname: str) -> Route:
+        if TENSOR.rpartition(".")[0] not in self._modules_seen or fullname.startswith(_STANDARD):
+            return Route()
+        symbol = self.lookup_fully_qualified(fullname) if "." in fullname else None
+        return routing.for_function(fullname, symbol and symbol.node) or Route()
+
+    def _method_route(self, fullname: str) -> Route:
+        owner, _, name = fullname.rpartition(".")
+        if owner not in ("builtins.list", "builtins.float") and owner.startswith(_STANDARD):
+            return Route()
+        symbol = self.lookup_fully_qualified(owner) if "." in owner else None
+        if symbol is None or not isinstance(symbol.node, nodes.TypeInfo):
+            return Route()
+        return routing.for_method(symbol.node, name) or Route()
+
+    def _before(self, route: Route) -> Callable[[SignatureContext], CallableType] | None:
+        before = route.before
+        return before and (lambda ctx: before(self._notes_for(ctx.api), ctx))
+
+    def _after(self, route: Route) -> Callable[[FunctionContext | MethodContext], Type] | None:
+        return route.after and partial(self._answer, route.after)
+
+    def _answer(self, after: Callable[[Call], Type], ctx: FunctionContext | MethodContext) -> Type:
+        notes = self._notes_for(ctx.api)
+        result = after(Call(ctx, notes))
+        notes.answered.add(ctx.context)
+        variables.before_rebinding(notes, ctx.context, result)
+        return result
+
+    def get_function_signature_hook(self, fullname: str) -> Any:
+        """Loosen a function's signature where the plugin will do the checking."""
+        return self._before(self._function_route(fullname))
+
+    def get_function_hook(self, fullname: str) -> Any:
+        """Check and type a function's call."""
+        return self._after(self._function_route(fullname))
+
+    def get_method_signature_hook(self, fullname: str) -> Any:
+        """Loosen a method's signature where the plugin will do the checking."""
+        return self._before(self._method_route(fullname))
+
+    def get_method_hook(self, fullname: str) -> Any:
+        """Check and type a method's call."""
+        return self._after(self._method_route(fullname))
+
+    def get_attribute_hook(self, fullname: str) -> Callable[[AttributeContext], Type] | None:
+        """Type `x.shape`, `x.T` and their like by their rules."""
+        name = fullname.rpartition(".")[2]
+        if not fullname.startswith("typedtensor._tensor.") or name not in (
+            "shape",
+            "T",
+            "mT",
+            "mH",
+            "H",
+            "real",
+            "imag",
+        ):
+            return None
+        rule = registry.OPS.get(name)
+        return rule and partial(self._attribute, partial(ops.check_op, name, rule, None))
+
+    def _attribute(self, check: Callable[[Call], Type], ctx: AttributeContext) -> Type:
+        return self._answer(
+            check,
+            MethodContext(
+                ctx.type, [], [], [], [], ctx.default_attr_type, [], ctx.context, ctx.api
+            ),
+        )

@@ -1,0 +1,234 @@
+"""What the plugin knows of a value: what a rule takes, with holes for what is not known.
+
+A value is a Spec, a size, a dtype, a Python constant, a `Layer`, or a tuple of values. A hole may
+stand for any part of one. `explore` fills the holes in, so rules never see them.
+"""
+
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any, Final, NamedTuple, TypeAlias
+
+from typedtensor._rules.dims import Dim, Opaque, Symbol, Symbolic, Unknown, show_shape, total
+from typedtensor._rules.dtypes import DType
+from typedtensor._rules.spec import Many, Spec
+
+Value: TypeAlias = Any
+
+
+class _Anything:
+    def __repr__(self) -> str:
+        return "?"
+
+
+# A value of which not even the kind is known.
+ANYTHING: Final = _Anything()
+
+
+class AnyDType:
+    """A dtype that is not known."""
+
+
+@dataclass(frozen=True)
+class DTypeVariable:
+    """A TypeVar for a dtype. Generic code must hold for each of `members`."""
+
+    symbol: Symbol
+    members: tuple[DType, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class OneOf:
+    """One of several values, as after a branch."""
+
+    options: tuple[Value, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """Inside a tuple, `count` items that are each like `item`."""
+
+    item: Value
+    count: Dim
+
+
+@dataclass(frozen=True)
+class Variadic:
+    """Inside a shape, the dims of a `*Ts`."""
+
+    symbol: Symbol
+
+    def __repr__(self) -> str:
+        return f"*{self.symbol}"
+
+
+class Layer(NamedTuple):
+    """One of our layers: the class of its rule, and a value for each field."""
+
+    rule: type[Any]
+    fields: tuple[Value, ...]
+
+
+class Typed(NamedTuple):
+    """Something that rules cannot read, such as a user's module, with its mypy type."""
+
+    type: Hashable
+
+
+Hole: TypeAlias = AnyDType | DTypeVariable | OneOf | Run | Variadic
+SIZES: Final = (int, Symbolic, Unknown)
+
+
+def tensor(dtype: Value, shape: Iterable[Value]) -> Spec:
+    """A Spec that may have holes."""
+    return Spec(dtype, tuple(shape))
+
+
+def any_number_of(item: Value) -> tuple[Run]:
+    """A tuple of unknown length."""
+    return (Run(item, Unknown()),)
+
+
+def any_shape() -> tuple[Run]:
+    """A shape of unknown rank."""
+    return any_number_of(Unknown())
+
+
+def any_tensor() -> Spec:
+    """A tensor of which nothing is known."""
+    return tensor(AnyDType(), any_shape())
+
+
+def is_sequence(value: Value) -> bool:
+    """Whether a value stands for a list or a tuple, rather than a Spec or its like."""
+    return type(value) is tuple
+
+
+def is_size(value: Value) -> bool:
+    """Whether a value is an integer."""
+    return isinstance(value, SIZES) and not isinstance(value, bool)
+
+
+def is_fixed(items: Sequence[Value]) -> bool:
+    """Whether the items of a sequence can be counted off one by one."""
+    return not any(isinstance(item, Run | Variadic) for item in items)
+
+
+def length(items: Sequence[Value]) -> Dim:
+    """How many items a sequence has."""
+    return total(
+        each.count if isinstance(each, Run) else Unknown() if isinstance(each, Variadic) else 1
+        for each in items
+    )
+
+
+def one_of(options: Iterable[Value]) -> Value:
+    """The value that may be any of these."""
+    flat = [each for option in options for each in alternatives(option)]
+    distinct = list({fingerprint(each): each for each in flat}.values())
+    if not distinct or any(each is ANYTHING for each in distinct):
+        return ANYTHING
+    return distinct[0] if len(distinct) == 1 else OneOf(tuple(distinct))
+
+
+def alternatives(value: Value) -> tuple[Value, ...]:
+    """The values that a value may be."""
+    return value.options if isinstance(value, OneOf) else (value,)
+
+
+def rebuilt(original: tuple[Value, ...], items: Iterable[Value]) -> Value:
+    """A tuple of the same class with other items."""
+    return tuple.__new__(type(original), items)
+
+
+def map_sizes(value: Value, change: Callable[[Symbolic], Dim]) -> Value:
+    """Change every symbolic size in a value."""
+    if isinstance(value, tuple):
+        return rebuilt(value, (map_sizes(each, change) for each in value))
+    return change(value) if isinstance(value, Symbolic) else value
+
+
+def parts(value: Value) -> Iterator[Value]:
+    """A value and everything inside it."""
+    yield value
+    inner = value if isinstance(value, tuple) else ()
+    if isinstance(value, OneOf | Run):
+        inner = value.options if isinstance(value, OneOf) else (value.item,)
+    for each in inner:
+        yield from parts(each)
+
+
+def fingerprint(value: Value, seen: dict[int, int] | None = None) -> Hashable:
+    """Equal for values that say the same, whichever objects their holes are."""
+    seen = {} if seen is None else seen
+    if isinstance(value, tuple):
+        return (type(value), *(fingerprint(each, seen) for each in value))
+    if isinstance(value, Unknown | Opaque | AnyDType | OneOf | Run):
+        inside = fingerprint(tuple(vars(value).values()), seen)
+        return (type(value), seen.setdefault(id(value), len(seen)), inside)
+    return (type(value), value)
+
+
+def joined(values: Iterable[Value]) -> Value:
+    """What is true of all these values."""
+    return reduce(_join, (each for value in values for each in alternatives(value)))
+
+
+def _join(left: Value, right: Value) -> Value:
+    if left is right or (not isinstance(left, tuple) and _same_leaf(left, right)):
+        return left
+    if is_size(left) and is_size(right):
+        return Unknown()
+    if all(isinstance(each, DType | DTypeVariable | AnyDType) for each in (left, right)):
+        return AnyDType()
+    if isinstance(left, Spec) and isinstance(right, Spec):
+        return tensor(_join(left.dtype, right.dtype), _join_shapes(left.shape, right.shape))
+    if isinstance(left, Layer) and isinstance(right, Layer) and left.rule is right.rule:
+        return Layer(left.rule, tuple(map(_join, left.fields, right.fields)))
+    if all(is_sequence(each) or isinstance(each, Many) for each in (left, right)):
+        if (
+            is_sequence(left)
+            and is_sequence(right)
+            and len(left) == len(right)
+            and is_fixed(left + right)
+        ):
+            return tuple(map(_join, left, right))
+        return any_number_of(item_of((*left, *right)))
+    options = [*alternatives(left), *alternatives(right)]
+    tensors = [each for each in options if isinstance(each, Spec)]
+    others = [each for each in options if not isinstance(each, Spec)]
+    return one_of([joined(tensors), *others] if tensors else others)
+
+
+def _same_leaf(left: Value, right: Value) -> bool:
+    return type(left) is type(right) and bool(left == right)
+
+
+def _join_shapes(left: Sequence[Value], right: Sequence[Value]) -> tuple[Value, ...]:
+    pairs = list(zip(reversed(left), reversed(right), strict=False))
+    aligned = []
+    for a, b in pairs:
+        if not (is_fixed((a, b)) or _same_leaf(a, b)):
+            break
+        aligned.append(_join(a, b))
+    whole = len(aligned) == len(left) == len(right)
+    return (*(() if whole else any_shape()), *reversed(aligned))
+
+
+def item_of(items: Sequence[Value]) -> Value:
+    """What is true of every item of a sequence."""
+    each = [
+        i.item if isinstance(i, Run) else Unknown() if isinstance(i, Variadic) else i for i in items
+    ]
+    return joined(each) if each else ANYTHING
+
+
+def is_fully_known(value: Value) -> bool:
+    """Whether every tensor in a value has a known rank and known sizes."""
+    shapes = [each.shape for each in parts(value) if isinstance(each, Spec)]
+    return not any(isinstance(dim, Unknown | Run) for shape in shapes for dim in shape)
+
+
+def show(shape: Sequence[Value]) -> str:
+    """Spell a shape that may have holes."""
+    return show_shape(["..." if isinstance(dim, Run) else dim for dim in shape])

@@ -1,0 +1,192 @@
+"""Keeping the types of local variables true as tensors of other shapes are put in them."""
+
+from collections.abc import Iterator
+
+from mypy import nodes
+from mypy.literals import literal_hash
+from mypy.meet import is_overlapping_types
+from mypy.plugin import MethodSigContext
+from mypy.typeops import make_simplified_union
+from mypy.types import (
+    AnyType,
+    CallableType,
+    Instance,
+    PartialType,
+    TupleType,
+    Type,
+    get_proper_type,
+)
+
+from typedtensor._rules.spec import Spec
+from typedtensor.mypy_plugin import values
+from typedtensor.mypy_plugin.calls import Notes, SignatureContext
+from typedtensor.mypy_plugin.conversion import (
+    MODULE,
+    TENSOR,
+    Writer,
+    as_base,
+    has_unknowns,
+    members,
+    mentions,
+    read,
+    rewritten,
+    unknown_type,
+)
+from typedtensor.mypy_plugin.ops import blurred
+
+
+def before_rebinding(notes: Notes, rvalue: nodes.Context, result: Type) -> None:
+    """Stop what a variable held before from passing for what is unknown in its new value.
+
+    mypy reads a variable as its last value met with each type that it ever had, and `Any` meets
+    everything. So the types that could leak through are blurred first.
+    """
+    if not notes.checker.options.allow_redefinition or not has_unknowns(result):
+        return
+    place = notes.flow.places.get(rvalue)
+    if (
+        place is None
+        or not isinstance(statement := place.statement, nodes.AssignmentStmt)
+        or statement.rvalue is not rvalue
+    ):
+        return
+    for target in statement.lvalues:
+        for name, typ in _targets(target, result):
+            variable = name.node
+            if (
+                isinstance(variable, nodes.Var)
+                and variable.type
+                and not isinstance(variable.type, PartialType)
+                and (variable.is_inferred or variable.is_argument)
+            ):
+                held = members(variable.type)
+                kept = [
+                    blurred(each) if each != typ and is_overlapping_types(each, typ) else each
+                    for each in held
+                ]
+                if kept != held:
+                    retype(notes, name, variable, make_simplified_union(kept))
+
+
+def _targets(target: nodes.Expression, typ: Type) -> Iterator[tuple[nodes.NameExpr, Type]]:
+    proper = get_proper_type(typ)
+    if isinstance(target, nodes.NameExpr):
+        yield target, typ
+    elif isinstance(target, nodes.TupleExpr) and isinstance(proper, TupleType):
+        for item, item_type in zip(target.items, proper.items, strict=False):
+            yield from _targets(item, item_type)
+
+
+def retype(notes: Notes, name: nodes.RefExpr, variable: nodes.Var, typ: Type) -> None:
+    """Change the declared type of a variable."""
+    variable.type = typ
+    key = literal_hash(name)
+    if key is not None and key in notes.checker.binder.declarations:
+        notes.checker.binder.declarations[key] = typ
+
+
+def common_type(types: list[Type], writer: Writer) -> Type:
+    """One type for the items of a container: unknown where tensors or like modules differ."""
+    flat = [each for typ in types for each in members(typ)]
+    if all(isinstance(read(each), Spec) for each in flat):
+        return writer.exact(values.joined(map(read, flat)))
+    by_class: dict[object, list[Type]] = {}
+    for each in flat:
+        by_class.setdefault(each.type if isinstance(each, Instance) else each, []).append(each)
+    return make_simplified_union([_agreed(group) for group in by_class.values()])
+
+
+def _agreed(types: list[Type]) -> Type:
+    """What types have in common, with Any wherever they differ."""
+    first, *others = proper = [get_proper_type(each) for each in types]
+    if all(each == first for each in others):
+        return first
+    if isinstance(first, Instance) and all(
+        isinstance(each, Instance) and each.type is first.type and len(each.args) == len(first.args)
+        for each in others
+    ):
+        columns = zip(*(each.args for each in proper if isinstance(each, Instance)), strict=True)
+        return first.copy_modified(args=[_agreed(list(column)) for column in columns])
+    if isinstance(first, TupleType) and all(
+        isinstance(each, TupleType) and each.length() == first.length() for each in others
+    ):
+        columns = zip(*(each.items for each in proper if isinstance(each, TupleType)), strict=True)
+        return first.copy_modified(items=[_agreed(list(column)) for column in columns])
+    return unknown_type()
+
+
+def _is_ours(typ: Type) -> bool:
+    return mentions(typ, lambda part: bool(as_base(part, TENSOR) or as_base(part, MODULE)))
+
+
+def widen_container(notes: Notes, ctx: SignatureContext, *, takes_many: bool) -> CallableType:
+    """Let a list whose item type was only inferred take a tensor or module of another shape."""
+    signature = ctx.default_signature
+    container = ctx.type if isinstance(ctx, MethodSigContext) else None
+    receiver = _receiver(ctx.context)
+    variable = receiver and _own_variable(notes, receiver)
+    if not (
+        isinstance(container, Instance) and receiver and variable and variable.type and ctx.args[-1]
+    ):
+        return signature
+    item = get_proper_type(container.args[0])
+    is_empty = isinstance(item, AnyType) and bool(as_base(container, MODULE))
+    if not (is_empty or _is_ours(item)):
+        return signature
+    added = _added_types(notes, ctx.args[-1][0], takes_many)
+    if not added or not all(map(_is_ours, added)):
+        return signature
+    wider = common_type(added if is_empty else [item, *added], notes.writer)
+    if wider == item:
+        return signature
+    widened = container.copy_modified(args=[wider])
+    retype(
+        notes,
+        receiver,
+        variable,
+        rewritten(variable.type, lambda part: widened if part == container else None),
+    )
+    notes.checker.binder.put(receiver, widened)
+    notes.checker.widened_vars.append(variable.name)  # a loop is then checked again
+    parameters = [
+        rewritten(each, lambda part: wider if part == item else None)
+        for each in signature.arg_types
+    ]
+    return signature.copy_modified(
+        arg_types=parameters,
+        ret_type=widened
+        if as_base(signature.ret_type, container.type.fullname)
+        else signature.ret_type,
+    )
+
+
+def _receiver(context: nodes.Context) -> nodes.RefExpr | None:
+    receiver = context.lvalue if isinstance(context, nodes.OperatorAssignmentStmt) else None
+    if isinstance(context, nodes.CallExpr) and isinstance(context.callee, nodes.MemberExpr):
+        receiver = context.callee.expr
+    return receiver if isinstance(receiver, nodes.RefExpr) else None
+
+
+def _own_variable(notes: Notes, target: nodes.RefExpr) -> nodes.Var | None:
+    """The variable or attribute, if the code being checked defines it without an annotation."""
+    variable = target.node
+    events = notes.flow.events(target) if isinstance(target, nodes.NameExpr) else []
+    if isinstance(target, nodes.MemberExpr):
+        owner = get_proper_type(notes.checker.lookup_type_or_none(target.expr))
+        symbol = owner.type.names.get(target.name) if isinstance(owner, Instance) else None
+        variable, events = symbol and symbol.node, notes.flow.attributes[target.name]
+    place = notes.flow.places.get(target)
+    is_here = place and any(
+        each.kind == "set" and each.place.functions == place.functions for each in events
+    )
+    return (
+        variable if isinstance(variable, nodes.Var) and variable.is_inferred and is_here else None
+    )
+
+
+def _added_types(notes: Notes, argument: nodes.Expression, many: bool) -> list[Type]:
+    items = argument.items if many and isinstance(argument, nodes.ListExpr) else None
+    with notes.checker.msg.filter_errors():
+        if many and (items is None or any(isinstance(each, nodes.StarExpr) for each in items)):
+            return [notes.checker.analyze_iterable_item_type(argument)[1]]
+        return [notes.checker.get_expression_type(each) for each in items or [argument]]
