@@ -34,7 +34,7 @@ def leading_indices(array: Array, count: int, axis: int, largest: bool) -> Array
 
 
 def commonest(array: Array, axis: int) -> Array:
-    """The last index of the commonest value along an axis, which is kept. The smallest wins ties."""
+    """The last index of the commonest value along an axis, which is kept. Ties go to the least."""
     keys = np.moveaxis(array, axis, -1)
     order = sorting_order(keys, keys.ndim - 1, False)
     ordered = np.take_along_axis(keys, order, -1)

@@ -33,7 +33,7 @@ def flip(
 def roll(
     input: Tensor[D, S], shifts: int | Sequence[int], dims: int | Sequence[int] | None = None
 ) -> Tensor[D, S]:
-    """Shift elements along dims, wrapping round at the end. With no dims, shift them as a vector."""
+    """Shift elements along dims, wrapping round. With no dims, shift them as one vector."""
     infer(rules.roll, input, shifts, dims)
     steps, axes = infer(spec.as_dims, shifts), infer(spec.as_dims, () if dims is None else dims)
     array = np.roll(input._array, steps, axes) if axes else np.roll(input._array, steps[0])

@@ -71,7 +71,7 @@ def _at(input: Tensor, key: Key) -> Tensor:
 
 
 def _spreading(key: Key, source: Array) -> Callable[[Tensor], Tensor]:
-    """The gradient of a read: zeros laid out like its source, with the gradient added at the key."""
+    """The gradient of a read: zeros laid out like its source, plus the gradient at the key."""
     shape, channels_last = source.shape, is_channels_last(source)
 
     def gradient(grad: Tensor) -> Tensor:
