@@ -1,16 +1,19 @@
 """The backward walk."""
 
-import heapq
 import threading
 from collections.abc import Callable, Collection, Iterable, Sequence
+from heapq import heappop, heappush
 
-from typedtensor._graph.modes import enable_grad, no_grad
+from typedtensor._graph.modes import mode
 from typedtensor._graph.nodes import Gradient, Node
+
+# Each is shown every node, in any thread, with the gradients that it gave to its parents.
+auditors: list[Callable[[Node, Sequence[Gradient | None]], None]] = []
 
 
 class _Walks(threading.local):
     def __init__(self) -> None:
-        self.finishers: list[list[Callable[[], None]]] = []
+        self.finishers: list[Callable[[], None]] | None = None
 
 
 _walks = _Walks()
@@ -18,8 +21,10 @@ _walks = _Walks()
 
 def when_finished(callback: Callable[[], None]) -> None:
     """From inside a hook, have the outermost walk call `callback` once before it returns."""
-    if callback not in _walks.finishers[0]:
-        _walks.finishers[0].append(callback)
+    if _walks.finishers is None:
+        raise RuntimeError("no backward is under way in this thread")
+    if callback not in _walks.finishers:
+        _walks.finishers.append(callback)
 
 
 def backpropagate(
@@ -28,31 +33,40 @@ def backpropagate(
     *,
     retain_graph: bool,
     create_graph: bool,
+    accumulate: bool = False,
 ) -> dict[Node, Gradient]:
-    """Carry gradients from `seeds` to the leaves' `.grad`, or else return those of `targets`."""
+    """Carry gradients from `seeds` to every leaf's `.grad`, or else as far as `targets`.
+
+    The targets' gradients are returned, or with `accumulate` added to their `.grad`.
+    """
     finishers: list[Callable[[], None]] = []
-    _walks.finishers.append(finishers)
+    recording, outer = mode.recording, _walks.finishers
+    if outer is None:
+        _walks.finishers = finishers
+    mode.recording = create_graph and not mode.inference
     try:
-        with enable_grad() if create_graph else no_grad():
-            found = _walk(seeds, targets, retain_graph)
+        relevant = None if targets is None else _leading_to(targets, (node for node, _ in seeds))
+        found = _walk(seeds, relevant, None if accumulate else targets, retain_graph)
     finally:
-        _walks.finishers.pop()
+        mode.recording, _walks.finishers = recording, outer
     for finish in finishers:
         finish()
     return found
 
 
 def _walk(
-    seeds: Sequence[tuple[Node, Gradient]], targets: Collection[Node] | None, retain_graph: bool
+    seeds: Sequence[tuple[Node, Gradient]],
+    relevant: set[Node] | None,
+    wanted: Collection[Node] | None,
+    retain_graph: bool,
 ) -> dict[Node, Gradient]:
-    relevant = None if targets is None else _leading_to(targets, (node for node, _ in seeds))
     pending: dict[Node, Gradient] = {}
     # A node is younger than its parents, so by its turn every gradient for it has come in.
     queue: list[tuple[int, Node]] = []
     found: dict[Node, Gradient] = {}
-
-    def send(nodes: Iterable[Node | None], gradients: Iterable[Gradient | None]) -> None:
-        for node, gradient in zip(nodes, gradients, strict=True):
+    deliveries: Iterable[tuple[Node | None, Gradient | None]] = seeds
+    while True:
+        for node, gradient in deliveries:
             if node is None or gradient is None or (relevant is not None and node not in relevant):
                 continue
             if node.shape is not None:
@@ -61,31 +75,33 @@ def _walk(
                 pending[node] = pending[node] + gradient
             else:
                 pending[node] = gradient
-                heapq.heappush(queue, (node.order, node))
+                heappush(queue, (node.order, node))
+        if not queue:
+            return found
 
-    send(*zip(*seeds, strict=True))
-    while queue:
-        _, node = heapq.heappop(queue)
-        gradient = pending.pop(node)
-        for hook in tuple(node.hooks.values()) if node.hooks else ():
-            replacement = hook(gradient)
-            gradient = gradient if replacement is None else replacement
-        if targets is not None:
-            if node in targets:
-                found[node] = gradient
-        elif node.retain is not None:
+        _, node = heappop(queue)
+        gradient, parents = pending.pop(node), node.parents
+        deliveries = shares = ()
+        if node.hooks:
+            for hook in tuple(node.hooks.values()):
+                replacement = hook(gradient)
+                gradient = gradient if replacement is None else replacement
+        if node.retain is not None and (wanted is None or parents):
             node.retain(gradient)
-        needed = [p is not None if relevant is None else p in relevant for p in node.parents]
+        if wanted is not None and node in wanted:
+            found[node] = gradient
+        needed = tuple(map(bool if relevant is None else relevant.__contains__, parents))
         if True in needed:
-            send(node.parents, node.pull_back(gradient, needed))
-            if not retain_graph:
-                node.release()
-    return found
+            shares = node.pull_back(gradient, needed, retain_graph)
+            if auditors:
+                for audit in tuple(auditors):
+                    audit(node, shares)
+            deliveries = zip(parents, shares, strict=True)
 
 
 def _leading_to(targets: Collection[Node], roots: Iterable[Node]) -> set[Node]:
     """The nodes beneath `roots` through which a gradient reaches a target."""
-    oldest = max(target.order for target in targets)
+    oldest = max((target.order for target in targets), default=0)
     unvisited = list(roots)
     seen = set(unvisited)
     while unvisited:

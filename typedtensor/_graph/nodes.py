@@ -12,7 +12,7 @@ Gradient: TypeAlias = Any
 Pullback: TypeAlias = Callable[[Gradient, Sequence[bool]], Sequence[Gradient | None]]
 Hook: TypeAlias = Callable[[Gradient], Gradient | None]
 
-_next_order = itertools.count(0, -1).__next__
+next_order = itertools.count(0, -1).__next__
 
 
 class Version:
@@ -24,49 +24,65 @@ class Version:
         self.writes = 0
 
 
+# The memory that a gradient reads, each with its count of writes when the op ran.
+Saved: TypeAlias = list[tuple[Version, int]]
+
+
 class Node:
     """How a tensor was computed: what its `grad_fn` is."""
 
-    __slots__ = ("dtype", "hooks", "op", "order", "parents", "pullback", "retain", "saved", "shape")
+    __slots__ = (
+        "__weakref__",
+        "dtype",
+        "hooks",
+        "op",
+        "order",
+        "parents",
+        "pullback",
+        "retain",
+        "saved",
+        "shape",
+    )
 
     def __init__(
         self,
         op: str,
         shape: tuple[int, ...] | None,
-        dtype: DType,
+        dtype: DType | None,
         parents: Sequence["Node | None"] = (),
         pullback: Pullback | None = None,
         saved: Sequence[tuple[Version, int]] = (),
     ) -> None:
         self.op = op
-        self.shape = shape  # None where the gradient is a Bundle
+        self.shape = shape  # None, like the dtype, where the gradient is a Bundle
         self.dtype = dtype
         self.parents = parents  # none for a leaf; None for an input that is not tracked
         self.pullback = pullback
         self.saved = saved
-        self.order = _next_order()  # sorts before its parents
+        self.order = next_order()  # sorts before its parents
         self.hooks: dict[object, Hook] | None = None
         self.retain: Callable[[Gradient], None] | None = None  # adds to its tensor's `.grad`
 
-    def pull_back(self, gradient: Gradient, needed: Sequence[bool]) -> Sequence[Gradient | None]:
-        """The gradients of the parents."""
-        if self.pullback is None:
+    def pull_back(
+        self, gradient: Gradient, needed: Sequence[bool], retain_graph: bool
+    ) -> Sequence[Gradient | None]:
+        """The gradients of the parents. What was saved is freed, unless the graph is retained."""
+        saved, pullback = self.saved, self.pullback  # another thread may free them
+        if pullback is None:
             raise RuntimeError(
                 f"backward has already been through {self.op} and freed what it saved; "
                 "pass retain_graph=True the first time, or detach what is carried between steps"
             )
-        for version, writes in self.saved:
-            if version.writes != writes:
-                raise RuntimeError(
-                    f"a tensor that {self.op} needs for its gradient was changed in place after "
-                    f"{self.op} ran; change a .clone() of it instead"
-                )
-        return self.pullback(gradient, needed)
-
-    def release(self) -> None:
-        """Free what was saved. A node that saved nothing can be walked again."""
-        if self.saved:
-            self.pullback, self.saved = None, ()
+        if saved:  # a node that saved nothing can be walked again
+            for version, writes in saved:
+                if version.writes != writes:
+                    raise RuntimeError(
+                        f"a tensor that {self.op} needs for its gradient was changed in place "
+                        f"after {self.op} ran; change a .clone() of it instead"
+                    )
+            if not retain_graph:
+                self.pullback, self.saved = None, ()
+        return pullback(gradient, needed)
 
     def __repr__(self) -> str:
         return f"<gradient of {self.op}>"
@@ -76,4 +92,7 @@ class Bundle(dict[int, Gradient]):
     """The gradients of an op's results, by position. Those not reached are left out."""
 
     def __add__(self, other: "Bundle") -> "Bundle":
-        return Bundle(self | other)
+        total = Bundle(self)
+        for position, gradient in other.items():
+            total[position] = total[position] + gradient if position in total else gradient
+        return total

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Generic, NamedTuple
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Generic, Literal
 
 import numpy as np
 from typing_extensions import TypeVar
@@ -16,18 +17,30 @@ D_co = TypeVar("D_co", bound=DType, default=Any, covariant=True)
 S_co = TypeVar("S_co", default=Any, covariant=True)
 
 
-class View(NamedTuple):
-    """The tensor that a view looks into, and the history that it had when last looked at."""
+@dataclass(slots=True)
+class View:
+    """The tensor that a view looks into, and how that stood when the view last caught up."""
 
     base: Tensor
     base_node: Node | None
-    tracked: bool  # False for a view taken under no_grad
+    writes: int
+    # Only a view taken by a recorded op can have its history rebuilt from its base's.
+    origin: Literal["op", "no_grad", "Function"]
 
 
 class TensorBase(Generic[D_co, S_co]):
     """A tensor's fields. Covariant, so that `TensorBase[Floating]` accepts any floating tensor."""
 
-    __slots__ = ("__weakref__", "_array", "_dtype", "_grad", "_node", "_storage", "_view")
+    __slots__ = (
+        "__weakref__",
+        "_array",
+        "_dtype",
+        "_grad",
+        "_node",
+        "_paused",
+        "_storage",
+        "_view",
+    )
 
     _array: Array
     _dtype: D_co
@@ -35,6 +48,7 @@ class TensorBase(Generic[D_co, S_co]):
     _grad: Tensor | None
     _storage: Storage | None
     _view: View | None
+    _paused: Node  # unset, until a leaf stops requiring grad
 
     def __init_subclass__(cls) -> None:
         # The ops must make Tensors, and Tensor must import the ops: it introduces itself here.
@@ -50,14 +64,16 @@ if TYPE_CHECKING:
 else:
     Tensor = TensorBase  # serves the ops' annotations and `isinstance`
 
-_new = object.__new__
+# Looked up once: `wrap` runs for every op.
+_new, _ndarray = object.__new__, np.ndarray
 
 
 def wrap(array: Array | np.generic) -> Tensor:
     """An untracked tensor on memory that no other tensor has."""
     tensor: Tensor = _new(_tensor_class)
-    # numpy hands back a scalar in place of an array with no dims.
-    tensor._array = np.asarray(array) if isinstance(array, np.generic) else array
+    if type(array) is not _ndarray and isinstance(array, np.generic):
+        array = np.asarray(array)  # numpy hands back a scalar in place of an array with no dims
+    tensor._array = array
     tensor._dtype = DTYPE_OF[array.dtype]
     tensor._node = tensor._grad = tensor._storage = tensor._view = None
     return tensor
@@ -73,7 +89,15 @@ def storage_of(tensor: Tensor) -> Storage:
 def alias(array: Array, of: Tensor) -> Tensor:
     """An untracked tensor on the memory of another."""
     tensor = wrap(array)
-    storage = tensor._storage = storage_of(of)
-    if storage.copied_from is not None:
+    storage = tensor._storage = of._storage or storage_of(of)
+    if storage.copied_from:
         storage.watch(tensor)
     return tensor
+
+
+def view_of(tensor: Tensor) -> View | None:
+    """A tensor's link to its base, unless one of them has been given other memory since."""
+    view = tensor._view
+    if view is not None and view.base._storage is not tensor._storage:
+        view = tensor._view = None
+    return view

@@ -52,7 +52,9 @@ def op(function: _Function) -> _Function:
         try:
             if observers:
                 return observed(Call(name, function, args, kwargs), carry_out)
-            return fresh_context().run(function, *args, **kwargs)
+            if kwargs or len(args) != 2:
+                return fresh_context().run(function, *args, **kwargs)
+            return fresh_context().run(function, args[0], args[1])  # spares an operator a tuple
         except OpError as error:
             error.op = name  # the outermost op is the one that the user wrote
             raise

@@ -22,8 +22,9 @@ def fusable(composed: _Function) -> _Function:
     The stand-in, offered through `accelerates`, takes an array for each tensor and returns
     `(result, pullback)`, with fresh arrays. `pullback(*grads, needed)` takes each result's gradient
     (None if none arrived) and returns one for each tensor argument, or None where not `needed`.
-    A pullback that reads the results sets the attribute `reads_results`. Second derivatives go
-    through the composed function.
+    Each is fresh too, or one of `grads` as it came, because it may become a `.grad`. A pullback
+    that reads the results sets the attribute `reads_results`. Second derivatives go through the
+    composed function.
     """
     name = composed.__name__
 
@@ -60,22 +61,35 @@ def _record(
         grads: Sequence[Tensor | None], needed: Sequence[bool]
     ) -> Sequence[Tensor | None]:
         if mode.recording:
-            return _differentiated(composed, saved[:count], grads)
+            return _differentiated(composed, saved[:count], grads, needed)
         found = pullback(*[None if grad is None else grad._array for grad in grads], needed)
-        return [None if array is None else wrap(array) for array in found]
+        return _as_tensors(found, grads)
 
     record_jointly(results, [arg for arg in args if isinstance(arg, Tensor)], gradients)
 
 
+def _as_tensors(found: Sequence[Any], grads: Sequence[Tensor | None]) -> list[Tensor | None]:
+    """One tensor for each distinct array, so that memory which is shared is known to be."""
+    tensors = {id(grad._array): grad for grad in grads if grad is not None}
+    for array in found:
+        if array is not None and id(array) not in tensors:
+            tensors[id(array)] = wrap(array)
+    return [tensors.get(id(array)) for array in found]
+
+
 def _differentiated(
-    composed: Callable[..., Any], args: Sequence[Any], grads: Sequence[Tensor | None]
+    composed: Callable[..., Any],
+    args: Sequence[Any],
+    grads: Sequence[Tensor | None],
+    needed: Sequence[bool],
 ) -> list[Tensor | None]:
     # Fresh nodes keep apart arguments that are one tensor, or that come from each other.
     inputs = [_passed_on(arg) if isinstance(arg, Tensor) else arg for arg in args]
     pairs = zip(map(node_of, _several(composed(*inputs))), grads, strict=True)
     seeds = [(node, grad) for node, grad in pairs if node is not None and grad is not None]
     nodes = [each._node for each in inputs if isinstance(each, Tensor)]
-    found = backpropagate(seeds, set(filter(None, nodes)), retain_graph=True, create_graph=True)
+    targets = {node for node, need in zip(nodes, needed, strict=True) if need and node is not None}
+    found = backpropagate(seeds, targets, retain_graph=True, create_graph=True)
     return [None if node is None else found.get(node) for node in nodes]
 
 

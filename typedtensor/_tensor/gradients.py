@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import threading
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 
@@ -12,12 +14,16 @@ from typedtensor._graph.modes import mode
 from typedtensor._graph.nodes import Node
 from typedtensor._rules import conversion, creation
 from typedtensor._rules.dtypes import DType
+from typedtensor._rules.errors import DeviceError, DTypeError, OpError, ShapeError
 from typedtensor._tensor.base import Tensor, storage_of, wrap
-from typedtensor._tensor.dispatch import infer, naming, op
+from typedtensor._tensor.dispatch import Call, describe, infer, naming, observed, observers, op
 from typedtensor._tensor.recording import node_of
 from typedtensor._tensor.views import Target
+from typedtensor._typing import D, S
 
 __all__: list[str] = []
+
+Tensors: TypeAlias = Tensor | Iterable[Tensor]
 
 
 @op
@@ -26,44 +32,114 @@ def requires_grad_(input: Target, requires_grad: bool = True) -> Target:
     infer(creation.trackable, input, requires_grad)
     node = node_of(input)
     if requires_grad and node is None:
-        input._view = None  # a leaf answers to no base
-        input._node = Node("a leaf", input._array.shape, input._dtype)
-        input._node.retain = _accumulator(input)
+        # Graphs built before a pause lead to the old node, and its hooks still apply.
+        node = getattr(input, "_paused", None)
+        if node is None or (node.shape, node.dtype) != (input._array.shape, input._dtype):
+            node = Node("a leaf", input._array.shape, input._dtype)
+            node.retain = _accumulator(input)
+        input._node, input._view = node, None  # a leaf answers to no base
     elif not requires_grad and node is not None:
         if node.parents:
             raise RuntimeError("only a leaf can stop requiring grad; use .detach()")
-        input._node = node.retain = None
+        input._node, input._paused = None, node
     return input
 
 
-def _accumulator(tensor: Tensor) -> Callable[[Tensor], None]:
+def retain_grad(input: Tensor) -> None:
+    """Have `backward` fill this tensor's `.grad` although it is not a leaf."""
+    node = required_node(input, "retain_grad")
+    if node.retain is None:
+        node.retain = _accumulator(input, may_take=False)
+
+
+def _accumulator(tensor: Tensor, *, may_take: bool = True) -> Callable[[Tensor], None]:
     reference = weakref.ref(tensor)  # the tensor holds its node, which holds this
+    lock = threading.RLock()
 
     def accumulate(grad: Tensor) -> None:
-        if (tensor := reference()) is None:
+        tensor = reference()
+        if tensor is None or tensor._node is None:
             return
-        if mode.recording:
-            tensor._grad = grad.clone() if tensor._grad is None else tensor._grad + grad
-        elif tensor._grad is None:
-            tensor._grad = _owned(grad, tensor)
-        else:
-            tensor._grad.add_(grad)
+        if not may_take:
+            storage_of(grad)  # it has further to go
+        with lock:
+            if tensor._grad is None:
+                tensor._grad = owned(grad, tensor)
+            elif mode.recording:
+                tensor._grad = tensor._grad + grad
+            else:
+                tensor._grad.add_(grad)
 
     return accumulate
 
 
-def _owned(grad: Tensor, tensor: Tensor) -> Tensor:
+def owned(grad: Tensor, tensor: Tensor) -> Tensor:
     """The gradient on memory of its own, laid out like its tensor. Copied only if it must be."""
-    if (
-        grad._storage is None
-        and grad._node is None
-        and grad._array.strides == tensor._array.strides
-    ):
-        storage_of(grad)  # the next taker will copy it
-        return grad
-    array = np.empty_like(tensor._array)
-    array[...] = grad._array
-    return wrap(array)
+    if mode.recording:
+        return grad.clone()
+    array, model = grad._array, tensor._array
+    if grad._storage is not None or grad._node is not None or array.strides != model.strides:
+        # An expanded tensor has no layout worth following.
+        copy = np.empty_like(model, order="C" if 0 in model.strides else "K")
+        copy[...] = array
+        grad = wrap(copy)
+    storage_of(grad)  # the next taker will copy it
+    return grad
+
+
+class RemovableHandle:
+    """What `register_hook` returns. As a context manager it removes the hook at the end."""
+
+    __slots__ = ("_key", "_node")
+
+    def __init__(self, node: Node, key: object) -> None:
+        self._node, self._key = weakref.ref(node), key
+
+    def remove(self) -> None:
+        """Stop calling the hook. Doing so twice is harmless."""
+        if (node := self._node()) is not None and node.hooks:
+            node.hooks.pop(self._key, None)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.remove()
+
+
+def register_hook(
+    input: Tensor[D, S], hook: Callable[[Tensor[D, S]], Tensor[D, S] | None]
+) -> RemovableHandle:
+    """Call `hook` with each gradient of this tensor. If it returns one, that is used instead."""
+    node = required_node(input, "register_hook")
+    if not callable(hook):
+        raise TypeError(f"register_hook needs a function, got {type(hook).__name__}")
+
+    def checked(grad: Tensor) -> Tensor | None:
+        storage_of(grad)  # the hook may keep it, and what it returns
+        replacement = hook(grad)
+        if replacement is not None:
+            with naming("a gradient hook"):
+                _require_alike(replacement, grad)
+            storage_of(replacement)
+        return replacement
+
+    if node.hooks is None:
+        node.hooks = {}
+    node.hooks[key := object()] = checked
+    return RemovableHandle(node, key)
+
+
+def _require_alike(returned: object, grad: Tensor) -> None:
+    if not isinstance(returned, Tensor):
+        raise TypeError(f"a gradient hook must return a tensor or None, not {returned!r}")
+    complaint = f"was given {describe(grad)} and returned {describe(returned)}"
+    if returned._dtype is not grad._dtype:
+        raise DTypeError(complaint)
+    if returned._array.shape != grad._array.shape:
+        raise ShapeError(complaint)
+    if returned.device != grad.device:
+        raise DeviceError(f"was given a tensor on {grad.device}, returned one on {returned.device}")
 
 
 def backward(
@@ -71,28 +147,108 @@ def backward(
     gradient: Tensor | None = None,
     retain_graph: bool | None = None,
     create_graph: bool = False,
+    inputs: Tensors | None = None,
 ) -> None:
-    """Add the gradient of this tensor to the `.grad` of every leaf that it was computed from."""
-    with naming("backward"):
-        infer(conversion.backward, input, gradient)
-    if (node := node_of(input)) is None:
-        raise RuntimeError("backward needs a tensor that was computed from one that requires grad")
+    """Add the gradient of this tensor to the `.grad` of every leaf that it was computed from.
+
+    `gradient` weighs the elements, and may be left out if there is only one. What the graph saved
+    is freed unless `retain_graph`. With `create_graph` the gradients can be differentiated in turn.
+    With `inputs`, only those tensors get a gradient.
+    """
+    accumulate([seed("backward", input, gradient)], retain_graph, create_graph, inputs)
+
+
+def accumulate(
+    seeds: Sequence[tuple[Node, Tensor]],
+    retain_graph: bool | None,
+    create_graph: bool,
+    inputs: Tensors | None,
+) -> None:
+    """Carry `seeds` into the `.grad` of `inputs`, or of every leaf."""
+    targets = None
+    if inputs is not None:
+        tensors = listed(inputs, "backward", "inputs")
+        targets = {required_node(each, "backward, in inputs,") for each in tensors}
+        for each in tensors:
+            retain_grad(each)
+    backpropagate(
+        seeds,
+        targets,
+        retain_graph=create_graph if retain_graph is None else retain_graph,
+        create_graph=create_graph,
+        accumulate=True,
+    )
+
+
+def seed(caller: str, output: Tensor, gradient: Tensor | None) -> tuple[Node, Tensor]:
+    """Where a backward walk starts, and with what."""
+    node = required_node(output, caller)
+    try:
+        if observers:
+            call = Call("backward", _first_gradient, (output, gradient), {})
+            return node, observed(call, lambda call: _first_gradient(*call.args))
+        return node, _first_gradient(output, gradient)
+    except OpError as error:
+        error.op = caller
+        raise
+
+
+def _first_gradient(output: Tensor, gradient: Tensor | None) -> Tensor:
+    array = output._array
     if gradient is None:
-        gradient = wrap(np.ones_like(input._array))
-    else:
-        storage_of(gradient)  # the caller's memory must not become a `.grad`
-    retain_graph = create_graph if retain_graph is None else retain_graph
-    backpropagate([(node, gradient)], retain_graph=retain_graph, create_graph=create_graph)
+        if array.size != 1:
+            infer(conversion.backward, output, None)
+        if output._dtype.is_complex:
+            raise DTypeError(f"needs a real tensor, got {describe(output)}; or pass a gradient")
+        return wrap(np.ones_like(array))
+    if not isinstance(gradient, Tensor):
+        raise TypeError(f"a gradient must be a tensor, not {type(gradient).__name__}")
+    if gradient._array.shape != array.shape:
+        infer(conversion.backward, output, gradient)
+    if gradient._dtype is not output._dtype and (
+        gradient._dtype.is_complex != output._dtype.is_complex
+    ):
+        raise DTypeError(f"cannot take {describe(gradient)} as the gradient of {describe(output)}")
+    if type(gradient._array) is not type(array):
+        raise DeviceError(f"got a gradient on {gradient.device} for a tensor on {output.device}")
+    storage_of(gradient)  # the caller's memory must not become a `.grad`
+    return gradient
+
+
+def required_node(tensor: Tensor, caller: str) -> Node:
+    """The history of a tensor that must have one."""
+    if (node := node_of(tensor)) is None:
+        raise RuntimeError(
+            f"{caller} needs a tensor that requires grad, or was computed from one outside no_grad"
+        )
+    return node
+
+
+def listed(tensors: Tensors, caller: str, name: str) -> list[Tensor]:
+    """One tensor or several, as a list that is not empty."""
+    several = isinstance(tensors, Iterable) and not isinstance(tensors, Tensor)
+    found: list[Any] = list(tensors) if several else [tensors]
+    if not found:
+        raise RuntimeError(f"{caller} needs at least one tensor in {name}")
+    for each in found:
+        if not isinstance(each, Tensor):
+            raise TypeError(f"{caller} needs tensors in {name}, got {type(each).__name__}")
+    return found
 
 
 def conformed(grad: Tensor, shape: tuple[int, ...], dtype: DType) -> Tensor:
     """Undo broadcasting and promotion: the gradient in the shape and dtype of its tensor."""
-    own = grad._array.shape
-    if own != shape:
-        padded = (1,) * (len(own) - len(shape)) + shape[max(len(shape) - len(own), 0) :]
-        stretched = [axis for axis, size in enumerate(padded) if size != own[axis]]
-        grad = (grad.sum(stretched) if stretched else grad).reshape(shape)
+    if grad._array.shape != shape:
+        grad = _summed_to(grad, shape)
     return grad if grad._dtype is dtype else grad.to(dtype)
+
+
+def _summed_to(grad: Tensor, shape: tuple[int, ...]) -> Tensor:
+    own = grad._array.shape
+    padded = (1,) * (len(own) - len(shape)) + shape[max(len(shape) - len(own), 0) :]
+    if stretched := [axis for axis, size in enumerate(padded) if size != own[axis]]:
+        grad = grad.sum(stretched)
+    return grad if grad._array.shape == shape else grad.reshape(shape)
 
 
 class GradientMethods:
@@ -101,5 +257,13 @@ class GradientMethods:
     __slots__ = ()
 
     backward = backward
+    register_hook = register_hook
     requires_grad_ = requires_grad_
+    retain_grad = retain_grad
     _conformed = conformed
+
+    @property
+    def retains_grad(self: Any) -> bool:
+        """Whether `retain_grad` was called on this tensor, which is not a leaf."""
+        node = node_of(self)
+        return node is not None and bool(node.parents) and node.retain is not None

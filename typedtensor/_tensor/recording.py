@@ -5,17 +5,20 @@ they stay alive until backward, and a write to one in the meantime is an error. 
 `shape`, not over `input` for its shape. The engine undoes broadcasting and promotion.
 """
 
+import weakref
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from functools import partial
+from types import FunctionType, MethodType, NoneType
+from typing import Any, Final, NamedTuple, TypeAlias
 
 import numpy as np
 
 from typedtensor._backend import arrays, devices
 from typedtensor._backend.arrays import Array
-from typedtensor._graph.modes import enable_grad, mode
-from typedtensor._graph.nodes import Bundle, Node, Version
+from typedtensor._graph.modes import GradMode, mode
+from typedtensor._graph.nodes import Bundle, Node, Saved, Version
 from typedtensor._rules.dtypes import Inexact
-from typedtensor._tensor.base import Tensor, View, alias, storage_of, wrap
+from typedtensor._tensor.base import Tensor, View, alias, storage_of, view_of, wrap
 from typedtensor._tensor.dispatch import current_op
 
 
@@ -28,112 +31,73 @@ class from_result(NamedTuple):  # noqa: N801 - reads as a call where it is used
 Gradient: TypeAlias = Callable[[Tensor], Tensor] | from_result
 # An input, which may be a number or None, and its gradient.
 Edge: TypeAlias = tuple[object, Gradient]
-
-
-def node_of(value: object) -> Node | None:
-    """The history of a tensor, brought up to date if it is a view of something since written."""
-    if not isinstance(value, Tensor):
-        return None
-    view = value._view
-    if view is not None and view.tracked and view.base._node is not view.base_node:
-        with enable_grad():
-            value._node = view.base.flatten()[positions_in_base(value)]._node
-        value._view = View(view.base, view.base._node, tracked=True)
-    return value._node
-
-
-def positions_in_base(tensor: Tensor) -> Tensor:
-    """For each element of a view, its index in the flattened base."""
-    assert tensor._view is not None
-    base = tensor._view.base
-    if base._dtype is not tensor._dtype:
-        raise RuntimeError(
-            "gradients cannot follow an in-place write between a complex tensor and its real or "
-            "imaginary part; change a .clone() instead"
-        )
-    positions = arrays.positions_in(base._array, tensor._array)
-    return wrap(devices.moved(positions, devices.device_of(base._array)))
-
-
-def tracked(*values: object) -> bool:
-    """Whether an op on these values would be recorded."""
-    return mode.recording and any(map(node_of, values))
-
-
-def saved_by(function: Callable[..., Any]) -> list[tuple[Version, int]]:
-    """The memory of each tensor that a function closes over, and how often it has been written."""
-    saved: list[tuple[Version, int]] = []
-    for cell in getattr(function, "__closure__", None) or ():
-        value = cell.cell_contents
-        for each in value if isinstance(value, tuple | list) else (value,):
-            if isinstance(each, Tensor):
-                storage = storage_of(each)
-                saved.append((storage, storage.writes))
-    return saved
+# From each result's gradient, and whether each input needs its own, to each input's gradient.
+JointGradient: TypeAlias = Callable[
+    [Sequence[Tensor | None], Sequence[bool]], Sequence[Tensor | None]
+]
 
 
 def record(array: Array | np.generic, *edges: Edge) -> Tensor:
     """Make a tensor of a fresh array, given each input and the gradient for it."""
     result = wrap(array)
-    if mode.recording:
-        attach(result, edges)
+    for input, _ in edges:
+        if isinstance(input, Tensor) and (input._node is not None or input._view is not None):
+            if mode.recording:
+                attach(result, edges)
+            break
     return result
 
 
 def attach(result: Tensor, edges: Sequence[Edge]) -> None:
     """Give a tensor the history that `edges` describe, if any of their inputs is tracked."""
     parents: list[Node] = []
-    gradients: list[Callable[[Tensor], Tensor]] = []
-    saved: list[tuple[Version, int]] = []
+    gradients: list[Any] = []
+    saved: Saved = []
+    reads_result = False
     for input, gradient in edges:
-        if (parent := node_of(input)) is not None:
-            if isinstance(gradient, from_result):
-                saved += saved_by(gradient.gradient)
-                gradient = _given_result(gradient, result, edges)
-            saved += saved_by(gradient)
-            parents.append(parent)
-            gradients.append(gradient)
-    if parents and isinstance(result._dtype, Inexact):
-
-        def pullback(grad: Tensor, needed: Sequence[bool]) -> list[Tensor | None]:
-            return [
-                each(grad) if need else None for each, need in zip(gradients, needed, strict=True)
-            ]
-
-        result._node = Node(
-            current_op.get(), result._array.shape, result._dtype, parents, pullback, saved
-        )
+        if isinstance(input, Tensor):
+            parent = input._node if input._view is None else node_of(input)
+            if parent is not None:
+                parents.append(parent)
+                gradients.append(gradient)
+                if type(gradient) is not FunctionType or gradient.__closure__:
+                    _note_saved(gradient, saved)
+                    reads_result |= type(gradient) is from_result
+    if parents and isinstance(dtype := result._dtype, Inexact):
+        pullback = MethodType(_along_each_edge, gradients)  # a `partial`, at a third of the cost
+        result._node = Node(current_op.get(), result._array.shape, dtype, parents, pullback, saved)
+        if reads_result:
+            _note_saved(result, saved)
+            gradients[:] = [_given_result(each, result, result._node) for each in gradients]
 
 
-def _given_result(
-    own: from_result, result: Tensor, edges: Sequence[Edge]
-) -> Callable[[Tensor], Tensor]:
-    values = alias(result._array, result)
-    history = [(_stand_in(input), each) for input, each in edges if node_of(input) is not None]
+def _along_each_edge(
+    gradients: Sequence[Callable[[Tensor], Tensor]], grad: Tensor, needed: Sequence[bool]
+) -> Sequence[Tensor | None]:
+    if len(gradients) == 1:
+        return (gradients[0](grad),)
+    if grad._storage is None:
+        storage_of(grad)  # it may go to several inputs, so none may take it for its `.grad`
+    return [each(grad) if need else None for each, need in zip(gradients, needed, strict=True)]
 
-    def gradient(grad: Tensor) -> Tensor:
+
+def _given_result(gradient: Gradient, result: Tensor, node: Node) -> Callable[[Tensor], Tensor]:
+    if not isinstance(gradient, from_result):
+        return gradient
+    values, history = alias(result._array, result), weakref.ref(node)
+
+    def with_result(grad: Tensor) -> Tensor:
         again = values
         if mode.recording:  # a second derivative flows through the result too
-            attach(again := alias(values._array, values), history)
-        return own.gradient(grad, again)
+            again = alias(values._array, values)
+            again._node = history()
+        return gradient.gradient(grad, again)
 
-    return gradient
-
-
-_NO_VALUES = np.empty(0, np.float32)
-
-
-def _stand_in(tensor: object) -> Tensor:
-    """A tensor's history without its memory."""
-    stand_in = wrap(_NO_VALUES)
-    stand_in._node = node_of(tensor)
-    return stand_in
+    return with_result
 
 
 def record_jointly(
-    results: Sequence[Tensor],
-    inputs: Sequence[object],
-    gradients: Callable[[Sequence[Tensor | None], Sequence[bool]], Sequence[Tensor | None]],
+    results: Sequence[Tensor], inputs: Sequence[object], gradients: JointGradient
 ) -> None:
     """Give untracked results one history, for gradients that are best computed together.
 
@@ -142,26 +106,151 @@ def record_jointly(
     """
     if not tracked(*inputs):
         return
-    name, count, first = current_op.get(), len(results), results[0]
+    name, first = current_op.get(), results[0]
     parents, saved = list(map(node_of, inputs)), saved_by(gradients)
-    if count == 1 and isinstance(first._dtype, Inexact):
+    if len(results) == 1 and isinstance(first._dtype, Inexact):
         first._node = Node(
             name,
             first._array.shape,
             first._dtype,
             parents,
-            lambda grad, needed: gradients([grad], needed),
+            lambda grad, needed: _repeats_marked(gradients([grad], needed)),
             saved,
         )
         return
-
-    def pullback(bundle: Bundle, needed: Sequence[bool]) -> Sequence[Tensor | None]:
-        return gradients([bundle.get(position) for position in range(count)], needed)
-
-    def branch(position: int) -> Callable[[Tensor, Sequence[bool]], list[Bundle]]:
-        return lambda grad, _: [Bundle({position: grad})]
-
-    trunk = Node(name, None, first._dtype, parents, pullback, saved)
+    stem = trunk(name, len(results), parents, gradients, saved)
     for position, result in enumerate(results):
         if isinstance(result._dtype, Inexact):
-            result._node = Node(name, result._array.shape, result._dtype, [trunk], branch(position))
+            result._node = branch(stem, position, result)
+
+
+def trunk(
+    name: str,
+    count: int,
+    parents: Sequence[Node | None],
+    gradients: JointGradient,
+    saved: Saved,
+) -> Node:
+    """The node where the gradients of an op's results meet."""
+
+    def pullback(bundle: Bundle, needed: Sequence[bool]) -> Sequence[Tensor | None]:
+        return _repeats_marked(gradients(list(map(bundle.get, range(count))), needed))
+
+    return Node(name, None, None, parents, pullback, saved)
+
+
+def branch(trunk: Node, position: int, result: Tensor) -> Node:
+    """The node of one of an op's results."""
+
+    def pullback(grad: Tensor, _: Sequence[bool]) -> list[Bundle]:
+        return [Bundle({position: grad})]
+
+    return Node(trunk.op, result._array.shape, result._dtype, [trunk], pullback)
+
+
+def _repeats_marked(grads: Sequence[Tensor | None]) -> Sequence[Tensor | None]:
+    """Keep a tensor that goes to several inputs from becoming the `.grad` of one."""
+    seen = set()
+    for grad in grads:
+        if grad is not None and id(grad) in seen:
+            storage_of(grad)
+        seen.add(id(grad))
+    return grads
+
+
+def saved_by(holder: Callable[..., Any] | Sequence[object]) -> Saved:
+    """The memory of each tensor in a closure or a tuple, and how often it has been written."""
+    saved: Saved = []
+    _note_saved(holder, saved)
+    return saved
+
+
+_HOLD_NOTHING: Final = frozenset({bool, int, float, complex, str, slice, NoneType})
+# Stands for the bare arrays in a closure. Nothing else can write them, but they should be freed.
+_PRIVATE_MEMORY: Final = (Version(), 0)
+# Closures may refer to each other in a ring.
+_DEEPEST_CLOSURE: Final = 3
+
+
+def _note_saved(value: Any, saved: Saved, depth: int = 0) -> None:
+    if isinstance(value, Tensor):
+        storage = value._storage or storage_of(value)
+        saved.append((storage, storage.writes))
+    elif type(value) is FunctionType:
+        if value.__closure__ and depth < _DEEPEST_CLOSURE and not hasattr(value, "__wrapped__"):
+            for cell in value.__closure__:
+                try:
+                    held = cell.cell_contents
+                except ValueError:  # a variable of a branch not taken
+                    continue
+                if type(held) not in _HOLD_NOTHING:
+                    _note_saved(held, saved, depth + 1)
+    elif isinstance(value, (tuple, list)):
+        for each in value:
+            if type(each) not in _HOLD_NOTHING:
+                _note_saved(each, saved, depth)
+    elif type(value) is partial:
+        _note_saved((value.func, *value.args, *value.keywords.values()), saved, depth)
+    elif type(value) is MethodType:
+        _note_saved(value.__self__, saved, depth)
+    elif getattr(value, "ndim", 0) and hasattr(value, "strides"):
+        saved.append(_PRIVATE_MEMORY)
+
+
+def tracked(*values: object) -> bool:
+    """Whether an op on these values would be recorded."""
+    return mode.recording and any(map(node_of, values))
+
+
+def node_of(value: object) -> Node | None:
+    """The history of a tensor, brought up to date if it is a view of something since written."""
+    if not isinstance(value, Tensor):
+        return None
+    view = value._view
+    if view is not None and view.base._node is not view.base_node and view_of(value):
+        _catch_up(value, view)
+    return value._node
+
+
+def _catch_up(tensor: Tensor, view: View) -> None:
+    writes = storage_of(tensor).writes
+    if view.origin == "no_grad" or writes == view.writes:
+        return  # with no write, the base has only started or stopped requiring grad
+    if view.origin == "Function":
+        raise RuntimeError(
+            "this tensor is a view returned by a custom Function, and its base has been written "
+            "since, which would bypass the Function's backward; return a .clone() from forward"
+        )
+    with GradMode(True, inference=False):
+        part = view.base.flatten()[positions_in_base(tensor)]
+        inherit_history(tensor, part.reshape(tensor._array.shape))
+    view.base_node, view.writes = view.base._node, writes
+
+
+def inherit_history(tensor: Tensor, successor: Tensor) -> None:
+    """Give a tensor the history of another. `retain_grad` follows it there, and hooks do not."""
+    old, new = tensor._node, successor._node
+    if old is not None and new is not None and old is not new and old.parents:
+        new.retain, old.retain = old.retain, None
+    tensor._node = new
+
+
+def positions_in_base(tensor: Tensor) -> Tensor | slice:
+    """The key that picks a view's elements, in order, out of its flattened base."""
+    assert tensor._view is not None
+    part, whole = tensor._array, tensor._view.base._array
+    if part.dtype != whole.dtype:
+        raise RuntimeError(
+            "gradients cannot follow an in-place write between a complex tensor and its real or "
+            "imaginary part; change a .clone() instead"
+        )
+    if whole.flags.c_contiguous and part.size:  # then the work is in proportion to the view
+        start = (arrays.address(part) - arrays.address(whole)) // whole.itemsize
+        if part.flags.c_contiguous:
+            return slice(start, start + part.size)
+        positions = np.asarray(start)
+        for size, stride in zip(part.shape, part.strides, strict=True):
+            positions = positions[..., None] + np.arange(size) * (stride // whole.itemsize)
+    else:
+        positions = arrays.positions_in(whole, part)
+    return wrap(devices.moved(positions.reshape(-1), devices.device_of(whole)))

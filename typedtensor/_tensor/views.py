@@ -1,16 +1,21 @@
 """Tensors that share memory, and writes into them."""
 
-import weakref
 from collections.abc import Callable
-from functools import cache
-from typing import NoReturn, TypeVar
+from typing import TypeVar
 
 from typedtensor._backend import arrays
 from typedtensor._backend.arrays import Array
 from typedtensor._graph.modes import mode
-from typedtensor._tensor.base import Tensor, View, alias, storage_of
+from typedtensor._tensor.base import Tensor, View, alias, storage_of, view_of
 from typedtensor._tensor.dispatch import current_op
-from typedtensor._tensor.recording import Edge, attach, positions_in_base, record, tracked
+from typedtensor._tensor.recording import (
+    Edge,
+    attach,
+    inherit_history,
+    positions_in_base,
+    record,
+    tracked,
+)
 
 # The type of an in-place op's target, which is also its result.
 Target = TypeVar("Target", bound=Tensor)
@@ -19,9 +24,10 @@ Target = TypeVar("Target", bound=Tensor)
 def as_view(array: Array, input: Tensor) -> Tensor:
     """An untracked tensor of an array that looks into `input`, for `record_jointly`."""
     result = alias(array, input)
-    outer = input._view
+    outer = input._view and view_of(input)
     base = input if outer is None else outer.base
-    result._view = View(base, base._node, mode.recording and (outer is None or outer.tracked))
+    origin = "no_grad" if not mode.recording else "op" if outer is None else outer.origin
+    result._view = View(base, base._node, storage_of(result).writes, origin)
     return result
 
 
@@ -37,47 +43,48 @@ def record_copied_view(array: Array, input: Tensor, gradient: Callable[[Tensor],
     """Like `record`, for a copy that stands in for a view, and so must not drift from `input`."""
     result = record(array, (input, gradient))
     storage = storage_of(result)
-    storage.copied_from = weakref.ref(storage_of(input))
+    storage.stand_in_for(storage_of(input))
     storage.watch(result)
     return result
 
 
-@cache
-def _outdated(cls: type) -> type[Tensor]:
-    def refuse(_: Tensor) -> NoReturn:
-        raise RuntimeError(
-            "this tensor came from a view or reshape that had to copy, and its base has been "
-            "written since; take the view again after the write"
-        )
-
-    return type(cls.__name__, (cls,), {"__slots__": (), "_array": property(refuse)})
-
-
 def prepare_write(target: Tensor, *sources: object) -> bool:
     """Check that `target` may be written, count the write, and say whether it is to be recorded."""
-    array, view, storage = target._array, target._view, target._storage
-    base = target if view is None else view.base
-    recorded = tracked(target, base, *sources)
-    problem = None
-    if recorded and base._node is not None and not base._node.parents:
-        problem = "is a leaf that requires grad, or a view of one; write under tt.no_grad()"
-    elif recorded and view is not None and not view.tracked:
-        problem = "is a view that was taken under no_grad; take it and write it in one mode"
-    elif not getattr(array.flags, "writeable", True):
-        problem = "is on read-only memory; .clone() it first"
+    array, view, storage = target._array, view_of(target), target._storage
+    recorded = mode.recording and tracked(target, view and view.base, *sources)
+    problem = _obstacle_to_recording(target, view) if recorded else None
+    if problem is not None:
+        pass
     elif arrays.overlaps_itself(array):
         problem = "has several elements in one place, as after expand; .clone() it first"
-    elif storage is not None and storage.source() is not None:
+    elif not getattr(array.flags, "writeable", True):
+        problem = "is on read-only memory; .clone() it first"
+    elif storage is not None and storage.copied_from and storage.has_source():
         problem = "is a view that had to copy, so its base would miss the write; .clone() it first"
     if problem is not None:
         raise RuntimeError(f"{current_op.get()} cannot write into a tensor that {problem}")
     if storage is not None:
         storage.writes += 1
         if storage.copies:
-            for copy in storage.copies.values():
-                copy.__class__ = _outdated(type(copy))
-            storage.copies = None
+            storage.outdate_copies()
     return recorded
+
+
+def _obstacle_to_recording(target: Tensor, view: View | None) -> str | None:
+    base = target if view is None else view.base
+    if base._node is not None and not base._node.parents:
+        return "is a leaf that requires grad, or a view of one; write under tt.no_grad()"
+    if view is None:
+        return None
+    if view.origin == "no_grad":
+        return "is a view that was taken under no_grad; take it and write it in one mode"
+    if view.origin == "Function":
+        return "is a view returned by a custom Function; .clone() it first"
+    if base._dtype is not target._dtype:
+        return "is one part of a complex tensor, while gradients are recorded; .clone() it first"
+    if arrays.overlaps_itself(base._array):
+        return "is a view of one with several elements in one place; .clone() it first"
+    return None
 
 
 def record_write(target: Tensor, *edges: Edge) -> None:
@@ -85,25 +92,23 @@ def record_write(target: Tensor, *edges: Edge) -> None:
     result = alias(target._array, target)
     attach(result, edges)
     if target._view is None:
-        _succeed(target, result)
+        inherit_history(target, result)
         return
     base, positions = target._view.base, positions_in_base(target)
-    shape = base._array.shape
+    base_shape, shape = base._array.shape, target._array.shape
 
     def outside_the_view(grad: Tensor) -> Tensor:
         rest = grad.flatten().clone()
         rest[positions] = 0
-        return rest.reshape(shape)
+        return rest.reshape(base_shape)
+
+    def inside_the_view(grad: Tensor) -> Tensor:
+        return grad.flatten()[positions].reshape(shape)
 
     whole = alias(base._array, base)
-    attach(whole, [(base, outside_the_view), (result, lambda grad: grad.flatten()[positions])])
-    _succeed(base, whole)
-
-
-def _succeed(tensor: Tensor, successor: Tensor) -> None:
-    if tensor._node is not None and successor._node is not None:
-        successor._node.retain, tensor._node.retain = tensor._node.retain, None
-    tensor._node = successor._node
+    covered = result._node is not None and target._array.size == base._array.size
+    attach(whole, [(None if covered else base, outside_the_view), (result, inside_the_view)])
+    inherit_history(base, whole)
 
 
 def update(target: Target, compute: Callable[[Tensor], Tensor], *sources: object) -> Target:
