@@ -176,6 +176,7 @@ def read_in_full(value):
             read_in_full(each)
 
 
+@pytest.mark.filterwarnings("ignore:invalid escape sequence")
 @pytest.mark.parametrize("target", ["zip", "pickle", "legacy", "safetensors"])
 def test_a_mutated_file_loads_or_is_refused(target):
     """Set TYPEDTENSOR_FUZZ_CASES for a longer run."""

@@ -8,7 +8,7 @@ from typing import Any, Final, TypeAlias
 
 import numpy as np
 
-from typedtensor._backend.arrays import Array
+from typedtensor._backend.arrays import DTYPE_OF, Array
 from typedtensor._backend.devices import device
 from typedtensor._rules.dtypes import DTYPES, DType, complex128
 from typedtensor._serialization import _limits, _safetensors
@@ -45,7 +45,7 @@ class _Encoder:
                 "levels deep"
             )
         match value:
-            case np.bool_() | np.integer() | np.float16() | np.float32() | np.complex64():
+            case np.generic() if value.dtype in DTYPE_OF:
                 return self.encoded(value.item(), path)
             case float() if not math.isfinite(value):
                 return {"float": str(float(value))}

@@ -16,7 +16,10 @@ from typedtensor.data._datasets import Indexable
 @contextmanager
 def seeded(*entropy: int) -> Iterator[None]:
     """Seed our own, numpy's and Python's global random numbers, and put them back afterwards."""
-    ours, numpys, pythons = get_rng_state(), np.random.get_state(legacy=False), random.getstate()
+    ours, pythons = get_rng_state(), random.getstate()
+    numpys: Any = np.random.get_state(legacy=False)
+    if numpys["bit_generator"] == "MT19937":  # numpy restores a list twenty times as fast
+        numpys["state"]["key"] = numpys["state"]["key"].tolist()
     # Three seeds, because numpy and Python would draw the very same numbers from one.
     seeds = np.random.SeedSequence(entropy).generate_state(3, np.uint64).tolist()
     try:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Generic, Protocol
@@ -161,7 +162,7 @@ class DataLoader(Generic[Batch_co]):
                 np.random.default_rng(seed).permutation(count) if self.shuffle else np.arange(count)
             )
         with seeded(seed):
-            order = np.array([index.__index__() for index in self.sampler], np.int64)
+            order = np.array(list(map(operator.index, self.sampler)), np.int64)
         if len(order) != count:
             raise ValueError(f"the sampler has length {count}, and gave {len(order)} indices")
         return order
