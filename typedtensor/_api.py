@@ -11,6 +11,7 @@ from typedtensor._tensor.bitwise import *
 from typedtensor._tensor.comparison import *
 from typedtensor._tensor.conversion import *
 from typedtensor._tensor.creation import *
+from typedtensor._tensor.differences import *
 from typedtensor._tensor.display import *
 from typedtensor._tensor.division import *
 from typedtensor._tensor.elementary import *
@@ -21,11 +22,13 @@ from typedtensor._tensor.indexing import *
 from typedtensor._tensor.inplace import *
 from typedtensor._tensor.intake import *
 from typedtensor._tensor.joining import *
+from typedtensor._tensor.layouts import *
 from typedtensor._tensor.limits import *
 from typedtensor._tensor.ordering import *
 from typedtensor._tensor.parts import *
 from typedtensor._tensor.powers import *
 from typedtensor._tensor.products import *
+from typedtensor._tensor.quantization import *
 from typedtensor._tensor.random import *
 from typedtensor._tensor.reductions import *
 from typedtensor._tensor.rounding import *

@@ -1,11 +1,11 @@
 """DLPack in and out, with what numpy's own support leaves out: bfloat16."""
 
 import ctypes
-import importlib
 from typing import Any, Final
 
 import numpy as np
 
+from typedtensor._backend import gpus
 from typedtensor._backend.arrays import NUMPY_DTYPE, Array
 from typedtensor._rules import dtypes
 
@@ -91,5 +91,5 @@ def imported(producer: Any) -> Array:
     """An array on the memory of anything that has `__dlpack__`."""
     source = _Relabelled(producer)
     on_gpu = source.__dlpack_device__()[0] in _CUDA_DEVICES
-    array: Array = importlib.import_module("cupy" if on_gpu else "numpy").from_dlpack(source)
+    array: Array = gpus.runtime().from_dlpack(source) if on_gpu else np.from_dlpack(source)
     return array.view(_BFLOAT16) if source.is_bfloat16 else array

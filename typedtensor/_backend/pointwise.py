@@ -52,8 +52,6 @@ def fmod(dividend: Array, divisor: Array) -> Any:
 
 def power(base: Array, exponent: Array) -> Any:
     """A power. An integer to a negative power is rounded towards zero."""
-    if base.dtype.kind == "c":
-        return np.where(exponent == 0, 1, np.power(base, exponent))
     if base.dtype.kind != "i":
         return np.power(base, exponent)
     negative = exponent < 0

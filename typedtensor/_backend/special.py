@@ -36,9 +36,8 @@ def polygamma(order: int, array: Array) -> Any:
     if order == 1:  # by reflection, since the series below is slow and inexact far left of zero
         mirrored = wide < 0.5
         series = function("zeta")(2.0, np.where(mirrored, 1 - wide, wide))
-        return np.where(mirrored, (np.pi / np.sin(np.pi * wide)) ** 2 - series, series).astype(
-            array.dtype
-        )
+        reflected = (np.pi / np.sin(np.pi * array)) ** 2 - series
+        return np.where(mirrored, reflected, series).astype(array.dtype)
     factorial = importlib.import_module(MODULES["cpu"]).gamma(order + 1.0)
     values = function("zeta")(order + 1.0, wide) * factorial
     return (values if order % 2 else -values).astype(array.dtype)

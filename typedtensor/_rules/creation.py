@@ -40,6 +40,10 @@ def trackable(input: Spec, requires_grad: bool = True) -> Spec:
 def sized(*size: DimOrDims, dtype: DType | None = None, requires_grad: bool = False) -> Spec:
     if not size:
         raise ShapeError("needs a size; write () for a tensor with no dims")
+    for each in size[0] if type(size[0]) is tuple else size:
+        if isinstance(each, Spec | float):
+            kind = "float" if isinstance(each, float) else "tensor"
+            raise TypeError(f"a size must be an int, got a {kind}; convert it with int()")
     shape = unpacked(size)
     require_at_least(0, sizes=shape)
     return trackable(Spec(chosen(dtype, dtypes.float32), shape), requires_grad)
@@ -115,7 +119,13 @@ def arange(
     kind = _kind_of(start, end, step, 0)
     for each in (kind, chosen(dtype, kind)):
         require_dtype(each, (Integer, Floating), "an integer or floating dtype")
+    if dtype is dtypes.int64:  # PyTorch drops the fractions first, for this dtype alone
+        start, end, step = map(_without_fraction, (start, end, step))
     return sized(_steps(start, end, step), dtype=dtype or kind, requires_grad=requires_grad)
+
+
+def _without_fraction(number: Operand) -> Operand:
+    return int(number) if isinstance(number, float) and math.isfinite(number) else number
 
 
 def _steps(start: Operand, end: Operand, step: Operand) -> Dim:
@@ -151,7 +161,6 @@ def spaced(
     require_dtype(dtype, (Integer, Inexact), "a numeric dtype")
     if natural.is_complex and not dtype.is_complex:
         raise DTypeError(f"needs a complex dtype for complex ends, got {show_dtype(dtype)}")
-    require_at_least(0, steps=steps)
     return sized(steps, dtype=dtype, requires_grad=requires_grad)
 
 

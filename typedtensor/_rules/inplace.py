@@ -3,16 +3,15 @@
 from collections.abc import Callable
 from functools import wraps
 
-from typedtensor._rules import pointwise
+from typedtensor._rules import comparison, pointwise
 from typedtensor._rules.errors import ShapeError
 from typedtensor._rules.pointwise import assignable, require_fits, stored
-from typedtensor._rules.registry import OPS, rule
+from typedtensor._rules.registry import OPS, Rule, rule
 from typedtensor._rules.spec import Operand, Spec
 
 
-def _in_place(name: str) -> Callable[..., Spec]:
+def _in_place(name: str, plain: Rule) -> Callable[..., Spec]:
     """The rule of an op's in-place form: its own, and the result must fit where it is written."""
-    plain = OPS[name]
 
     @rule(f"{name}_")
     @wraps(plain)
@@ -25,22 +24,26 @@ def _in_place(name: str) -> Callable[..., Spec]:
 
 
 OF = {
-    name: _in_place(name)
+    name: _in_place(name, OPS[name])
     for name in (
         *("add", "sub", "mul", "div", "floor_divide", "remainder", "fmod", "pow"),
-        *("addcmul", "addcdiv", "lerp", "clamp", "clamp_min", "clamp_max", "nan_to_num"),
+        *("addcmul", "addcdiv", "lerp", "nan_to_num"),
         *("neg", "abs", "sign", "relu", "sigmoid", "tanh", "ceil", "floor", "round", "trunc"),
         *("exp", "log", "log1p", "sqrt", "rsqrt", "square", "reciprocal", "sin", "cos", "erfinv"),
         *("bitwise_not", "bitwise_and", "bitwise_or", "bitwise_xor"),
         *("bitwise_left_shift", "bitwise_right_shift"),
         *("logical_not", "logical_and", "logical_or", "logical_xor"),
     )
+} | {
+    plain.__name__: _in_place(plain.__name__, plain)
+    for plain in (comparison.clamp, comparison.clamp_min, comparison.clamp_max)
 }
 
 
 @rule()
 def copy_(input: Spec, src: Spec) -> Spec:
-    return assignable(src.with_dtype(src.dtype), input)
+    pointwise.require_tensors(input, src)
+    return assignable(src, input)
 
 
 @rule()

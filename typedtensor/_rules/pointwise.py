@@ -1,6 +1,7 @@
 """Rules for ops that work element by element."""
 
 import math
+import numbers
 from typing import Final
 
 from typedtensor._rules import dtypes, promotion
@@ -30,6 +31,25 @@ def elementwise(*operands: Operand) -> Spec:
     return Spec(common_dtype(*operands), broadcast(*shapes))
 
 
+def require_tensors(*operands: object) -> None:
+    """Refuse numbers, where the op takes none."""
+    for operand in operands:
+        if not isinstance(operand, Spec):
+            raise TypeError(f"expected a tensor, got {type(operand).__name__}")
+
+
+def of_tensors(*operands: Spec) -> Spec:
+    """`elementwise`, for an op that takes no numbers."""
+    require_tensors(*operands)
+    return elementwise(*operands)
+
+
+def _of_any_tensor(input: Operand, other: Operand) -> Spec:
+    if not isinstance(other, Spec):
+        require_tensors(input)
+    return elementwise(input, other)
+
+
 def stored(result: Spec, target: Spec) -> Spec:
     """Check that a result can be written over `target`."""
     require_storable(result.dtype, target.dtype)
@@ -55,7 +75,7 @@ _LARGEST: Final[dict[DType, float]] = {
 
 def require_fits(value: Operand | None, dtype: DType) -> None:
     """Refuse a number that is to be stored as it is, and is beyond the dtype's range."""
-    if not isinstance(value, int | float | complex) or isinstance(dtype, Bool):
+    if not isinstance(value, int | float | complex | numbers.Complex) or isinstance(dtype, Bool):
         return
     if isinstance(dtype, Integer):
         count = 256**dtype.itemsize
@@ -69,7 +89,8 @@ def require_fits(value: Operand | None, dtype: DType) -> None:
         raise DTypeError(f"cannot hold {value} in {show_dtype(dtype)} without overflow")
 
 
-def _refuse_bool(*operands: Operand) -> None:
+def refuse_bool(*operands: Operand) -> None:
+    """Refuse truth values, which have no sign."""
     if any(isinstance(common_dtype(operand), Bool) for operand in operands):
         raise DTypeError("cannot take Bool; use ~ to invert a mask, or convert it with .float()")
 
@@ -90,18 +111,20 @@ def _require_factor(name: str, factor: Number, dtype: DType) -> None:
 
 @rule("neg", "positive")
 def neg(input: Spec) -> Spec:
-    _refuse_bool(input)
+    require_tensors(input)
+    refuse_bool(input)
     return input
 
 
-@rule("relu", "ceil", "floor", "trunc")
+@rule("ceil", "floor", "trunc")
 def real_number(input: Spec) -> Spec:
-    _refuse_bool(input)
-    require_real(input.dtype)
+    require_real(neg(input).dtype)
     return input
 
 
-relu = real_number
+@rule()
+def relu(input: Spec) -> Spec:
+    return real_number(input)
 
 
 @rule("round")
@@ -126,12 +149,13 @@ def sign(input: Spec) -> Spec:
 
 @rule("sgn", "conj", "conj_physical", "nan_to_num")
 def same(input: Spec) -> Spec:
-    return input.with_dtype(input.dtype)
+    require_tensors(input)
+    return input
 
 
 @rule()
 def square(input: Spec) -> Spec:
-    return elementwise(input, 2)
+    return _of_any_tensor(input, 2)
 
 
 @rule(
@@ -160,13 +184,13 @@ def polygamma(n: Dim, input: Spec) -> Spec:
 def mvlgamma(input: Spec, p: Dim) -> Spec:
     if less(p, 1):
         raise ShapeError(f"needs p of at least 1, got {p}")
-    _refuse_bool(input)
+    refuse_bool(input)
     return real_function(input)
 
 
 @rule("abs")
 def magnitude(input: Spec) -> Spec:
-    _refuse_bool(input)
+    refuse_bool(input)
     return real(input)
 
 
@@ -213,14 +237,22 @@ def promoted(input: Operand, other: Operand) -> Spec:
 @rule()
 def add(input: Operand, other: Operand, alpha: Number = 1) -> Spec:
     result = elementwise(input, other)
+    if isinstance(alpha, bool) and not isinstance(result.dtype, Bool):
+        raise DTypeError(f"takes a bool alpha only for Bool, got {show_dtype(result.dtype)}")
     _require_factor("alpha", alpha, result.dtype)
     return result
 
 
-@rule("sub", "rsub")
+@rule()
 def sub(input: Operand, other: Operand, alpha: Number = 1) -> Spec:
-    _refuse_bool(input, other)
+    refuse_bool(input, other)
     return add(input, other, alpha)
+
+
+@rule()
+def rsub(input: Spec, other: Operand, alpha: Number = 1) -> Spec:
+    require_tensors(input)
+    return sub(other, input, alpha)
 
 
 @rule("true_divide", "rdiv")
@@ -228,9 +260,20 @@ def division(input: Operand, other: Operand) -> Spec:
     return float_promoted(elementwise(input, other))
 
 
-@rule("floor_divide", "rfloor_divide", "remainder", "rremainder", "fmod")
+@rule("floor_divide", "rfloor_divide")
 def whole_division(input: Operand, other: Operand) -> Spec:
     return real_number(elementwise(input, other))
+
+
+@rule("remainder", "rremainder")
+def remainder(input: Operand, other: Operand) -> Spec:
+    return real_number(_of_any_tensor(input, other))
+
+
+@rule()
+def fmod(input: Spec, other: Operand) -> Spec:
+    require_tensors(input)
+    return remainder(input, other)
 
 
 @rule()
@@ -240,14 +283,16 @@ def div(input: Operand, other: Operand, rounding_mode: str | None = None) -> Spe
 
 @rule()
 def pow(input: Operand, exponent: Operand) -> Spec:
-    result = elementwise(input, exponent)
+    result = _of_any_tensor(input, exponent)
     if isinstance(input, Spec) and isinstance(exponent, Spec):
-        _refuse_bool(result)
-    if isinstance(result.dtype, Integer) and isinstance(exponent, int) and exponent < 0:
-        raise DTypeError(
-            f"cannot raise {show_dtype(result.dtype)} to the negative power {exponent}; "
-            "convert it with .float()"
-        )
+        refuse_bool(result)
+    if isinstance(result.dtype, Integer) and isinstance(exponent, int | numbers.Integral):
+        if exponent < 0:
+            raise DTypeError(
+                f"cannot raise {show_dtype(result.dtype)} to the negative power {exponent}; "
+                "convert it with .float()"
+            )
+        require_fits(exponent, result.dtype)
     return result
 
 
@@ -258,13 +303,13 @@ def rpow(input: Spec, other: Operand) -> Spec:
 
 @rule()
 def float_power(input: Operand, exponent: Operand) -> Spec:
-    result = elementwise(input, exponent)
+    result = _of_any_tensor(input, exponent)
     return result.with_dtype(promotion.promoted(result.dtype, dtypes.float64))
 
 
 @rule()
 def addcmul(input: Spec, tensor1: Spec, tensor2: Spec, value: Number = 1) -> Spec:
-    result = neg(elementwise(input, tensor1, tensor2))
+    result = neg(of_tensors(input, tensor1, tensor2))
     _require_factor("value", value, result.dtype)
     return result
 
@@ -287,26 +332,37 @@ def lerp(input: Spec, end: Spec, weight: Operand) -> Spec:
     return elementwise(input, end, weight).with_dtype(input.dtype)
 
 
-@rule("atan2", "copysign", "xlogy")
-def real_function_of_two(input: Operand, other: Operand) -> Spec:
-    return real_function(elementwise(input, other))
+@rule()
+def atan2(input: Spec, other: Spec) -> Spec:
+    return real_function(of_tensors(input, other))
+
+
+@rule()
+def xlogy(input: Operand, other: Operand) -> Spec:
+    return real_function(_of_any_tensor(input, other))
+
+
+@rule()
+def copysign(input: Spec, other: Operand) -> Spec:
+    require_tensors(input)
+    return xlogy(input, other)
 
 
 @rule("hypot", "nextafter", "logaddexp2", "igamma", "igammac")
 def floating_pair(input: Spec, other: Spec) -> Spec:
-    return floating(elementwise(input, other))
+    return floating(of_tensors(input, other))
 
 
 @rule()
 def logaddexp(input: Spec, other: Spec) -> Spec:
-    result = elementwise(input, other)
+    result = of_tensors(input, other)
     require_inexact(result.dtype)
     return result
 
 
 @rule()
 def ldexp(input: Spec, other: Spec) -> Spec:
-    return division(input, other)
+    return float_promoted(of_tensors(input, other))
 
 
 # Bits
@@ -320,89 +376,16 @@ def bitwise_not(input: Spec) -> Spec:
 
 @rule("bitwise_and", "bitwise_or", "bitwise_xor")
 def bitwise(input: Operand, other: Operand) -> Spec:
-    return bitwise_not(elementwise(input, other))
+    return bitwise_not(_of_any_tensor(input, other))
 
 
 @rule("bitwise_left_shift", "bitwise_right_shift", "rleft_shift", "rright_shift")
 def shift(input: Operand, other: Operand) -> Spec:
-    result = elementwise(input, other)
+    result = _of_any_tensor(input, other)
     require_dtype(result.dtype, Integer, "an integer tensor")
     return result
 
 
-# Comparing and choosing
-
-
-@rule("eq", "ne", "__eq__", "__ne__", "logical_and", "logical_or", "logical_xor")
-def equality(input: Operand, other: Operand) -> Spec:
-    return elementwise(input, other).with_dtype(dtypes.bool_)
-
-
-@rule("lt", "le", "gt", "ge")
-def ordering(input: Operand, other: Operand) -> Spec:
-    require_real(common_dtype(input, other))
-    return equality(input, other)
-
-
-@rule()
-def isclose(input: Spec, other: Spec) -> Spec:
-    require_same_dtype(input=input, other=other)
-    return equality(input, other)
-
-
-@rule()
-def allclose(input: Spec, other: Spec) -> None:
-    isclose(input, other)
-
-
-@rule()
-def equal(input: Spec, other: Spec) -> None:
-    promotion.promoted(input.dtype, other.dtype)
-
-
-@rule("maximum", "minimum")
-def extreme(input: Spec, other: Spec) -> Spec:
-    result = elementwise(input, other)
-    require_real(result.dtype)
-    return result
-
-
-@rule()
-def clamp(input: Spec, min: Operand | None = None, max: Operand | None = None) -> Spec:
-    bounds = [bound for bound in (min, max) if bound is not None]
-    if not bounds:
-        raise ShapeError("needs min, max or both")
-    result = elementwise(input, *bounds)
-    require_real(result.dtype)
-    for bound in bounds:
-        require_fits(bound, result.dtype)
-    return result
-
-
-@rule()
-def clamp_min(input: Spec, min: Operand) -> Spec:
-    return clamp(input, min=min)
-
-
-@rule()
-def clamp_max(input: Spec, max: Operand) -> Spec:
-    return clamp(input, max=max)
-
-
-@rule()
-def where(condition: Spec, input: Operand, other: Operand) -> Spec:
-    require_dtype(condition.dtype, Bool, "a Bool condition", "convert it with .bool()")
-    dtype = common_dtype(input, other)
-    for choice in (input, other):
-        require_fits(choice, promotion.accumulator(dtype))
-    return elementwise(condition, input, other).with_dtype(dtype)
-
-
-@rule()
-def keep_where(input: Spec, condition: Spec, other: Operand) -> Spec:
-    return where(condition, input, other)
-
-
-@rule()
-def contains(input: Spec, element: Operand) -> None:
-    equality(input, element)
+@rule("logical_and", "logical_or", "logical_xor")
+def logical(input: Spec, other: Spec) -> Spec:
+    return predicate(of_tensors(input, other))

@@ -93,4 +93,8 @@ def scalar_dtype(value: object) -> DType:
         return dtypes.int64
     if isinstance(value, numbers.Complex):
         return dtypes.float32 if isinstance(value, numbers.Real) else dtypes.complex64
+    if kind.__module__ == "numpy":
+        raise TypeError(
+            f"expected a tensor or a number, got numpy's {kind.__name__}; convert it with tt.tensor"
+        )
     raise TypeError(f"expected a tensor or a number, got {kind.__name__}")

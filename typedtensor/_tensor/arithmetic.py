@@ -9,7 +9,7 @@ from typedtensor._backend.arrays import Array
 from typedtensor._rules import pointwise as rules
 from typedtensor._tensor.base import Tensor
 from typedtensor._tensor.dispatch import infer, op
-from typedtensor._tensor.elementwise import binary, compute, conjugate, evaluate, unary, unchanged
+from typedtensor._tensor.elementwise import binary, conjugate, evaluate, unary, unchanged
 from typedtensor._tensor.recording import record
 from typedtensor._tensor.signatures import promoted_op
 from typedtensor._typing import D, S
@@ -67,6 +67,8 @@ def sub(input: Tensor | complex, other: Tensor | complex, *, alpha: complex = 1)
 @promoted_op
 def rsub(input: Tensor, other: Tensor | complex, *, alpha: complex = 1) -> Tensor:
     """`other - alpha * input`."""
+    if not isinstance(input, Tensor):
+        infer(rules.rsub, input, other)
     return _difference(other, input, alpha)
 
 
@@ -129,7 +131,7 @@ def addcdiv(input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: complex =
 def lerp(input: Tensor[D], end: Tensor, weight: Tensor | complex) -> Tensor[D]:
     """`input + weight * (end - input)`: the point that far from `input` towards `end`."""
     return record(
-        compute(pointwise.lerp, rules.lerp, input, end, weight),
+        evaluate(pointwise.lerp, infer(rules.lerp, input, end, weight).dtype, input, end, weight),
         (input, lambda grad: grad * conjugate(1 - weight)),
         (end, lambda grad: grad * conjugate(weight)),
         (weight, lambda grad: grad * conjugate(end - input)),

@@ -87,19 +87,19 @@ def logical_not(input: Tensor[Any, S]) -> Tensor[Bool, S]:
 @op
 def logical_and(input: Tensor, other: Tensor) -> Tensor[Bool]:
     """Where both elements are not zero."""
-    return wrap(compute(np.logical_and, rules.equality, input, other))
+    return wrap(compute(np.logical_and, rules.logical, input, other))
 
 
 @op
 def logical_or(input: Tensor, other: Tensor) -> Tensor[Bool]:
     """Where either element is not zero."""
-    return wrap(compute(np.logical_or, rules.equality, input, other))
+    return wrap(compute(np.logical_or, rules.logical, input, other))
 
 
 @op
 def logical_xor(input: Tensor, other: Tensor) -> Tensor[Bool]:
     """Where exactly one of the elements is zero."""
-    return wrap(compute(np.logical_xor, rules.equality, input, other))
+    return wrap(compute(np.logical_xor, rules.logical, input, other))
 
 
 class BitwiseMethods:

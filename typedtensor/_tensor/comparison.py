@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 
 from typedtensor._backend.arrays import Array
-from typedtensor._rules import pointwise as rules
-from typedtensor._rules import promotion
-from typedtensor._rules.dtypes import Bool, Inexact
+from typedtensor._rules import comparison as rules
+from typedtensor._rules import pointwise, promotion
+from typedtensor._rules.dtypes import Bool, Inexact, Int64
 from typedtensor._rules.spec import Spec, common_dtype
 from typedtensor._tensor.base import Tensor, wrap
 from typedtensor._tensor.dispatch import infer, op
@@ -107,35 +107,35 @@ def ge(input: Tensor, other: Tensor | complex) -> Tensor[Bool]:
 @op
 def isnan(input: Tensor[Any, S]) -> Tensor[Bool, S]:
     """Where the elements are NaN."""
-    infer(rules.predicate, input)
+    infer(pointwise.predicate, input)
     return wrap(np.isnan(input._array))
 
 
 @op
 def isinf(input: Tensor[Any, S]) -> Tensor[Bool, S]:
     """Where the elements are infinite."""
-    infer(rules.predicate, input)
+    infer(pointwise.predicate, input)
     return wrap(np.isinf(input._array))
 
 
 @op
 def isposinf(input: Tensor[Any, S]) -> Tensor[Bool, S]:
     """Where the elements are positive infinity."""
-    infer(rules.real_predicate, input)
+    infer(pointwise.real_predicate, input)
     return wrap(np.isinf(input._array) & (input._array > 0))
 
 
 @op
 def isneginf(input: Tensor[Any, S]) -> Tensor[Bool, S]:
     """Where the elements are negative infinity."""
-    infer(rules.real_predicate, input)
+    infer(pointwise.real_predicate, input)
     return wrap(np.isinf(input._array) & (input._array < 0))
 
 
 @op
 def isfinite(input: Tensor[Any, S]) -> Tensor[Bool, S]:
     """Where the elements are neither infinite nor NaN."""
-    infer(rules.predicate, input)
+    infer(pointwise.predicate, input)
     return wrap(np.isfinite(input._array))
 
 
@@ -180,10 +180,20 @@ def contains(input: Tensor, element: Tensor | complex) -> bool:
     return bool(eq(input, element)._array.any())
 
 
+@overload
+def where(condition: Tensor, input: Tensor | complex, other: Tensor | complex) -> Tensor: ...
+@overload
+def where(condition: Tensor) -> tuple[Tensor[Int64], ...]: ...
 @op
-def where(condition: Tensor, input: Tensor | complex, other: Tensor | complex) -> Tensor:
-    """Elements of `input` where `condition` holds, and of `other` elsewhere."""
-    dtype = infer(rules.where, condition, input, other).dtype
+def where(condition: Tensor, input: Any = None, other: Any = None) -> Tensor | tuple[Tensor, ...]:
+    """Elements of `input` where `condition` holds, and of `other` elsewhere.
+
+    With a condition alone, the indices at which it holds: one tensor for each dim.
+    """
+    spec = infer(rules.where, condition, input, other)
+    if input is None:
+        return condition.nonzero(as_tuple=True)
+    dtype = spec.dtype
     return record(
         np.where(condition._array, operand_array(input, dtype), operand_array(other, dtype)),
         (input, lambda grad: where(condition, grad, 0)),
@@ -197,6 +207,11 @@ def keep_where(input: Tensor, condition: Tensor, other: Tensor | complex) -> Ten
     return where(condition, input, other)
 
 
+def _extreme(function: np.ufunc, input: Tensor, other: Tensor) -> Array:
+    infer(rules.extreme, input, other)
+    return binary(function, rules.extreme, input, other)
+
+
 def _share(grad: Tensor, own: Tensor, rival: Tensor, loses: Callable[..., Tensor]) -> Tensor:
     return where(loses(own, rival), 0, where(eq(own, rival), grad / 2, grad))
 
@@ -205,7 +220,7 @@ def _share(grad: Tensor, own: Tensor, rival: Tensor, loses: Callable[..., Tensor
 def maximum(input: Tensor, other: Tensor) -> Tensor:
     """The larger of each pair of elements. NaN wins, and a tie shares the gradient."""
     return record(
-        binary(np.maximum, rules.extreme, input, other),
+        _extreme(np.maximum, input, other),
         (input, lambda grad: _share(grad, input, other, lt)),
         (other, lambda grad: _share(grad, other, input, lt)),
     )
@@ -215,7 +230,7 @@ def maximum(input: Tensor, other: Tensor) -> Tensor:
 def minimum(input: Tensor, other: Tensor) -> Tensor:
     """The smaller of each pair of elements. NaN wins, and a tie shares the gradient."""
     return record(
-        binary(np.minimum, rules.extreme, input, other),
+        _extreme(np.minimum, input, other),
         (input, lambda grad: _share(grad, input, other, gt)),
         (other, lambda grad: _share(grad, other, input, gt)),
     )
@@ -269,7 +284,7 @@ def nan_to_num(
     neginf: float | None = None,
 ) -> Tensor[D, S]:
     """Numbers in place of NaN and the infinities: by default zero and the dtype's extremes."""
-    if not isinstance(infer(rules.same, input).dtype, Inexact):
+    if not isinstance(infer(pointwise.same, input).dtype, Inexact):
         return input.clone()
     part = promotion.real_part(input._dtype)
     largest = finfo(part).max

@@ -24,6 +24,8 @@ from typedtensor._rules.dtypes import (
     Int64,
     UInt8,
 )
+from typedtensor._rules.pointwise import require_tensors
+from typedtensor._tensor import layouts
 from typedtensor._tensor.base import Tensor, alias
 from typedtensor._tensor.dispatch import infer, op
 from typedtensor._tensor.elementwise import unchanged
@@ -36,29 +38,35 @@ _New = TypeVar("_New", bound=DType)
 
 
 @op
-def clone(input: Tensor[D, S]) -> Tensor[D, S]:
+def clone(
+    input: Tensor[D, S], *, memory_format: layouts.memory_format = layouts.preserve_format
+) -> Tensor[D, S]:
     """A copy with its own memory. Gradients flow back through it."""
-    return record(input._array.copy("K"), (input, unchanged))
+    if not isinstance(input, Tensor):
+        require_tensors(input)
+    array = layouts.laid_out(input._array, memory_format)
+    return record(array.copy("K") if array is input._array else array, (input, unchanged))
 
 
 @op
 def detach(input: Tensor[D, S]) -> Tensor[D, S]:
     """The same memory with no history."""
+    if not isinstance(input, Tensor):
+        require_tensors(input)
     return alias(input._array, input)
 
 
 @op
-def contiguous(input: Tensor[D, S]) -> Tensor[D, S]:
-    """The tensor with its elements in row-major order, copied only if they are not."""
-    if input._array.flags.c_contiguous:
-        return input
-    return record(input._array.copy("C"), (input, unchanged))
+def contiguous(
+    input: Tensor[D, S], *, memory_format: layouts.memory_format = layouts.contiguous_format
+) -> Tensor[D, S]:
+    """The tensor with no gaps, in row-major order or the one named. Copied only if it must be."""
+    return _converted(input, input._dtype, memory_format)
 
 
-def _in_dtype(input: Tensor, dtype: DType) -> Tensor:
-    if input._dtype is dtype:
-        return input
-    return record(converted(input._array, dtype), (input, unchanged))
+def _converted(input: Tensor, dtype: DType, layout: layouts.memory_format) -> Tensor:
+    array = layouts.laid_out(converted(input._array, dtype), layout)
+    return input if array is input._array else record(array, (input, unchanged))
 
 
 @overload
@@ -68,6 +76,8 @@ def to(
     /,
     non_blocking: bool = False,
     copy: bool = False,
+    *,
+    memory_format: layouts.memory_format = layouts.preserve_format,
 ) -> Tensor[_New, S]: ...
 @overload
 def to(
@@ -77,6 +87,8 @@ def to(
     dtype: _New,
     non_blocking: bool = False,
     copy: bool = False,
+    *,
+    memory_format: layouts.memory_format = layouts.preserve_format,
 ) -> Tensor[_New, S]: ...
 @overload
 def to(
@@ -87,6 +99,7 @@ def to(
     device: DeviceLike = None,
     non_blocking: bool = False,
     copy: bool = False,
+    memory_format: layouts.memory_format = layouts.preserve_format,
 ) -> Tensor[_New, S]: ...
 @overload
 def to(
@@ -98,6 +111,7 @@ def to(
     copy: bool = False,
     *,
     device: DeviceLike = None,
+    memory_format: layouts.memory_format = layouts.preserve_format,
 ) -> Tensor[D, S]: ...
 @op
 def to(
@@ -109,6 +123,7 @@ def to(
     copy: bool = False,
     *,
     device: DeviceLike = None,
+    memory_format: layouts.memory_format = layouts.preserve_format,
 ) -> Tensor:
     """The tensor in another dtype, on another device, or in those of another tensor.
 
@@ -133,6 +148,7 @@ def to(
         dtype = infer(rules.to, input, None, dtype).dtype
     origin, where = input.device, device if target is None else target
     array = converted(input._array if where is None else devices.moved(input._array, where), dtype)
+    array = layouts.laid_out(array, memory_format)
     if array is input._array:
         return clone(input) if copy else input
     return record(array, (input, unchanged if where is None else lambda grad: grad.to(origin)))
@@ -201,75 +217,99 @@ def to_type(input: Tensor, dtype: DType | None = None, non_blocking: bool = Fals
 
 
 @op
-def to_bool(input: Tensor[Any, S]) -> Tensor[Bool, S]:
+def to_bool(
+    input: Tensor[Any, S], *, memory_format: layouts.memory_format = layouts.preserve_format
+) -> Tensor[Bool, S]:
     """The tensor as Bool."""
-    return _in_dtype(input, dtypes.bool_)
+    return _converted(input, dtypes.bool_, memory_format)
 
 
 @op
-def to_uint8(input: Tensor[Any, S]) -> Tensor[UInt8, S]:
+def to_uint8(
+    input: Tensor[Any, S], *, memory_format: layouts.memory_format = layouts.preserve_format
+) -> Tensor[UInt8, S]:
     """The tensor as UInt8."""
-    return _in_dtype(input, dtypes.uint8)
+    return _converted(input, dtypes.uint8, memory_format)
 
 
 @op
-def to_int8(input: Tensor[Any, S]) -> Tensor[Int8, S]:
+def to_int8(
+    input: Tensor[Any, S], *, memory_format: layouts.memory_format = layouts.preserve_format
+) -> Tensor[Int8, S]:
     """The tensor as Int8."""
-    return _in_dtype(input, dtypes.int8)
+    return _converted(input, dtypes.int8, memory_format)
 
 
 @op
-def to_int16(input: Tensor[Any, S]) -> Tensor[Int16, S]:
+def to_int16(
+    input: Tensor[Any, S], *, memory_format: layouts.memory_format = layouts.preserve_format
+) -> Tensor[Int16, S]:
     """The tensor as Int16."""
-    return _in_dtype(input, dtypes.int16)
+    return _converted(input, dtypes.int16, memory_format)
 
 
 @op
-def to_int32(input: Tensor[Any, S]) -> Tensor[Int32, S]:
+def to_int32(
+    input: Tensor[Any, S], *, memory_format: layouts.memory_format = layouts.preserve_format
+) -> Tensor[Int32, S]:
     """The tensor as Int32."""
-    return _in_dtype(input, dtypes.int32)
+    return _converted(input, dtypes.int32, memory_format)
 
 
 @op
-def to_int64(input: Tensor[Any, S]) -> Tensor[Int64, S]:
+def to_int64(
+    input: Tensor[Any, S], *, memory_format: layouts.memory_format = layouts.preserve_format
+) -> Tensor[Int64, S]:
     """The tensor as Int64."""
-    return _in_dtype(input, dtypes.int64)
+    return _converted(input, dtypes.int64, memory_format)
 
 
 @op
-def to_float16(input: Tensor[Any, S]) -> Tensor[Float16, S]:
+def to_float16(
+    input: Tensor[Any, S], *, memory_format: layouts.memory_format = layouts.preserve_format
+) -> Tensor[Float16, S]:
     """The tensor as Float16."""
-    return _in_dtype(input, dtypes.float16)
+    return _converted(input, dtypes.float16, memory_format)
 
 
 @op
-def to_bfloat16(input: Tensor[Any, S]) -> Tensor[BFloat16, S]:
+def to_bfloat16(
+    input: Tensor[Any, S], *, memory_format: layouts.memory_format = layouts.preserve_format
+) -> Tensor[BFloat16, S]:
     """The tensor as BFloat16."""
-    return _in_dtype(input, dtypes.bfloat16)
+    return _converted(input, dtypes.bfloat16, memory_format)
 
 
 @op
-def to_float32(input: Tensor[Any, S]) -> Tensor[Float32, S]:
+def to_float32(
+    input: Tensor[Any, S], *, memory_format: layouts.memory_format = layouts.preserve_format
+) -> Tensor[Float32, S]:
     """The tensor as Float32."""
-    return _in_dtype(input, dtypes.float32)
+    return _converted(input, dtypes.float32, memory_format)
 
 
 @op
-def to_float64(input: Tensor[Any, S]) -> Tensor[Float64, S]:
+def to_float64(
+    input: Tensor[Any, S], *, memory_format: layouts.memory_format = layouts.preserve_format
+) -> Tensor[Float64, S]:
     """The tensor as Float64."""
-    return _in_dtype(input, dtypes.float64)
+    return _converted(input, dtypes.float64, memory_format)
 
 
 @op
-def to_complex64(input: Tensor[Any, S]) -> Tensor[Complex64, S]:
+def to_complex64(
+    input: Tensor[Any, S], *, memory_format: layouts.memory_format = layouts.preserve_format
+) -> Tensor[Complex64, S]:
     """The tensor as Complex64."""
-    return _in_dtype(input, dtypes.complex64)
+    return _converted(input, dtypes.complex64, memory_format)
 
 
 @op
-def to_complex128(input: Tensor[Any, S]) -> Tensor[Complex128, S]:
+def to_complex128(
+    input: Tensor[Any, S], *, memory_format: layouts.memory_format = layouts.preserve_format
+) -> Tensor[Complex128, S]:
     """The tensor as Complex128."""
-    return _in_dtype(input, dtypes.complex128)
+    return _converted(input, dtypes.complex128, memory_format)
 
 
 class ConversionMethods:

@@ -12,7 +12,8 @@ from typedtensor._backend import devices
 from typedtensor._backend.arrays import NUMPY_DTYPE, Array, converted
 from typedtensor._backend.devices import DeviceLike
 from typedtensor._rules import creation as rules
-from typedtensor._rules.dtypes import DType, Integer, int64
+from typedtensor._rules.dtypes import DType, Integer
+from typedtensor._tensor import layouts
 from typedtensor._tensor.base import Tensor, wrap
 from typedtensor._tensor.dispatch import infer, op
 from typedtensor._tensor.elementwise import operand_array
@@ -48,23 +49,32 @@ def _number(value: Any) -> Any:
     return value.item() if isinstance(value, np.generic | Tensor) and not value.ndim else value
 
 
-def _filled(spec: Any, value: complex | None, device: DeviceLike, requires_grad: bool) -> Tensor:
-    array = devices.allocate(spec.shape, spec.dtype, device)
+def _set_to(array: Array, value: complex | None, dtype: DType) -> Tensor:
     if value is not None:
-        with devices.working_on(device):
-            array[...] = operand_array(value, spec.dtype)
-    return created(array, None, requires_grad)
+        with devices.working_on(devices.device_of(array)):
+            array[...] = operand_array(value, dtype)
+    return wrap(array)
+
+
+def _filled(spec: Any, value: complex | None, device: DeviceLike, requires_grad: bool) -> Tensor:
+    tensor = _set_to(devices.allocate(spec.shape, spec.dtype, device), value, spec.dtype)
+    return tensor.requires_grad_() if requires_grad else tensor
 
 
 def _filled_like(
-    input: Tensor, spec: Any, value: complex | None, device: DeviceLike, requires_grad: bool
+    input: Tensor,
+    spec: Any,
+    value: complex | None,
+    device: DeviceLike,
+    requires_grad: bool,
+    layout: layouts.memory_format,
 ) -> Tensor:
-    if device is not None and devices.resolved(device) != input.device:
-        return _filled(spec, value, device, requires_grad)
-    array = np.empty_like(input._array, NUMPY_DTYPE[spec.dtype])  # keeps the layout
-    if value is not None:
-        array[...] = operand_array(value, spec.dtype)
-    return created(array, None, requires_grad)
+    if device is None or devices.resolved(device) is input.device:
+        array = np.empty_like(input._array, NUMPY_DTYPE[spec.dtype])  # keeps the layout
+    else:
+        array = devices.allocate(spec.shape, spec.dtype, device)
+    tensor = _set_to(layouts.laid_out(array, layout), value, spec.dtype)
+    return tensor.requires_grad_() if requires_grad else tensor
 
 
 @op
@@ -121,9 +131,12 @@ def empty_like(
     dtype: Like | None = None,
     device: DeviceLike = None,
     requires_grad: bool = False,
+    memory_format: layouts.memory_format = layouts.preserve_format,
 ) -> Tensor[Like, S]:
     """Elements that are not set, in the shape of `input`, and by default its dtype and device."""
-    return _filled_like(input, infer(rules.like, input, dtype), None, device, requires_grad)
+    return _filled_like(
+        input, infer(rules.like, input, dtype), None, device, requires_grad, memory_format
+    )
 
 
 @op
@@ -133,9 +146,12 @@ def zeros_like(
     dtype: Like | None = None,
     device: DeviceLike = None,
     requires_grad: bool = False,
+    memory_format: layouts.memory_format = layouts.preserve_format,
 ) -> Tensor[Like, S]:
     """Zeros in the shape of `input`, and by default its dtype and device."""
-    return _filled_like(input, infer(rules.like, input, dtype), 0, device, requires_grad)
+    return _filled_like(
+        input, infer(rules.like, input, dtype), 0, device, requires_grad, memory_format
+    )
 
 
 @op
@@ -145,9 +161,12 @@ def ones_like(
     dtype: Like | None = None,
     device: DeviceLike = None,
     requires_grad: bool = False,
+    memory_format: layouts.memory_format = layouts.preserve_format,
 ) -> Tensor[Like, S]:
     """Ones in the shape of `input`, and by default its dtype and device."""
-    return _filled_like(input, infer(rules.like, input, dtype), 1, device, requires_grad)
+    return _filled_like(
+        input, infer(rules.like, input, dtype), 1, device, requires_grad, memory_format
+    )
 
 
 @op
@@ -158,11 +177,17 @@ def full_like(
     dtype: Like | None = None,
     device: DeviceLike = None,
     requires_grad: bool = False,
+    memory_format: layouts.memory_format = layouts.preserve_format,
 ) -> Tensor[Like, S]:
     """One value in the shape of `input`, and by default its dtype and device."""
     value = _number(fill_value)
     return _filled_like(
-        input, infer(rules.full_like, input, value, dtype), value, device, requires_grad
+        input,
+        infer(rules.full_like, input, value, dtype),
+        value,
+        device,
+        requires_grad,
+        memory_format,
     )
 
 
@@ -249,7 +274,7 @@ def arange(
     first, last, stride = map(_number, (start, end, step))
     spec = infer(rules.arange, first, last, stride, dtype)
     first = 0 if last is None else first
-    if spec.dtype is int64:  # PyTorch drops the fractions first, for this dtype alone
+    if isinstance(spec.dtype, Integer):
         first, stride = int(first), int(stride)
     values = first + np.arange(spec.shape[0]) * stride
     return created(converted(values, spec.dtype), device, requires_grad)

@@ -8,14 +8,16 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from typedtensor._backend import pointwise
+from typedtensor._rules import dtypes
 from typedtensor._rules import pointwise as rules
 from typedtensor._tensor.base import Tensor
-from typedtensor._tensor.dispatch import op
+from typedtensor._tensor.dispatch import infer, op
 from typedtensor._tensor.elementwise import (
     Operand,
     binary,
     compute,
     conjugate,
+    evaluate,
     flat,
     unary,
     unchanged,
@@ -27,6 +29,8 @@ __all__ = ["div", "divide", "floor_divide", "fmod", "reciprocal", "remainder", "
 
 RoundingMode: TypeAlias = Literal["floor", "trunc"] | None
 
+_HALVES = (dtypes.float16, dtypes.bfloat16)
+
 
 def _quotient(dividend: Operand, divisor: Operand) -> Tensor:
     return record(
@@ -37,17 +41,17 @@ def _quotient(dividend: Operand, divisor: Operand) -> Tensor:
 
 
 def _whole_quotient(function: Callable[..., Any], dividend: Operand, divisor: Operand) -> Tensor:
-    return record(
-        compute(function, rules.whole_division, dividend, divisor),
-        (dividend, flat),
-        (divisor, flat),
-    )
+    dtype = infer(rules.whole_division, dividend, divisor).dtype
+    return record(evaluate(function, dtype, dividend, divisor), (dividend, flat), (divisor, flat))
 
 
 def _left_over(dividend: Operand, divisor: Operand, rounding_mode: RoundingMode) -> Tensor:
-    function = pointwise.remainder if rounding_mode == "floor" else pointwise.fmod
+    if rounding_mode == "floor":
+        values = compute(pointwise.remainder, rules.remainder, dividend, divisor)
+    else:
+        values = compute(pointwise.fmod, rules.fmod, dividend, divisor)
     return record(
-        compute(function, rules.whole_division, dividend, divisor),
+        values,
         (dividend, unchanged),
         (divisor, lambda grad: -grad * div(dividend, divisor, rounding_mode=rounding_mode)),
     )
@@ -67,6 +71,8 @@ def div(
     if rounding_mode == "floor":
         return _whole_quotient(pointwise.floor_divide, input, other)
     if rounding_mode == "trunc":
+        if isinstance(other, Tensor) and infer(rules.whole_division, input, other).dtype in _HALVES:
+            return _quotient(input, other).trunc()  # PyTorch rounds this quotient to 16 bits first
         return _whole_quotient(pointwise.trunc_divide, input, other)
     raise ValueError(f'div needs a rounding_mode of "floor" or "trunc", got {rounding_mode!r}')
 

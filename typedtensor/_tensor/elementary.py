@@ -161,7 +161,7 @@ def tanh(input: Tensor) -> Tensor:
 def relu(input: Tensor[D, S]) -> Tensor[D, S]:
     """Each element, or zero if it is negative."""
     if not isinstance(input, Tensor) or input._dtype not in PLAIN:
-        infer(rules.real_number, input)
+        infer(rules.relu, input)
     return record(primitives.rectify(input._array), (input, RELU_GRADIENT))
 
 

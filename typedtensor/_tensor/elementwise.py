@@ -20,6 +20,7 @@ Operand: TypeAlias = "Tensor | complex"
 _LARGE: Final = 1 << 15
 # With these alone, and Python's real numbers, numpy promotes as PyTorch does.
 PLAIN: Final = (dtypes.float32, dtypes.float64)
+_SCALINGS: Final = (np.multiply, np.true_divide)
 _WORKING: Final = {dtype: promotion.accumulator(dtype) for dtype in DTYPES}
 
 
@@ -41,24 +42,25 @@ def working_array(operand: Operand, dtype: DType) -> Any:
 
 
 def evaluate(function: Callable[..., Any], dtype: DType, *operands: Operand) -> Array:
-    """Apply a numpy function to operands that are already checked, in a dtype."""
+    """Apply a numpy function to operands that are already checked, in a dtype.
+
+    Beside 16-bit floats a number keeps float32's precision, as PyTorch's factors and divisors do.
+    """
     values: Array = function(*[working_array(operand, dtype) for operand in operands])
     return values if values.dtype == NUMPY_DTYPE[dtype] else converted(values, dtype)
 
 
-def compute(
-    function: Callable[..., Any],
-    rule: Callable[..., Spec],
-    *operands: Operand,
-    dtype: DType | None = None,
-) -> Array:
-    """Apply a numpy function to operands that `rule` accepts, giving the dtype that it says.
+def compute(function: Callable[..., Any], rule: Callable[..., Spec], *operands: Operand) -> Array:
+    """Apply a numpy function to operands that `rule` accepts, in the dtype that it says.
 
-    The work is done in `dtype`, by default the result's; the 16-bit floats work in float32.
+    Every operand is rounded to that dtype first; the 16-bit floats then work in float32.
     """
-    result = infer(rule, *operands).dtype
-    values: Array = function(*[working_array(operand, dtype or result) for operand in operands])
-    return values if values.dtype == NUMPY_DTYPE[result] else converted(values, result)
+    dtype = infer(rule, *operands).dtype
+    if function in _SCALINGS:
+        return evaluate(function, dtype, *operands)
+    working = _WORKING[dtype]
+    values: Array = function(*[converted(operand_array(each, dtype), working) for each in operands])
+    return values if values.dtype == NUMPY_DTYPE[dtype] else converted(values, dtype)
 
 
 def unary(function: Callable[..., Any], rule: Callable[..., Spec], input: Tensor) -> Array:

@@ -234,7 +234,8 @@ def frombuffer(
     size, available = rules.chosen(dtype, dtype).itemsize, memoryview(buffer).nbytes - offset
     if offset < 0 or available <= 0 or count == 0:
         raise ValueError(
-            f"frombuffer has nothing to read, with offset={offset}, count={count} and {available + offset} bytes"
+            f"frombuffer has nothing to read, with offset={offset}, count={count} "
+            f"and {available + offset} bytes"
         )
     if available % size if count < 0 else count * size > available:
         wanted = "whole" if count < 0 else count

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -56,10 +57,15 @@ class MantissaExponent(NamedTuple, Generic[_Mantissa, _Exponent]):
     exponent: _Exponent
 
 
+def _is_complex(input: Tensor) -> bool:
+    dtype = input._dtype if isinstance(input, Tensor) else infer(rules.same, input).dtype
+    return isinstance(dtype, Complex)
+
+
 @real_part_op
 def abs(input: Tensor) -> Tensor:
     """The magnitude of each element."""
-    if isinstance(input, Tensor) and isinstance(input._dtype, Complex):
+    if _is_complex(input):
         values = np.abs(input._array)
     else:
         values = unary(np.absolute, rules.magnitude, input)
@@ -75,7 +81,7 @@ def sign(input: Tensor[D, S]) -> Tensor[D, S]:
 @op
 def sgn(input: Tensor[D, S]) -> Tensor[D, S]:
     """Each element over its magnitude, or zero: `sign`, for complex tensors too."""
-    if not isinstance(infer(rules.same, input).dtype, Complex):
+    if not _is_complex(input):
         return sign(input)
 
     def gradient(grad: Tensor, result: Tensor) -> Tensor:
@@ -96,7 +102,7 @@ def signbit(input: Tensor[Any, S]) -> Tensor[Bool, S]:
 def copysign(input: Tensor, other: Tensor | float) -> Tensor:
     """The magnitudes of `input` with the signs of `other`."""
     return record(
-        compute(np.copysign, rules.real_function_of_two, input, other),
+        compute(np.copysign, rules.copysign, input, other),
         (input, from_result(lambda grad, result: grad * (result / input).where(input != 0, 0))),
         (other, flat),
     )
@@ -124,7 +130,7 @@ def angle(input: Tensor[Any, S]) -> Tensor[Any, S]:
     def gradient(grad: Tensor) -> Tensor:
         return (grad * 1j * input / abs(input).square()).where(input != 0, 0)
 
-    if isinstance(input, Tensor) and isinstance(input._dtype, Complex):
+    if _is_complex(input):
         return record(pointwise.angle(input._array), (input, gradient))
     return record(unary(pointwise.angle, rules.angle, input), (input, flat))
 
@@ -135,7 +141,7 @@ def conj(input: Tensor[D, S]) -> Tensor[D, S]:
 
     PyTorch's is a view, so neither this nor `input` may be written while the other is in use.
     """
-    if not isinstance(infer(rules.same, input).dtype, Complex):
+    if not _is_complex(input):
         return input
     return record_copied_view(np.conjugate(input._array), input, conj_physical)
 
@@ -143,7 +149,7 @@ def conj(input: Tensor[D, S]) -> Tensor[D, S]:
 @op
 def conj_physical(input: Tensor[D, S]) -> Tensor[D, S]:
     """The complex conjugate, in memory of its own. A real tensor is returned as it is."""
-    if not isinstance(infer(rules.same, input).dtype, Complex):
+    if not _is_complex(input):
         return input
     return record(np.conjugate(input._array), (input, conj_physical))
 
@@ -165,7 +171,11 @@ def ldexp(input: Tensor, other: Tensor) -> Tensor:
     """`input * 2**other`."""
     dtype = infer(rules.ldexp, input, other).dtype
     if isinstance(other._dtype, Inexact) or isinstance(dtype, Complex):
-        return input * 2.0 ** other.to(dtype)
+        return record(
+            evaluate(lambda array, powers: array * np.exp2(powers), dtype, input, other),
+            (input, lambda grad: grad * conjugate(other.to(dtype).exp2())),
+            (other, from_result(lambda grad, result: grad * conjugate(result) * math.log(2))),
+        )
     # The power alone may overflow where the product does not.
     powers = np.clip(converted(other._array, dtypes.int64), -(2**16), 2**16).astype(np.int32)
     return record(
@@ -212,7 +222,15 @@ class PartMethods:
         """A view of the real parts."""
         return real(self)
 
+    @real.setter
+    def real(self: Tensor, value: Tensor | float) -> None:  # type: ignore[misc]
+        real(self)[...] = value
+
     @property
     def imag(self: Tensor[Any, S]) -> Tensor[Any, S]:  # type: ignore[misc]
         """A view of the imaginary parts."""
         return imag(self)
+
+    @imag.setter
+    def imag(self: Tensor, value: Tensor | float) -> None:  # type: ignore[misc]
+        imag(self)[...] = value

@@ -60,7 +60,7 @@ def _power(base: Operand, exponent: Operand) -> Tensor:
     if not isinstance(exponent, Tensor) and exponent in _SHORTCUTS:
         values = evaluate(_SHORTCUTS[exponent], dtype, base)
     else:
-        values = evaluate(pointwise.power, dtype, base, exponent)
+        values = compute(pointwise.power, rules.pow, base, exponent)
     return record(values, (base, to_base), (exponent, from_result(to_exponent)))
 
 

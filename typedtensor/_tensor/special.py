@@ -163,8 +163,8 @@ def logit(input: Tensor, eps: float | None = None) -> Tensor:
         return np.log(array / (1 - array))
 
     def gradient(grad: Tensor) -> Tensor:
-        outside = (input < low) | (input > 1 - low)
-        return (grad / (input * (1 - input))).where(~outside, 0 if clamps else math.nan)
+        inside = (input >= low) & (input <= 1 - low)
+        return (grad / (input * (1 - input))).where(inside, 0 if clamps else math.nan)
 
     return record(unary(log_odds, rules.real_function, input), (input, gradient))
 
@@ -191,7 +191,7 @@ def xlogy(input: Tensor | float, other: Tensor | float) -> Tensor:
         return xlogy(grad, other).where(~((input == 0) & (as_tensor_like(other, grad) <= 0)), 0)
 
     return record(
-        compute(pointwise.xlogy, rules.real_function_of_two, input, other),
+        compute(pointwise.xlogy, rules.xlogy, input, other),
         (input, to_input),
         (other, lambda grad: grad * input / other),
     )

@@ -9,7 +9,7 @@ from typedtensor._backend import devices
 from typedtensor._graph.nodes import Node
 from typedtensor._rules import conversion
 from typedtensor._rules.spec import require_same_dtype, require_shape
-from typedtensor._tensor import checking
+from typedtensor._tensor import checking, layouts
 from typedtensor._tensor.arithmetic import ArithmeticMethods
 from typedtensor._tensor.base import TensorBase, storage_of
 from typedtensor._tensor.bitwise import BitwiseMethods
@@ -25,6 +25,7 @@ from typedtensor._tensor.exchange import ExchangeMethods
 from typedtensor._tensor.gradients import GradientMethods
 from typedtensor._tensor.indexing import IndexingMethods
 from typedtensor._tensor.inplace import InPlaceMethods
+from typedtensor._tensor.inplace_forms import InPlaceFormMethods
 from typedtensor._tensor.intake import IntakeMethods
 from typedtensor._tensor.joining import JoiningMethods
 from typedtensor._tensor.ordering import OrderingMethods
@@ -58,6 +59,7 @@ class Tensor(
     ExchangeMethods,
     GradientMethods,
     IndexingMethods,
+    InPlaceFormMethods,
     InPlaceMethods,
     IntakeMethods,
     JoiningMethods,
@@ -135,6 +137,9 @@ class Tensor(
             raise TypeError("a tensor with no dims has no length")
         return self.shape[0]
 
+    def __reversed__(self) -> Tensor[D, S]:
+        return self.flip(0)
+
     @overload
     def stride(self, dim: None = None) -> tuple[int, ...]: ...
     @overload
@@ -178,9 +183,11 @@ class Tensor(
             storage_of(self).writes += 1  # a gradient that saved this tensor must not see the swap
             self._array, self._storage, self._view = data._array, storage_of(data), None
 
-    def is_contiguous(self) -> bool:
-        """Whether the elements lie in row-major order with no gaps."""
-        return self._array.flags.c_contiguous
+    def is_contiguous(
+        self, *, memory_format: layouts.memory_format = layouts.contiguous_format
+    ) -> bool:
+        """Whether the elements lie with no gaps, in row-major order or the one named."""
+        return layouts.has_layout(self._array, memory_format)
 
     @property
     def requires_grad(self) -> bool:

@@ -98,7 +98,7 @@ def atan(input: Tensor) -> Tensor:
 def atan2(input: Tensor, other: Tensor) -> Tensor:
     """The angle of each point whose y is in `input` and whose x is in `other`."""
     return record(
-        compute(np.arctan2, rules.real_function_of_two, input, other),
+        compute(np.arctan2, rules.atan2, input, other),
         (input, lambda grad: _over_squared_radius(grad * other, input, other)),
         (other, lambda grad: _over_squared_radius(grad * -input, input, other)),
     )

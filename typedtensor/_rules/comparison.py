@@ -1,0 +1,107 @@
+"""Rules for comparisons, and for choosing by them."""
+
+from typedtensor._rules import dtypes, promotion
+from typedtensor._rules.dims import Unknown
+from typedtensor._rules.dtypes import Bool
+from typedtensor._rules.errors import ShapeError
+from typedtensor._rules.pointwise import (
+    elementwise,
+    of_tensors,
+    refuse_bool,
+    require_fits,
+    require_tensors,
+)
+from typedtensor._rules.registry import rule
+from typedtensor._rules.spec import (
+    Operand,
+    Spec,
+    common_dtype,
+    require_dtype,
+    require_real,
+    require_same_dtype,
+)
+
+
+@rule("eq", "ne", "__eq__", "__ne__")
+def equality(input: Spec, other: Operand) -> Spec:
+    require_tensors(input)
+    return elementwise(input, other).with_dtype(dtypes.bool_)
+
+
+@rule("lt", "le", "gt", "ge")
+def ordering(input: Spec, other: Operand) -> Spec:
+    require_real(common_dtype(input, other))
+    return equality(input, other)
+
+
+@rule()
+def isclose(input: Spec, other: Spec) -> Spec:
+    require_same_dtype(input=input, other=other)
+    return equality(input, other)
+
+
+@rule()
+def allclose(input: Spec, other: Spec) -> None:
+    isclose(input, other)
+
+
+@rule()
+def equal(input: Spec, other: Spec) -> None:
+    require_tensors(input, other)
+
+
+@rule("maximum", "minimum")
+def extreme(input: Spec, other: Spec) -> Spec:
+    result = of_tensors(input, other)
+    require_real(result.dtype)
+    return result
+
+
+@rule()
+def clamp(input: Spec, min: Operand | None = None, max: Operand | None = None) -> Spec:
+    bounds = [bound for bound in (min, max) if bound is not None]
+    if not bounds:
+        raise ShapeError("needs min, max or both")
+    require_tensors(input)
+    result = elementwise(input, *bounds)
+    require_real(result.dtype)
+    if len(bounds) == 2 or not isinstance(bounds[0], Spec):
+        refuse_bool(result)
+    for bound in bounds:
+        require_fits(bound, result.dtype)
+    return result
+
+
+@rule()
+def clamp_min(input: Spec, min: Operand) -> Spec:
+    return clamp(input, min=min)
+
+
+@rule()
+def clamp_max(input: Spec, max: Operand) -> Spec:
+    return clamp(input, max=max)
+
+
+@rule()
+def where(
+    condition: Spec, input: Operand | None = None, other: Operand | None = None
+) -> Spec | tuple[Spec, ...]:
+    if input is None and other is None:
+        return (Spec(dtypes.int64, (Unknown(),)),) * max(condition.ndim, 1)
+    if input is None or other is None:
+        raise TypeError("where takes a condition alone, or with both input and other")
+    return keep_where(input, condition, other)
+
+
+@rule()
+def keep_where(input: Operand, condition: Spec, other: Operand) -> Spec:
+    require_dtype(condition.dtype, Bool, "a Bool condition", "convert it with .bool()")
+    dtype = common_dtype(input, other)
+    for choice in (input, other):
+        require_fits(choice, promotion.accumulator(dtype))
+    return elementwise(condition, input, other).with_dtype(dtype)
+
+
+@rule()
+def contains(input: Spec, element: Operand) -> None:
+    equality(input, element)

@@ -1,0 +1,59 @@
+"""Slopes estimated from samples."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from typedtensor._rules import differences as rules
+from typedtensor._tensor.base import Tensor
+from typedtensor._tensor.dispatch import describe, infer, op
+from typedtensor._tensor.joining import cat
+from typedtensor._typing import S
+
+__all__ = ["gradient"]
+
+
+def _even_slopes(f: Tensor, step: Tensor | complex, edge_order: int) -> list[Tensor]:
+    inner = (f[..., 2:] - f[..., :-2]) / step / 2
+    if edge_order == 1:
+        return [(f[..., 1:2] - f[..., :1]) / step, inner, (f[..., -1:] - f[..., -2:-1]) / step]
+    first = (-1.5 * f[..., :1] + 2 * f[..., 1:2] - 0.5 * f[..., 2:3]) / step
+    last = (0.5 * f[..., -3:-2] - 2 * f[..., -2:-1] + 1.5 * f[..., -1:]) / step
+    return [first, inner, last]
+
+
+def _uneven_slopes(f: Tensor, coordinates: Tensor, edge_order: int) -> list[Tensor]:
+    """The slopes of the parabola through each sample and its two neighbours."""
+    gaps = coordinates[1:] - coordinates[:-1]
+    chords = (f[..., 1:] - f[..., :-1]) / gaps
+    bends = (chords[..., 1:] - chords[..., :-1]) / (gaps[1:] + gaps[:-1])
+    first, last = chords[..., :1], chords[..., -1:]
+    if edge_order == 2:
+        first, last = first - bends[..., :1] * gaps[:1], last + bends[..., -1:] * gaps[-1:]
+    return [first, chords[..., :-1] + bends * gaps[:-1], last]
+
+
+@op
+def gradient(
+    input: Tensor[Any, S],
+    *,
+    spacing: complex | Sequence[Tensor | complex] | None = None,
+    dim: int | Sequence[int] | None = None,
+    edge_order: int = 1,
+) -> tuple[Tensor[Any, S], ...]:
+    """The slope of sampled values along each dim, or each in `dim`, by central differences.
+
+    `spacing` is the step between samples: one for all dims, or for each a number or a tensor of
+    coordinates. The slopes at the ends come from `edge_order + 1` samples.
+    """
+    specs = infer(rules.gradient, input, spacing, dim, edge_order)
+    steps: Any = spacing
+    results = []
+    for spec, (axis, step) in zip(specs, rules.spacings(describe(input), steps, dim), strict=True):
+        samples = input.to(spec.dtype).movedim(axis, -1)
+        gap: Any = step
+        uneven = isinstance(gap, Tensor) and gap.ndim
+        pieces = (_uneven_slopes if uneven else _even_slopes)(samples, gap, edge_order)
+        results.append(cat(pieces, -1).movedim(-1, axis))
+    return tuple(results)
