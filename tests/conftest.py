@@ -2,17 +2,44 @@ import pytest
 
 import typedtensor as tt
 
-pytest.register_assert_rewrite("tests.support")
+pytest.register_assert_rewrite("tests.support", "tests.cuda.standin")
 
 
 def pytest_addoption(parser):
-    parser.addoption("--device", default="cpu", help="where the op table and models run")
+    parser.addoption(
+        "--device",
+        default="cpu",
+        help='where the op table and models run: "cpu", "cuda", "cuda:N", or "stand-in" for the '
+        "CUDA backend with no GPU",
+    )
     parser.addoption("--all-samples", action="store_true", help="run all of PyTorch's samples")
+
+
+def pytest_configure(config):
+    if (name := config.getoption("--device")) != "stand-in":
+        try:
+            tt.empty(0, device=name)
+        except tt.DeviceError as error:
+            raise pytest.UsageError(f"--device {name}: {error}") from None
+
+
+@pytest.fixture
+def stand_in():
+    """Two pretend GPUs, in place of CuPy. Gives the tally of what they are asked to do."""
+    if tt.cuda.is_available():
+        pytest.skip("the stand-in is for machines with no GPU")
+    from tests.cuda.standin import in_place_of_cupy
+
+    with in_place_of_cupy() as machine:
+        yield machine
 
 
 @pytest.fixture
 def device(request):
-    return request.config.getoption("--device")
+    if (name := request.config.getoption("--device")) != "stand-in":
+        return name
+    request.getfixturevalue("stand_in")
+    return "cuda"
 
 
 @pytest.fixture(autouse=True)

@@ -1,5 +1,8 @@
 """Running a row on both libraries, and comparing tensors between them."""
 
+import functools
+import inspect
+
 import numpy as np
 import torch
 
@@ -62,6 +65,29 @@ def _evaluate(code, names):
     return eval(result.strip(), names)
 
 
+class _CreatingOn:
+    """A module whose functions and layers make their tensors on a device unless told otherwise."""
+
+    def __init__(self, module, device):
+        self._module, self._device = module, device
+
+    def __getattr__(self, name):
+        member = getattr(self._module, name)
+        try:
+            parameters = inspect.signature(member).parameters
+        except (TypeError, ValueError):
+            return member
+        if "device" not in parameters or "input" in parameters:
+            return member
+        return functools.partial(member, device=self._device)
+
+
+def _ours_on(device):
+    if device == "cpu":
+        return OURS
+    return OURS | {name: _CreatingOn(OURS[name], device) for name in ("tt", "nn")}
+
+
 def run_theirs(row):
     """PyTorch's result for a row, and the tensors that it came from."""
     inputs = {name: each.make(name) for name, each in row.inputs.items()}
@@ -88,7 +114,7 @@ def run_ours(row, device="cpu"):
                 mine.copy_(from_torch(theirs))
     if row.layer and device != "cpu":
         layer.to(device)
-    result = _evaluate(row.code, OURS | inputs | {"layer": layer})
+    result = _evaluate(row.code, _ours_on(device) | inputs | {"layer": layer})
     return result, [*inputs.values(), *(layer.parameters() if row.layer else ())]
 
 

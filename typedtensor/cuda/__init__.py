@@ -1,3 +1,41 @@
-"""The GPU."""
+"""NVIDIA GPUs, through CuPy: `device = "cuda" if tt.cuda.is_available() else "cpu"`."""
 
-__all__: list[str] = []
+from typedtensor.cuda._devices import (
+    current_device,
+    device_count,
+    empty_cache,
+    get_device_name,
+    is_available,
+    is_initialized,
+    memory_allocated,
+    memory_reserved,
+    set_device,
+    synchronize,
+)
+from typedtensor.cuda._random import (
+    get_rng_state,
+    get_rng_state_all,
+    manual_seed,
+    manual_seed_all,
+    set_rng_state,
+    set_rng_state_all,
+)
+
+__all__ = [
+    "current_device",
+    "device_count",
+    "empty_cache",
+    "get_device_name",
+    "get_rng_state",
+    "get_rng_state_all",
+    "is_available",
+    "is_initialized",
+    "manual_seed",
+    "manual_seed_all",
+    "memory_allocated",
+    "memory_reserved",
+    "set_device",
+    "set_rng_state",
+    "set_rng_state_all",
+    "synchronize",
+]

@@ -5,7 +5,19 @@ Nothing outside may import it but by name: see `gpus`.
 
 from typing import Final
 
-from typedtensor._backend.cuda import runtime
+from typedtensor._backend.cuda import (  # noqa: F401 - imported for what they offer
+    activations,
+    convolution,
+    indexing,
+    normalization,
+    pooling,
+    products,
+    random,
+    runtime,
+    softmax,
+    sums,
+    updates,
+)
 from typedtensor._backend.gpus import Runtime
 
 RUNTIME: Final[Runtime] = runtime

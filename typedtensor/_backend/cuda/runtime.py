@@ -1,6 +1,5 @@
 """GPUs and their memory, through CuPy. `gpus.Runtime` describes these functions."""
 
-# ruff: noqa: D103
 
 from contextlib import AbstractContextManager
 from typing import Any

@@ -1,0 +1,30 @@
+CUBLAS_COMPUTE_32F: int
+CUBLAS_GEMM_DEFAULT: int
+CUBLAS_OP_N: int
+CUBLAS_OP_T: int
+
+def gemmStridedBatchedEx(
+    handle: int,
+    transa: int,
+    transb: int,
+    m: int,
+    n: int,
+    k: int,
+    alpha: int,
+    A: int,
+    Atype: int,
+    lda: int,
+    strideA: int,
+    B: int,
+    Btype: int,
+    ldb: int,
+    strideB: int,
+    beta: int,
+    C: int,
+    Ctype: int,
+    ldc: int,
+    strideC: int,
+    batchCount: int,
+    computeType: int,
+    algo: int,
+) -> None: ...

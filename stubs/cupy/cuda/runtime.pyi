@@ -1,0 +1,9 @@
+from typing import Any
+
+CUDA_R_16BF: int
+CUDA_R_16F: int
+CUDA_R_32F: int
+
+def driverGetVersion() -> int: ...
+def getDeviceCount() -> int: ...
+def getDeviceProperties(device: int) -> dict[str, Any]: ...

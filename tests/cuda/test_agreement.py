@@ -1,0 +1,106 @@
+"""Where CuPy on its own would give another answer than the CPU's."""
+
+import math
+
+import pytest
+
+import typedtensor as tt
+import typedtensor.nn.functional as F
+from typedtensor._rules.dtypes import DTYPES
+
+each_dtype = pytest.mark.parametrize("dtype", DTYPES, ids=lambda dtype: dtype.name)
+
+
+@pytest.mark.parametrize("bad", [3, -4, 2**40])
+@pytest.mark.parametrize(
+    "code",
+    [
+        "x[i]",
+        "x[:, i]",
+        "x[i * 0, i]",
+        "x[i.cpu()]",
+        "x.__setitem__(i, 5)",
+        "x.index_select(1, i)",
+        "x.index_add_(0, i, x[:2])",
+        "x.gather(0, i[None])",
+        "x.scatter_(1, i[None], 5)",
+        "x[0].take(i)",
+        "F.embedding(i, x)",
+        "F.cross_entropy(x[:2], i)",
+        "F.nll_loss(x[:2], i)",
+        "F.one_hot(i, 3)",
+    ],
+)
+def test_a_bad_index_is_the_same_error_and_writes_nothing(code, bad, gpu):
+    def refusal(device):
+        x, i = tt.ones(3, 3, device=device), tt.tensor([0, bad], device=device)
+        with pytest.raises((IndexError, RuntimeError)) as caught:
+            eval(code, {"F": F, "x": x, "i": i})
+        assert x.sum().item() == 9
+        return caught.type, str(caught.value)
+
+    assert refusal(gpu) == refusal("cpu")
+
+
+@each_dtype
+def test_repeated_indices_accumulate(dtype, gpu):
+    def added(device):
+        values = (tt.tensor([1, 2, 3, 4]) * (1 + 2j if dtype.is_complex else 1)).to(device, dtype)
+        places = tt.tensor([0, 0, 2, 0], device=device)
+        return values.new_zeros(3).index_add_(0, places, values).tolist()
+
+    assert added(gpu) == added("cpu")
+
+
+@each_dtype
+def test_the_last_write_to_a_place_wins(dtype, gpu):
+    x = tt.zeros(2, 3, dtype=dtype, device=gpu)
+    x[:, tt.tensor([0, 2, -3, 2], device=gpu)] = tt.tensor([[0, 3, 1, 0]]).to(dtype)
+    assert x.tolist() == [[1, 0, 0], [1, 0, 0]]
+
+
+def test_repeated_indices_multiply(gpu):
+    x, places = tt.ones(2, device=gpu), tt.tensor([0, 0], device=gpu)
+    assert x.scatter_(0, places, x + 2, reduce="multiply").tolist() == [9, 1]
+
+
+@pytest.mark.parametrize("dtype", [tt.float16, tt.bfloat16])
+def test_half_types_accumulate_in_float32(dtype, gpu):
+    ones = tt.ones(2, 4096, dtype=dtype, device=gpu, requires_grad=True)
+    zeros, table = tt.zeros(4096, dtype=tt.int64, device=gpu), ones[:1, :2]
+    totals = [
+        ones.sum(1),
+        ones.t().contiguous().sum(0),
+        ones[None] @ ones.t()[None],
+        F.conv1d(ones[:1, :, None], ones[:, :, None]),
+        tt.autograd.grad(table[zeros].sum(), table)[0],
+        tt.autograd.grad(F.embedding(zeros, table).sum(), table)[0],
+    ]
+    for total in totals:
+        assert (total.dtype, set(total.flatten().tolist())) == (dtype, {4096})
+
+
+@pytest.mark.parametrize("name", ["floor_divide", "remainder", "fmod"])
+@pytest.mark.parametrize("dtype", [tt.float32, tt.float64, tt.int64])
+def test_division_is_exact(name, dtype, gpu):
+    pairs = [(2**62 + 1, 7), (-(2**62) - 3, 10), (7, -2), (-7, -2), (6, -3), (0, -3)]
+    if dtype is not tt.int64:
+        pairs += [(1, 0.1), (1e30, 3), (5, math.inf), (-5, math.inf), (1, 0), (math.inf, 2)]
+
+    def results(device):
+        x, y = tt.tensor(pairs, dtype=dtype, device=device).t()
+        divide = getattr(tt, name)
+        return repr([each.tolist() for each in (divide(x, y), divide(x, 3), divide(x[2], y))])
+
+    assert results(gpu) == results("cpu")
+
+
+def test_mixed_precision_rounds_operands_and_nothing_else(gpu):
+    x = tt.full((1, 2, 3, 3), 1 + 2**-10, device=gpu, requires_grad=True)
+    with tt.mixed_precision():
+        results = [x @ x, F.linear(x, x[0, 0]), F.conv2d(x, x)]
+        attended = F.scaled_dot_product_attention(x, x, x[..., :1, :].expand(1, 2, 3, 3))
+    for result, terms in zip(results, (3, 3, 18), strict=True):
+        assert (result.dtype, set(result.flatten().tolist())) == (tt.float32, {terms})
+    assert attended.dtype is tt.float32
+    assert set((x @ x).flatten().tolist()) != {3}

@@ -1,0 +1,212 @@
+"""Training on a GPU: the CPU's numbers, and no waiting but for the checks of indices."""
+
+import copy
+import subprocess
+import sys
+
+import pytest
+import torch
+
+import typedtensor as tt
+import typedtensor.nn.functional as F
+from tests.support.reference import to_torch
+from typedtensor import nn, optim
+
+
+def lenet():
+    return nn.Sequential(
+        *(nn.Conv2d(1, 6, 5), nn.ReLU(), nn.MaxPool2d(2)),
+        *(nn.Conv2d(6, 16, 5), nn.ReLU(), nn.MaxPool2d(2)),
+        *(nn.Flatten(), nn.Linear(256, 120), nn.ReLU(), nn.Linear(120, 10)),
+    )
+
+
+class ResidualBlock(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.branch = nn.Sequential(
+            *(nn.Conv2d(3, 8, 3, 2, 1, bias=False), nn.BatchNorm2d(8), nn.ReLU(inplace=True)),
+            *(nn.Conv2d(8, 8, 3, 1, 1, bias=False), nn.BatchNorm2d(8)),
+        )
+        self.shortcut = nn.Sequential(nn.Conv2d(3, 8, 1, 2, bias=False), nn.BatchNorm2d(8))
+        self.head = nn.Sequential(nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(8, 10))
+
+    def forward(self, x):
+        out = self.branch(x)
+        out += self.shortcut(x)
+        return self.head(F.relu(out))
+
+
+class Gpt(nn.Module):
+    def __init__(self, dropout=0.0, width=16):
+        super().__init__()
+        self.tokens, self.places = nn.Embedding(10, width), nn.Embedding(6, width)
+        self.attend = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 3 * width, bias=False))
+        self.merge = nn.Linear(width, width)
+        self.think = nn.Sequential(
+            *(nn.LayerNorm(width), nn.Linear(width, 4 * width), nn.GELU()),
+            *(nn.Linear(4 * width, width), nn.Dropout(dropout)),
+        )
+        self.norm, self.dropout = nn.RMSNorm(width), dropout
+
+    def forward(self, tokens):
+        count, length = tokens.shape
+        x = self.tokens(tokens) + self.places(tt.arange(length, device=tokens.device))
+        parts = self.attend(x).chunk(3, -1)
+        heads = [part.view(count, length, 2, -1).transpose(1, 2) for part in parts]
+        mixed = F.scaled_dot_product_attention(*heads, dropout_p=self.dropout, is_causal=True)
+        x = x + self.merge(mixed.transpose(1, 2).reshape(x.shape))
+        x = x + self.think(x)
+        return F.linear(self.norm(x), self.tokens.weight).flatten(0, 1)
+
+
+# Each model with a batch, and how many index tensors a step checks.
+MODELS = {
+    "lenet": (lenet, lambda: (tt.randn(4, 1, 28, 28), tt.randint(10, (4,))), 1),
+    "resnet": (ResidualBlock, lambda: (tt.randn(4, 3, 8, 8), tt.randint(10, (4,))), 1),
+    "gpt": (Gpt, lambda: (tt.randint(10, (2, 6)), tt.randint(10, (12,))), 3),
+    "gpt-dropout": (lambda: Gpt(0.1), lambda: (tt.randint(10, (2, 6)), tt.randint(10, (12,))), 3),
+}
+OPTIMIZERS = {
+    **{
+        name: lambda parameters, kind=kind: kind(parameters, lr=0.01)
+        for name in optim.__all__
+        if isinstance(kind := getattr(optim, name), type)
+        and issubclass(kind, optim.Optimizer)
+        and kind not in (optim.Optimizer, optim.Lookahead)
+    },
+    "amsgrad": lambda parameters: optim.Adam(parameters, amsgrad=True, maximize=True),
+    "Lookahead": lambda parameters: optim.Lookahead(optim.SGD(parameters, 0.1, 0.9), k=2),
+}
+
+
+@pytest.fixture
+def last_gpu(gpu):
+    return f"cuda:{tt.cuda.device_count() - 1}"
+
+
+def step(model, optimizer, inputs, labels):
+    optimizer.zero_grad()
+    loss = F.cross_entropy(model(inputs), labels)
+    loss.backward()
+    nn.utils.clip_grad_norm_(model.parameters(), 1.0)
+    optimizer.step()
+    return loss.detach()
+
+
+def assert_same(ours, expected, tolerance):
+    ours, expected = ({k: to_torch(v) for k, v in each.items()} for each in (ours, expected))
+    torch.testing.assert_close(ours, expected, rtol=tolerance, atol=tolerance)
+
+
+@pytest.mark.parametrize("name", ["lenet", "resnet", "gpt"])
+def test_training_gives_the_numbers_of_the_cpu(name, last_gpu):
+    build, draw, _ = MODELS[name]
+    start, batch = build(), draw()
+
+    def trained(device):
+        model = copy.deepcopy(start).to(device)
+        optimizer, there = optim.SGD(model.parameters(), 0.1, 0.9), [x.to(device) for x in batch]
+        losses = tt.stack([step(model, optimizer, *there) for _ in range(3)])
+        assert losses[2] < losses[0]
+        assert {each.device for each in model.state_dict().values()} == {tt.device(device)}
+        return {**model.state_dict(), "losses": losses, "scores": model.eval()(there[0])}
+
+    assert_same(trained(last_gpu), trained("cpu"), 1e-4)
+
+
+@pytest.mark.parametrize("mixed", [False, True], ids=["float32", "mixed"])
+@pytest.mark.parametrize("name", MODELS)
+def test_a_step_waits_only_to_check_indices(name, mixed, stand_in):
+    build, draw, checks = MODELS[name]
+    model, batch = build().cuda(), [each.cuda() for each in draw()]
+    optimizer = optim.AdamW(model.parameters())
+    average = optim.Ema(model, 0.9)
+    stand_in.clear_tally()
+    with tt.mixed_precision(mixed):
+        loss = F.cross_entropy(model(batch[0]), batch[1])
+    loss.backward()
+    nn.utils.clip_grad_norm_(model.parameters(), 1.0)
+    optimizer.step()
+    average.update()
+    assert stand_in.traffic["downloads"] == stand_in.launches["find_outside"] == checks
+    assert stand_in.traffic["waits"] == 0
+    assert stand_in.traffic["uploads"] == name.startswith("gpt")  # the positions
+    assert stand_in.launches["adam_update"] == len(list(model.parameters()))
+    assert {dtype.name for dtype in stand_in.products} == {"bfloat16" if mixed else "float32"}
+
+
+@pytest.mark.parametrize("dtype", [tt.float16, tt.bfloat16])
+@pytest.mark.parametrize("name", MODELS)
+def test_models_train_in_half_precision(name, dtype, gpu):
+    build, draw, _ = MODELS[name]
+    model, (inputs, labels) = nn.converted(build(), dtype).to(gpu), draw()
+    batch = inputs.to(gpu, dtype if inputs.is_floating_point() else None), labels.to(gpu)
+    optimizer = optim.SGD(model.parameters(), 0.1, 0.9)
+    losses = [step(model, optimizer, *batch) for _ in range(4)]
+    assert losses[0].dtype is dtype
+    assert losses[3] < losses[0]
+
+
+@pytest.mark.parametrize("dtype", [tt.float32, tt.float16, tt.bfloat16, tt.float64, tt.complex64])
+@pytest.mark.parametrize("name", OPTIMIZERS)
+def test_optimizer(name, dtype, last_gpu):
+    start, *grads = tt.randn(7, 3, 2, dtype=dtype)
+
+    def stepped(device):
+        parameter = nn.Parameter(start.to(device, copy=True))
+        optimizer = OPTIMIZERS[name]([parameter])
+        for grad in grads:
+            parameter.grad = grad.to(device, copy=True)
+            assert optimizer.gradients_are_finite()
+            optimizer.step()
+            optimizer.load_state_dict(optimizer.state_dict())
+        return {"parameter": parameter}
+
+    assert_same(stepped(last_gpu), stepped("cpu"), 8 * tt.finfo(dtype).eps)
+
+
+def test_optimizer_state_follows_the_model(last_gpu):
+    model, batch = lenet(), MODELS["lenet"][1]()
+    optimizer, average = optim.Adam(model.parameters()), optim.Ema(model, 0.5)
+    losses = []
+    for device in ("cpu", last_gpu, "cuda", "cpu"):
+        losses.append(step(model.to(device), optimizer, *[x.to(device) for x in batch]).item())
+        average.update()
+    assert losses == sorted(losses, reverse=True)
+
+
+def test_a_checkpoint_resumes_to_the_same_bits(last_gpu, tmp_path):
+    def begin():
+        model = Gpt(0.1).to(last_gpu)
+        return model, optim.AdamW(model.parameters())
+
+    model, optimizer = begin()
+    batch = [each.to(last_gpu) for each in MODELS["gpt"][1]()]
+    step(model, optimizer, *batch)
+    state = [model.state_dict(), optimizer.state_dict(), tt.get_rng_state()]
+    tt.save(state, tmp_path / "state.safetensors")
+    step(model, optimizer, *batch)
+
+    resumed, optimizer = begin()
+    weights, moments, bits = tt.load(tmp_path / "state.safetensors")
+    resumed.load_state_dict(weights)
+    optimizer.load_state_dict(moments)
+    tt.set_rng_state(bits)
+    step(resumed, optimizer, *batch)
+    assert_same(resumed.state_dict(), model.state_dict(), 0)
+
+
+def test_a_checkpoint_from_a_gpu_loads_where_there_is_none(gpu, tmp_path):
+    weight = tt.tensor([[1, 2], [3, 4]], dtype=tt.bfloat16, device=gpu).t()
+    tt.save({"weight": weight, "bits": tt.cuda.get_rng_state_all()}, tmp_path / "state.safetensors")
+    script = """
+import sys
+sys.modules["cupy"] = None
+import typedtensor as tt
+state = tt.load(sys.argv[1])
+tt.cuda.set_rng_state_all(state["bits"])
+print(state["weight"].device, state["weight"].tolist())
+"""
+    command = [sys.executable, "-c", script, tmp_path / "state.safetensors"]
+    assert subprocess.check_output(command, text=True).strip() == "cpu [[1.0, 3.0], [2.0, 4.0]]"
