@@ -1,9 +1,12 @@
-"""Rules for dense layers, and for layers that only pass a tensor on."""
+"""Rules for dense layers, embeddings, and layers that only pass a tensor on."""
 
-from typedtensor._rules import dtypes, pointwise, shaping
-from typedtensor._rules.dims import Dim, differ
-from typedtensor._rules.dtypes import DType
-from typedtensor._rules.errors import ShapeError
+from collections.abc import Sequence
+
+from typedtensor._rules import dtypes, shaping
+from typedtensor._rules.dims import Dim, Unknown, less, most_precise
+from typedtensor._rules.dtypes import DType, Int32, Int64
+from typedtensor._rules.errors import OutOfRangeError, ShapeError
+from typedtensor._rules.nn.common import require_parameter_dtype, require_width
 from typedtensor._rules.registry import layer, rule
 from typedtensor._rules.spec import (
     Spec,
@@ -12,25 +15,17 @@ from typedtensor._rules.spec import (
     require_rank,
     require_same_dtype,
     require_shape,
+    shapes_differ,
 )
-
-
-def require_parameter_dtype(dtype: DType) -> None:
-    """Refuse a layer's dtype if its parameters could not have gradients."""
-    require_dtype(dtype, dtypes.Inexact, "a floating or complex dtype")
 
 
 @rule()
 def linear(input: Spec, weight: Spec, bias: Spec | None = None) -> Spec:
     require_same_dtype(input=input, weight=weight, bias=bias)
+    require_dtype(input.dtype, (dtypes.Inexact, dtypes.Integer), "a tensor of numbers")
     require_rank(weight, 2, name="a weight")
     out_features, in_features = weight.shape
-    if not input.shape:
-        raise ShapeError("needs input with at least one dim")
-    if differ(input.shape[-1], in_features):
-        raise ShapeError(
-            f"has in_features={in_features}, but input {input} needs in_features={input.shape[-1]}"
-        )
+    require_width(input, in_features, "in_features")
     require_shape(bias, (out_features,), "a bias")
     return input.with_size(input.ndim - 1, out_features)
 
@@ -49,6 +44,85 @@ class Linear:
         return linear(input, Spec(self.dtype, (self.out_features, self.in_features)))
 
 
+@rule()
+def bilinear(input1: Spec, input2: Spec, weight: Spec, bias: Spec | None = None) -> Spec:
+    require_same_dtype(input1=input1, input2=input2, weight=weight, bias=bias)
+    require_dtype(input1.dtype, (dtypes.Inexact, dtypes.Integer), "a tensor of numbers")
+    require_rank(weight, 3, name="a weight")
+    out_features, in1_features, in2_features = weight.shape
+    require_width(input1, in1_features, "in1_features", "input1")
+    require_width(input2, in2_features, "in2_features", "input2")
+    if shapes_differ(input1.shape[:-1], input2.shape[:-1]):
+        raise ShapeError(
+            f"needs inputs that differ only in the last dim, got {input1} and {input2}"
+        )
+    require_shape(bias, (out_features,), "a bias")
+    leading = map(most_precise, input1.shape[:-1], input2.shape[:-1])
+    return input1.with_shape((*leading, out_features))
+
+
+@layer
+class Bilinear:
+    dtype: DType = dtypes.float32
+    in1_features: Dim
+    in2_features: Dim
+    out_features: Dim
+
+    def __post_init__(self) -> None:
+        require_parameter_dtype(self.dtype)
+        require_at_least(1, in1_features=self.in1_features)
+        require_at_least(0, in2_features=self.in2_features, out_features=self.out_features)
+
+    def forward(self, input1: Spec, input2: Spec) -> Spec:
+        shape = (self.out_features, self.in1_features, self.in2_features)
+        return bilinear(input1, input2, Spec(self.dtype, shape))
+
+
+def require_padding_row(count: Dim, padding_idx: Dim | None) -> None:
+    if padding_idx is not None and (less(padding_idx, -count) or less(count - 1, padding_idx)):
+        raise OutOfRangeError(f"needs a padding_idx among its {count} rows, got {padding_idx}")
+
+
+@rule()
+def embedding(input: Spec, weight: Spec, padding_idx: Dim | None = None) -> Spec:
+    require_dtype(
+        input.dtype, (Int64, Int32), "Int64 or Int32 indices", "convert them with .long()"
+    )
+    require_rank(weight, 2, name="a weight")
+    require_padding_row(weight.shape[0], padding_idx)
+    return weight.with_shape((*input.shape, weight.shape[1]))
+
+
+@layer
+class Embedding:
+    dtype: DType = dtypes.float32
+    num_embeddings: Dim
+    embedding_dim: Dim
+
+    def __post_init__(self) -> None:
+        require_parameter_dtype(self.dtype)
+        require_at_least(0, num_embeddings=self.num_embeddings, embedding_dim=self.embedding_dim)
+
+    def forward(self, input: Spec) -> Spec:
+        return embedding(input, Spec(self.dtype, (self.num_embeddings, self.embedding_dim)))
+
+
+@rule()
+def one_hot(input: Spec, num_classes: Dim = -1) -> Spec:
+    require_dtype(input.dtype, Int64, "Int64 class labels", "convert them with .long()")
+    if num_classes != -1:
+        require_at_least(1, num_classes=num_classes)
+    elif 0 in input.shape:
+        raise ShapeError(f"cannot count the classes of empty input {input}; give num_classes")
+    return input.with_shape((*input.shape, Unknown() if num_classes == -1 else num_classes))
+
+
+@layer
+class Identity:
+    def forward(self, input: Spec) -> Spec:
+        return input
+
+
 @layer
 class Flatten:
     start_dim: Dim = 1
@@ -59,6 +133,9 @@ class Flatten:
 
 
 @layer
-class ReLU:
+class Unflatten:
+    dim: Dim
+    unflattened_size: Sequence[Dim]
+
     def forward(self, input: Spec) -> Spec:
-        return pointwise.relu(input)
+        return shaping.unflatten(input, self.dim, self.unflattened_size)

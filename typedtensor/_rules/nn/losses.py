@@ -1,38 +1,180 @@
 """Rules for losses."""
 
-from typedtensor._rules.dims import show_shape
-from typedtensor._rules.dtypes import Int64, UInt8
+from typing import ClassVar
+
+from typedtensor._rules.dims import most_precise, show_shape
+from typedtensor._rules.dtypes import Floating, Int64, UInt8
 from typedtensor._rules.errors import ShapeError
+from typedtensor._rules.nn.common import require_choice
+from typedtensor._rules.promotion import promoted
 from typedtensor._rules.registry import layer, rule
-from typedtensor._rules.spec import Spec, require_dtype, require_floating, shapes_differ
+from typedtensor._rules.spec import (
+    Spec,
+    require_dtype,
+    require_floating,
+    require_same_dtype,
+    require_shape,
+    shapes_differ,
+    stretches_to,
+)
 
 
 def reduced(losses: Spec, reduction: str) -> Spec:
     """Apply a loss's `reduction` option."""
-    if reduction not in ("none", "mean", "sum"):
-        raise ValueError(f'reduction must be "none", "mean" or "sum", got {reduction!r}')
+    require_choice("reduction", reduction, "none", "mean", "sum")
     return losses if reduction == "none" else losses.with_shape(())
 
 
-@rule()
-def cross_entropy(input: Spec, target: Spec, reduction: str = "mean") -> Spec:
+def _require_no_wider(input: Spec, **others: Spec | None) -> None:
+    """A loss has the dtype of its input, so nothing else may be wider."""
     require_floating(input.dtype)
-    require_dtype(target.dtype, (Int64, UInt8), "Int64 class labels", "convert them with .long()")
+    for name, other in others.items():
+        if other is not None and promoted(input.dtype, other.dtype) is not input.dtype:
+            require_same_dtype(**{name: other}, input=input)
+
+
+def _per_sample(input: Spec, weight: Spec | None) -> Spec:
+    """The input without its dim of classes."""
+    require_floating(input.dtype)
+    require_same_dtype(weight=weight, input=input)
     if not input.shape:
         raise ShapeError("needs input with a dim of classes")
-    per_sample = (input.shape[0], *input.shape[2:]) if input.ndim > 1 else ()
-    if shapes_differ(target.shape, per_sample):
+    classes = min(1, input.ndim - 1)
+    require_shape(weight, (input.shape[classes],), "a weight")
+    return input.with_shape(input.shape[:classes] + input.shape[classes + 1 :])
+
+
+@rule()
+def nll_loss(
+    input: Spec, target: Spec, weight: Spec | None = None, reduction: str = "mean"
+) -> Spec:
+    losses = _per_sample(input, weight)
+    require_dtype(target.dtype, (Int64, UInt8), "Int64 class labels", "convert them with .long()")
+    if shapes_differ(target.shape, losses.shape):
         classes_last = not shapes_differ(target.shape, input.shape[:-1])
         raise ShapeError(
-            f"needs a target of shape {show_shape(per_sample)} for input {input}, got {target}"
+            f"needs a target of shape {show_shape(losses.shape)} for input {input}, got {target}"
             + "; classes go in dim 1, so use input.movedim(-1, 1)" * classes_last
         )
-    return reduced(input.with_shape(per_sample), reduction)
+    return reduced(losses.with_shape([*map(most_precise, losses.shape, target.shape)]), reduction)
+
+
+@rule()
+def cross_entropy(
+    input: Spec, target: Spec, weight: Spec | None = None, reduction: str = "mean"
+) -> Spec:
+    if isinstance(target.dtype, Floating) and target.ndim == input.ndim:  # probabilities
+        return reduced(_per_sample(_compared(input, target), weight), reduction)
+    return nll_loss(input, target, weight, reduction)
+
+
+def _compared(input: Spec, target: Spec) -> Spec:
+    _require_no_wider(input, target=target)
+    if shapes_differ(input.shape, target.shape):
+        sizes = [[size for size in each.shape if size != 1] for each in (input, target)]
+        raise ShapeError(
+            f"needs input and target of one shape, got {input} and {target}"
+            + "; squeeze or unsqueeze one of them" * (not shapes_differ(*sizes))
+        )
+    return input.with_shape([*map(most_precise, input.shape, target.shape)])
+
+
+@rule("mse_loss", "l1_loss", "huber_loss")
+def distance(
+    input: Spec, target: Spec, weight: Spec | None = None, reduction: str = "mean"
+) -> Spec:
+    losses = _compared(input, target)
+    _require_no_wider(input, weight=weight)
+    require_shape(weight, losses.shape, "a weight")
+    return reduced(losses, reduction)
+
+
+@rule()
+def smooth_l1_loss(input: Spec, target: Spec, reduction: str = "mean") -> Spec:
+    return distance(input, target, None, reduction)
+
+
+@rule()
+def binary_cross_entropy(
+    input: Spec, target: Spec, weight: Spec | None = None, reduction: str = "mean"
+) -> Spec:
+    return binary_cross_entropy_with_logits(input, target, weight, reduction)
+
+
+@rule()
+def binary_cross_entropy_with_logits(
+    input: Spec,
+    target: Spec,
+    weight: Spec | None = None,
+    reduction: str = "mean",
+    pos_weight: Spec | None = None,
+) -> Spec:
+    require_dtype(target.dtype, Floating, "a floating target", "convert it with .float()")
+    losses = _compared(input, target)
+    _require_no_wider(input, weight=weight, pos_weight=pos_weight)
+    for name, factor in ("weight", weight), ("pos_weight", pos_weight):
+        if factor is not None and not stretches_to(factor.shape, losses.shape):
+            raise ShapeError(f"needs a {name} that broadcasts to input {input}, got {factor}")
+    return reduced(losses, reduction)
+
+
+@rule()
+def kl_div(input: Spec, target: Spec, reduction: str = "mean") -> Spec:
+    require_choice("reduction", reduction, "none", "mean", "sum", "batchmean")
+    require_dtype(target.dtype, Floating, "a floating target", "convert it with .float()")
+    return reduced(_compared(input, target), "sum" if reduction == "batchmean" else reduction)
 
 
 @layer
-class CrossEntropyLoss:
+class MSELoss:
+    reductions: ClassVar[tuple[str, ...]] = ("none", "mean", "sum")
+
     reduction: str = "mean"
 
+    def __post_init__(self) -> None:
+        require_choice("reduction", self.reduction, *self.reductions)
+
     def forward(self, input: Spec, target: Spec) -> Spec:
-        return cross_entropy(input, target, self.reduction)
+        return distance(input, target, reduction=self.reduction)
+
+
+@layer
+class L1Loss(MSELoss): ...
+
+
+@layer
+class HuberLoss(MSELoss): ...
+
+
+@layer
+class SmoothL1Loss(MSELoss): ...
+
+
+@layer
+class CrossEntropyLoss(MSELoss):
+    def forward(self, input: Spec, target: Spec) -> Spec:
+        return cross_entropy(input, target, reduction=self.reduction)
+
+
+@layer
+class NLLLoss(MSELoss):
+    def forward(self, input: Spec, target: Spec) -> Spec:
+        return nll_loss(input, target, reduction=self.reduction)
+
+
+@layer
+class BCELoss(MSELoss):
+    def forward(self, input: Spec, target: Spec) -> Spec:
+        return binary_cross_entropy(input, target, reduction=self.reduction)
+
+
+@layer
+class BCEWithLogitsLoss(BCELoss): ...
+
+
+@layer
+class KLDivLoss(MSELoss):
+    reductions = (*MSELoss.reductions, "batchmean")
+
+    def forward(self, input: Spec, target: Spec) -> Spec:
+        return kl_div(input, target, self.reduction)

@@ -9,7 +9,8 @@ def per_dim(value: DimOrDims, rank: int, name: str, least: int = 1) -> Dims:
     """Read an option that is given once, or once for each spatial dim."""
     values = as_dims(value)
     if len(values) not in (1, rank):
-        raise ShapeError(f"needs one or {rank} values for {name}, got {value}")
+        wanted = "one value" if rank == 1 else f"one or {rank} values"
+        raise ShapeError(f"needs {wanted} for {name}, got {value}")
     require_at_least(least, **{name: value})
     return values * (rank // len(values))
 
@@ -19,6 +20,12 @@ def require_batch_layout(input: Spec, rank: int) -> None:
     if input.ndim not in (rank + 1, rank + 2):
         spatial = ("L", "H, W", "D, H, W")[rank - 1]
         raise ShapeError(f"needs input of shape (N, C, {spatial}) or (C, {spatial}), got {input}")
+
+
+def require_filled(input: Spec, count: int) -> None:
+    """Refuse input with a size of 0 among its last `count` dims."""
+    if 0 in input.shape[-count:]:
+        raise ShapeError(f"needs input that is empty in no dim but the batch, got {input}")
 
 
 def span(kernel: Dim, dilation: Dim) -> Dim:

@@ -2,27 +2,22 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any, Generic
 
+from typing_extensions import TypeVar
+
 from typedtensor._backend.devices import DeviceLike
-from typedtensor._rules import dtypes
-from typedtensor._rules.dtypes import DType
 from typedtensor._rules.nn import linear as rules
-from typedtensor._tensor.creation import empty
-from typedtensor._tensor.dispatch import naming
 from typedtensor._tensor.tensor import Tensor
 from typedtensor._typing import Chosen, D, In, Options, Out, Shape
 from typedtensor.nn import functional as F
+from typedtensor.nn._layers.building import blank, check_options, draw_for_fan_in
 from typedtensor.nn._module import Module
 from typedtensor.nn._parameter import Parameter
 
-
-def uniform_parameter(
-    shape: tuple[int, ...], fan_in: int, device: DeviceLike, dtype: DType
-) -> Parameter:
-    """A parameter drawn evenly from within `1 / sqrt(fan_in)` of zero."""
-    bound = fan_in**-0.5 if fan_in else 0.0
-    return Parameter(empty(shape, dtype=dtype, device=device).uniform_(-bound, bound))
+In2 = TypeVar("In2", bound=int, default=Any)
+_T = TypeVar("_T")
 
 
 class Linear(Module, Generic[D, In, Out]):
@@ -30,6 +25,7 @@ class Linear(Module, Generic[D, In, Out]):
 
     weight: Parameter[D, Shape[Out, In]]
     bias: Parameter[D, Shape[Out]] | None
+    _shown = ("in_features", "out_features", "bias")
 
     def __init__(
         self: Linear[Chosen, Any, Any],
@@ -39,22 +35,74 @@ class Linear(Module, Generic[D, In, Out]):
         device: DeviceLike = None,
         dtype: Chosen | None = None,
     ) -> None:
-        chosen = dtype or dtypes.float32
-        with naming("Linear"):
-            rules.Linear(dtype=chosen, in_features=in_features, out_features=out_features)
+        check_options(rules.Linear, dtype=dtype, in_features=in_features, out_features=out_features)
         self.in_features, self.out_features = in_features, out_features
-        self.weight = uniform_parameter((out_features, in_features), in_features, device, chosen)
-        self.bias = (
-            uniform_parameter((out_features,), in_features, device, chosen) if bias else None
-        )
+        self.weight = blank((out_features, in_features), device, dtype)
+        self.bias = blank((out_features,), device, dtype) if bias else None
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        """Draw the weight and bias afresh."""
+        draw_for_fan_in(self.in_features, self.weight, self.bias)
 
     def forward(self, input: Tensor[D]) -> Tensor[D]:
         """Map (..., in_features) to (..., out_features)."""
         return F.linear(input, self.weight, self.bias)
 
 
+class Bilinear(Module, Generic[D, In, In2, Out]):
+    """`input1 @ weight[k] @ input2 + bias[k]` for each output feature k."""
+
+    weight: Parameter[D, Shape[Out, In, In2]]
+    bias: Parameter[D, Shape[Out]] | None
+    _shown = ("in1_features", "in2_features", "out_features", "bias")
+
+    def __init__(
+        self: Bilinear[Chosen, Any, Any, Any],
+        in1_features: int,
+        in2_features: int,
+        out_features: int,
+        bias: bool = True,
+        device: DeviceLike = None,
+        dtype: Chosen | None = None,
+    ) -> None:
+        check_options(
+            rules.Bilinear,
+            dtype=dtype,
+            in1_features=in1_features,
+            in2_features=in2_features,
+            out_features=out_features,
+        )
+        self.in1_features, self.in2_features = in1_features, in2_features
+        self.out_features = out_features
+        self.weight = blank((out_features, in1_features, in2_features), device, dtype)
+        self.bias = blank((out_features,), device, dtype) if bias else None
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        """Draw the weight and bias afresh."""
+        draw_for_fan_in(self.in1_features, self.weight, self.bias)
+
+    def forward(self, input1: Tensor[D], input2: Tensor[D]) -> Tensor[D]:
+        """Map (..., in1_features) and (..., in2_features) to (..., out_features)."""
+        return F.bilinear(input1, input2, self.weight, self.bias)
+
+
+class Identity(Module):
+    """Returns its input. It takes any arguments, so that it can stand in for any layer."""
+
+    def __init__(self, *args: object, **kwargs: object) -> None:
+        pass
+
+    def forward(self, input: _T) -> _T:
+        """Return the input itself."""
+        return input
+
+
 class Flatten(Module, Generic[Options]):
     """Merge a range of dims into one: by default, all but the batch."""
+
+    _shown = ("start_dim", "end_dim")
 
     def __init__(self, start_dim: int = 1, end_dim: int = -1) -> None:
         self.start_dim, self.end_dim = start_dim, end_dim
@@ -62,3 +110,16 @@ class Flatten(Module, Generic[Options]):
     def forward(self, input: Tensor[D]) -> Tensor[D]:
         """Flatten the input."""
         return input.flatten(self.start_dim, self.end_dim)
+
+
+class Unflatten(Module, Generic[Options]):
+    """Split one dim into several, of which one size may be -1."""
+
+    _shown = ("dim", "unflattened_size")
+
+    def __init__(self, dim: int, unflattened_size: Sequence[int]) -> None:
+        self.dim, self.unflattened_size = dim, tuple(unflattened_size)
+
+    def forward(self, input: Tensor[D]) -> Tensor[D]:
+        """Unflatten the input."""
+        return input.unflatten(self.dim, self.unflattened_size)

@@ -1,20 +1,160 @@
-"""Losses as layers."""
+"""Losses as layers. Their functional forms explain the options."""
 
-from typing import Generic
+from typing import Generic, Literal
 
+from typedtensor._rules.nn import losses as rules
 from typedtensor._tensor.tensor import Tensor
 from typedtensor._typing import D, Options
 from typedtensor.nn import functional as F
+from typedtensor.nn._layers.building import check_options
 from typedtensor.nn._module import Module
+from typedtensor.nn._parameter import Buffer
 from typedtensor.nn.functional._losses import Reduction
 
 
-class CrossEntropyLoss(Module, Generic[Options]):
-    """The negative log-probability that logits give each label."""
+def _as_buffer(weight: Tensor | None) -> Buffer | None:
+    return None if weight is None else Buffer(weight)
+
+
+class _Loss(Module):
+    _shown = ("reduction",)
 
     def __init__(self, *, reduction: Reduction = "mean") -> None:
+        check_options(rules.MSELoss, reduction=reduction)
         self.reduction: Reduction = reduction
 
+
+class CrossEntropyLoss(_Loss, Generic[Options]):
+    """The negative log-probability that logits give each target."""
+
+    def __init__(
+        self,
+        weight: Tensor | None = None,
+        *,
+        ignore_index: int = -100,
+        reduction: Reduction = "mean",
+        label_smoothing: float = 0.0,
+    ) -> None:
+        super().__init__(reduction=reduction)
+        self.weight = _as_buffer(weight)
+        self.ignore_index, self.label_smoothing = ignore_index, label_smoothing
+
     def forward(self, input: Tensor[D], target: Tensor) -> Tensor[D]:
-        """Compare logits, with classes in dim 1, with labels."""
-        return F.cross_entropy(input, target, reduction=self.reduction)
+        """Compare logits, with classes in dim 1, with labels or with probabilities."""
+        return F.cross_entropy(
+            input,
+            target,
+            self.weight,
+            ignore_index=self.ignore_index,
+            reduction=self.reduction,
+            label_smoothing=self.label_smoothing,
+        )
+
+
+class NLLLoss(_Loss, Generic[Options]):
+    """The negated log-probability of each label."""
+
+    def __init__(
+        self,
+        weight: Tensor | None = None,
+        *,
+        ignore_index: int = -100,
+        reduction: Reduction = "mean",
+    ) -> None:
+        super().__init__(reduction=reduction)
+        self.weight, self.ignore_index = _as_buffer(weight), ignore_index
+
+    def forward(self, input: Tensor[D], target: Tensor) -> Tensor[D]:
+        """Compare log-probabilities, with classes in dim 1, with labels."""
+        return F.nll_loss(
+            input, target, self.weight, ignore_index=self.ignore_index, reduction=self.reduction
+        )
+
+
+class MSELoss(_Loss, Generic[Options]):
+    """The squared difference between input and target."""
+
+    def forward(self, input: Tensor[D], target: Tensor) -> Tensor[D]:
+        """Compare tensors of one shape."""
+        return F.mse_loss(input, target, reduction=self.reduction)
+
+
+class L1Loss(_Loss, Generic[Options]):
+    """The absolute difference between input and target."""
+
+    def forward(self, input: Tensor[D], target: Tensor) -> Tensor[D]:
+        """Compare tensors of one shape."""
+        return F.l1_loss(input, target, reduction=self.reduction)
+
+
+class HuberLoss(_Loss, Generic[Options]):
+    """Half the squared difference up to `delta`, and a straight line of slope `delta` beyond."""
+
+    def __init__(self, reduction: Reduction = "mean", delta: float = 1.0) -> None:
+        super().__init__(reduction=reduction)
+        self.delta = delta
+
+    def forward(self, input: Tensor[D], target: Tensor) -> Tensor[D]:
+        """Compare tensors of one shape."""
+        return F.huber_loss(input, target, self.reduction, self.delta)
+
+
+class SmoothL1Loss(_Loss, Generic[Options]):
+    """The absolute difference, rounded off into a parabola within `beta` of zero."""
+
+    def __init__(self, *, reduction: Reduction = "mean", beta: float = 1.0) -> None:
+        super().__init__(reduction=reduction)
+        self.beta = beta
+
+    def forward(self, input: Tensor[D], target: Tensor) -> Tensor[D]:
+        """Compare tensors of one shape."""
+        return F.smooth_l1_loss(input, target, reduction=self.reduction, beta=self.beta)
+
+
+class BCELoss(_Loss, Generic[Options]):
+    """The cross-entropy of probabilities with targets from 0 to 1."""
+
+    def __init__(self, weight: Tensor | None = None, *, reduction: Reduction = "mean") -> None:
+        super().__init__(reduction=reduction)
+        self.weight = _as_buffer(weight)
+
+    def forward(self, input: Tensor[D], target: Tensor) -> Tensor[D]:
+        """Compare probabilities with targets of their shape."""
+        return F.binary_cross_entropy(input, target, self.weight, reduction=self.reduction)
+
+
+class BCEWithLogitsLoss(_Loss, Generic[Options]):
+    """`BCELoss` of `sigmoid(input)`, exact for logits of any size."""
+
+    def __init__(
+        self,
+        weight: Tensor | None = None,
+        *,
+        reduction: Reduction = "mean",
+        pos_weight: Tensor | None = None,
+    ) -> None:
+        super().__init__(reduction=reduction)
+        self.weight, self.pos_weight = _as_buffer(weight), _as_buffer(pos_weight)
+
+    def forward(self, input: Tensor[D], target: Tensor) -> Tensor[D]:
+        """Compare logits with targets of their shape."""
+        return F.binary_cross_entropy_with_logits(
+            input, target, self.weight, reduction=self.reduction, pos_weight=self.pos_weight
+        )
+
+
+class KLDivLoss(Module, Generic[Options]):
+    """The Kullback-Leibler divergence of the input from the target."""
+
+    _shown = ("reduction", "log_target")
+
+    def __init__(
+        self, *, reduction: Reduction | Literal["batchmean"] = "mean", log_target: bool = False
+    ) -> None:
+        check_options(rules.KLDivLoss, reduction=reduction)
+        self.reduction: Reduction | Literal["batchmean"] = reduction
+        self.log_target = log_target
+
+    def forward(self, input: Tensor[D], target: Tensor) -> Tensor[D]:
+        """Compare log-probabilities with probabilities, or with their logs if `log_target`."""
+        return F.kl_div(input, target, reduction=self.reduction, log_target=self.log_target)

@@ -1,10 +1,152 @@
 """Activations."""
 
 import math
+from collections.abc import Callable
+from typing import Literal, TypeAlias
 
+import numpy as np
+
+from typedtensor._backend import primitives
+from typedtensor._rules import pointwise
+from typedtensor._rules.nn import activations as rules
+from typedtensor._rules.nn.common import require_choice
+from typedtensor._tensor.dispatch import infer, op
 from typedtensor._tensor.fusion import fusable
+from typedtensor._tensor.recording import from_result, record
 from typedtensor._tensor.tensor import Tensor
+from typedtensor._tensor.views import prepare_write, record_write, update
+from typedtensor._typing import D, S
 from typedtensor.nn.functional._precision import rounded, wide
+
+Approximation: TypeAlias = Literal["none", "tanh"]
+
+
+def applied(function: Callable[[Tensor], Tensor], input: Tensor, inplace: bool) -> Tensor:
+    """`function(input)`, written over the input if `inplace`."""
+    return update(input, function) if inplace else function(input)
+
+
+@op
+def relu(input: Tensor[D, S], inplace: bool = False) -> Tensor[D, S]:
+    """Each element, or zero if it is negative."""
+    if not inplace:
+        return Tensor.relu(input)
+    infer(pointwise.relu, input)
+    # The gradient needs only the result, so the old values are not kept.
+    recorded = prepare_write(input)
+    np.maximum(input._array, input._array.dtype.type(0), out=input._array)
+    if recorded:
+        record_write(input, (input, from_result(_where_positive)))
+    return input
+
+
+def _where_positive(grad: Tensor, gate: Tensor) -> Tensor:
+    return record(
+        primitives.pass_where_positive(grad._array, gate._array),
+        (grad, lambda outer: _where_positive(outer, gate)),
+    )
+
+
+@op
+def relu6(input: Tensor[D, S], inplace: bool = False) -> Tensor[D, S]:
+    """Each element, held between 0 and 6."""
+    return hardtanh(input, 0, 6, inplace)
+
+
+@op
+def hardtanh(
+    input: Tensor[D, S], min_val: float = -1.0, max_val: float = 1.0, inplace: bool = False
+) -> Tensor[D, S]:
+    """Each element, held between two bounds."""
+    infer(rules.hardtanh, input)
+    if min_val > max_val:
+        raise ValueError(f"hardtanh needs min_val <= max_val, got {min_val} and {max_val}")
+    if not input._dtype.is_floating_point:
+        limits = np.iinfo(input._array.dtype)
+        min_val, max_val = int(min_val), int(max_val)
+        if min_val < limits.min or max_val > limits.max:
+            raise ValueError(
+                f"hardtanh needs bounds that {input._dtype.name} can hold, "
+                f"got {min_val} and {max_val}"
+            )
+    return applied(lambda x: hardtanh_of(x, min_val, max_val), input, inplace)
+
+
+@op
+def leaky_relu(
+    input: Tensor[D, S], negative_slope: float = 0.01, inplace: bool = False
+) -> Tensor[D, S]:
+    """Each element, times `negative_slope` if it is negative."""
+    infer(rules.floating, input)
+    return applied(lambda x: leaky_relu_of(x, negative_slope), input, inplace)
+
+
+@op
+def elu(input: Tensor[D, S], alpha: float = 1.0, inplace: bool = False) -> Tensor[D, S]:
+    """`x` where it is positive, and `alpha * (exp(x) - 1)` elsewhere."""
+    infer(rules.floating, input)
+
+    def elu_of(x: Tensor) -> Tensor:
+        positive = x > 0
+        # Zeroed where it is not used, the exponential cannot overflow into a NaN gradient.
+        return x.where(positive, rounded(alpha * wide(x).masked_fill(positive, 0).expm1(), x))
+
+    return applied(elu_of, input, inplace)
+
+
+@op
+def gelu(input: Tensor[D, S], approximate: Approximation = "none") -> Tensor[D, S]:
+    """`x` times the chance that a standard normal is below it, exactly or through tanh."""
+    infer(rules.floating, input)
+    require_choice("approximate", approximate, "none", "tanh")
+    return gelu_of(input, approximate == "tanh")
+
+
+@op
+def silu(input: Tensor[D, S], inplace: bool = False) -> Tensor[D, S]:
+    """`x * sigmoid(x)`."""
+    infer(rules.silu, input)
+    return applied(silu_of, input, inplace)
+
+
+@op
+def hardsigmoid(input: Tensor[D, S], inplace: bool = False) -> Tensor[D, S]:
+    """A straight ramp from 0 at -3 to 1 at 3, and flat outside."""
+    infer(rules.floating, input)
+    return applied(lambda x: rounded(_ramp(wide(x)), x), input, inplace)
+
+
+@op
+def hardswish(input: Tensor[D, S], inplace: bool = False) -> Tensor[D, S]:
+    """`x * hardsigmoid(x)`."""
+    infer(rules.floating, input)
+    return applied(lambda x: rounded(_swish(wide(x)), x), input, inplace)
+
+
+def _ramp(x: Tensor) -> Tensor:
+    return (hardtanh_of(x, -3, 3) + 3) / 6
+
+
+def _swish(x: Tensor) -> Tensor:
+    return x * _ramp(x)
+
+
+@op
+def logsigmoid(input: Tensor[D, S]) -> Tensor[D, S]:
+    """`log(sigmoid(x))`, without underflow."""
+    infer(rules.floating, input)
+    x = wide(input)
+    values = np.minimum(x._array, 0) - np.log1p(np.exp(-np.abs(x._array)))
+    return rounded(record(values, (x, lambda grad: grad * (-x).sigmoid())), input)
+
+
+@op
+def softplus(input: Tensor[D, S], beta: float = 1.0, threshold: float = 20.0) -> Tensor[D, S]:
+    """`log(1 + exp(beta * x)) / beta`, or just `x` where `beta * x` is above `threshold`."""
+    infer(rules.floating, input)
+    x = wide(input)
+    scaled = x * beta
+    return rounded(x.where(scaled > threshold, logsigmoid(-scaled) / -beta), input)
 
 
 @fusable

@@ -3,10 +3,69 @@
 import math
 
 from typedtensor._rules import dtypes
+from typedtensor._rules.nn import attention as rules
+from typedtensor._rules.promotion import promoted
 from typedtensor._tensor.creation import arange
+from typedtensor._tensor.dispatch import infer, op
 from typedtensor._tensor.fusion import fusable
 from typedtensor._tensor.tensor import Tensor
+from typedtensor._typing import D
+from typedtensor.nn.functional._dropout import dropout
 from typedtensor.nn.functional._precision import rounded, wide
+
+
+@op
+def scaled_dot_product_attention(
+    query: Tensor[D],
+    key: Tensor[D],
+    value: Tensor[D],
+    attn_mask: Tensor | None = None,
+    dropout_p: float = 0.0,
+    is_causal: bool = False,
+    *,
+    scale: float | None = None,
+    enable_gqa: bool = False,
+) -> Tensor[D]:
+    """For each query (..., L, E), the values (..., S, Ev) averaged by how their keys match it.
+
+    `attn_mask` is added to the scores, or is True where a query may see a key. `is_causal` hides
+    the keys after each query's position. A query that sees no key gets zeros. `scale` defaults to
+    `1 / sqrt(E)`. With `enable_gqa`, groups of query heads share a head of keys and values.
+    """
+    shape = infer(
+        rules.scaled_dot_product_attention, query, key, value, attn_mask, enable_gqa
+    ).shape
+    if scale is None:
+        scale = 1 / math.sqrt(query._array.shape[-1] or 1)
+    if enable_gqa:
+        key, value = (_repeated_heads(each, query.shape[-3]) for each in (key, value))
+    batch, operands = shape[:-2], [query, key, value]
+    if attn_mask is not None and attn_mask._dtype not in (dtypes.bool_, query._dtype):
+        common = promoted(attn_mask._dtype, query._dtype)
+        attn_mask, operands = attn_mask.to(common), [each.to(common) for each in operands]
+    queries, keys, values = (_in_four_dims(each, batch, stretch=True) for each in operands)
+    mask = None if attn_mask is None else _in_four_dims(attn_mask, batch, stretch=False)
+    if dropout_p:
+        weights = attention_weights(queries, keys, mask, is_causal, scale)
+        result = dropout(weights, dropout_p) @ wide(values)
+    else:
+        result = attend(queries, keys, values, mask, is_causal, scale)
+    return rounded(result if len(batch) == 2 else result.reshape(shape), query)
+
+
+def _repeated_heads(tensor: Tensor, heads: int) -> Tensor:
+    *batch, own, length, width = tensor.shape
+    return tensor.unsqueeze(-3).expand(*batch, own, heads // own, length, width).flatten(-4, -3)
+
+
+def _in_four_dims(tensor: Tensor, batch: tuple[int, ...], stretch: bool) -> Tensor:
+    """The tensor with two leading dims. Unless it must `stretch`, those of size 1 may stay so."""
+    shape = tensor._array.shape
+    if len(batch) > 2 or (stretch and shape[:-2] != batch):
+        tensor = tensor.expand(batch + (1, 1, *shape)[-2:])
+    if tensor.ndim < 4:
+        return tensor.reshape((1,) * (4 - tensor.ndim) + tensor.shape)
+    return tensor if tensor.ndim == 4 else tensor.flatten(0, -4)
 
 
 @fusable

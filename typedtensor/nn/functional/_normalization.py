@@ -1,8 +1,144 @@
 """Normalization."""
 
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from typedtensor._backend.arrays import NUMPY_DTYPE, Array
+from typedtensor._rules.nn import normalization as rules
+from typedtensor._rules.promotion import accumulator
+from typedtensor._tensor.dispatch import infer, op
 from typedtensor._tensor.fusion import fusable
 from typedtensor._tensor.tensor import Tensor
+from typedtensor._tensor.views import prepare_write
+from typedtensor._typing import D, S
 from typedtensor.nn.functional._precision import rounded, wide
+
+
+@op
+def batch_norm(
+    input: Tensor[D, S],
+    running_mean: Tensor[D] | None,
+    running_var: Tensor[D] | None,
+    weight: Tensor[D] | None = None,
+    bias: Tensor[D] | None = None,
+    training: bool = False,
+    momentum: float = 0.1,
+    eps: float = 1e-5,
+) -> Tensor[D, S]:
+    """Standardize each channel of (N, C, ...), then scale and shift it.
+
+    Training uses the batch's statistics, and moves the running ones towards them by `momentum`,
+    in place. Otherwise the running ones are used.
+    """
+    infer(rules.batch_norm, input, running_mean, running_var, weight, bias, training)
+    if eps < 0 or (training and eps == 0):
+        raise ValueError(f"batch_norm needs a positive eps, got {eps}")
+    if running_mean is None or running_var is None:
+        if not training or running_mean is not running_var:
+            raise ValueError(
+                "batch_norm needs both running_mean and running_var, or neither and training=True"
+            )
+        return batch_normalize(input, weight, bias, eps)[0]
+    if not training or not input._array.size:
+        return normalize_by(input, running_mean, running_var, weight, bias, eps)
+    output, mean, variance = batch_normalize(input, weight, bias, eps)
+    count = input._array.size // input._array.shape[1]
+    _blend(running_mean, mean._array * momentum, 1 - momentum)
+    _blend(running_var, variance._array * (momentum * count / (count - 1)), 1 - momentum)
+    return output
+
+
+def _blend(running: Tensor, fresh: Array, kept: float) -> None:
+    if prepare_write(running):
+        raise RuntimeError("batch_norm cannot update running statistics that require grad")
+    fresh += running._array.astype(fresh.dtype, copy=False) * kept
+    running._array[...] = fresh
+
+
+@op
+def layer_norm(
+    input: Tensor[D, S],
+    normalized_shape: Sequence[int],
+    weight: Tensor[D] | None = None,
+    bias: Tensor[D] | None = None,
+    eps: float = 1e-5,
+) -> Tensor[D, S]:
+    """Standardize over the last dims, whose sizes are given, then scale and shift."""
+    infer(rules.layer_norm, input, normalized_shape, weight, bias)
+    if len(normalized_shape) == 1:
+        return layer_normalize(input, weight, bias, eps)
+    rows = input.flatten(-len(normalized_shape))
+    return layer_normalize(rows, _flat(weight), _flat(bias), eps).reshape(input.shape)
+
+
+@op
+def rms_norm(
+    input: Tensor[D, S],
+    normalized_shape: Sequence[int],
+    weight: Tensor[D] | None = None,
+    eps: float | None = None,
+) -> Tensor[D, S]:
+    """Divide by the root mean square over the last dims, whose sizes are given, then scale.
+
+    By default `eps` is the precision of the dtype that the arithmetic is done in.
+    """
+    infer(rules.rms_norm, input, normalized_shape, weight)
+    if eps is None:
+        eps = float(np.finfo(NUMPY_DTYPE[accumulator(input._dtype)]).eps)
+    if len(normalized_shape) == 1:
+        return rms_normalize(input, weight, eps)
+    rows = input.flatten(-len(normalized_shape))
+    return rms_normalize(rows, _flat(weight), eps).reshape(input.shape)
+
+
+def _flat(tensor: Tensor | None) -> Tensor | None:
+    return None if tensor is None else tensor.flatten()
+
+
+@op
+def group_norm(
+    input: Tensor[D, S],
+    num_groups: int,
+    weight: Tensor[D] | None = None,
+    bias: Tensor[D] | None = None,
+    eps: float = 1e-5,
+) -> Tensor[D, S]:
+    """Standardize each sample's groups of channels in (N, C, ...), then scale and shift."""
+    infer(rules.group_norm, input, num_groups, weight, bias)
+    shape = input.shape
+    groups = wide(input).reshape(shape[0], num_groups, math.prod(shape[1:]) // num_groups)
+    scale, shift = (None if each is None else _per_channel(each, input) for each in (weight, bias))
+    standardized = layer_normalize(groups, None, None, eps).reshape(shape)
+    return rounded(_rescaled(standardized, scale, shift), input)
+
+
+@op
+def normalize(
+    input: Tensor[D, S], p: float = 2.0, dim: int | Sequence[int] = 1, eps: float = 1e-12
+) -> Tensor[D, S]:
+    """Divide by the p-norm along `dim`, or by `eps` where that is larger."""
+    infer(rules.normalize, input, dim)
+    values = wide(input)
+    return rounded(values / values.norm(p, dim, keepdim=True).clamp(min=eps), input)
+
+
+@op
+def cosine_similarity(x1: Tensor[D], x2: Tensor[D], dim: int = 1, eps: float = 1e-8) -> Tensor[D]:
+    """The cosine of the angle between vectors along `dim`. A norm counts as at least `eps`."""
+    infer(rules.cosine_similarity, x1, x2, dim)
+    if eps < 0:
+        raise ValueError(f"cosine_similarity needs an eps of at least 0, got {eps}")
+    shape = np.broadcast_shapes(x1.shape, x2.shape)
+
+    def direction(x: Tensor) -> Tensor:
+        vectors = wide(x).expand(shape)
+        norms = vectors.norm(2, dim, keepdim=True)
+        # Only the value is raised to eps: as in PyTorch, the gradient stays that of the norm.
+        return vectors / (norms + (eps - norms.detach()).clamp(min=0))
+
+    return rounded((direction(x1) * direction(x2)).sum(dim), x1)
 
 
 @fusable

@@ -1,5 +1,6 @@
 """One step of each recurrent cell."""
 
+from typedtensor._tensor.dispatch import op
 from typedtensor._tensor.fusion import fusable
 from typedtensor._tensor.tensor import Tensor
 from typedtensor.nn.functional._linear import affine
@@ -41,3 +42,7 @@ def gru_step(
 
 def _projected(input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     return affine(wide(input), wide(weight), wide(bias))
+
+
+# The layers check their calls, and then take each step as one op.
+lstm_cell, gru_cell = op(lstm_step), op(gru_step)

@@ -1,0 +1,169 @@
+"""Attention with several heads."""
+
+from __future__ import annotations
+
+import math
+from functools import reduce
+from operator import add
+from typing import Any, Generic
+
+from typedtensor._backend.devices import DeviceLike
+from typedtensor._rules import dtypes
+from typedtensor._rules.nn import attention as rules
+from typedtensor._tensor.joining import cat
+from typedtensor._tensor.tensor import Tensor
+from typedtensor._typing import Chosen, D, Options, Shape
+from typedtensor.nn import functional as F
+from typedtensor.nn import init
+from typedtensor.nn._layers.building import Width, blank, check_call, check_options, fill
+from typedtensor.nn._layers.linear import Linear
+from typedtensor.nn._module import Module
+from typedtensor.nn._parameter import Parameter
+from typedtensor.nn.functional._attention import attention_weights
+from typedtensor.nn.functional._dropout import require_probability
+from typedtensor.nn.functional._precision import rounded
+
+
+class MultiheadAttention(Module, Generic[D, Width, Options]):
+    """Project queries, keys and values, attend in each head, and project the joined results.
+
+    Keys and values have the widths `kdim` and `vdim`. `add_bias_kv` appends a learned key and
+    value to each sequence, and `add_zero_attn` one of zeros.
+    """
+
+    # The three projections are one matrix if keys and values are as wide as queries.
+    in_proj_weight: Parameter[D, Shape[int, Width]] | Any
+    q_proj_weight: Parameter[D, Shape[Width, Width]] | Any
+    k_proj_weight: Parameter[D, Shape[Width, int]] | Any
+    v_proj_weight: Parameter[D, Shape[Width, int]] | Any
+    in_proj_bias: Parameter[D, Shape[int]] | None
+    bias_k: Parameter[D, Shape[int, int, Width]] | None
+    bias_v: Parameter[D, Shape[int, int, Width]] | None
+    out_proj: Linear[D, Width, Width]
+    _shown = ("embed_dim", "num_heads", "dropout", "batch_first")
+
+    def __init__(
+        self: MultiheadAttention[Chosen, Any, Any],
+        embed_dim: int,
+        num_heads: int,
+        dropout: float = 0.0,
+        bias: bool = True,
+        add_bias_kv: bool = False,
+        add_zero_attn: bool = False,
+        kdim: int | None = None,
+        vdim: int | None = None,
+        batch_first: bool = False,
+        device: DeviceLike = None,
+        dtype: Chosen | None = None,
+    ) -> None:
+        check_options(
+            rules.MultiheadAttention, dtype=dtype, embed_dim=embed_dim, num_heads=num_heads
+        )
+        require_probability(dropout)
+        self.embed_dim, self.num_heads, self.head_dim = embed_dim, num_heads, embed_dim // num_heads
+        self.kdim = embed_dim if kdim is None else kdim
+        self.vdim = embed_dim if vdim is None else vdim
+        self.dropout, self.batch_first = dropout, batch_first
+        self.add_bias_kv, self.add_zero_attn = add_bias_kv, add_zero_attn
+
+        def made(wanted: bool, *shape: int) -> Parameter | None:
+            return blank(shape, device, dtype) if wanted else None
+
+        packed = self.kdim == self.vdim == embed_dim
+        self.in_proj_weight = made(packed, 3 * embed_dim, embed_dim)
+        self.q_proj_weight = made(not packed, embed_dim, embed_dim)
+        self.k_proj_weight = made(not packed, embed_dim, self.kdim)
+        self.v_proj_weight = made(not packed, embed_dim, self.vdim)
+        self.in_proj_bias = made(bias, 3 * embed_dim)
+        self.bias_k = made(add_bias_kv, 1, 1, embed_dim)
+        self.bias_v = made(add_bias_kv, 1, 1, embed_dim)
+        self.out_proj = Linear(embed_dim, embed_dim, bias, device, dtype)
+        for name, parameter in self.named_parameters(recurse=False):
+            if name.endswith("weight"):
+                init.xavier_uniform_(parameter)
+            elif name.startswith("bias"):
+                init.xavier_normal_(parameter)
+        fill(0, self.in_proj_bias, self.out_proj.bias)
+
+    def forward(
+        self,
+        query: Tensor[D],
+        key: Tensor[D],
+        value: Tensor[D],
+        key_padding_mask: Tensor | None = None,
+        need_weights: bool = True,
+        attn_mask: Tensor | None = None,
+        average_attn_weights: bool = True,
+        is_causal: bool = False,
+    ) -> tuple[Tensor[D], Tensor[D] | Any]:
+        """Attend from (L, N, E) over (S, N, E), giving the result and, if needed, the weights.
+
+        A mask is added to the scores, or is True where a key is hidden: `key_padding_mask` is
+        (N, S), and `attn_mask` (L, S) or (N * num_heads, L, S). `is_causal` promises that
+        `attn_mask` is the causal one, which can then be left out. A query that sees no key attends
+        to nothing. The weights are None unless `need_weights`, which is slower.
+        """
+        arguments = (query, key, value, key_padding_mask, need_weights, attn_mask)
+        check_call(self, rules.MultiheadAttention, self.out_proj.weight, *arguments)
+        queries, keys, values = map(self._in_heads, self._projected(query, key, value))
+        length = keys.shape[2]
+        keys, values = self._extended(keys, self.bias_k), self._extended(values, self.bias_v)
+        if is_causal and key_padding_mask is None and not need_weights:
+            attn_mask = None
+        is_causal = is_causal and attn_mask is None
+        mask = self._merged(attn_mask, key_padding_mask, queries, keys.shape[2] - length)
+        rate, weights = self.dropout if self.training else 0.0, None
+        if need_weights:
+            weights = attention_weights(queries, keys, mask, is_causal, self.head_dim**-0.5)
+            weights = rounded(F.dropout(weights, rate), query)
+            attended = weights @ values
+            weights = weights.mean(1) if average_attn_weights else weights
+            weights = weights if query.ndim == 3 else weights.squeeze(0)
+        else:
+            attended = F.scaled_dot_product_attention(queries, keys, values, mask, rate, is_causal)
+        order = (0, 2, 1, 3) if self.batch_first else (2, 0, 1, 3)
+        return self.out_proj(attended.permute(order).reshape(query.shape)), weights
+
+    def _projected(self, *sequences: Tensor) -> tuple[Tensor, ...]:
+        query, key, value = sequences
+        if self.in_proj_weight is None:
+            weights = (self.q_proj_weight, self.k_proj_weight, self.v_proj_weight)
+        elif query is key is value:  # one product in place of three
+            return F.linear(query, self.in_proj_weight, self.in_proj_bias).chunk(3, -1)
+        else:
+            weights = self.in_proj_weight.chunk(3)
+        biases = (None,) * 3 if self.in_proj_bias is None else self.in_proj_bias.chunk(3)
+        return tuple(map(F.linear, sequences, weights, biases))
+
+    def _in_heads(self, sequence: Tensor) -> Tensor:
+        """A sequence in any of its layouts as (N, heads, length, head_dim)."""
+        heads = sequence.unflatten(-1, (self.num_heads, self.head_dim))
+        if heads.ndim == 3:
+            return heads.transpose(0, 1).unsqueeze(0)
+        return heads.permute((0, 2, 1, 3) if self.batch_first else (1, 2, 0, 3))
+
+    def _extended(self, heads: Tensor, learned: Tensor | None) -> Tensor:
+        if learned is not None:
+            row = learned.reshape(self.num_heads, 1, self.head_dim)
+            heads = cat([heads, row.expand(len(heads), -1, -1, -1)], 2)
+        return F.pad(heads, (0, 0, 0, 1)) if self.add_zero_attn else heads
+
+    def _merged(
+        self, pairs: Tensor | None, padding: Tensor | None, queries: Tensor, appended: int
+    ) -> Tensor | None:
+        """Both masks as one to add to (N, heads, L, S). The appended keys are never hidden."""
+        batch, masks = len(queries), []
+        if pairs is not None:
+            masks.append(pairs if pairs.ndim == 2 else pairs.unflatten(0, (batch, self.num_heads)))
+        if padding is not None:
+            masks.append(padding.reshape(batch, 1, 1, padding.shape[-1]))
+        if not masks:
+            return None
+        merged: Tensor = reduce(add, (_additive(mask, queries) for mask in masks))
+        return F.pad(merged, (0, appended)) if appended else merged
+
+
+def _additive(mask: Tensor, like: Tensor) -> Tensor:
+    if mask.dtype is not dtypes.bool_:
+        return mask
+    return like.new_zeros(mask.shape).masked_fill(mask, -math.inf)

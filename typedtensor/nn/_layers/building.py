@@ -1,0 +1,69 @@
+"""What the layers share in checking their options and making their parameters."""
+
+import dataclasses
+from collections.abc import Callable
+from functools import cache
+from operator import attrgetter
+from typing import Any
+
+from typing_extensions import TypeVar
+
+from typedtensor._backend.devices import DeviceLike
+from typedtensor._graph.modes import no_grad
+from typedtensor._rules import dtypes
+from typedtensor._rules.dtypes import DType
+from typedtensor._rules.spec import Spec
+from typedtensor._tensor.creation import empty
+from typedtensor._tensor.dispatch import infer, naming
+from typedtensor._tensor.tensor import Tensor
+from typedtensor.nn._module import Module
+from typedtensor.nn._parameter import Parameter
+
+# Sizes that layers have as type parameters, besides `In` and `Out`.
+Count = TypeVar("Count", bound=int, default=Any)
+Width = TypeVar("Width", bound=int, default=Any)
+
+
+def check_options(rule: type[Any], **fields: object) -> None:
+    """Put a constructor's arguments to the layer's rule. A dtype of None means Float32."""
+    if "dtype" in fields and fields["dtype"] is None:
+        fields["dtype"] = dtypes.float32
+    with naming(rule.__name__):
+        rule(**fields)
+
+
+def check_call(layer: Module, rule: type[Any], weight: Tensor, *args: object) -> Any:
+    """Put a call to the layer's rule, whose fields are the layer's attributes as they are now."""
+    return infer(_forward, rule, weight._dtype, _fields(rule)[1](layer), *args)
+
+
+@cache
+def _fields(rule: type[Any]) -> tuple[list[str], Callable[[Module], tuple[object, ...]]]:
+    names = [field.name for field in dataclasses.fields(rule) if field.name != "dtype"]
+    return names, attrgetter(*names)
+
+
+def _forward(rule: type[Any], dtype: DType, values: tuple[object, ...], *args: Spec) -> Any:
+    return rule(dtype=dtype, **dict(zip(_fields(rule)[0], values, strict=True))).forward(*args)
+
+
+def blank(shape: tuple[int, ...], device: DeviceLike, dtype: DType | None) -> Parameter:
+    """A parameter whose values `reset_parameters` is to set."""
+    return Parameter(empty(shape, dtype=dtype, device=device))
+
+
+@no_grad()
+def draw_for_fan_in(fan_in: int, *parameters: Tensor | None) -> None:
+    """Fill parameters with even draws from within `1 / sqrt(fan_in)` of zero."""
+    bound = fan_in**-0.5 if fan_in else 0.0
+    for parameter in parameters:
+        if parameter is not None:
+            parameter.uniform_(-bound, bound)
+
+
+@no_grad()
+def fill(value: float, *tensors: Tensor | None) -> None:
+    """Set every element of those tensors that a layer has."""
+    for tensor in tensors:
+        if tensor is not None:
+            tensor.fill_(value)

@@ -1,0 +1,212 @@
+"""Normalization layers.
+
+An option can leave out a layer's weight or its running statistics. Their types end in `| Any`, so
+that code which knows that they are there need not check for None.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, ClassVar, Generic
+
+from typedtensor._backend.devices import DeviceLike
+from typedtensor._rules import dtypes
+from typedtensor._rules.dtypes import Int64
+from typedtensor._rules.nn import normalization as rules
+from typedtensor._rules.spec import require_rank
+from typedtensor._tensor.creation import empty
+from typedtensor._tensor.dispatch import infer
+from typedtensor._tensor.tensor import Tensor
+from typedtensor._tensor.views import prepare_write
+from typedtensor._typing import Chosen, D, Options, S, Shape
+from typedtensor.nn import functional as F
+from typedtensor.nn._layers.building import Width, blank, check_options, fill
+from typedtensor.nn._module import Module
+from typedtensor.nn._parameter import Buffer, Parameter
+
+
+class _BatchNorm(Module, Generic[D, Width]):
+    weight: Parameter[D, Shape[Width]] | Any
+    bias: Parameter[D, Shape[Width]] | None
+    running_mean: Buffer[D, Shape[Width]] | Any
+    running_var: Buffer[D, Shape[Width]] | Any
+    num_batches_tracked: Buffer[Int64, Shape[()]] | Any
+
+    _rule: ClassVar[type[rules.BatchNorm1d]]
+    _shown = ("num_features", "eps", "momentum", "affine", "track_running_stats")
+    _optional_state = ("num_batches_tracked",)  # many published weights are older than it
+
+    def __init__(
+        self,
+        num_features: int,
+        eps: float = 1e-5,
+        momentum: float | None = 0.1,
+        affine: bool = True,
+        track_running_stats: bool = True,
+        device: DeviceLike = None,
+        dtype: D | None = None,
+        *,
+        bias: bool = True,
+    ) -> None:
+        check_options(self._rule, dtype=dtype, num_features=num_features)
+        self.num_features, self.eps, self.momentum = num_features, eps, momentum
+        self.affine, self.track_running_stats = affine, track_running_stats
+        self.weight = blank((num_features,), device, dtype) if affine else None
+        self.bias = blank((num_features,), device, dtype) if affine and bias else None
+        self.running_mean = self.running_var = self.num_batches_tracked = None
+        if track_running_stats:
+            self.running_mean = Buffer(empty(num_features, dtype=dtype, device=device))
+            self.running_var = Buffer(empty(num_features, dtype=dtype, device=device))
+            self.num_batches_tracked = Buffer(empty((), dtype=dtypes.int64, device=device))
+        self.reset_parameters()
+
+    def reset_running_stats(self) -> None:
+        """Forget the batches seen so far."""
+        fill(0, self.running_mean, self.num_batches_tracked)
+        fill(1, self.running_var)
+
+    def reset_parameters(self) -> None:
+        """Go back to how the layer began."""
+        self.reset_running_stats()
+        fill(1, self.weight)
+        fill(0, self.bias)
+
+    def forward(self, input: Tensor[D, S]) -> Tensor[D, S]:
+        """Normalize by the batch's statistics in training, and by the running ones otherwise."""
+        if not isinstance(input, Tensor) or input._array.ndim not in self._rule.ranks:
+            infer(require_rank, input, *self._rule.ranks)
+        mean, variance, weight, bias = self.running_mean, self.running_var, self.weight, self.bias
+        if not self.training and mean is not None:
+            return F.batch_norm(input, mean, variance, weight, bias, False, 0.0, self.eps)
+        if not self.track_running_stats or mean is None:
+            return F.batch_norm(input, None, None, weight, bias, True, 0.0, self.eps)
+        seen = self.num_batches_tracked
+        momentum = 1 / (int(seen._array) + 1) if self.momentum is None else self.momentum
+        output = F.batch_norm(input, mean, variance, weight, bias, True, momentum, self.eps)
+        prepare_write(seen)
+        seen._array += 1
+        return output
+
+
+class BatchNorm1d(_BatchNorm[D, Width], Generic[D, Width, Options]):
+    """Standardize each channel of (N, C) or (N, C, L) over the batch, then scale and shift it.
+
+    With `momentum=None` the running statistics are the plain average of all batches.
+    """
+
+    _rule = rules.BatchNorm1d
+
+
+class BatchNorm2d(_BatchNorm[D, Width], Generic[D, Width, Options]):
+    """`BatchNorm1d` for images (N, C, H, W)."""
+
+    _rule = rules.BatchNorm2d
+
+
+class BatchNorm3d(_BatchNorm[D, Width], Generic[D, Width, Options]):
+    """`BatchNorm1d` for volumes (N, C, D, H, W)."""
+
+    _rule = rules.BatchNorm3d
+
+
+class GroupNorm(Module, Generic[D, Width, Options]):
+    """Standardize each sample's groups of channels, then scale and shift each channel."""
+
+    weight: Parameter[D, Shape[Width]] | Any
+    bias: Parameter[D, Shape[Width]] | None
+    _shown = ("num_groups", "num_channels", "eps", "affine")
+
+    def __init__(
+        self: GroupNorm[Chosen, Any, Any],
+        num_groups: int,
+        num_channels: int,
+        eps: float = 1e-5,
+        affine: bool = True,
+        device: DeviceLike = None,
+        dtype: Chosen | None = None,
+        *,
+        bias: bool = True,
+    ) -> None:
+        check_options(
+            rules.GroupNorm, dtype=dtype, num_channels=num_channels, num_groups=num_groups
+        )
+        self.num_groups, self.num_channels = num_groups, num_channels
+        self.eps, self.affine = eps, affine
+        self.weight = blank((num_channels,), device, dtype) if affine else None
+        self.bias = blank((num_channels,), device, dtype) if affine and bias else None
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        """Set the weight to 1 and the bias to 0."""
+        fill(1, self.weight)
+        fill(0, self.bias)
+
+    def forward(self, input: Tensor[D, S]) -> Tensor[D, S]:
+        """Normalize (N, num_channels, ...)."""
+        return F.group_norm(input, self.num_groups, self.weight, self.bias, self.eps)
+
+
+def _as_shape(sizes: int | Sequence[int]) -> tuple[int, ...]:
+    return tuple(sizes) if isinstance(sizes, Sequence) else (sizes,)
+
+
+class LayerNorm(Module, Generic[D, Options]):
+    """Standardize over the last dims, whose sizes are given, then scale and shift."""
+
+    weight: Parameter[D] | Any
+    bias: Parameter[D] | None
+    _shown = ("normalized_shape", "eps", "elementwise_affine")
+
+    def __init__(
+        self: LayerNorm[Chosen, Any],
+        normalized_shape: int | Sequence[int],
+        eps: float = 1e-5,
+        elementwise_affine: bool = True,
+        bias: bool = True,
+        device: DeviceLike = None,
+        dtype: Chosen | None = None,
+    ) -> None:
+        check_options(rules.LayerNorm, dtype=dtype, normalized_shape=normalized_shape)
+        shape = self.normalized_shape = _as_shape(normalized_shape)
+        self.eps, self.elementwise_affine = eps, elementwise_affine
+        self.weight = blank(shape, device, dtype) if elementwise_affine else None
+        self.bias = blank(shape, device, dtype) if elementwise_affine and bias else None
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        """Set the weight to 1 and the bias to 0."""
+        fill(1, self.weight)
+        fill(0, self.bias)
+
+    def forward(self, input: Tensor[D, S]) -> Tensor[D, S]:
+        """Normalize (..., *normalized_shape)."""
+        return F.layer_norm(input, self.normalized_shape, self.weight, self.bias, self.eps)
+
+
+class RMSNorm(Module, Generic[D, Options]):
+    """Divide by the root mean square over the last dims, whose sizes are given, then scale."""
+
+    weight: Parameter[D] | Any
+    _shown = ("normalized_shape", "eps", "elementwise_affine")
+
+    def __init__(
+        self: RMSNorm[Chosen, Any],
+        normalized_shape: int | Sequence[int],
+        eps: float | None = None,
+        elementwise_affine: bool = True,
+        device: DeviceLike = None,
+        dtype: Chosen | None = None,
+    ) -> None:
+        check_options(rules.RMSNorm, dtype=dtype, normalized_shape=normalized_shape)
+        self.normalized_shape = _as_shape(normalized_shape)
+        self.eps, self.elementwise_affine = eps, elementwise_affine
+        self.weight = blank(self.normalized_shape, device, dtype) if elementwise_affine else None
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        """Set the weight to 1."""
+        fill(1, self.weight)
+
+    def forward(self, input: Tensor[D, S]) -> Tensor[D, S]:
+        """Normalize (..., *normalized_shape)."""
+        return F.rms_norm(input, self.normalized_shape, self.weight, self.eps)

@@ -1,0 +1,238 @@
+"""Recurrent layers."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, ClassVar, Generic, TypeAlias
+
+from typedtensor._backend.devices import DeviceLike
+from typedtensor._rules.dtypes import DType
+from typedtensor._rules.nn import recurrent as rules
+from typedtensor._tensor.joining import cat, stack
+from typedtensor._tensor.tensor import Tensor
+from typedtensor._typing import D, In, Options, Out, Shape
+from typedtensor.nn import functional as F
+from typedtensor.nn._layers.building import blank, check_call, check_options, draw_for_fan_in
+from typedtensor.nn._module import Module
+from typedtensor.nn._parameter import Parameter
+from typedtensor.nn.functional._dropout import require_probability
+from typedtensor.nn.functional._recurrent import gru_cell, lstm_cell
+
+# The hidden state, and for an LSTM the cell state after it.
+_State: TypeAlias = Sequence[Tensor]
+
+
+class _Recurrent(Module):
+    hidden_size: int
+    _rule: ClassVar[type]
+    _gates: ClassVar[int]
+
+    def reset_parameters(self) -> None:
+        """Draw every weight and bias afresh."""
+        draw_for_fan_in(self.hidden_size, *self.parameters(recurse=False))
+
+
+class _Cell(_Recurrent, Generic[D, In, Out]):
+    weight_ih: Parameter[D, Shape[int, In]]
+    weight_hh: Parameter[D, Shape[int, Out]]
+    bias_ih: Parameter[D, Shape[int]] | None
+    bias_hh: Parameter[D, Shape[int]] | None
+    _shown = ("input_size", "hidden_size")
+
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        bias: bool = True,
+        device: DeviceLike = None,
+        dtype: D | None = None,
+    ) -> None:
+        check_options(self._rule, dtype=dtype, input_size=input_size, hidden_size=hidden_size)
+        self.input_size, self.hidden_size, self.bias = input_size, hidden_size, bias
+        rows = self._gates * hidden_size
+        self.weight_ih = blank((rows, input_size), device, dtype)
+        self.weight_hh = blank((rows, hidden_size), device, dtype)
+        self.bias_ih = blank((rows,), device, dtype) if bias else None
+        self.bias_hh = blank((rows,), device, dtype) if bias else None
+        self.reset_parameters()
+
+
+class LSTMCell(_Cell[D, In, Out]):
+    """One step of a long short-term memory."""
+
+    _rule, _gates = rules.LSTMCell, 4
+
+    def forward(
+        self, input: Tensor[D], hx: tuple[Tensor[D], Tensor[D]] | None = None
+    ) -> tuple[Tensor[D], Tensor[D]]:
+        """From (N, input_size), or one sample, and the state (h, c) to the next state."""
+        shape = check_call(self, self._rule, self.weight_ih, input, hx)[0].shape
+        h, c = (input.new_zeros(shape),) * 2 if hx is None else hx
+        weights = (self.weight_ih, self.weight_hh, self.bias_ih, self.bias_hh)
+        if len(shape) == 2:
+            return lstm_cell(input, h, c, *weights)
+        h, c = lstm_cell(input.unsqueeze(0), h.unsqueeze(0), c.unsqueeze(0), *weights)
+        return h.squeeze(0), c.squeeze(0)
+
+
+class GRUCell(_Cell[D, In, Out]):
+    """One step of a gated recurrent unit."""
+
+    _rule, _gates = rules.GRUCell, 3
+
+    def forward(self, input: Tensor[D], hx: Tensor[D] | None = None) -> Tensor[D]:
+        """From (N, input_size), or one sample, and the state to the next state."""
+        shape = check_call(self, self._rule, self.weight_ih, input, hx).shape
+        h = input.new_zeros(shape) if hx is None else hx
+        weights = (self.weight_ih, self.weight_hh, self.bias_ih, self.bias_hh)
+        if len(shape) == 2:
+            return gru_cell(input, h, *weights)
+        return gru_cell(input.unsqueeze(0), h.unsqueeze(0), *weights).squeeze(0)
+
+
+class _Stacked(_Recurrent, Generic[D, In]):
+    # Those of the first layer. The others end in `_l1` and so on, and in `_reverse`.
+    weight_ih_l0: Parameter[D, Shape[int, In]]
+    weight_hh_l0: Parameter[D, Shape[int, int]]
+    bias_ih_l0: Parameter[D, Shape[int]]
+    bias_hh_l0: Parameter[D, Shape[int]]
+
+    proj_size = 0
+    _shown = ("input_size", "hidden_size", "num_layers", "batch_first", "bidirectional")
+
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        num_layers: int = 1,
+        bias: bool = True,
+        batch_first: bool = False,
+        dropout: float = 0.0,
+        bidirectional: bool = False,
+        *,
+        device: DeviceLike = None,
+        dtype: D | None = None,
+    ) -> None:
+        sizes = {"input_size": input_size, "hidden_size": hidden_size, "num_layers": num_layers}
+        projection = {"proj_size": self.proj_size} if self.proj_size else {}
+        check_options(self._rule, dtype=dtype, **sizes, **projection)
+        require_probability(dropout)
+        self.input_size, self.hidden_size, self.num_layers = input_size, hidden_size, num_layers
+        self.bias, self.batch_first = bias, batch_first
+        self.dropout, self.bidirectional = dropout, bidirectional
+        for layer in range(num_layers):
+            for suffix in self._suffixes(layer):
+                self._add_cell(suffix, layer == 0, device, dtype)
+        self.reset_parameters()
+
+    def _suffixes(self, layer: int) -> list[str]:
+        return [f"_l{layer}", f"_l{layer}_reverse"][: 1 + self.bidirectional]
+
+    def _add_cell(self, suffix: str, first: bool, device: DeviceLike, dtype: DType | None) -> None:
+        rows, width = self._gates * self.hidden_size, self.proj_size or self.hidden_size
+        columns = self.input_size if first else width * (1 + self.bidirectional)
+        shapes: dict[str, tuple[int, ...]] = {
+            "weight_ih": (rows, columns),
+            "weight_hh": (rows, width),
+        }
+        if self.bias:
+            shapes |= {"bias_ih": (rows,), "bias_hh": (rows,)}
+        if self.proj_size:
+            shapes["weight_hr"] = (width, self.hidden_size)
+        for name, shape in shapes.items():
+            setattr(self, name + suffix, blank(shape, device, dtype))
+
+    def flatten_parameters(self) -> None:
+        """Do nothing: the weights need no packing. PyTorch models often call this."""
+
+    def _step(self, input: Tensor, state: _State, weights: Sequence[Any]) -> _State:
+        raise NotImplementedError
+
+    def _scan(
+        self, inputs: Sequence[Tensor], state: _State, suffix: str
+    ) -> tuple[list[Tensor], _State]:
+        """Run one direction of one layer: the output of each step, and the last state."""
+        names = ("weight_ih", "weight_hh", "bias_ih", "bias_hh", "weight_hr")
+        weights = [getattr(self, name + suffix, None) for name in names]
+        order = -1 if suffix.endswith("reverse") else 1
+        outputs = []
+        for input in inputs[::order]:
+            state = self._step(input, state, weights)
+            outputs.append(state[0])
+        return outputs[::order], state
+
+    def _run(self, input: Tensor, start: _State) -> tuple[Tensor, _State]:
+        batched = input.ndim == 3
+        if not batched:
+            input, start = input.unsqueeze(1), [each.unsqueeze(1) for each in start]
+        time = 1 if batched and self.batch_first else 0
+        starts = zip(*(each.unbind() for each in start), strict=True)
+        ends: list[_State] = []
+        for layer in range(self.num_layers):
+            steps = (F.dropout(input, self.dropout, self.training) if layer else input).unbind(time)
+            scans = [self._scan(steps, next(starts), suffix) for suffix in self._suffixes(layer)]
+            ends += [end for _, end in scans]
+            directions = [stack(outputs, time) for outputs, _ in scans]
+            input = cat(directions, 2) if self.bidirectional else directions[0]
+        end = [stack(each) for each in zip(*ends, strict=True)]
+        return (input, end) if batched else (input.squeeze(1), [each.squeeze(1) for each in end])
+
+
+class GRU(_Stacked[D, In], Generic[D, In, Out, Options]):
+    """Layers of gated recurrent units run over a sequence, with dropout between the layers."""
+
+    _rule, _gates = rules.GRU, 3
+
+    def forward(self, input: Tensor[D], hx: Tensor[D] | None = None) -> tuple[Tensor[D], Tensor[D]]:
+        """The last layer's output at each step of (L, N, input_size), and the final state.
+
+        The state is (directions * num_layers, N, hidden_size), whatever `batch_first` says.
+        """
+        _, state = check_call(self, self._rule, self.weight_ih_l0, input, hx)
+        output, (h,) = self._run(input, [input.new_zeros(state.shape) if hx is None else hx])
+        return output, h
+
+    def _step(self, input: Tensor, state: _State, weights: Sequence[Any]) -> _State:
+        return (gru_cell(input, state[0], *weights[:4]),)
+
+
+class LSTM(_Stacked[D, In], Generic[D, In, Out, Options]):
+    """Layers of long short-term memory run over a sequence, with dropout between the layers.
+
+    With `proj_size`, each hidden state is projected down to that width.
+    """
+
+    _rule, _gates = rules.LSTM, 4
+
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        num_layers: int = 1,
+        bias: bool = True,
+        batch_first: bool = False,
+        dropout: float = 0.0,
+        bidirectional: bool = False,
+        proj_size: int = 0,
+        device: DeviceLike = None,
+        dtype: D | None = None,
+    ) -> None:
+        self.proj_size = proj_size
+        options = (num_layers, bias, batch_first, dropout, bidirectional)
+        super().__init__(input_size, hidden_size, *options, device=device, dtype=dtype)
+
+    def forward(
+        self, input: Tensor[D], hx: tuple[Tensor[D], Tensor[D]] | None = None
+    ) -> tuple[Tensor[D], tuple[Tensor[D], Tensor[D]]]:
+        """The last layer's output at each step of (L, N, input_size), and the final (h, c).
+
+        Each of those is (directions * num_layers, N, width), whatever `batch_first` says.
+        """
+        _, state = check_call(self, self._rule, self.weight_ih_l0, input, hx)
+        start = [input.new_zeros(each.shape) for each in state] if hx is None else hx
+        output, (h, c) = self._run(input, start)
+        return output, (h, c)
+
+    def _step(self, input: Tensor, state: _State, weights: Sequence[Any]) -> _State:
+        h, c = lstm_cell(input, state[0], state[1], *weights[:4])
+        return (F.linear(h, weights[4]) if self.proj_size else h), c

@@ -1,0 +1,43 @@
+"""Dropout."""
+
+from typedtensor._rules.nn import activations as rules
+from typedtensor._rules.promotion import accumulator
+from typedtensor._tensor.dispatch import infer, op
+from typedtensor._tensor.random import rand
+from typedtensor._tensor.tensor import Tensor
+from typedtensor._typing import D, S
+from typedtensor.nn.functional._activations import applied
+from typedtensor.nn.functional._precision import rounded
+
+
+def require_probability(p: float) -> None:
+    """Refuse a dropout rate that is not a probability."""
+    if not 0 <= p <= 1:
+        raise ValueError(f"dropout needs a probability from 0 to 1, got {p}")
+
+
+@op
+def dropout(
+    input: Tensor[D, S], p: float = 0.5, training: bool = True, inplace: bool = False
+) -> Tensor[D, S]:
+    """In training, zero each element with probability `p`, and scale the rest to keep the mean."""
+    infer(rules.floating, input)
+    require_probability(p)
+    return _dropped(input, input._array.shape, p, inplace) if training and p else input
+
+
+@op
+def dropout2d(
+    input: Tensor[D, S], p: float = 0.5, training: bool = True, inplace: bool = False
+) -> Tensor[D, S]:
+    """`dropout` of whole channels of (N, C, H, W) or (N, C, L)."""
+    infer(rules.dropout2d, input)
+    require_probability(p)
+    shape = input._array.shape[:2] + (1,) * (input.ndim - 2)
+    return _dropped(input, shape, p, inplace) if training and p else input
+
+
+def _dropped(input: Tensor, shape: tuple[int, ...], p: float, inplace: bool) -> Tensor:
+    kept = rand(shape, device=input.device) >= p
+    factors = kept.to(accumulator(input._dtype)) * (1 / (1 - p) if p < 1 else 0.0)
+    return applied(lambda x: rounded(x * factors, x), input, inplace)

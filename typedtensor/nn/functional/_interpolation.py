@@ -1,0 +1,58 @@
+"""Resizing images and their like."""
+
+from collections.abc import Sequence
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from typedtensor._rules import dtypes
+from typedtensor._rules.nn import resizing as rules
+from typedtensor._tensor.dispatch import infer, op
+from typedtensor._tensor.tensor import Tensor
+from typedtensor._typing import D
+from typedtensor.nn.functional._average_pooling import adaptive_means
+from typedtensor.nn.functional._precision import rounded, wide
+from typedtensor.nn.functional._resampling import interpolating_taps, resampled
+
+Mode: TypeAlias = Literal[
+    "nearest", "nearest-exact", "linear", "bilinear", "trilinear", "bicubic", "area"
+]
+
+
+@op
+def interpolate(
+    input: Tensor[D],
+    size: int | Sequence[int] | None = None,
+    scale_factor: float | Sequence[float] | None = None,
+    mode: Mode = "nearest",
+    align_corners: bool | None = None,
+    recompute_scale_factor: bool | None = None,
+    antialias: bool = False,
+) -> Tensor[D]:
+    """Resize the dims after (N, C), to a size or by a factor.
+
+    `align_corners` lines up the centres of the corner elements, and not their outer edges.
+    `recompute_scale_factor` samples by the ratio of the rounded sizes, and not by the factor.
+    `antialias` smooths as it shrinks.
+    """
+    counts = infer(rules.interpolate, input, size, scale_factor, mode).shape[2:]
+    if align_corners is not None and mode in ("nearest", "nearest-exact", "area"):
+        raise ValueError(f'interpolate cannot use align_corners in mode "{mode}"')
+    if antialias and mode not in ("bilinear", "bicubic"):
+        raise ValueError(f'interpolate cannot use antialias in mode "{mode}"')
+    if recompute_scale_factor and size is not None:
+        raise ValueError("interpolate cannot use recompute_scale_factor with a size")
+    if mode == "area":
+        return adaptive_means(input, counts)
+    given = None if recompute_scale_factor else scale_factor
+    factors = given if isinstance(given, Sequence) else [given] * len(counts)
+    real = np.float64 if input._dtype is dtypes.float64 else np.float32
+    result = wide(input)
+    for dim, own, count, factor in zip(
+        range(2, input.ndim), input.shape[2:], counts, factors, strict=True
+    ):
+        if own == count and (antialias or mode.endswith("linear")):
+            continue
+        taps = interpolating_taps(own, count, factor, mode, bool(align_corners), antialias, real)
+        result = resampled(result, dim, taps)
+    return input.clone() if result is input else rounded(result, input)

@@ -1,0 +1,73 @@
+"""Padding."""
+
+from collections.abc import Sequence
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from typedtensor._rules.nn import resizing as rules
+from typedtensor._tensor.dispatch import infer, op
+from typedtensor._tensor.elementwise import operand_array
+from typedtensor._tensor.joining import cat
+from typedtensor._tensor.recording import record
+from typedtensor._tensor.tensor import Tensor
+from typedtensor._typing import D
+
+_Margins: TypeAlias = Sequence[tuple[int, int]]
+
+
+@op
+def pad(
+    input: Tensor[D],
+    pad: Sequence[int],
+    mode: Literal["constant", "reflect", "replicate", "circular"] = "constant",
+    value: complex | None = None,
+) -> Tensor[D]:
+    """Extend the last dims: `pad` is (before, after) for the last, then for the one before it.
+
+    A negative pad cuts. New elements are `value` (by default 0), a mirror image, the edge
+    repeated, or the other end.
+    """
+    infer(rules.pad, input, pad, mode)
+    margins = [(0, 0)] * (input.ndim - len(pad) // 2) + [*zip(pad[-2::-2], pad[::-2], strict=True)]
+    if mode == "constant":
+        return _with_constant(input, margins, value or 0)
+    if value:
+        raise ValueError(f'pad takes a value only in mode "constant", not in "{mode}"')
+    cuts = [(min(before, 0), min(after, 0)) for before, after in margins]
+    result = _with_constant(input, cuts, 0) if mode == "circular" else input
+    for dim, (before, after) in enumerate(margins):
+        if before > 0 or after > 0:
+            result = _extended(result, dim, max(before, 0), max(after, 0), mode)
+    if mode != "circular" and (result is input or min(pad) < 0):
+        return _with_constant(result, cuts, 0)
+    return result
+
+
+def _with_constant(input: Tensor, margins: _Margins, value: complex) -> Tensor:
+    source, shape, kept, placed = input._array, [], [], []
+    for size, (before, after) in zip(source.shape, margins, strict=True):
+        start = max(-before, 0)
+        stop = max(size + min(after, 0), start)
+        shape.append(size + before + after)
+        kept.append(slice(start, stop))
+        placed.append(slice(start + before, stop + before))
+    array = np.full_like(source, operand_array(value, input._dtype), shape=shape)
+    array[tuple(placed)] = source[tuple(kept)]
+    undone = [(-before, -after) for before, after in margins]
+    return record(array, (input, lambda grad: _with_constant(grad, undone, 0)))
+
+
+def _extended(input: Tensor, dim: int, before: int, after: int, mode: str) -> Tensor:
+    size = input.shape[dim]
+    if mode == "circular":
+        head, tail = input.narrow(dim, size - before, before), input.narrow(dim, 0, after)
+    elif mode == "reflect":
+        head = input.narrow(dim, 1, before).flip(dim)
+        tail = input.narrow(dim, size - 1 - after, after).flip(dim)
+    else:
+        head, tail = (
+            input.narrow(dim, edge, 1).expand(*input.shape[:dim], count, *input.shape[dim + 1 :])
+            for edge, count in ((0, before), (size - 1, after))
+        )
+    return cat([head, input, tail], dim)

@@ -1,0 +1,133 @@
+"""Resizing one dim by weighted sums of its elements: interpolation, and adaptive averages."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+import numpy as np
+
+from typedtensor._backend.arrays import Array
+from typedtensor._backend.devices import moved
+from typedtensor._tensor.recording import record
+from typedtensor._tensor.tensor import Tensor
+
+
+@dataclass(frozen=True, eq=False)
+class Taps:
+    """A sparse matrix on the host, as two (taps, outputs) tables.
+
+    Each output adds up `weights * input[sources]`. A source of `size`, one past the end, is unused.
+    """
+
+    size: int
+    sources: Array
+    weights: Array
+
+    @cached_property
+    def transposed(self) -> Taps:
+        """The taps that carry a gradient back, so that it too is gathered and never scattered."""
+        taps, outputs = np.nonzero(self.sources < self.size)
+        order = np.argsort(self.sources[taps, outputs], kind="stable")
+        taps, outputs = taps[order], outputs[order]
+        inputs = self.sources[taps, outputs]
+        places = np.arange(len(inputs)) - np.searchsorted(inputs, inputs)
+        shape, count = (places.max(initial=0) + 1, self.size), self.sources.shape[1]
+        sources, weights = np.full(shape, count), np.zeros(shape)
+        sources[places, inputs], weights[places, inputs] = outputs, self.weights[taps, outputs]
+        return Taps(count, sources, weights)
+
+
+def resampled(input: Tensor, dim: int, taps: Taps) -> Tensor:
+    """Apply taps along a dim, counted from the left."""
+    array, device = input._array, input.device
+    if taps.sources.max(initial=0) == taps.size:  # a zero weight would not hide an infinity
+        zeros = np.zeros_like(array, shape=(*array.shape[:dim], 1, *array.shape[dim + 1 :]))
+        array = np.concatenate([array, zeros], dim)
+    trailing = (1,) * (array.ndim - dim - 1)
+    weights = moved(taps.weights.astype(array.dtype).reshape(taps.weights.shape + trailing), device)
+    terms = (
+        np.take(array, sources, dim) * weight
+        for sources, weight in zip(moved(taps.sources, device), weights, strict=True)
+    )
+    total = next(terms)
+    for term in terms:
+        total += term
+    return record(total, (input, lambda grad: resampled(grad, dim, taps.transposed)))
+
+
+def adaptive_windows(size: int, count: int) -> tuple[Array, Array]:
+    """Where each of `count` windows that cover `size` elements evenly starts, and stops."""
+    edges = np.arange(count + 1) * size
+    return edges[:-1] // max(count, 1), -(-edges[1:] // max(count, 1))
+
+
+def _over_ranges(size: int, starts: Array, stops: Array, weigh: Callable[[Array], Array]) -> Taps:
+    sources = starts + np.arange((stops - starts).max(initial=1))[:, None]
+    weights = np.where(sources < stops, weigh(sources), 0)
+    return Taps(size, np.where(sources < stops, sources, size), weights / weights.sum(0))
+
+
+@lru_cache(maxsize=256)
+def averaging_taps(size: int, count: int) -> Taps:
+    """The mean of each adaptive window."""
+    return _over_ranges(size, *adaptive_windows(size, count), np.ones_like)
+
+
+def _tent(distance: Array) -> Array:
+    weights: Array = np.maximum(1 - np.abs(distance), 0)
+    return weights
+
+
+def _cubic(distance: Array, a: float) -> Array:
+    """Keys' convolution kernel."""
+    x = np.abs(distance)
+    near, far = ((a + 2) * x - (a + 3)) * x * x + 1, a * (((x - 5) * x + 8) * x - 4)
+    return np.where(x < 1, near, np.where(x < 2, far, 0))
+
+
+@lru_cache(maxsize=256)
+def interpolating_taps(
+    size: int,
+    count: int,
+    factor: float | None,
+    mode: str,
+    align_corners: bool,
+    antialias: bool,
+    real: type[np.floating],
+) -> Taps:
+    """The taps that resize `size` to `count`. Positions are worked out in `real`, like PyTorch's."""
+    if align_corners:
+        step = real(size - 1) / real(count - 1) if count > 1 else real(0)
+    else:
+        step = real(1 / factor) if factor else real(size) / real(count)
+    outputs = np.arange(count, dtype=real)
+    centers = step * (outputs + 0.5)
+    if mode.startswith("nearest"):
+        positions = (step * outputs if mode == "nearest" else centers).astype(np.float32)
+        return Taps(size, positions.astype(np.int64).clip(max=size - 1)[None], np.ones((1, count)))
+    if antialias:
+        return _antialiasing_taps(size, centers, max(float(step), 1.0), mode == "bicubic")
+    positions = step * outputs if align_corners else centers - 0.5
+    if mode == "bicubic":
+        sources = np.floor(positions) + np.arange(-1, 3)[:, None]
+        weights = _cubic(sources - positions, -0.75)
+    else:
+        positions = positions.clip(0)
+        sources = np.floor(positions) + np.arange(2)[:, None]
+        weights = _tent(sources - positions)
+    return Taps(size, sources.astype(np.int64).clip(0, size - 1), weights)
+
+
+def _antialiasing_taps(size: int, centers: Array, stretch: float, cubic: bool) -> Taps:
+    """The kernel is stretched to cover all that an output stands for, as Pillow does it."""
+    reach = stretch * (2 if cubic else 1)
+    starts = (centers - reach + 0.5).astype(np.int64).clip(0)
+    stops = (centers + reach + 0.5).astype(np.int64).clip(max=size)
+
+    def weigh(sources: Array) -> Array:
+        distances = (sources + 0.5 - centers) / stretch
+        return _cubic(distances, -0.5) if cubic else _tent(distances)
+
+    return _over_ranges(size, starts, stops, weigh)
