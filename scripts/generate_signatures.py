@@ -6,15 +6,17 @@ op as a function, and as a bound method. Three things shape the output.
 - Every case is true on its own, since an operand whose dtype is a TypeVar skips those before it.
 - An operand is always written `_Of[X]`, with a bounded TypeVar for a set of dtypes. A shape is
   Any, and given Any, mypy gives up on overloads unless their solved parameters are all alike.
-- mypy solves a result's TypeVar from the type that the context expects, and on a mismatch moves on
-  to the case that says "unknown". So the concrete results are listed too, to expose the mismatch.
+- Checkers infer an argument again for each overload (mypy, for each generic one), so the time for
+  nested calls grows as a power of the number of overloads. Methods and operators can hold the whole
+  table, since the receiver sifts it first. Binary functions hold only the common cases, and say
+  "unknown" for the rest.
 """
 
 import argparse
-import itertools
 import subprocess
 import sys
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Final, NamedTuple, TypeAlias
 
@@ -24,6 +26,7 @@ from typedtensor._rules.dtypes import DTYPES, DType, show_dtype
 TARGET: Final = Path(__file__).parents[1] / "typedtensor" / "_tensor" / "signatures.pyi"
 
 Group: TypeAlias = frozenset[DType]
+Rule: TypeAlias = Callable[..., DType]  # of one or more dtypes
 
 
 def members(*classes: type[DType]) -> Group:
@@ -32,6 +35,10 @@ def members(*classes: type[DType]) -> Group:
 
 ALL: Final = members(DType)
 INEXACT: Final = members(dtypes.Inexact)
+EXACT: Final = ALL - INEXACT
+# mypy solves a result's TypeVar from the type that the context expects, and on a mismatch moves on
+# to the case that says "unknown". A concrete case exposes the mismatch, for the commonest dtype.
+DEFAULT: Final = members(dtypes.Float32)
 NAMED_GROUPS: Final = (DType, dtypes.Inexact, dtypes.Floating, dtypes.Complex, dtypes.Integer)
 UNKNOWN: Final[Group] = frozenset()  # as an operand, only Any fits it
 
@@ -59,71 +66,61 @@ def by_result(rule: Callable[[DType], DType], among: Group) -> Iterator[tuple[Gr
 
 def unary_cases(rule: Callable[[DType], DType], *, bound: bool) -> Iterator[Case]:
     kept = kept_by(rule)
-    yield Case((UNKNOWN,), None)
+    if bound:
+        yield Case((UNKNOWN,), None)
     yield Case((kept,), 0)
-    # A receiver's dtype is settled before the call, so no context can disturb it.
-    for group, result in by_result(rule, ALL - kept if bound else ALL):
+    if not bound:
+        yield Case((DEFAULT,), rule(dtypes.float32))
+    for group, result in by_result(rule, ALL - kept):
         yield Case((group,), result)
     yield Case((ALL,), None)
 
 
-def pair_cases(rule: Callable[[DType, DType], DType], *, bound: bool) -> Iterator[Case]:
+def with_number(rule: Rule, kind: type) -> Callable[[DType], DType]:
+    weak = promotion.SCALAR_DTYPES[kind]
+    return lambda dtype: rule(promotion.promoted_with_scalar(dtype, weak))
+
+
+def method_cases(rule: Rule) -> Iterator[Case]:
+    """The whole table, for a receiver and a tensor or a number."""
     yield Case((UNKNOWN, ALL), None)
     yield Case((ALL, UNKNOWN), None)
-    stable = kept_by(lambda dtype: rule(dtype, dtype))
-    yield Case((stable, stable), 0, alike=True)
-    settled = {(dtype, dtype) for dtype in stable}
-    absorbing = {
-        strong: frozenset(weak for weak in DTYPES if all(rule(d, weak) is d for d in strong))
-        for strong in (ALL, INEXACT)
-    }
-    for strong, weak in absorbing.items():
-        if weak:
-            yield Case((strong, weak), 0)
-            yield Case((weak, strong), 1)
-            settled |= set(itertools.product(strong, weak))
-    remaining = set(itertools.product(DTYPES, DTYPES)) - (settled if bound else set())
-    for result in DTYPES:
-        partners = {a: frozenset(b for b in DTYPES if rule(a, b) is result) for a in DTYPES}
-        # The widest blocks of the table that hold this result alone, largest first.
-        blocks = [
-            (frozenset(a for a in DTYPES if partners[a] >= right), right)
-            for right in partners.values()
-        ]
-        for left, right in sorted(blocks, key=lambda block: -len(block[0]) * len(block[1])):
-            if cells := remaining.intersection(itertools.product(left, right)):
-                remaining -= cells
-                yield Case((left, right), result)
+    yield Case((kept_by(rule),) * 2, 0, alike=True)
+    for group, result in by_result(rule, ALL - kept_by(rule)):
+        yield Case((group, group), result, alike=True)
+    for other in DTYPES:
+        yield from split(partial(rule, other), frozenset({other}))
+    yield Case((EXACT, INEXACT), 1)  # for a second operand whose dtype is a TypeVar
     yield Case((ALL, ALL), None)
 
-
-def scalar_cases(finish: Callable[[DType], DType], *, concrete: bool) -> Iterator[Case]:
-    """Each kind of number also accepts the narrower kinds, so it is settled before the next."""
-    tables = {
-        kind: {dtype: finish(promotion.promoted_with_scalar(dtype, weak)) for dtype in DTYPES}
-        for kind, weak in promotion.SCALAR_DTYPES.items()
-    }
-    for dtype in DTYPES if concrete else ():
-        if harmless := [kind for kind, table in tables.items() if table[dtype] is dtype]:
-            yield Case((frozenset({dtype}), harmless[-1]), dtype)
-    for kind, wider in itertools.pairwise([*tables, None]):
-        if wider is not None and tables[kind] == tables[wider]:
-            continue
-        kept = kept_by(tables[kind].__getitem__)
-        yield Case((kept, kind), 0)
-        for group, result in by_result(tables[kind].__getitem__, ALL - kept):
-            yield Case((group, kind), result)
-        if kept != ALL:
-            yield Case((ALL, kind), None)
+    yield Case((UNKNOWN, complex), None)
+    # Each kind of number also accepts the narrower kinds, so it is settled before the next.
+    for kind in promotion.SCALAR_DTYPES:
+        yield from split(with_number(rule, kind), kind)
+        yield Case((ALL, kind), None)
 
 
-def binary_cases(finish: Callable[[DType], DType], *, bound: bool) -> Iterator[Case]:
-    yield from pair_cases(lambda a, b: finish(promotion.promoted(a, b)), bound=bound)
-    with_numbers = [Case((UNKNOWN, complex), None), *scalar_cases(finish, concrete=not bound)]
-    yield from with_numbers
-    if not bound:
-        for case in [with_numbers[0], *scalar_cases(finish, concrete=False)]:
-            yield Case(case.operands[::-1], 1 if case.result == 0 else case.result)
+def split(rule: Callable[[DType], DType], other: Group | type) -> Iterator[Case]:
+    """The cases for one second operand: receivers that keep their dtype, and then the rest."""
+    kept = kept_by(rule)
+    yield Case((kept, other), 0)
+    for group, result in by_result(rule, ALL - kept):
+        yield Case((group, other), result)
+
+
+def function_cases(rule: Rule) -> Iterator[Case]:
+    """Operands of one dtype, an inexact with an exact one, and a number that changes nothing."""
+    yield Case((UNKNOWN, ALL), None)
+    yield Case((ALL, UNKNOWN), None)
+    yield Case((kept_by(rule),) * 2, 0, alike=True)
+    yield Case((DEFAULT, DEFAULT), rule(dtypes.float32))
+    yield Case((INEXACT, EXACT), 0)
+    yield Case((EXACT, INEXACT), 1)
+    yield Case((ALL, ALL), None)
+    for group, kind in {kept_by(with_number(rule, k)): k for k in (int, float)}.items():
+        yield Case((group, kind), 0)
+    yield Case((DEFAULT, float), with_number(rule, float)(dtypes.float32))
+    yield Case((ALL, complex), None)
 
 
 def class_names(group: Group) -> list[str]:
@@ -147,11 +144,9 @@ class Writer:
         names = class_names(group)
         if len(group) == 1:
             return names[0]
-        top = promotion.promoted(*group)
-        is_range = len(names) > 2 and group == {d for d in ALL if promotion.promoted(d, top) is top}
-        name = f"_UpTo{show_dtype(top)}" if is_range else f"_{'Or'.join(names)}"
-        self.bounds[name + suffix] = " | ".join(names)
-        return name + suffix
+        name = f"_{'Or'.join(names)}{suffix}"
+        self.bounds[name] = " | ".join(names)
+        return name
 
     def overload(self, case: Case, *, bound: bool) -> str:
         parameters, spelled = ["self"], []
@@ -185,7 +180,11 @@ class Writer:
         function, method = (
             "".join(
                 [
-                    *self.overrides(name, bound=bound),
+                    *(
+                        self.with_dtype(TAKES_DTYPE[name], bound=bound)
+                        if name in TAKES_DTYPE
+                        else ()
+                    ),
                     *(self.overload(case, bound=bound) for case in cases(bound)),
                     *loose_calls(arity, bound=bound),
                     "" if bound else AS_SPECIAL_METHOD.get(name, ""),
@@ -197,20 +196,12 @@ class Writer:
             name=name, cls=cls, function=function, method=method, operands="Any, " * arity
         )
 
-    def overrides(self, name: str, *, bound: bool) -> Iterator[str]:
-        """Calls with a keyword that takes the dtype out of the rule's hands."""
-        any_dtype = self.dtype(ALL)
-
-        def with_keyword(keyword: str, result: str, *others: str) -> str:
-            first = "self" if bound else f"self, input: _Of[{any_dtype}]"
-            return call(", ".join([first, *others, "*args: Any", keyword, "**kwargs: Any"]), result)
-
-        if name in ("sum", "inexact"):
-            chosen = self.dtype(INEXACT if name == "inexact" else ALL, "2")
-            yield with_keyword(f"dtype: {chosen}", f"Tensor[{chosen}]")
-            yield with_keyword("dtype: DType | None", "Tensor")
-        if name == "division":
-            yield with_keyword("rounding_mode: str | None", "Tensor")
+    def with_dtype(self, allowed: Group, *, bound: bool) -> Iterator[str]:
+        """Calls whose `dtype=` takes the result out of the rule's hands."""
+        first = "self" if bound else f"self, input: _Of[{self.dtype(ALL)}]"
+        chosen = self.dtype(allowed, "2")
+        for dtype, result in [(chosen, f"Tensor[{chosen}]"), ("DType | None", "Tensor")]:
+            yield call(f"{first}, *args: Any, dtype: {dtype}, **kwargs: Any", result)
 
 
 def call(parameters: str, result: str) -> str:
@@ -218,16 +209,21 @@ def call(parameters: str, result: str) -> str:
 
 
 def loose_calls(arity: int, *, bound: bool) -> Iterator[str]:
-    """Calls with a numpy scalar, or with operands by keyword, which a ParamSpec cannot take."""
+    """Calls whose dtype is left unknown: a numpy scalar, a number first, operands by keyword."""
     if arity == 1:
         if not bound:
             yield call("self, *, input: Tensor, **kwargs: Any", "Tensor")
         return
     first = "self" if bound else "self, input: Tensor | complex"
     yield call(f"{first}, other: np.generic, /, *args: _P.args, **kwargs: _P.kwargs", "Tensor")
+    if not bound:
+        operands = "input: complex, other: Tensor | complex"
+        yield call(f"self, {operands}, /, *args: _P.args, **kwargs: _P.kwargs", "Tensor")
     for keyword in ("other", "exponent"):
         yield call(f"{first}, *, {keyword}: Tensor | complex, **kwargs: Any", "Tensor")
 
+
+TAKES_DTYPE: Final = {"sum": ALL, "inexact": INEXACT}
 
 # pyright ignores `__get__` when it matches a protocol. For the builtins `sum`, `pow` and `abs` to
 # take tensors, these ops must also be callable without their first operand.
@@ -287,8 +283,10 @@ def {name}_op(function: Callable[Concatenate[{operands}_P], Any], /) -> {cls}Op[
 def generate() -> str:
     writer = Writer()
 
-    def binary(name: str, finish: Callable[[DType], DType]) -> str:
-        return writer.family(name, 2, lambda bound: binary_cases(finish, bound=bound))
+    def binary(name: str, rule: Rule) -> str:
+        return writer.family(
+            name, 2, lambda bound: (method_cases if bound else function_cases)(rule)
+        )
 
     def unary(name: str, rule: Callable[[DType], DType]) -> str:
         return writer.family(name, 1, lambda bound: unary_cases(rule, bound=bound))

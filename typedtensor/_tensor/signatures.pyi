@@ -46,30 +46,13 @@ _Own_co = TypeVar("_Own_co", bound=DType, covariant=True)
 _DType = TypeVar("_DType", bound=DType)
 _Inexact = TypeVar("_Inexact", bound=Inexact)
 _BoolOrInteger = TypeVar("_BoolOrInteger", bound=Bool | Integer)
-_BoolOrUInt8 = TypeVar("_BoolOrUInt8", bound=Bool | UInt8)
-_BoolOrInt8 = TypeVar("_BoolOrInt8", bound=Bool | Int8)
-_UpToInt16 = TypeVar("_UpToInt16", bound=Bool | UInt8 | Int8 | Int16)
-_UInt8OrInt16 = TypeVar("_UInt8OrInt16", bound=UInt8 | Int16)
-_Int8OrInt16 = TypeVar("_Int8OrInt16", bound=Int8 | Int16)
-_UpToInt32 = TypeVar("_UpToInt32", bound=Bool | UInt8 | Int8 | Int16 | Int32)
-_UpToFloat16 = TypeVar("_UpToFloat16", bound=Bool | Integer | Float16)
-_UpToBFloat16 = TypeVar("_UpToBFloat16", bound=Bool | Integer | BFloat16)
-_UpToFloat32 = TypeVar("_UpToFloat32", bound=Bool | Integer | Float16 | BFloat16 | Float32)
-_Float16OrFloat32 = TypeVar("_Float16OrFloat32", bound=Float16 | Float32)
-_BFloat16OrFloat32 = TypeVar("_BFloat16OrFloat32", bound=BFloat16 | Float32)
-_UpToFloat64 = TypeVar("_UpToFloat64", bound=Bool | Integer | Floating)
-_UpToComplex64 = TypeVar(
-    "_UpToComplex64", bound=Bool | Integer | Float16 | BFloat16 | Float32 | Complex64
-)
-_Float64OrComplex128 = TypeVar("_Float64OrComplex128", bound=Float64 | Complex128)
-_Complex = TypeVar("_Complex", bound=Complex)
 _DType2 = TypeVar("_DType2", bound=DType)
 _IntegerOrInexact = TypeVar("_IntegerOrInexact", bound=Integer | Inexact)
-_BoolOrInt64 = TypeVar("_BoolOrInt64", bound=Bool | Int64)
 _BoolOrIntegerOrFloat32 = TypeVar("_BoolOrIntegerOrFloat32", bound=Bool | Integer | Float32)
-_BoolOrIntegerOrFloat322 = TypeVar("_BoolOrIntegerOrFloat322", bound=Bool | Integer | Float32)
 _Int64OrInexact = TypeVar("_Int64OrInexact", bound=Int64 | Inexact)
+_BoolOrIntegerOrFloating = TypeVar("_BoolOrIntegerOrFloating", bound=Bool | Integer | Floating)
 _Float32OrComplex64 = TypeVar("_Float32OrComplex64", bound=Float32 | Complex64)
+_Float64OrComplex128 = TypeVar("_Float64OrComplex128", bound=Float64 | Complex128)
 _Inexact2 = TypeVar("_Inexact2", bound=Inexact)
 
 @final
@@ -105,12 +88,8 @@ class _PromotedOp(Generic[_P]):
     ) -> Tensor[_DType]: ...
     @overload
     def __call__(
-        self, input: _Of[_DType], other: _Of[Bool], /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor[_DType]: ...
-    @overload
-    def __call__(
-        self, input: _Of[Bool], other: _Of[_DType], /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor[_DType]: ...
+        self, input: _Of[Float32], other: _Of[Float32], /, *args: _P.args, **kwargs: _P.kwargs
+    ) -> Tensor[Float32]: ...
     @overload
     def __call__(
         self,
@@ -131,341 +110,31 @@ class _PromotedOp(Generic[_P]):
     ) -> Tensor[_Inexact]: ...
     @overload
     def __call__(
-        self, input: _Of[Bool], other: _Of[Bool], /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor[Bool]: ...
-    @overload
-    def __call__(
-        self, input: _Of[_BoolOrUInt8], other: _Of[UInt8], /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor[UInt8]: ...
-    @overload
-    def __call__(
-        self, input: _Of[UInt8], other: _Of[_BoolOrUInt8], /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor[UInt8]: ...
-    @overload
-    def __call__(
-        self, input: _Of[_BoolOrInt8], other: _Of[Int8], /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor[Int8]: ...
-    @overload
-    def __call__(
-        self, input: _Of[Int8], other: _Of[_BoolOrInt8], /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor[Int8]: ...
-    @overload
-    def __call__(
-        self, input: _Of[_UpToInt16], other: _Of[Int16], /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor[Int16]: ...
-    @overload
-    def __call__(
-        self,
-        input: _Of[_UInt8OrInt16],
-        other: _Of[_Int8OrInt16],
-        /,
-        *args: _P.args,
-        **kwargs: _P.kwargs,
-    ) -> Tensor[Int16]: ...
-    @overload
-    def __call__(
-        self,
-        input: _Of[_Int8OrInt16],
-        other: _Of[_UInt8OrInt16],
-        /,
-        *args: _P.args,
-        **kwargs: _P.kwargs,
-    ) -> Tensor[Int16]: ...
-    @overload
-    def __call__(
-        self, input: _Of[Int16], other: _Of[_UpToInt16], /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor[Int16]: ...
-    @overload
-    def __call__(
-        self, input: _Of[_UpToInt32], other: _Of[Int32], /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor[Int32]: ...
-    @overload
-    def __call__(
-        self, input: _Of[Int32], other: _Of[_UpToInt32], /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor[Int32]: ...
-    @overload
-    def __call__(
-        self, input: _Of[_BoolOrInteger], other: _Of[Int64], /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor[Int64]: ...
-    @overload
-    def __call__(
-        self, input: _Of[Int64], other: _Of[_BoolOrInteger], /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor[Int64]: ...
-    @overload
-    def __call__(
-        self, input: _Of[_UpToFloat16], other: _Of[Float16], /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor[Float16]: ...
-    @overload
-    def __call__(
-        self, input: _Of[Float16], other: _Of[_UpToFloat16], /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor[Float16]: ...
-    @overload
-    def __call__(
-        self,
-        input: _Of[_UpToBFloat16],
-        other: _Of[BFloat16],
-        /,
-        *args: _P.args,
-        **kwargs: _P.kwargs,
-    ) -> Tensor[BFloat16]: ...
-    @overload
-    def __call__(
-        self,
-        input: _Of[BFloat16],
-        other: _Of[_UpToBFloat16],
-        /,
-        *args: _P.args,
-        **kwargs: _P.kwargs,
-    ) -> Tensor[BFloat16]: ...
-    @overload
-    def __call__(
-        self, input: _Of[_UpToFloat32], other: _Of[Float32], /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor[Float32]: ...
-    @overload
-    def __call__(
-        self, input: _Of[Float32], other: _Of[_UpToFloat32], /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor[Float32]: ...
-    @overload
-    def __call__(
-        self,
-        input: _Of[_Float16OrFloat32],
-        other: _Of[_BFloat16OrFloat32],
-        /,
-        *args: _P.args,
-        **kwargs: _P.kwargs,
-    ) -> Tensor[Float32]: ...
-    @overload
-    def __call__(
-        self,
-        input: _Of[_BFloat16OrFloat32],
-        other: _Of[_Float16OrFloat32],
-        /,
-        *args: _P.args,
-        **kwargs: _P.kwargs,
-    ) -> Tensor[Float32]: ...
-    @overload
-    def __call__(
-        self, input: _Of[_UpToFloat64], other: _Of[Float64], /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor[Float64]: ...
-    @overload
-    def __call__(
-        self, input: _Of[Float64], other: _Of[_UpToFloat64], /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor[Float64]: ...
-    @overload
-    def __call__(
-        self,
-        input: _Of[_UpToComplex64],
-        other: _Of[Complex64],
-        /,
-        *args: _P.args,
-        **kwargs: _P.kwargs,
-    ) -> Tensor[Complex64]: ...
-    @overload
-    def __call__(
-        self,
-        input: _Of[Complex64],
-        other: _Of[_UpToComplex64],
-        /,
-        *args: _P.args,
-        **kwargs: _P.kwargs,
-    ) -> Tensor[Complex64]: ...
-    @overload
-    def __call__(
-        self, input: _Of[_DType], other: _Of[Complex128], /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor[Complex128]: ...
-    @overload
-    def __call__(
-        self, input: _Of[Complex128], other: _Of[_DType], /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor[Complex128]: ...
-    @overload
-    def __call__(
-        self,
-        input: _Of[_Float64OrComplex128],
-        other: _Of[_Complex],
-        /,
-        *args: _P.args,
-        **kwargs: _P.kwargs,
-    ) -> Tensor[Complex128]: ...
-    @overload
-    def __call__(
-        self,
-        input: _Of[_Complex],
-        other: _Of[_Float64OrComplex128],
-        /,
-        *args: _P.args,
-        **kwargs: _P.kwargs,
-    ) -> Tensor[Complex128]: ...
-    @overload
-    def __call__(
         self, input: _Of[_DType], other: _Of[_DType2], /, *args: _P.args, **kwargs: _P.kwargs
     ) -> Tensor: ...
-    @overload
-    def __call__(
-        self, input: TensorBase[Never], other: complex, /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor: ...
-    @overload
-    def __call__(
-        self, input: _Of[Bool], other: bool, /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor[Bool]: ...
-    @overload
-    def __call__(
-        self, input: _Of[UInt8], other: int, /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor[UInt8]: ...
-    @overload
-    def __call__(
-        self, input: _Of[Int8], other: int, /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor[Int8]: ...
-    @overload
-    def __call__(
-        self, input: _Of[Int16], other: int, /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor[Int16]: ...
-    @overload
-    def __call__(
-        self, input: _Of[Int32], other: int, /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor[Int32]: ...
-    @overload
-    def __call__(
-        self, input: _Of[Int64], other: int, /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor[Int64]: ...
-    @overload
-    def __call__(
-        self, input: _Of[Float16], other: float, /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor[Float16]: ...
-    @overload
-    def __call__(
-        self, input: _Of[BFloat16], other: float, /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor[BFloat16]: ...
-    @overload
-    def __call__(
-        self, input: _Of[Float32], other: float, /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor[Float32]: ...
-    @overload
-    def __call__(
-        self, input: _Of[Float64], other: float, /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor[Float64]: ...
-    @overload
-    def __call__(
-        self, input: _Of[Complex64], other: complex, /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor[Complex64]: ...
-    @overload
-    def __call__(
-        self, input: _Of[Complex128], other: complex, /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor[Complex128]: ...
-    @overload
-    def __call__(
-        self, input: _Of[_DType], other: bool, /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor[_DType]: ...
     @overload
     def __call__(
         self, input: _Of[_IntegerOrInexact], other: int, /, *args: _P.args, **kwargs: _P.kwargs
     ) -> Tensor[_IntegerOrInexact]: ...
     @overload
     def __call__(
-        self, input: _Of[_BoolOrInt64], other: int, /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor[Int64]: ...
-    @overload
-    def __call__(
-        self, input: _Of[_DType], other: int, /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor: ...
-    @overload
-    def __call__(
         self, input: _Of[_Inexact], other: float, /, *args: _P.args, **kwargs: _P.kwargs
     ) -> Tensor[_Inexact]: ...
     @overload
     def __call__(
-        self,
-        input: _Of[_BoolOrIntegerOrFloat32],
-        other: float,
-        /,
-        *args: _P.args,
-        **kwargs: _P.kwargs,
+        self, input: _Of[Float32], other: float, /, *args: _P.args, **kwargs: _P.kwargs
     ) -> Tensor[Float32]: ...
-    @overload
-    def __call__(
-        self, input: _Of[_DType], other: float, /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor: ...
-    @overload
-    def __call__(
-        self, input: _Of[_Complex], other: complex, /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor[_Complex]: ...
-    @overload
-    def __call__(
-        self, input: _Of[_UpToComplex64], other: complex, /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor[Complex64]: ...
-    @overload
-    def __call__(
-        self,
-        input: _Of[_Float64OrComplex128],
-        other: complex,
-        /,
-        *args: _P.args,
-        **kwargs: _P.kwargs,
-    ) -> Tensor[Complex128]: ...
     @overload
     def __call__(
         self, input: _Of[_DType], other: complex, /, *args: _P.args, **kwargs: _P.kwargs
     ) -> Tensor: ...
     @overload
     def __call__(
-        self, input: complex, other: TensorBase[Never], /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor: ...
-    @overload
-    def __call__(
-        self, input: bool, other: _Of[_DType], /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor[_DType]: ...
-    @overload
-    def __call__(
-        self, input: int, other: _Of[_IntegerOrInexact], /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor[_IntegerOrInexact]: ...
-    @overload
-    def __call__(
-        self, input: int, other: _Of[_BoolOrInt64], /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor[Int64]: ...
-    @overload
-    def __call__(
-        self, input: int, other: _Of[_DType], /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor: ...
-    @overload
-    def __call__(
-        self, input: float, other: _Of[_Inexact], /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor[_Inexact]: ...
-    @overload
-    def __call__(
-        self,
-        input: float,
-        other: _Of[_BoolOrIntegerOrFloat32],
-        /,
-        *args: _P.args,
-        **kwargs: _P.kwargs,
-    ) -> Tensor[Float32]: ...
-    @overload
-    def __call__(
-        self, input: float, other: _Of[_DType], /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor: ...
-    @overload
-    def __call__(
-        self, input: complex, other: _Of[_Complex], /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor[_Complex]: ...
-    @overload
-    def __call__(
-        self, input: complex, other: _Of[_UpToComplex64], /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor[Complex64]: ...
-    @overload
-    def __call__(
-        self,
-        input: complex,
-        other: _Of[_Float64OrComplex128],
-        /,
-        *args: _P.args,
-        **kwargs: _P.kwargs,
-    ) -> Tensor[Complex128]: ...
-    @overload
-    def __call__(
-        self, input: complex, other: _Of[_DType], /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor: ...
-    @overload
-    def __call__(
         self, input: Tensor | complex, other: np.generic, /, *args: _P.args, **kwargs: _P.kwargs
+    ) -> Tensor: ...
+    @overload
+    def __call__(
+        self, input: complex, other: Tensor | complex, /, *args: _P.args, **kwargs: _P.kwargs
     ) -> Tensor: ...
     @overload
     def __call__(
@@ -497,24 +166,44 @@ class _PromotedMethod(_Method[_Own_co], Generic[_Own_co, _P]):
     ) -> Tensor[_Own_co]: ...
     @overload
     def __call__(
-        self: _Method[Bool], other: _Of[_DType], /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor[_DType]: ...
-    @overload
-    def __call__(
-        self: _Method[Inexact], other: _Of[_BoolOrInteger], /, *args: _P.args, **kwargs: _P.kwargs
+        self: _Method[UInt8 | Int16 | Int32 | Int64 | Inexact],
+        other: _Of[UInt8],
+        /,
+        *args: _P.args,
+        **kwargs: _P.kwargs,
     ) -> Tensor[_Own_co]: ...
-    @overload
-    def __call__(
-        self: _Method[Bool | Integer], other: _Of[_Inexact], /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor[_Inexact]: ...
     @overload
     def __call__(
         self: _Method[Bool | UInt8], other: _Of[UInt8], /, *args: _P.args, **kwargs: _P.kwargs
     ) -> Tensor[UInt8]: ...
     @overload
     def __call__(
+        self: _Method[Int8 | Int16], other: _Of[UInt8], /, *args: _P.args, **kwargs: _P.kwargs
+    ) -> Tensor[Int16]: ...
+    @overload
+    def __call__(
+        self: _Method[Int8 | Int16 | Int32 | Int64 | Inexact],
+        other: _Of[Int8],
+        /,
+        *args: _P.args,
+        **kwargs: _P.kwargs,
+    ) -> Tensor[_Own_co]: ...
+    @overload
+    def __call__(
         self: _Method[Bool | Int8], other: _Of[Int8], /, *args: _P.args, **kwargs: _P.kwargs
     ) -> Tensor[Int8]: ...
+    @overload
+    def __call__(
+        self: _Method[UInt8 | Int16], other: _Of[Int8], /, *args: _P.args, **kwargs: _P.kwargs
+    ) -> Tensor[Int16]: ...
+    @overload
+    def __call__(
+        self: _Method[Int16 | Int32 | Int64 | Inexact],
+        other: _Of[Int16],
+        /,
+        *args: _P.args,
+        **kwargs: _P.kwargs,
+    ) -> Tensor[_Own_co]: ...
     @overload
     def __call__(
         self: _Method[Bool | UInt8 | Int8 | Int16],
@@ -525,20 +214,12 @@ class _PromotedMethod(_Method[_Own_co], Generic[_Own_co, _P]):
     ) -> Tensor[Int16]: ...
     @overload
     def __call__(
-        self: _Method[UInt8 | Int16],
-        other: _Of[_Int8OrInt16],
+        self: _Method[Int32 | Int64 | Inexact],
+        other: _Of[Int32],
         /,
         *args: _P.args,
         **kwargs: _P.kwargs,
-    ) -> Tensor[Int16]: ...
-    @overload
-    def __call__(
-        self: _Method[Int8 | Int16],
-        other: _Of[_UInt8OrInt16],
-        /,
-        *args: _P.args,
-        **kwargs: _P.kwargs,
-    ) -> Tensor[Int16]: ...
+    ) -> Tensor[_Own_co]: ...
     @overload
     def __call__(
         self: _Method[Bool | UInt8 | Int8 | Int16 | Int32],
@@ -549,16 +230,20 @@ class _PromotedMethod(_Method[_Own_co], Generic[_Own_co, _P]):
     ) -> Tensor[Int32]: ...
     @overload
     def __call__(
-        self: _Method[Int32], other: _Of[_UpToInt32], /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor[Int32]: ...
+        self: _Method[Int64 | Inexact], other: _Of[Int64], /, *args: _P.args, **kwargs: _P.kwargs
+    ) -> Tensor[_Own_co]: ...
     @overload
     def __call__(
         self: _Method[Bool | Integer], other: _Of[Int64], /, *args: _P.args, **kwargs: _P.kwargs
     ) -> Tensor[Int64]: ...
     @overload
     def __call__(
-        self: _Method[Int64], other: _Of[_BoolOrInteger], /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor[Int64]: ...
+        self: _Method[Float16 | Float32 | Float64 | Complex],
+        other: _Of[Float16],
+        /,
+        *args: _P.args,
+        **kwargs: _P.kwargs,
+    ) -> Tensor[_Own_co]: ...
     @overload
     def __call__(
         self: _Method[Bool | Integer | Float16],
@@ -569,12 +254,44 @@ class _PromotedMethod(_Method[_Own_co], Generic[_Own_co, _P]):
     ) -> Tensor[Float16]: ...
     @overload
     def __call__(
+        self: _Method[BFloat16 | Float32],
+        other: _Of[Float16],
+        /,
+        *args: _P.args,
+        **kwargs: _P.kwargs,
+    ) -> Tensor[Float32]: ...
+    @overload
+    def __call__(
+        self: _Method[BFloat16 | Float32 | Float64 | Complex],
+        other: _Of[BFloat16],
+        /,
+        *args: _P.args,
+        **kwargs: _P.kwargs,
+    ) -> Tensor[_Own_co]: ...
+    @overload
+    def __call__(
         self: _Method[Bool | Integer | BFloat16],
         other: _Of[BFloat16],
         /,
         *args: _P.args,
         **kwargs: _P.kwargs,
     ) -> Tensor[BFloat16]: ...
+    @overload
+    def __call__(
+        self: _Method[Float16 | Float32],
+        other: _Of[BFloat16],
+        /,
+        *args: _P.args,
+        **kwargs: _P.kwargs,
+    ) -> Tensor[Float32]: ...
+    @overload
+    def __call__(
+        self: _Method[Float32 | Float64 | Complex],
+        other: _Of[Float32],
+        /,
+        *args: _P.args,
+        **kwargs: _P.kwargs,
+    ) -> Tensor[_Own_co]: ...
     @overload
     def __call__(
         self: _Method[Bool | Integer | Float16 | BFloat16 | Float32],
@@ -585,24 +302,12 @@ class _PromotedMethod(_Method[_Own_co], Generic[_Own_co, _P]):
     ) -> Tensor[Float32]: ...
     @overload
     def __call__(
-        self: _Method[Float32], other: _Of[_UpToFloat32], /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor[Float32]: ...
-    @overload
-    def __call__(
-        self: _Method[Float16 | Float32],
-        other: _Of[_BFloat16OrFloat32],
+        self: _Method[Float64 | Complex128],
+        other: _Of[Float64],
         /,
         *args: _P.args,
         **kwargs: _P.kwargs,
-    ) -> Tensor[Float32]: ...
-    @overload
-    def __call__(
-        self: _Method[BFloat16 | Float32],
-        other: _Of[_Float16OrFloat32],
-        /,
-        *args: _P.args,
-        **kwargs: _P.kwargs,
-    ) -> Tensor[Float32]: ...
+    ) -> Tensor[_Own_co]: ...
     @overload
     def __call__(
         self: _Method[Bool | Integer | Floating],
@@ -613,8 +318,12 @@ class _PromotedMethod(_Method[_Own_co], Generic[_Own_co, _P]):
     ) -> Tensor[Float64]: ...
     @overload
     def __call__(
-        self: _Method[Float64], other: _Of[_UpToFloat64], /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor[Float64]: ...
+        self: _Method[Complex], other: _Of[Float64], /, *args: _P.args, **kwargs: _P.kwargs
+    ) -> Tensor[Complex128]: ...
+    @overload
+    def __call__(
+        self: _Method[Complex], other: _Of[Complex64], /, *args: _P.args, **kwargs: _P.kwargs
+    ) -> Tensor[_Own_co]: ...
     @overload
     def __call__(
         self: _Method[Bool | Integer | Float16 | BFloat16 | Float32 | Complex64],
@@ -625,32 +334,24 @@ class _PromotedMethod(_Method[_Own_co], Generic[_Own_co, _P]):
     ) -> Tensor[Complex64]: ...
     @overload
     def __call__(
-        self: _Method[Complex64], other: _Of[_UpToComplex64], /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor[Complex64]: ...
+        self: _Method[Float64 | Complex128],
+        other: _Of[Complex64],
+        /,
+        *args: _P.args,
+        **kwargs: _P.kwargs,
+    ) -> Tensor[Complex128]: ...
+    @overload
+    def __call__(
+        self: _Method[Complex128], other: _Of[Complex128], /, *args: _P.args, **kwargs: _P.kwargs
+    ) -> Tensor[_Own_co]: ...
     @overload
     def __call__(
         self, other: _Of[Complex128], /, *args: _P.args, **kwargs: _P.kwargs
     ) -> Tensor[Complex128]: ...
     @overload
     def __call__(
-        self: _Method[Complex128], other: _Of[_DType], /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor[Complex128]: ...
-    @overload
-    def __call__(
-        self: _Method[Float64 | Complex128],
-        other: _Of[_Complex],
-        /,
-        *args: _P.args,
-        **kwargs: _P.kwargs,
-    ) -> Tensor[Complex128]: ...
-    @overload
-    def __call__(
-        self: _Method[Complex],
-        other: _Of[_Float64OrComplex128],
-        /,
-        *args: _P.args,
-        **kwargs: _P.kwargs,
-    ) -> Tensor[Complex128]: ...
+        self: _Method[Bool | Integer], other: _Of[_Inexact], /, *args: _P.args, **kwargs: _P.kwargs
+    ) -> Tensor[_Inexact]: ...
     @overload
     def __call__(self, other: _Of[_DType], /, *args: _P.args, **kwargs: _P.kwargs) -> Tensor: ...
     @overload
@@ -659,6 +360,8 @@ class _PromotedMethod(_Method[_Own_co], Generic[_Own_co, _P]):
     ) -> Tensor: ...
     @overload
     def __call__(self, other: bool, /, *args: _P.args, **kwargs: _P.kwargs) -> Tensor[_Own_co]: ...
+    @overload
+    def __call__(self, other: bool, /, *args: _P.args, **kwargs: _P.kwargs) -> Tensor: ...
     @overload
     def __call__(
         self: _Method[Integer | Inexact], other: int, /, *args: _P.args, **kwargs: _P.kwargs
@@ -720,10 +423,6 @@ class _DivisionOp(Generic[_P]):
     ) -> _DivisionMethod[_DType, _P]: ...
     @overload
     def __call__(
-        self, input: _Of[_DType], *args: Any, rounding_mode: str | None, **kwargs: Any
-    ) -> Tensor: ...
-    @overload
-    def __call__(
         self, input: TensorBase[Never], other: _Of[_DType], /, *args: _P.args, **kwargs: _P.kwargs
     ) -> Tensor: ...
     @overload
@@ -734,6 +433,10 @@ class _DivisionOp(Generic[_P]):
     def __call__(
         self, input: _Of[_Inexact], other: _Of[_Inexact], /, *args: _P.args, **kwargs: _P.kwargs
     ) -> Tensor[_Inexact]: ...
+    @overload
+    def __call__(
+        self, input: _Of[Float32], other: _Of[Float32], /, *args: _P.args, **kwargs: _P.kwargs
+    ) -> Tensor[Float32]: ...
     @overload
     def __call__(
         self,
@@ -754,228 +457,27 @@ class _DivisionOp(Generic[_P]):
     ) -> Tensor[_Inexact]: ...
     @overload
     def __call__(
-        self, input: _Of[_UpToFloat16], other: _Of[Float16], /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor[Float16]: ...
-    @overload
-    def __call__(
-        self, input: _Of[Float16], other: _Of[_UpToFloat16], /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor[Float16]: ...
-    @overload
-    def __call__(
-        self,
-        input: _Of[_UpToBFloat16],
-        other: _Of[BFloat16],
-        /,
-        *args: _P.args,
-        **kwargs: _P.kwargs,
-    ) -> Tensor[BFloat16]: ...
-    @overload
-    def __call__(
-        self,
-        input: _Of[BFloat16],
-        other: _Of[_UpToBFloat16],
-        /,
-        *args: _P.args,
-        **kwargs: _P.kwargs,
-    ) -> Tensor[BFloat16]: ...
-    @overload
-    def __call__(
-        self,
-        input: _Of[_BoolOrIntegerOrFloat32],
-        other: _Of[_BoolOrIntegerOrFloat322],
-        /,
-        *args: _P.args,
-        **kwargs: _P.kwargs,
-    ) -> Tensor[Float32]: ...
-    @overload
-    def __call__(
-        self, input: _Of[Float32], other: _Of[_UpToFloat32], /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor[Float32]: ...
-    @overload
-    def __call__(
-        self,
-        input: _Of[_Float16OrFloat32],
-        other: _Of[_BFloat16OrFloat32],
-        /,
-        *args: _P.args,
-        **kwargs: _P.kwargs,
-    ) -> Tensor[Float32]: ...
-    @overload
-    def __call__(
-        self,
-        input: _Of[_BFloat16OrFloat32],
-        other: _Of[_Float16OrFloat32],
-        /,
-        *args: _P.args,
-        **kwargs: _P.kwargs,
-    ) -> Tensor[Float32]: ...
-    @overload
-    def __call__(
-        self, input: _Of[_UpToFloat64], other: _Of[Float64], /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor[Float64]: ...
-    @overload
-    def __call__(
-        self, input: _Of[Float64], other: _Of[_UpToFloat64], /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor[Float64]: ...
-    @overload
-    def __call__(
-        self,
-        input: _Of[_UpToComplex64],
-        other: _Of[Complex64],
-        /,
-        *args: _P.args,
-        **kwargs: _P.kwargs,
-    ) -> Tensor[Complex64]: ...
-    @overload
-    def __call__(
-        self,
-        input: _Of[Complex64],
-        other: _Of[_UpToComplex64],
-        /,
-        *args: _P.args,
-        **kwargs: _P.kwargs,
-    ) -> Tensor[Complex64]: ...
-    @overload
-    def __call__(
-        self, input: _Of[_DType], other: _Of[Complex128], /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor[Complex128]: ...
-    @overload
-    def __call__(
-        self, input: _Of[Complex128], other: _Of[_DType], /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor[Complex128]: ...
-    @overload
-    def __call__(
-        self,
-        input: _Of[_Float64OrComplex128],
-        other: _Of[_Complex],
-        /,
-        *args: _P.args,
-        **kwargs: _P.kwargs,
-    ) -> Tensor[Complex128]: ...
-    @overload
-    def __call__(
-        self,
-        input: _Of[_Complex],
-        other: _Of[_Float64OrComplex128],
-        /,
-        *args: _P.args,
-        **kwargs: _P.kwargs,
-    ) -> Tensor[Complex128]: ...
-    @overload
-    def __call__(
         self, input: _Of[_DType], other: _Of[_DType2], /, *args: _P.args, **kwargs: _P.kwargs
     ) -> Tensor: ...
-    @overload
-    def __call__(
-        self, input: TensorBase[Never], other: complex, /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor: ...
-    @overload
-    def __call__(
-        self, input: _Of[Float16], other: float, /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor[Float16]: ...
-    @overload
-    def __call__(
-        self, input: _Of[BFloat16], other: float, /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor[BFloat16]: ...
-    @overload
-    def __call__(
-        self, input: _Of[Float32], other: float, /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor[Float32]: ...
-    @overload
-    def __call__(
-        self, input: _Of[Float64], other: float, /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor[Float64]: ...
-    @overload
-    def __call__(
-        self, input: _Of[Complex64], other: complex, /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor[Complex64]: ...
-    @overload
-    def __call__(
-        self, input: _Of[Complex128], other: complex, /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor[Complex128]: ...
     @overload
     def __call__(
         self, input: _Of[_Inexact], other: float, /, *args: _P.args, **kwargs: _P.kwargs
     ) -> Tensor[_Inexact]: ...
     @overload
     def __call__(
-        self,
-        input: _Of[_BoolOrIntegerOrFloat32],
-        other: float,
-        /,
-        *args: _P.args,
-        **kwargs: _P.kwargs,
+        self, input: _Of[Float32], other: float, /, *args: _P.args, **kwargs: _P.kwargs
     ) -> Tensor[Float32]: ...
-    @overload
-    def __call__(
-        self, input: _Of[_DType], other: float, /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor: ...
-    @overload
-    def __call__(
-        self, input: _Of[_Complex], other: complex, /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor[_Complex]: ...
-    @overload
-    def __call__(
-        self, input: _Of[_UpToComplex64], other: complex, /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor[Complex64]: ...
-    @overload
-    def __call__(
-        self,
-        input: _Of[_Float64OrComplex128],
-        other: complex,
-        /,
-        *args: _P.args,
-        **kwargs: _P.kwargs,
-    ) -> Tensor[Complex128]: ...
     @overload
     def __call__(
         self, input: _Of[_DType], other: complex, /, *args: _P.args, **kwargs: _P.kwargs
     ) -> Tensor: ...
     @overload
     def __call__(
-        self, input: complex, other: TensorBase[Never], /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor: ...
-    @overload
-    def __call__(
-        self, input: float, other: _Of[_Inexact], /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor[_Inexact]: ...
-    @overload
-    def __call__(
-        self,
-        input: float,
-        other: _Of[_BoolOrIntegerOrFloat32],
-        /,
-        *args: _P.args,
-        **kwargs: _P.kwargs,
-    ) -> Tensor[Float32]: ...
-    @overload
-    def __call__(
-        self, input: float, other: _Of[_DType], /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor: ...
-    @overload
-    def __call__(
-        self, input: complex, other: _Of[_Complex], /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor[_Complex]: ...
-    @overload
-    def __call__(
-        self, input: complex, other: _Of[_UpToComplex64], /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor[Complex64]: ...
-    @overload
-    def __call__(
-        self,
-        input: complex,
-        other: _Of[_Float64OrComplex128],
-        /,
-        *args: _P.args,
-        **kwargs: _P.kwargs,
-    ) -> Tensor[Complex128]: ...
-    @overload
-    def __call__(
-        self, input: complex, other: _Of[_DType], /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor: ...
-    @overload
-    def __call__(
         self, input: Tensor | complex, other: np.generic, /, *args: _P.args, **kwargs: _P.kwargs
+    ) -> Tensor: ...
+    @overload
+    def __call__(
+        self, input: complex, other: Tensor | complex, /, *args: _P.args, **kwargs: _P.kwargs
     ) -> Tensor: ...
     @overload
     def __call__(
@@ -987,8 +489,6 @@ class _DivisionOp(Generic[_P]):
     ) -> Tensor: ...
 
 class _DivisionMethod(_Method[_Own_co], Generic[_Own_co, _P]):
-    @overload
-    def __call__(self, *args: Any, rounding_mode: str | None, **kwargs: Any) -> Tensor: ...
     @overload
     def __call__(
         self: _Method[Never], other: _Of[_DType], /, *args: _P.args, **kwargs: _P.kwargs
@@ -1003,12 +503,92 @@ class _DivisionMethod(_Method[_Own_co], Generic[_Own_co, _P]):
     ) -> Tensor[_Own_co]: ...
     @overload
     def __call__(
-        self: _Method[Inexact], other: _Of[_BoolOrInteger], /, *args: _P.args, **kwargs: _P.kwargs
+        self: _Method[Bool | Integer | Float32],
+        other: _Of[_Own_co],
+        /,
+        *args: _P.args,
+        **kwargs: _P.kwargs,
+    ) -> Tensor[Float32]: ...
+    @overload
+    def __call__(
+        self: _Method[Inexact], other: _Of[Bool], /, *args: _P.args, **kwargs: _P.kwargs
     ) -> Tensor[_Own_co]: ...
     @overload
     def __call__(
-        self: _Method[Bool | Integer], other: _Of[_Inexact], /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor[_Inexact]: ...
+        self: _Method[Bool | Integer | Float32],
+        other: _Of[Bool],
+        /,
+        *args: _P.args,
+        **kwargs: _P.kwargs,
+    ) -> Tensor[Float32]: ...
+    @overload
+    def __call__(
+        self: _Method[Inexact], other: _Of[UInt8], /, *args: _P.args, **kwargs: _P.kwargs
+    ) -> Tensor[_Own_co]: ...
+    @overload
+    def __call__(
+        self: _Method[Bool | Integer | Float32],
+        other: _Of[UInt8],
+        /,
+        *args: _P.args,
+        **kwargs: _P.kwargs,
+    ) -> Tensor[Float32]: ...
+    @overload
+    def __call__(
+        self: _Method[Inexact], other: _Of[Int8], /, *args: _P.args, **kwargs: _P.kwargs
+    ) -> Tensor[_Own_co]: ...
+    @overload
+    def __call__(
+        self: _Method[Bool | Integer | Float32],
+        other: _Of[Int8],
+        /,
+        *args: _P.args,
+        **kwargs: _P.kwargs,
+    ) -> Tensor[Float32]: ...
+    @overload
+    def __call__(
+        self: _Method[Inexact], other: _Of[Int16], /, *args: _P.args, **kwargs: _P.kwargs
+    ) -> Tensor[_Own_co]: ...
+    @overload
+    def __call__(
+        self: _Method[Bool | Integer | Float32],
+        other: _Of[Int16],
+        /,
+        *args: _P.args,
+        **kwargs: _P.kwargs,
+    ) -> Tensor[Float32]: ...
+    @overload
+    def __call__(
+        self: _Method[Inexact], other: _Of[Int32], /, *args: _P.args, **kwargs: _P.kwargs
+    ) -> Tensor[_Own_co]: ...
+    @overload
+    def __call__(
+        self: _Method[Bool | Integer | Float32],
+        other: _Of[Int32],
+        /,
+        *args: _P.args,
+        **kwargs: _P.kwargs,
+    ) -> Tensor[Float32]: ...
+    @overload
+    def __call__(
+        self: _Method[Inexact], other: _Of[Int64], /, *args: _P.args, **kwargs: _P.kwargs
+    ) -> Tensor[_Own_co]: ...
+    @overload
+    def __call__(
+        self: _Method[Bool | Integer | Float32],
+        other: _Of[Int64],
+        /,
+        *args: _P.args,
+        **kwargs: _P.kwargs,
+    ) -> Tensor[Float32]: ...
+    @overload
+    def __call__(
+        self: _Method[Float16 | Float32 | Float64 | Complex],
+        other: _Of[Float16],
+        /,
+        *args: _P.args,
+        **kwargs: _P.kwargs,
+    ) -> Tensor[_Own_co]: ...
     @overload
     def __call__(
         self: _Method[Bool | Integer | Float16],
@@ -1019,6 +599,22 @@ class _DivisionMethod(_Method[_Own_co], Generic[_Own_co, _P]):
     ) -> Tensor[Float16]: ...
     @overload
     def __call__(
+        self: _Method[BFloat16 | Float32],
+        other: _Of[Float16],
+        /,
+        *args: _P.args,
+        **kwargs: _P.kwargs,
+    ) -> Tensor[Float32]: ...
+    @overload
+    def __call__(
+        self: _Method[BFloat16 | Float32 | Float64 | Complex],
+        other: _Of[BFloat16],
+        /,
+        *args: _P.args,
+        **kwargs: _P.kwargs,
+    ) -> Tensor[_Own_co]: ...
+    @overload
+    def __call__(
         self: _Method[Bool | Integer | BFloat16],
         other: _Of[BFloat16],
         /,
@@ -1027,32 +623,36 @@ class _DivisionMethod(_Method[_Own_co], Generic[_Own_co, _P]):
     ) -> Tensor[BFloat16]: ...
     @overload
     def __call__(
-        self: _Method[Bool | Integer | Float32],
-        other: _Of[_BoolOrIntegerOrFloat32],
-        /,
-        *args: _P.args,
-        **kwargs: _P.kwargs,
-    ) -> Tensor[Float32]: ...
-    @overload
-    def __call__(
-        self: _Method[Float32], other: _Of[_UpToFloat32], /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor[Float32]: ...
-    @overload
-    def __call__(
         self: _Method[Float16 | Float32],
-        other: _Of[_BFloat16OrFloat32],
+        other: _Of[BFloat16],
         /,
         *args: _P.args,
         **kwargs: _P.kwargs,
     ) -> Tensor[Float32]: ...
     @overload
     def __call__(
-        self: _Method[BFloat16 | Float32],
-        other: _Of[_Float16OrFloat32],
+        self: _Method[Float32 | Float64 | Complex],
+        other: _Of[Float32],
+        /,
+        *args: _P.args,
+        **kwargs: _P.kwargs,
+    ) -> Tensor[_Own_co]: ...
+    @overload
+    def __call__(
+        self: _Method[Bool | Integer | Float16 | BFloat16 | Float32],
+        other: _Of[Float32],
         /,
         *args: _P.args,
         **kwargs: _P.kwargs,
     ) -> Tensor[Float32]: ...
+    @overload
+    def __call__(
+        self: _Method[Float64 | Complex128],
+        other: _Of[Float64],
+        /,
+        *args: _P.args,
+        **kwargs: _P.kwargs,
+    ) -> Tensor[_Own_co]: ...
     @overload
     def __call__(
         self: _Method[Bool | Integer | Floating],
@@ -1063,8 +663,12 @@ class _DivisionMethod(_Method[_Own_co], Generic[_Own_co, _P]):
     ) -> Tensor[Float64]: ...
     @overload
     def __call__(
-        self: _Method[Float64], other: _Of[_UpToFloat64], /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor[Float64]: ...
+        self: _Method[Complex], other: _Of[Float64], /, *args: _P.args, **kwargs: _P.kwargs
+    ) -> Tensor[Complex128]: ...
+    @overload
+    def __call__(
+        self: _Method[Complex], other: _Of[Complex64], /, *args: _P.args, **kwargs: _P.kwargs
+    ) -> Tensor[_Own_co]: ...
     @overload
     def __call__(
         self: _Method[Bool | Integer | Float16 | BFloat16 | Float32 | Complex64],
@@ -1075,38 +679,50 @@ class _DivisionMethod(_Method[_Own_co], Generic[_Own_co, _P]):
     ) -> Tensor[Complex64]: ...
     @overload
     def __call__(
-        self: _Method[Complex64], other: _Of[_UpToComplex64], /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor[Complex64]: ...
+        self: _Method[Float64 | Complex128],
+        other: _Of[Complex64],
+        /,
+        *args: _P.args,
+        **kwargs: _P.kwargs,
+    ) -> Tensor[Complex128]: ...
+    @overload
+    def __call__(
+        self: _Method[Complex128], other: _Of[Complex128], /, *args: _P.args, **kwargs: _P.kwargs
+    ) -> Tensor[_Own_co]: ...
     @overload
     def __call__(
         self, other: _Of[Complex128], /, *args: _P.args, **kwargs: _P.kwargs
     ) -> Tensor[Complex128]: ...
     @overload
     def __call__(
-        self: _Method[Complex128], other: _Of[_DType], /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor[Complex128]: ...
-    @overload
-    def __call__(
-        self: _Method[Float64 | Complex128],
-        other: _Of[_Complex],
-        /,
-        *args: _P.args,
-        **kwargs: _P.kwargs,
-    ) -> Tensor[Complex128]: ...
-    @overload
-    def __call__(
-        self: _Method[Complex],
-        other: _Of[_Float64OrComplex128],
-        /,
-        *args: _P.args,
-        **kwargs: _P.kwargs,
-    ) -> Tensor[Complex128]: ...
+        self: _Method[Bool | Integer], other: _Of[_Inexact], /, *args: _P.args, **kwargs: _P.kwargs
+    ) -> Tensor[_Inexact]: ...
     @overload
     def __call__(self, other: _Of[_DType], /, *args: _P.args, **kwargs: _P.kwargs) -> Tensor: ...
     @overload
     def __call__(
         self: _Method[Never], other: complex, /, *args: _P.args, **kwargs: _P.kwargs
     ) -> Tensor: ...
+    @overload
+    def __call__(
+        self: _Method[Inexact], other: bool, /, *args: _P.args, **kwargs: _P.kwargs
+    ) -> Tensor[_Own_co]: ...
+    @overload
+    def __call__(
+        self: _Method[Bool | Integer | Float32], other: bool, /, *args: _P.args, **kwargs: _P.kwargs
+    ) -> Tensor[Float32]: ...
+    @overload
+    def __call__(self, other: bool, /, *args: _P.args, **kwargs: _P.kwargs) -> Tensor: ...
+    @overload
+    def __call__(
+        self: _Method[Inexact], other: int, /, *args: _P.args, **kwargs: _P.kwargs
+    ) -> Tensor[_Own_co]: ...
+    @overload
+    def __call__(
+        self: _Method[Bool | Integer | Float32], other: int, /, *args: _P.args, **kwargs: _P.kwargs
+    ) -> Tensor[Float32]: ...
+    @overload
+    def __call__(self, other: int, /, *args: _P.args, **kwargs: _P.kwargs) -> Tensor: ...
     @overload
     def __call__(
         self: _Method[Inexact], other: float, /, *args: _P.args, **kwargs: _P.kwargs
@@ -1158,36 +774,16 @@ class _FloatPromotedOp(Generic[_P]):
     ) -> _FloatPromotedMethod[_DType, _P]: ...
     @overload
     def __call__(
-        self, input: TensorBase[Never], /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor: ...
-    @overload
-    def __call__(
         self, input: _Of[_Inexact], /, *args: _P.args, **kwargs: _P.kwargs
     ) -> Tensor[_Inexact]: ...
     @overload
     def __call__(
-        self, input: _Of[Float16], /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor[Float16]: ...
-    @overload
-    def __call__(
-        self, input: _Of[BFloat16], /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor[BFloat16]: ...
+        self, input: _Of[Float32], /, *args: _P.args, **kwargs: _P.kwargs
+    ) -> Tensor[Float32]: ...
     @overload
     def __call__(
         self, input: _Of[_BoolOrIntegerOrFloat32], /, *args: _P.args, **kwargs: _P.kwargs
     ) -> Tensor[Float32]: ...
-    @overload
-    def __call__(
-        self, input: _Of[Float64], /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor[Float64]: ...
-    @overload
-    def __call__(
-        self, input: _Of[Complex64], /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor[Complex64]: ...
-    @overload
-    def __call__(
-        self, input: _Of[Complex128], /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor[Complex128]: ...
     @overload
     def __call__(self, input: _Of[_DType], /, *args: _P.args, **kwargs: _P.kwargs) -> Tensor: ...
     @overload
@@ -1227,40 +823,16 @@ class _SumOp(Generic[_P]):
     ) -> Tensor: ...
     @overload
     def __call__(
-        self, input: TensorBase[Never], /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor: ...
-    @overload
-    def __call__(
         self, input: _Of[_Int64OrInexact], /, *args: _P.args, **kwargs: _P.kwargs
     ) -> Tensor[_Int64OrInexact]: ...
-    @overload
-    def __call__(
-        self, input: _Of[_BoolOrInteger], /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor[Int64]: ...
-    @overload
-    def __call__(
-        self, input: _Of[Float16], /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor[Float16]: ...
-    @overload
-    def __call__(
-        self, input: _Of[BFloat16], /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor[BFloat16]: ...
     @overload
     def __call__(
         self, input: _Of[Float32], /, *args: _P.args, **kwargs: _P.kwargs
     ) -> Tensor[Float32]: ...
     @overload
     def __call__(
-        self, input: _Of[Float64], /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor[Float64]: ...
-    @overload
-    def __call__(
-        self, input: _Of[Complex64], /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor[Complex64]: ...
-    @overload
-    def __call__(
-        self, input: _Of[Complex128], /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor[Complex128]: ...
+        self, input: _Of[_BoolOrInteger], /, *args: _P.args, **kwargs: _P.kwargs
+    ) -> Tensor[Int64]: ...
     @overload
     def __call__(self, input: _Of[_DType], /, *args: _P.args, **kwargs: _P.kwargs) -> Tensor: ...
     @overload
@@ -1296,44 +868,12 @@ class _RealPartOp(Generic[_P]):
     ) -> _RealPartMethod[_DType, _P]: ...
     @overload
     def __call__(
-        self, input: TensorBase[Never], /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor: ...
+        self, input: _Of[_BoolOrIntegerOrFloating], /, *args: _P.args, **kwargs: _P.kwargs
+    ) -> Tensor[_BoolOrIntegerOrFloating]: ...
     @overload
     def __call__(
-        self, input: _Of[_UpToFloat64], /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor[_UpToFloat64]: ...
-    @overload
-    def __call__(
-        self, input: _Of[Bool], /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor[Bool]: ...
-    @overload
-    def __call__(
-        self, input: _Of[UInt8], /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor[UInt8]: ...
-    @overload
-    def __call__(
-        self, input: _Of[Int8], /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor[Int8]: ...
-    @overload
-    def __call__(
-        self, input: _Of[Int16], /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor[Int16]: ...
-    @overload
-    def __call__(
-        self, input: _Of[Int32], /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor[Int32]: ...
-    @overload
-    def __call__(
-        self, input: _Of[Int64], /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor[Int64]: ...
-    @overload
-    def __call__(
-        self, input: _Of[Float16], /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor[Float16]: ...
-    @overload
-    def __call__(
-        self, input: _Of[BFloat16], /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Tensor[BFloat16]: ...
+        self, input: _Of[Float32], /, *args: _P.args, **kwargs: _P.kwargs
+    ) -> Tensor[Float32]: ...
     @overload
     def __call__(
         self, input: _Of[_Float32OrComplex64], /, *args: _P.args, **kwargs: _P.kwargs
