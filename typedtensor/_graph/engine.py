@@ -81,7 +81,7 @@ def _walk(
 
         _, node = heappop(queue)
         gradient, parents = pending.pop(node), node.parents
-        deliveries = shares = ()
+        deliveries = ()
         if node.hooks:
             for hook in tuple(node.hooks.values()):
                 replacement = hook(gradient)
@@ -90,13 +90,17 @@ def _walk(
             node.retain(gradient)
         if wanted is not None and node in wanted:
             found[node] = gradient
-        needed = tuple(map(bool if relevant is None else relevant.__contains__, parents))
+        if relevant is not None:
+            needed = [*map(relevant.__contains__, parents)]
+        else:
+            needed = [*map(bool, parents)] if None in parents else [True] * len(parents)
         if True in needed:
             shares = node.pull_back(gradient, needed, retain_graph)
             if auditors:
                 for audit in tuple(auditors):
                     audit(node, shares)
-            deliveries = zip(parents, shares, strict=True)
+            assert len(shares) == len(parents)
+            deliveries = zip(parents, shares)  # noqa: B905 - `strict` is slow
 
 
 def _leading_to(targets: Collection[Node], roots: Iterable[Node]) -> set[Node]:

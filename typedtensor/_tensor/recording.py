@@ -78,7 +78,10 @@ def _along_each_edge(
         return (gradients[0](grad),)
     if grad._storage is None:
         storage_of(grad)  # it may go to several inputs, so none may take it for its `.grad`
-    return [each(grad) if need else None for each, need in zip(gradients, needed, strict=True)]
+    shares: list[Tensor | None] = []
+    for gradient in gradients:  # `zip` in a comprehension would double the cost
+        shares.append(gradient(grad) if needed[len(shares)] else None)
+    return shares
 
 
 def _given_result(gradient: Gradient, result: Tensor, node: Node) -> Callable[[Tensor], Tensor]:
