@@ -1,0 +1,31 @@
+"""Typical mistakes, each of which mypy refuses. `make demo` shows what it says."""
+
+from typing import Literal as L
+from typing import TypeVar
+
+import typedtensor.nn.functional as F
+from typedtensor import Float32, Int64, Shape, Tensor, nn
+
+B = TypeVar("B", bound=int)
+
+
+def wrong_width(x: Tensor[Float32, Shape[B, L[1], L[28], L[28]]]) -> None:
+    x = F.max_pool2d(nn.Conv2d(1, 6, 5)(x), 2)
+    x = F.max_pool2d(nn.Conv2d(6, 16, 5)(x), 2)
+    nn.Linear(16 * 5 * 5, 120)(x.flatten(1))  # error: the width is for 32 by 32 images
+
+
+def channels_last(x: Tensor[Float32, Shape[B, L[28], L[28], L[1]]]) -> None:
+    nn.Conv2d(1, 6, 5)(x)  # error: channels come first
+
+
+def missing_transpose(queries: Tensor[Float32, Shape[B, L[64]]]) -> None:
+    print(queries @ queries)  # error: meant queries.T
+
+
+def mean_of_integers(labels: Tensor[Int64, Shape[B]]) -> None:
+    labels.mean()  # error: meant labels.float()
+
+
+def float_labels(logits: Tensor[Float32, Shape[B, L[10]]], y: Tensor[Float32, Shape[B]]) -> None:
+    F.cross_entropy(logits, y)  # error: class labels are Int64

@@ -1,0 +1,5 @@
+"""Datasets of images."""
+
+from typedtensor.vision.datasets._mnist import MNIST, FashionMNIST
+
+__all__ = ["MNIST", "FashionMNIST"]
