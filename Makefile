@@ -1,0 +1,51 @@
+PYTHON ?= python3
+DEVICE ?= cpu
+
+DEV := $(CURDIR)/.venv/bin
+DEMO := $(CURDIR)/.venv-demo/bin
+BUILD_INPUTS := pyproject.toml setup.py $(shell find kernels -type f)
+KERNEL_SOURCES := $(filter %.cpp %.h %.hpp %.cu %.cuh,$(BUILD_INPUTS))
+
+.PHONY: demo test lint bench check-install
+
+# Run from examples/, so that mypy and Python see the installed package, as a user's would.
+demo: .venv-demo/installed
+	@printf '\n== mypy accepts the model\n'
+	cd examples && "$(DEMO)/mypy" lenet.py
+	@printf '\n== mypy refuses typical mistakes\n'
+	cd examples && { "$(DEMO)/mypy" --pretty mistakes.py; test $$? -eq 1; }
+	@printf '\n== The model trains\n'
+	cd examples && "$(DEMO)/python" lenet.py
+
+test: lint
+	PATH="$(DEV):$$PATH" pytest -n 2 --dist loadgroup tests typecheck_tests
+
+lint: .venv/installed
+	"$(DEV)/ruff" check
+	"$(DEV)/ruff" format --check
+	"$(DEV)/clang-format" --dry-run --Werror $(KERNEL_SOURCES)
+	"$(DEV)/mypy" typedtensor examples scripts --exclude examples/mistakes.py
+	"$(DEV)/lint-imports"
+	"$(DEV)/python" scripts/generate_signatures.py --check
+	"$(DEV)/python" scripts/api_reference.py --check
+
+# These two variables would override what OpenBLAS detects, and so change what is measured.
+bench: .venv/installed
+	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE "$(DEV)/python" -m benchmarks --device $(DEVICE)
+
+check-install: .venv/installed
+	"$(DEV)/python" scripts/check_install.py
+
+.venv/installed: requirements-dev.txt $(BUILD_INPUTS) | .venv/bin/python
+	"$(DEV)/python" -m pip install -r requirements-dev.txt -e ".[mypy,vision,examples,onnx]"
+	touch $@
+
+.venv-demo/installed: $(BUILD_INPUTS) $(shell find typedtensor -name '*.py' -o -name '*.pyi') \
+		| .venv-demo/bin/python
+	"$(DEMO)/python" -m pip install ".[mypy]" tqdm types-tqdm
+	touch $@
+
+.venv/bin/python .venv-demo/bin/python: %/bin/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
+		{ echo 'Python 3.11 or later is needed: name one, as in make PYTHON=python3.12'; exit 1; }
+	$(PYTHON) -m venv $*
