@@ -17,8 +17,11 @@ def spacings(
     positions = tuple(range(input.ndim)) if dim is None else axes(dim, input)
     if isinstance(spacing, Spec):
         raise ShapeError("needs coordinates in a list, with one tensor for each dim")
-    spacing = 1 if spacing is None else spacing
-    steps = spacing if isinstance(spacing, Sequence) else [spacing] * len(positions)
+    steps: Sequence[Operand]
+    if isinstance(spacing, Sequence):
+        steps = spacing
+    else:
+        steps = [1 if spacing is None else spacing] * len(positions)
     if len(steps) != len(positions):
         raise ShapeError(f"needs one spacing for each of {len(positions)} dims, got {len(steps)}")
     return list(zip(positions, steps, strict=True))

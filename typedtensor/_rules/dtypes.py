@@ -1,6 +1,6 @@
 """The twelve dtypes, each a final class with one value, and the groups above them."""
 
-from typing import ClassVar, Final, Self, final
+from typing import Any, ClassVar, Final, Self, final
 
 
 class DType:
@@ -8,6 +8,7 @@ class DType:
 
     itemsize: ClassVar[int]
     _value: ClassVar[Self]
+    _python_type: type[Any]  # what `item` returns
 
     def __new__(cls) -> Self:
         if not hasattr(cls, "itemsize"):
@@ -41,6 +42,8 @@ class DType:
 class Integer(DType):
     """The group of the five integer dtypes. Bool is not one of them."""
 
+    _python_type: type[int] = int
+
 
 class Inexact(DType):
     """The group of the floating and complex dtypes: those that can have gradients."""
@@ -49,9 +52,13 @@ class Inexact(DType):
 class Floating(Inexact):
     """The group of the four real floating dtypes."""
 
+    _python_type: type[float] = float
+
 
 class Complex(Inexact):
     """The group of the two complex dtypes."""
+
+    _python_type: type[complex] = complex
 
 
 @final
@@ -59,6 +66,7 @@ class Bool(DType):
     """True or False."""
 
     itemsize = 1
+    _python_type: type[bool] = bool
 
 
 @final

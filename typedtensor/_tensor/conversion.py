@@ -113,7 +113,7 @@ def to(
     device: DeviceLike = None,
     memory_format: layouts.memory_format = layouts.preserve_format,
 ) -> Tensor[D, S]: ...
-@op
+@op  # type: ignore[misc]  # after a dtype, the flags come one place early
 def to(
     input: Tensor,
     target: Any = None,

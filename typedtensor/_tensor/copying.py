@@ -18,7 +18,8 @@ __all__: list[str] = []
 
 def _extras(tensor: Tensor) -> dict[str, Any]:
     """The attributes that a subclass has added, and the gradient."""
-    attributes, slots = object.__getstate__(tensor)  # type: ignore[misc]
+    state: Any = object.__getstate__(tensor)
+    attributes, slots = state
     added = {name: value for name, value in slots.items() if name not in TensorBase.__slots__}
     return (attributes or {}) | added | {"grad": tensor._grad}
 

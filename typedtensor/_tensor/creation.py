@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 from typing_extensions import TypeVar
@@ -191,55 +191,123 @@ def full_like(
     )
 
 
-@op
+@overload
 def new_empty(
     input: Tensor[D],
     *size: int | Sequence[int],
-    dtype: Like | None = None,
+    dtype: None = None,
     device: DeviceLike = None,
     requires_grad: bool = False,
-) -> Tensor[Like]:
+) -> Tensor[D]: ...
+@overload
+def new_empty(
+    input: Tensor,
+    *size: int | Sequence[int],
+    dtype: D | None,
+    device: DeviceLike = None,
+    requires_grad: bool = False,
+) -> Tensor[D]: ...
+@op
+def new_empty(
+    input: Tensor,
+    *size: int | Sequence[int],
+    dtype: DType | None = None,
+    device: DeviceLike = None,
+    requires_grad: bool = False,
+) -> Tensor:
     """Unset elements of any shape, by default in the dtype and on the device of `input`."""
     spec = infer(rules.new_sized, input, *size, dtype=dtype)
     return _filled(spec, None, device or input.device, requires_grad)
 
 
-@op
+@overload
 def new_zeros(
     input: Tensor[D],
     *size: int | Sequence[int],
-    dtype: Like | None = None,
+    dtype: None = None,
     device: DeviceLike = None,
     requires_grad: bool = False,
-) -> Tensor[Like]:
+) -> Tensor[D]: ...
+@overload
+def new_zeros(
+    input: Tensor,
+    *size: int | Sequence[int],
+    dtype: D | None,
+    device: DeviceLike = None,
+    requires_grad: bool = False,
+) -> Tensor[D]: ...
+@op
+def new_zeros(
+    input: Tensor,
+    *size: int | Sequence[int],
+    dtype: DType | None = None,
+    device: DeviceLike = None,
+    requires_grad: bool = False,
+) -> Tensor:
     """Zeros of any shape, by default in the dtype and on the device of `input`."""
     spec = infer(rules.new_sized, input, *size, dtype=dtype)
     return _filled(spec, 0, device or input.device, requires_grad)
 
 
-@op
+@overload
 def new_ones(
     input: Tensor[D],
     *size: int | Sequence[int],
-    dtype: Like | None = None,
+    dtype: None = None,
     device: DeviceLike = None,
     requires_grad: bool = False,
-) -> Tensor[Like]:
+) -> Tensor[D]: ...
+@overload
+def new_ones(
+    input: Tensor,
+    *size: int | Sequence[int],
+    dtype: D | None,
+    device: DeviceLike = None,
+    requires_grad: bool = False,
+) -> Tensor[D]: ...
+@op
+def new_ones(
+    input: Tensor,
+    *size: int | Sequence[int],
+    dtype: DType | None = None,
+    device: DeviceLike = None,
+    requires_grad: bool = False,
+) -> Tensor:
     """Ones of any shape, by default in the dtype and on the device of `input`."""
     spec = infer(rules.new_sized, input, *size, dtype=dtype)
     return _filled(spec, 1, device or input.device, requires_grad)
 
 
-@op
+@overload
 def new_full(
     input: Tensor[D],
     size: Sequence[int],
     fill_value: Tensor | complex,
     *,
-    dtype: Like | None = None,
+    dtype: None = None,
     device: DeviceLike = None,
     requires_grad: bool = False,
-) -> Tensor[Like]:
+) -> Tensor[D]: ...
+@overload
+def new_full(
+    input: Tensor,
+    size: Sequence[int],
+    fill_value: Tensor | complex,
+    *,
+    dtype: D | None,
+    device: DeviceLike = None,
+    requires_grad: bool = False,
+) -> Tensor[D]: ...
+@op
+def new_full(
+    input: Tensor,
+    size: Sequence[int],
+    fill_value: Tensor | complex,
+    *,
+    dtype: DType | None = None,
+    device: DeviceLike = None,
+    requires_grad: bool = False,
+) -> Tensor:
     """One value in any shape, by default in the dtype and on the device of `input`."""
     value = _number(fill_value)
     spec = infer(rules.new_full, input, size, value, dtype)

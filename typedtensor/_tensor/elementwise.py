@@ -1,7 +1,7 @@
 """The machinery beneath every op that works element by element."""
 
 from collections.abc import Callable
-from typing import Any, Final, TypeAlias
+from typing import Any, Final, TypeAlias, overload
 
 import numpy as np
 
@@ -78,7 +78,6 @@ def unary(function: Callable[..., Any], rule: Callable[..., Spec], input: Tensor
 
 def binary(function: np.ufunc, rule: Callable[..., Spec], input: Operand, other: Operand) -> Array:
     """`compute`, and quickly, for a rule that accepts any two floats that broadcast."""
-    result: Array
     if isinstance(input, Tensor):
         if (dtype := input._dtype) in PLAIN:
             left = input._array
@@ -90,7 +89,7 @@ def binary(function: np.ufunc, rule: Callable[..., Spec], input: Operand, other:
             else:
                 return compute(function, rule, input, other)
             try:
-                result = (
+                result: Array = (
                     function(left, right)
                     if left.size < _LARGE
                     else primitives.apply_large(left, function, right)
@@ -100,12 +99,16 @@ def binary(function: np.ufunc, rule: Callable[..., Spec], input: Operand, other:
             else:
                 return result
     elif type(input) in (float, int) and isinstance(other, Tensor) and other._dtype in PLAIN:
-        result = function(input, other._array)
-        return result
+        reflected: Array = function(input, other._array)
+        return reflected
     return compute(function, rule, input, other)
 
 
-def conjugate(operand: Any) -> Any:
+@overload
+def conjugate(operand: Tensor) -> Tensor: ...
+@overload
+def conjugate(operand: complex) -> complex: ...
+def conjugate(operand: Operand) -> Operand:
     """The complex conjugate of a tensor or a number, which is what gradients multiply by."""
     if isinstance(operand, Tensor):
         return operand.conj_physical() if isinstance(operand._dtype, Complex) else operand

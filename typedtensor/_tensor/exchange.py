@@ -2,19 +2,34 @@
 
 from __future__ import annotations
 
-from typing import Any, Never, overload
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
 from typedtensor._backend import arrays, devices, dlpack
 from typedtensor._backend.arrays import Array
 from typedtensor._rules import conversion as rules
-from typedtensor._rules.dtypes import Bool, Complex, Floating, Inexact, Integer, show_dtype
+from typedtensor._rules.dtypes import Inexact, show_dtype
 from typedtensor._rules.errors import DeviceError
-from typedtensor._tensor.base import Tensor, TensorBase, storage_of
+from typedtensor._tensor.base import Tensor, storage_of
 from typedtensor._tensor.dispatch import infer, op
 
 __all__: list[str] = []
+
+_Number_co = TypeVar("_Number_co", covariant=True)
+
+
+# These give `item` its type. Overloads cannot: an unknown shape makes them ambiguous.
+class _Yielding(Protocol[_Number_co]):
+    @property
+    def _python_type(self) -> type[_Number_co]: ...
+
+
+class _Holding(Protocol[_Number_co]):
+    @property
+    def _array(self) -> Array: ...
+    @property
+    def _dtype(self) -> _Yielding[_Number_co]: ...
 
 
 @op
@@ -61,25 +76,13 @@ def data_ptr(input: Tensor) -> int:
     return arrays.address(input._array)
 
 
-# Only an unknown dtype matches the first overload. Without it, that would pass for Bool.
-@overload
-def item(input: TensorBase[Never]) -> Any: ...
-@overload
-def item(input: TensorBase[Bool]) -> bool: ...
-@overload
-def item(input: TensorBase[Integer]) -> int: ...
-@overload
-def item(input: TensorBase[Floating]) -> float: ...
-@overload
-def item(input: TensorBase[Complex]) -> complex: ...
-@overload
-def item(input: TensorBase) -> Any: ...
 @op
-def item(input: TensorBase) -> Any:
+def item(input: _Holding[_Number_co]) -> _Number_co:
     """The one element, as a Python number."""
     if input._array.size != 1:
         infer(rules.item, input)
-    return input._array.item()
+    number: _Number_co = input._array.item()
+    return number
 
 
 @op

@@ -30,7 +30,7 @@ from typedtensor._rules.errors import DTypeError, ShapeError
 from typedtensor._rules.pointwise import require_fits
 from typedtensor._rules.spec import Spec
 from typedtensor._tensor.base import Tensor, alias, storage_of, wrap
-from typedtensor._tensor.creation import Like, created
+from typedtensor._tensor.creation import created
 from typedtensor._tensor.dispatch import op
 from typedtensor._typing import D
 
@@ -92,10 +92,12 @@ def _regular(data: Sequence[object], wanted: DType | None) -> _Read | None:
     """Read nested lists of Python's own numbers a level at a time, which is fast."""
     shape: list[int] = [len(data)]
     level: Sequence[Any] = data
+    firsts: set[int] = set()  # one that comes round again is a list that holds itself
     while (kinds := set(map(type, level))) and kinds <= {list, tuple}:
         lengths = set(map(len, level))
-        if len(lengths) > 1 or len(shape) == _MOST_DIMS or level[0] is data:
+        if len(lengths) > 1 or id(level[0]) in firsts:
             return None
+        firsts.add(id(level[0]))
         shape += lengths
         level = list(chain.from_iterable(level))
     if not kinds <= promotion.SCALAR_DTYPES.keys():
@@ -149,18 +151,40 @@ def tensor(
     return created(array.copy("K") if borrowed else array, device, requires_grad)
 
 
-@op
+@overload
 def new_tensor(
     input: Tensor[D],
     data: object,
     *,
-    dtype: Like | None = None,
+    dtype: None = None,
     device: DeviceLike = None,
     requires_grad: bool = False,
-) -> Tensor[Like]:
+) -> Tensor[D]: ...
+@overload
+def new_tensor(
+    input: Tensor,
+    data: object,
+    *,
+    dtype: D | None,
+    device: DeviceLike = None,
+    requires_grad: bool = False,
+) -> Tensor[D]: ...
+@op
+def new_tensor(
+    input: Tensor,
+    data: object,
+    *,
+    dtype: DType | None = None,
+    device: DeviceLike = None,
+    requires_grad: bool = False,
+) -> Tensor:
     """`tensor(data)`, by default in the dtype and on the device of `input`."""
-    wanted: Any = dtype or input._dtype
-    return tensor(data, dtype=wanted, device=device or input.device, requires_grad=requires_grad)
+    return tensor(
+        data,
+        dtype=dtype or input._dtype,
+        device=device or input.device,
+        requires_grad=requires_grad,
+    )
 
 
 @op
@@ -185,15 +209,15 @@ def from_numpy(array: NDArray[np.bool_], /) -> Tensor[Bool]: ...
 @overload
 def from_numpy(array: NDArray[np.uint8], /) -> Tensor[UInt8]: ...
 @overload
-def from_numpy(array: NDArray[np.int8], /) -> Tensor[Int8]: ...
+def from_numpy(array: NDArray[np.int8], /) -> Tensor[Int8]: ...  # type: ignore[overload-overlap]
 @overload
-def from_numpy(array: NDArray[np.int16], /) -> Tensor[Int16]: ...
+def from_numpy(array: NDArray[np.int16], /) -> Tensor[Int16]: ...  # type: ignore[overload-overlap]
 @overload
-def from_numpy(array: NDArray[np.int32], /) -> Tensor[Int32]: ...
+def from_numpy(array: NDArray[np.int32], /) -> Tensor[Int32]: ...  # type: ignore[overload-overlap]
 @overload
 def from_numpy(array: NDArray[np.int64], /) -> Tensor[Int64]: ...
 @overload
-def from_numpy(array: NDArray[np.float16], /) -> Tensor[Float16]: ...
+def from_numpy(array: NDArray[np.float16], /) -> Tensor[Float16]: ...  # type: ignore[overload-overlap]
 @overload
 def from_numpy(array: NDArray[np.float32], /) -> Tensor[Float32]: ...
 @overload

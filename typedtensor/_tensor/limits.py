@@ -7,7 +7,7 @@ import numpy as np
 
 from typedtensor._backend.arrays import NUMPY_DTYPE
 from typedtensor._rules import dtypes, promotion
-from typedtensor._rules.dtypes import Inexact, Integer
+from typedtensor._rules.dtypes import DType, Inexact, Integer
 
 __all__ = ["finfo", "iinfo"]
 
@@ -28,11 +28,11 @@ class finfo:  # noqa: N801 - PyTorch's spelling
     smallest_normal: float
     resolution: float
 
-    def __init__(self, type: Inexact = dtypes.float32) -> None:
+    def __init__(self, type: DType = dtypes.float32) -> None:
         if not isinstance(type, Inexact):
             raise TypeError(f"finfo needs a floating or complex dtype, got {type!r}; try iinfo")
         part = promotion.real_part(type)
-        limits = ml_dtypes.finfo(NUMPY_DTYPE[part])
+        limits = ml_dtypes.finfo(NUMPY_DTYPE[part])  # type: ignore[no-untyped-call]
         self.dtype, self.bits = part.name, limits.bits
         self.min, self.max, self.eps = float(limits.min), float(limits.max), float(limits.eps)
         self.tiny = self.smallest_normal = float(limits.tiny)
@@ -48,7 +48,7 @@ class iinfo:  # noqa: N801 - PyTorch's spelling
     min: int
     max: int
 
-    def __init__(self, type: Integer) -> None:
+    def __init__(self, type: DType) -> None:
         if not isinstance(type, Integer):
             raise TypeError(f"iinfo needs an integer dtype, got {type!r}; try finfo")
         limits = np.iinfo(NUMPY_DTYPE[type])

@@ -83,7 +83,7 @@ def float_power(input: Tensor | complex, exponent: Tensor | complex) -> Tensor:
     base, power = (
         each.to(dtype) if isinstance(each, Tensor) else each for each in (input, exponent)
     )
-    return pow(base, power)
+    return _power(base, power)
 
 
 @op

@@ -1,0 +1,85 @@
+from tests.support.rows import bf16, boolean, c64, c128, f16, f32, f64, i8, i32, i64, row, u8
+
+INSIDE = {"low": 0.1, "high": 0.9}
+ABOVE_ONE = {"low": 1.5, "high": 4}
+
+OF_COMPLEX = """exp exp2 expm1 log log2 log10 log1p sqrt rsqrt sigmoid tanh sin cos tan asin acos
+atan sinh cosh asinh acosh atanh sinc abs sgn angle conj conj_physical"""
+OF_FRACTIONS = "erf erfc erfinv lgamma digamma i0 logit deg2rad rad2deg arcsin arccos arctanh"
+OF_ANY_REAL = "relu sign signbit ceil floor trunc fix round absolute isnan isinf isfinite"
+
+ROWS = [
+    *(row(f"x.{name}()", x=c64(2, 3)) for name in OF_COMPLEX.split()),
+    *(row(f"tt.{name}(x)", x=f32(2, 3, **INSIDE)) for name in OF_FRACTIONS.split()),
+    *(row(f"x.{name}()", x=f32(2, 3)) for name in OF_ANY_REAL.split()),
+    row("x.exp() + x.erf() + x.angle()", x=i8(3, low=-2, high=3)),
+    row("x.sigmoid().log()", x=bf16(3)),
+    row("x.floor()", x=i64(3)),
+    row("x.round(decimals=2).frac()", x=f64(3)),
+    row("x.real * x.imag", x=c128(3)),
+    row("tt.real(x) + tt.imag(y)", x=f32(3), y=c64(3)),
+    row("abs(x)", x=i8(3)),
+    row("x.frexp()", x=f32(2, 3)),
+    row("tt.ldexp(x, y)", x=f32(2, 3, tracked=False), y=i32(3)),
+    row("tt.ldexp(x, y)", x=f32(2, 3), y=f64(3)),
+    row("x.copysign(y)", x=f32(2, 3), y=i8(3)),
+    row("x.nextafter(y)", x=f16(3, tracked=False), y=f16(3, tracked=False)),
+    row("tt.atan2(x, y)", x=f32(2, 1), y=i64(3)),
+    row("tt.logaddexp(x, y) + tt.logaddexp2(x, y)", x=f32(2, 1), y=f32(3)),
+    row("x.log().nan_to_num(nan=1.0)", x=f32(6, tracked=False)),
+    row("tt.polygamma(2, x) + x.polygamma(1)", x=f32(3, **ABOVE_ONE)),
+    row("x.mvlgamma(3)", x=f32(2, 3, **ABOVE_ONE)),
+    row("x.igamma(y) * x.igammac(y)", x=f32(3, **ABOVE_ONE, tracked=False), y=f32(3, **INSIDE)),
+    row("tt.xlogy(x, y)", x=f32(2, 1), y=f32(3, **ABOVE_ONE)),
+    row("tt.fake_quantize_per_tensor_affine(x, 0.25, 3, 0, 7)", x=f32(2, 5)),
+    row(
+        "tt.fake_quantize_per_channel_affine(x, scale, zero, 1, -4, 4)",
+        x=f32(4, 3),
+        scale=f32(3, **INSIDE, tracked=False),
+        zero=i32(3, low=-2, high=3),
+    ),
+    row("tt.gradient(x)", x=f32(3, 4)),
+    row("tt.gradient(x, spacing=0.5, dim=1, edge_order=2)", x=i64(2, 4)),
+    row("tt.gradient(x, spacing=[y.cumsum(0)], dim=[0])", x=f64(4, 2), y=f64(4, **INSIDE)),
+    row("x.erf()", x=c64(3), error="needs a real tensor"),
+    row("x.sign()", x=c64(3), error="use sgn"),
+    row("x.relu()", x=boolean(3), error="cannot take Bool"),
+    row("x.imag", x=f32(3), error="needs a complex tensor"),
+    row("x.frac()", x=i64(3), error="needs a floating tensor"),
+    row("x.round(decimals=1)", x=i64(3), error="needs a floating tensor"),
+    row("x.mvlgamma(0)", x=f32(3), error="needs p of at least 1"),
+    row("tt.gradient(x)", x=f32(3, 1), error="2 or more samples along dim 1, got (3, 1)"),
+    row(
+        "tt.fake_quantize_per_channel_affine(x, scale, zero, 0, -4, 4)",
+        x=f32(4, 3),
+        scale=f32(3),
+        zero=i32(3),
+        error="needs a scale of shape (4,), got (3,)",
+    ),
+    # Bits and truth values
+    row("~x & y | (x ^ True)", x=boolean(2, 3), y=boolean(3)),
+    row("(5 & x) | (1 ^ y)", x=i8(2, 3), y=u8(3)),
+    row("(x << y) + (x >> 1) + (1 << y) + (99 >> y)", x=i32(3), y=u8(3)),
+    row("x.logical_and(y).logical_or(y.logical_not()).logical_xor(x)", x=f32(2, 3), y=u8(3)),
+    row("x & x", x=f32(3), error="needs a Bool or integer tensor"),
+    row("x << x", x=boolean(3), error="needs an integer tensor"),
+    # Comparing and choosing
+    row("x == y", x=i64(2, 3), y=f32(3)),
+    row("(x != 1) & (x < y) | (x >= 0.5) & (0 <= y) & x.gt(y)", x=i64(2, 3), y=bf16(3)),
+    row("x.isclose(y, atol=1.0)", x=f32(2, 3), y=f32(3)),
+    row("tt.where(x > 0, x, 0.5)", x=f32(2, 3)),
+    row("tt.where(c, 1, 0)", c=boolean(3)),
+    row("tt.where(c)", c=boolean(2, 3), data_dependent=True),
+    row("x.where(c, y)", x=i64(3), c=boolean(2, 1), y=f32(3)),
+    row("tt.maximum(x, y) * x.minimum(y)", x=f32(2, 3), y=f64(3)),
+    row("x.clamp(-1, 1)", x=f32(2, 3)),
+    row("x.clip(max=0.5)", x=i64(2, 3)),
+    row("x.clamp(y, z)", x=f32(2, 3), y=f32(3), z=f64(2, 1)),
+    row("x.clamp_min(y) + x.clamp_max(0)", x=f32(3), y=f32(2, 1)),
+    row("x < 1", x=c64(3), error="needs a real tensor"),
+    row("x == y", x=f32(3), y=f32(2), error="cannot broadcast (3,) with (2,)"),
+    row("tt.where(x, x, 0)", x=f32(3), error="needs a Bool condition"),
+    row("x.allclose(y)", x=f32(3), y=f64(3), error="of one dtype"),
+    row("x.clamp()", x=f32(3), error="needs min, max or both"),
+    row("x.clamp(0, 256)", x=u8(3), error="cannot hold 256 in UInt8"),
+]
