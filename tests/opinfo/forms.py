@@ -20,6 +20,13 @@ class Form(NamedTuple):
     in_place: bool = False
     is_operator: bool = False
 
+    def takes(self, sample):
+        """Whether a user could write the sample in this spelling."""
+        needs_tensor = self.is_operator or self.name.startswith(("Tensor.", "__"))
+        if needs_tensor and not torch.is_tensor(sample.input):
+            return False
+        return not (self.is_operator and sample.kwargs)
+
 
 def forms_of(info):
     """Every spelling of an OpInfo's op that we have too, each implementation once."""

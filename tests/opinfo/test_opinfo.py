@@ -24,7 +24,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWa
 
 SHARED = {info.full_name: info for info in op_db if forms_of(info)}
 # How many samples of each op the subset takes: of float32, and of each other dtype.
-FLOAT32_SAMPLES, OTHER_SAMPLES = 16, 3
+FLOAT32_SAMPLES, OTHER_SAMPLES = 32, 6
 LEAST_ACCEPTED = 0.98
 
 
@@ -75,7 +75,7 @@ def _report(name, everything):
     for sample, dtype in _trials(info, everything):
         arguments = (sample.input, *sample.args), sample.kwargs
         for form in forms:
-            if form.is_operator and (sample.kwargs or not torch.is_tensor(sample.input)):
+            if not form.takes(sample):
                 continue
             try:
                 if dtype is None:

@@ -12,7 +12,7 @@ DTYPES = {getattr(torch, name): getattr(tt, name) for name in _NAMES.split()}
 
 
 class ForeignError(Exception):
-    """A sample needs a dtype or a layout that the design leaves out."""
+    """A sample needs a dtype or a layout that the design leaves out, or over numpy's 64 dims."""
 
 
 def mapped(function, value):
@@ -53,8 +53,12 @@ def our_copy(value):
         return DTYPES[value]
     if isinstance(value, torch.device):
         return str(value)
+    if isinstance(value, torch.memory_format):
+        return getattr(tt, str(value).removeprefix("torch."), value)
     if not isinstance(value, torch.Tensor):
         return value
+    if value.ndim > 64:
+        raise ForeignError
     copy = their_copy(value).detach()
     if copy.dtype == torch.bfloat16:
         array = copy.view(torch.int16).numpy().view(ml_dtypes.bfloat16)
@@ -114,7 +118,7 @@ def difference_in_value(ours, theirs, exact, precision):
 
 
 def _array(tensor):
-    return tensor.detach().resolve_conj().resolve_neg().to(widened(tensor.dtype)).numpy()
+    return tensor.to(widened(tensor.dtype)).numpy(force=True)
 
 
 def _close(ours, theirs, tolerance):
