@@ -157,8 +157,8 @@ def test_spellings(code):
         ((0, [[0], [0, 1]]), "rows have one length"),
         ((..., ...), "at most one ellipsis"),
         (slice(None, None, 0), "needs a positive step"),
-        ([0, 2], "2 is out of range for a dim of size 2"),
-        ((0, [-4]), "-4 is out of range for a dim of size 3"),
+        ([0, 2], "got 2, which is out of range for a dim of size 2"),
+        ((0, [-4]), "got -4, which is out of range for a dim of size 3"),
         (10**30, "is out of range"),
     ],
 )
@@ -232,5 +232,5 @@ def test_repeated_indices_add_their_gradients(code):
 
 
 def test_a_fill_that_overflows_is_refused():
-    with pytest.raises(tt.DTypeError, match="overflow"):
+    with pytest.raises(tt.DTypeError, match="without overflow"):
         tt.zeros(2, dtype=tt.float16).masked_fill(tt.tensor([True, False]), -1e9)

@@ -115,6 +115,17 @@ def test_variance_far_from_zero():
     assert (tt.tensor([1.0, 2.0, 3.0]) + 1e7).var().item() == 1
 
 
+@pytest.mark.parametrize("scale", [2.0**100, 2.0**-100])
+def test_deviation_whose_square_is_out_of_range(scale):
+    assert (tt.tensor([1.0, 2.0, 3.0]) * scale).std().item() == scale
+
+
+@pytest.mark.parametrize("op", [tt.max, tt.min, tt.median])
+def test_keepdim_without_a_dim_is_not_ignored(op):
+    with pytest.raises(tt.ShapeError, match="keepdim only together with a dim"):
+        op(tt.ones(2), keepdim=True)
+
+
 def test_a_transposed_weight_gets_a_row_major_gradient():
     weight = tt.ones(5, 3, requires_grad=True)
     (grad,) = tt.autograd.grad((tt.ones(4, 3) @ weight.T).sum(), weight)

@@ -96,6 +96,22 @@ def test_iteration():
         iter(tt.tensor(1))
 
 
+@pytest.mark.parametrize(
+    ("code", "message"),
+    [
+        ("x @ array", "got an array of float32; convert it with tt.as_tensor"),
+        ("tt.cat([x, array])", "convert it with tt.as_tensor"),
+        ("x.masked_fill(array > 0, 0)", "convert it with tt.as_tensor"),
+        ("tt.cat(x)", "expected a list or tuple of tensors, got one tensor"),
+        ("tt.stack(row for row in x)", "expected a list or tuple of tensors, got generator"),
+        ("x.view(4 / 1)", "expected an integer as a size or a dim, got float"),
+    ],
+)
+def test_arguments_of_the_wrong_kind(code, message):
+    with pytest.raises(TypeError, match=message):
+        eval(code, {"x": tt.ones(2, 2), "array": np.ones((2, 2), np.float32), "tt": tt})
+
+
 def test_view_as_complex_copies_where_strides_require_it():
     pairs = tt.arange(6.0).view(2, 3).T
     np.testing.assert_array_equal(tt.view_as_complex(pairs).numpy(), [3j, 1 + 4j, 2 + 5j])
@@ -112,7 +128,9 @@ def test_symbolic_pieces_divide_evenly():
 
 def test_pieces_of_an_unknown_number():
     assert joining.unbind(spec(B, E)) == Many(spec(E))
-    for pieces in (joining.chunk(spec(Unknown()), 3), joining.split(spec(Unknown()), 3)):
+    assert joining.split(spec(4 * B), 4) == Many(spec(4))
+    uneven = joining.split(spec(B), 3), joining.chunk(spec(2 * B + 1), 2)
+    for pieces in (*uneven, joining.chunk(spec(Unknown()), 3), joining.split(spec(Unknown()), 3)):
         assert isinstance(pieces, Many)
         assert isinstance(pieces.item.shape[0], Unknown)
 

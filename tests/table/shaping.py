@@ -26,6 +26,8 @@ VIEWS = [
     row("tt.meshgrid([x, y, x], indexing='xy')", x=f32(2), y=f32(3)),
     row("tt.view_as_real(x)", x=c64(2, 3)),
     row("tt.view_as_complex(x)", x=f64(3, 2)),
+    row("tt.polar(r, a)", r=f32(2, 3, low=0.1), a=f32(3)),
+    row("tt.polar(r, a)", r=f32(2), a=f64(2), error="needs abs and angle of one dtype"),
     row("x.select(1, -1)", x=f32(2, 3, 4)),
     row("x.narrow(1, -3, 2)", x=f32(2, 5)),
     row("x.narrow_copy(0, 1, 1)", x=f32(2, 5)),

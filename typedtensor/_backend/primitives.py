@@ -8,6 +8,7 @@ import numpy as np
 
 from typedtensor._backend.arrays import Array, widened
 from typedtensor._backend.kernels import kernel
+from typedtensor._backend.precision import rounded
 
 # How many numbers may be added one after another before rounding errors build up.
 _RUN: Final = 128
@@ -16,7 +17,7 @@ _RUN: Final = 128
 @kernel
 def matmul(left: Array, right: Array) -> Array:
     """A matrix product with numpy's broadcasting. The 16-bit floats accumulate in float32."""
-    result: Array = np.matmul(widened(left), widened(right))
+    result: Array = np.matmul(widened(rounded(left)), widened(rounded(right)))
     return result.astype(left.dtype, copy=False)
 
 
@@ -121,10 +122,9 @@ def _flat_positions(array: Array, key: tuple[Any, ...]) -> Array | None:
         return None
     row_shape = array.shape[len(key) :]
     width = math.prod(row_shape)
-    rows = np.asarray(np.ravel_multi_index(key, array.shape[: len(key)], mode="wrap"))
-    if width > 1:
-        return (rows[..., None] * width + np.arange(width)).reshape(rows.shape + row_shape)
-    return rows.reshape(rows.shape + row_shape)
+    starts = np.asarray(np.ravel_multi_index(key, array.shape[: len(key)], mode="wrap"))
+    positions: Array = starts[..., None] * width + np.arange(width) if width > 1 else starts
+    return positions.reshape(starts.shape + row_shape)
 
 
 @kernel

@@ -17,7 +17,8 @@ def sorting_order(array: Array, axis: int, descending: bool) -> Array:
     if not descending:
         return np.argsort(keys, axis, kind="stable")
     backwards = np.argsort(np.flip(keys, axis), axis, kind="stable")
-    return array.shape[axis] - 1 - np.flip(backwards, axis)
+    order: Array = array.shape[axis] - 1 - np.flip(backwards, axis)
+    return order
 
 
 @kernel

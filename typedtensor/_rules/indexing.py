@@ -8,7 +8,7 @@ from typedtensor._rules import dtypes
 from typedtensor._rules.dims import Dim, Dims, Opaque, Symbolic, Unknown, less, show_shape
 from typedtensor._rules.dtypes import Bool, Int8, Int16, Int32, Int64, Integer
 from typedtensor._rules.errors import DTypeError, OutOfRangeError, ShapeError
-from typedtensor._rules.pointwise import assignable
+from typedtensor._rules.pointwise import assignable, require_fits
 from typedtensor._rules.registry import rule
 from typedtensor._rules.shaping import require_index
 from typedtensor._rules.spec import Operand, Spec, as_dim, broadcast, require_dtype, shapes_differ
@@ -151,4 +151,5 @@ def assignable_to(region: Spec, value: Operand) -> Operand:
             break
         value = value.with_shape(value.shape[1:])
     assignable(value, region)
+    require_fits(value, region.dtype)
     return value

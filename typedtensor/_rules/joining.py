@@ -11,6 +11,7 @@ from typedtensor._rules.dims import (
     Unknown,
     differ,
     indivisible,
+    less,
     most_precise,
     product,
     show_shape,
@@ -31,6 +32,7 @@ from typedtensor._rules.spec import (
     require_at_least,
     require_dtype,
     require_rank,
+    require_tensor,
     shapes_differ,
     sized_axis,
 )
@@ -46,10 +48,13 @@ class NotIterableError(ShapeError, TypeError):
 
 
 def _require_tensors(tensors: Sequence[Spec]) -> None:
-    if isinstance(tensors, Spec):
-        raise TypeError("expected a list or tuple of tensors, got one tensor")
+    if isinstance(tensors, Spec) or not isinstance(tensors, Sequence):
+        kind = "one tensor" if isinstance(tensors, Spec) else type(tensors).__name__
+        raise TypeError(f"expected a list or tuple of tensors, got {kind}")
     if not tensors:
         raise ShapeError("needs at least one tensor")
+    for tensor in tensors:
+        require_tensor(tensor.dtype)
 
 
 @rule("cat", "concat")
@@ -148,9 +153,9 @@ def split_sizes(input: Spec, sections: DimOrDims, dim: Dim) -> Dims | Dim:
     if isinstance(size, int) and isinstance(step, int):
         return tuple(min(step, size - start) for start in range(0, size, step))
     count = size // step
-    if isinstance(count, int):
-        return (step,) * count
-    return count if isinstance(count, Unknown) else step
+    if count * step != size:  # the last piece may be shorter
+        return Unknown()
+    return (step,) * count if isinstance(count, int) else step
 
 
 @rule()
@@ -166,7 +171,8 @@ def chunk_sizes(input: Spec, chunks: Dim, dim: Dim) -> Dims | Dim:
         return size // chunks
     if isinstance(size, int) and size > 0:
         return split_sizes(input, -(-size // chunks), dim)
-    return (size // chunks,) * chunks
+    each = size // chunks
+    return Unknown() if less(each * chunks, size) else (each,) * chunks
 
 
 @rule()
@@ -182,7 +188,7 @@ def section_sizes(input: Spec, sections: DimOrDims | Spec, dim: Dim) -> Dims | D
         require_rank(sections, 0, 1, name="indices or sections")
         return Unknown()
     if isinstance(sections, Sequence):
-        bounds = (None, *as_dims(sections), None)
+        bounds = (None, *map(as_dim, sections), None)
         return tuple(sliced(size, Slice(*pair)) for pair in pairwise(bounds))
     count = as_dim(sections)
     require_at_least(1, sections=count)

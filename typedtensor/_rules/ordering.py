@@ -3,7 +3,7 @@
 from typedtensor._rules import dtypes
 from typedtensor._rules.dims import Dim, Unknown, less
 from typedtensor._rules.dtypes import Float32, Floating, Integer
-from typedtensor._rules.errors import OutOfRangeError
+from typedtensor._rules.errors import OutOfRangeError, ShapeError
 from typedtensor._rules.pointwise import elementwise
 from typedtensor._rules.reductions import extreme
 from typedtensor._rules.registry import rule
@@ -18,6 +18,11 @@ from typedtensor._rules.spec import (
     require_shape,
     sized_axis,
 )
+
+
+def _refuse_keepdim_alone(dim: Dim | Spec | None, keepdim: bool) -> None:
+    if (dim is None or isinstance(dim, Spec)) and keepdim:
+        raise ShapeError("takes keepdim only together with a dim")
 
 
 def _with_indices(values: Spec) -> tuple[Spec, Spec]:
@@ -55,16 +60,18 @@ def mode(input: Spec, dim: Dim = -1, keepdim: bool = False) -> tuple[Spec, Spec]
 def extremum(
     input: Spec, dim: Dim | Spec | None = None, keepdim: bool = False
 ) -> Spec | tuple[Spec, Spec]:
+    _refuse_keepdim_alone(dim, keepdim)
     if isinstance(dim, Spec):
-        pairwise = elementwise(input, dim)
-        require_real(pairwise.dtype)
-        return pairwise
+        for operand in (input, dim):
+            require_real(operand.dtype)
+        return elementwise(input, dim)
     return extreme(input) if dim is None else mode(input, dim, keepdim)
 
 
 @rule("median", "nanmedian")
 def median(input: Spec, dim: Dim | None = None, keepdim: bool = False) -> Spec | tuple[Spec, Spec]:
     require_dtype(input.dtype, (Integer, Floating), "an integer or floating tensor")
+    _refuse_keepdim_alone(dim, keepdim)
     if dim is not None:
         return mode(input, dim, keepdim)
     # The median of nothing is NaN, which only a float can say.

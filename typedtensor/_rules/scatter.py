@@ -5,7 +5,7 @@ from typedtensor._rules.dims import Dim, Unknown, differ, less, product
 from typedtensor._rules.dtypes import Bool, Int32, Int64
 from typedtensor._rules.errors import OutOfRangeError, ShapeError
 from typedtensor._rules.indexing import Slice, sliced
-from typedtensor._rules.pointwise import assignable
+from typedtensor._rules.pointwise import assignable, require_fits
 from typedtensor._rules.registry import rule
 from typedtensor._rules.spec import (
     Number,
@@ -35,6 +35,7 @@ def _require_fill(value: Operand, input: Spec) -> None:
     if isinstance(value, Spec) and value.shape:
         raise ShapeError(f"needs a number or a tensor with no dims as the value, got {value}")
     assignable(value, input)
+    require_fits(value, input.dtype)
 
 
 def _require_within(index: Spec, tensor: Spec, name: str, free: int | None = None) -> None:
@@ -97,7 +98,7 @@ def scatter(
     if source is None or (src is not None and value is not None):
         raise TypeError("scatter needs either src or value")
     if not isinstance(source, Spec):
-        assignable(source, input)
+        _require_fill(source, input)
     else:
         require_same_dtype(src=source, input=input)
         if product(index.shape) != 0:

@@ -262,3 +262,9 @@ def view_as_complex(input: Spec) -> Spec:
     if not input.shape or differ(input.shape[-1], 2):
         raise ShapeError(f"needs a last dim of size 2, got {input}")
     return Spec(promotion.promoted(input.dtype, dtypes.complex64), input.shape[:-1])
+
+
+@rule()
+def polar(abs: Spec, angle: Spec) -> Spec:
+    require_same_dtype(abs=abs, angle=angle)
+    return view_as_complex(abs.with_shape((*broadcast(abs.shape, angle.shape), 2)))

@@ -60,11 +60,18 @@ Operand: TypeAlias = Spec | Number
 DimOrDims: TypeAlias = Dim | Sequence[Dim]
 
 
+def require_tensor(dtype: object) -> None:
+    """Refuse another library's array, which has a dtype and a shape and so passes for a Spec."""
+    if not isinstance(dtype, DType):
+        raise TypeError(f"expected a tensor, got an array of {dtype}; convert it with tt.as_tensor")
+
+
 def require_dtype(
     dtype: DType, allowed: type[DType] | tuple[type[DType], ...], wanted: str, fix: str = ""
 ) -> None:
     """Refuse a dtype outside `allowed`. `wanted` completes "needs ..."."""
     if not isinstance(dtype, allowed):
+        require_tensor(dtype)
         raise DTypeError(f"needs {wanted}, got {show_dtype(dtype)}{fix and f'; {fix}'}")
 
 
@@ -90,6 +97,8 @@ def require_same_dtype(**tensors: Spec | None) -> None:
     assert first is not None
     for name, other in others:
         if other is not None and other.dtype is not first.dtype:
+            require_tensor(first.dtype)
+            require_tensor(other.dtype)
             raise DTypeError(
                 f"needs {first_name} and {name} of one dtype, got {show_dtype(first.dtype)} and "
                 f"{show_dtype(other.dtype)}; convert {first_name} with .to(tt.{other.dtype.name})"
@@ -131,12 +140,20 @@ def require_at_least(least: int, **sizes: DimOrDims) -> None:
 
 def as_dim(value: object) -> Dim:
     """Check that a value is an integer."""
-    return value if isinstance(value, Symbolic | Unknown) else operator.index(cast("int", value))
+    if isinstance(value, Symbolic | Unknown):
+        return value
+    if not hasattr(value, "__index__"):
+        kind = (
+            "a tensor; convert it with int()" if isinstance(value, Spec) else type(value).__name__
+        )
+        raise TypeError(f"expected an integer as a size or a dim, got {kind}")
+    return operator.index(cast("int", value))
 
 
 def as_dims(value: DimOrDims) -> Dims:
     """One integer or several, as a tuple."""
-    return tuple(map(as_dim, value)) if isinstance(value, Sequence) else (as_dim(value),)
+    is_several = isinstance(value, Sequence) and not isinstance(value, Spec)
+    return tuple(map(as_dim, cast("Dims", value) if is_several else (value,)))
 
 
 def unpacked(values: Sequence[DimOrDims]) -> Dims:

@@ -14,6 +14,7 @@ from typedtensor._backend.arrays import Array
 from typedtensor._rules import dtypes, shaping
 from typedtensor._rules import indexing as rules
 from typedtensor._rules.errors import DTypeError, ShapeError
+from typedtensor._rules.spec import Spec
 from typedtensor._tensor import selection
 from typedtensor._tensor.base import Tensor, wrap
 from typedtensor._tensor.dispatch import describe, infer, op
@@ -80,9 +81,9 @@ def _normalised(key: Any, input: Tensor) -> Any:
     if isinstance(key, slice):
         bounds = (key.start, key.stop, key.step)
         return slice(*(None if each is None else operator.index(each) for each in bounds))
-    if isinstance(key, int | np.integer) and not isinstance(key, bool):
-        return int(key)
     if not isinstance(key, Tensor):
+        if hasattr(key, "__index__") and not isinstance(key, bool | np.bool_ | np.ndarray):
+            return operator.index(key)
         key = _index_tensor(key)
     if not key._array.ndim and key._dtype in _SIGNED:
         return int(key._array)
@@ -109,10 +110,11 @@ def _in_two_steps(input: Tensor, keys: Sequence[Any]) -> tuple[Tensor, list[Any]
 
     That order is PyTorch's. numpy would treat an integer beside an array as one more array.
     """
-    spare = input._array.ndim - sum(rules.dims_taken(describe(key)) for key in keys)
+    taken = [rules.dims_taken(describe(key)) for key in keys]
+    spare = input._array.ndim - sum(taken)
     basic: list[Any] = []
     advanced: list[Any] = []
-    for key in keys:
+    for key, count in zip(keys, taken, strict=True):
         if key is ...:
             basic += [_ALL] * spare
             advanced += [_ALL] * spare
@@ -120,16 +122,16 @@ def _in_two_steps(input: Tensor, keys: Sequence[Any]) -> tuple[Tensor, list[Any]
             basic.append(key)
             advanced += [] if isinstance(key, int) else [_ALL]
         elif key._array.ndim:
-            basic += [_ALL] * rules.dims_taken(describe(key))
+            basic += [_ALL] * count
             advanced.append(key)
         else:  # True or False: a new dim, which is kept or not
             basic.append(None)
             advanced.append(wrap(key._array.reshape(1).copy()))
     while advanced and advanced[-1] is _ALL:
         advanced.pop()
-    if any(key != _ALL for key in basic):
+    if basic.count(_ALL) < len(basic):
         input = selection.viewed(input, (*basic, ...))
-    if sum(key is not _ALL for key in advanced) > 1:
+    if any(map(_is_mask, advanced)) and sum(key is not _ALL for key in advanced) > 1:
         advanced = list(_without_masks(advanced))
         _region(input, advanced)
     return input, advanced
@@ -162,23 +164,36 @@ def index(input: Tensor[D], key: Key | tuple[Key, ...]) -> Tensor[D]:
         raise
 
 
+def _place(
+    input: Tensor, keys: Sequence[Any], value: Tensor | complex
+) -> tuple[Tensor, selection.Key, Spec]:
+    """Check all of a key before anything is written: what to write into, where, and its shape."""
+    if (basic := _basic(tuple(keys))) is not None:
+        try:
+            return input, basic, Spec(input._dtype, input._array[basic].shape)
+        except IndexError:
+            pass  # the rule has the words for it
+    keys = [_normalised(each, input) for each in keys]
+    region = _region(input, keys)
+    if (basic := _basic(tuple(keys))) is not None:
+        return input, basic, region
+    target, advanced = _in_two_steps(input, keys)
+    _require_in_range(target, advanced)
+    if isinstance(value, Tensor) and value._array.ndim and any(map(_is_mask, keys)):
+        advanced = list(_without_masks(advanced))
+        region = _region(target, advanced)  # now that the masks have been counted
+    return target, tuple(advanced), region
+
+
 @op
 def index_put_(input: Tensor, key: Key | tuple[Key, ...], value: Tensor | complex) -> None:
     """`input[key] = value`. Of repeated indices the last wins."""
-    keys = [_normalised(each, input) for each in _keys_of(key)]
-    region = _region(input, keys)
-    if (checked := _basic(tuple(keys))) is None:
-        input, keys = _in_two_steps(input, keys)
-        _require_in_range(input, keys)
-        if isinstance(value, Tensor) and value._array.ndim and any(map(_is_mask, keys)):
-            keys = list(_without_masks(keys))
-            region = _region(input, keys)  # now that the mask has been counted
-        checked = tuple(keys)
+    target, checked, region = _place(input, _keys_of(key), value)
     fitted = infer(rules.assignable_to, region, value)
     if isinstance(value, Tensor):
         value = value if value._array.ndim == fitted.ndim else value.reshape(fitted.shape)
         value = value if value.device is input.device else value.to(input.device)
-    selection.write(input, checked, value)
+    selection.write(target, checked, value)
 
 
 @op

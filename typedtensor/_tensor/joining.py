@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator, Sequence
+from typing import overload
 
 import numpy as np
 
@@ -34,6 +35,10 @@ __all__ = [
 ]
 
 
+@overload
+def cat(tensors: Sequence[Tensor[D]], dim: int = 0) -> Tensor[D]: ...
+@overload
+def cat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor: ...
 @op
 def cat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
     """Join tensors along a dim that they have."""
@@ -67,6 +72,10 @@ def concat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
     return cat(tensors, dim)
 
 
+@overload
+def stack(tensors: Sequence[Tensor[D]], dim: int = 0) -> Tensor[D]: ...
+@overload
+def stack(tensors: Sequence[Tensor], dim: int = 0) -> Tensor: ...
 @op
 def stack(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
     """Join tensors of one shape along a new dim."""
@@ -189,8 +198,8 @@ def dsplit(input: Tensor[D], indices_or_sections: int | Sequence[int]) -> tuple[
 def unbind(input: Tensor[D], dim: int = 0) -> tuple[Tensor[D], ...]:
     """A view of each slice along a dim, without that dim."""
     infer(rules.unbind, input, dim)
-    array, before = input._array, (slice(None),) * (dim % input._array.ndim)
-    items = tuple(as_view(array[(*before, i, ...)], input) for i in range(array.shape[dim]))
+    slices = np.moveaxis(input._array, dim, 0)
+    items = tuple(as_view(slices[i, ...], input) for i in range(len(slices)))
     if items:
         shapes = [items[0]._array.shape] * len(items)
         record_jointly(items, [input], lambda grads, _: [stack(_filled(grads, shapes), dim)])

@@ -50,11 +50,7 @@ __all__ = [
 ]
 
 
-@op
-def argsort(
-    input: Tensor[D, S], dim: int = -1, descending: bool = False, *, stable: bool = False
-) -> Tensor[Int64, S]:
-    """The indices that sort along a dim. NaN is the largest, and every sort is stable."""
+def _order(input: Tensor, dim: int, descending: bool) -> Tensor[Int64]:
     infer(rules.argsort, input, dim)
     if not input.ndim:
         return wrap(np.zeros_like(input._array, np.int64))
@@ -62,11 +58,19 @@ def argsort(
 
 
 @op
+def argsort(
+    input: Tensor[D, S], dim: int = -1, descending: bool = False, *, stable: bool = False
+) -> Tensor[Int64, S]:
+    """The indices that sort along a dim. NaN is the largest, and every sort is stable."""
+    return _order(input, dim, descending)
+
+
+@op
 def sort(
     input: Tensor[D, S], dim: int = -1, descending: bool = False, *, stable: bool = False
 ) -> ValuesIndices[Tensor[D, S], Tensor[Int64, S]]:
     """The elements in order along a dim, and where they were. See `argsort`."""
-    indices = argsort(input, dim, descending)
+    indices = _order(input, dim, descending)
     return ValuesIndices(picked(input, dim, indices), indices)
 
 
@@ -76,10 +80,11 @@ def topk(
 ) -> ValuesIndices[Tensor[D], Tensor[Int64]]:
     """The `k` largest or smallest elements along a dim, and where they were. Always best first."""
     infer(rules.topk, input, k, dim)
-    if not input.ndim:
-        return sort(input)
-    leading = ranking.leading_indices(input._array, int(k), dim % input.ndim, largest)
-    indices = wrap(layouts.tidied(leading))
+    if input.ndim:
+        leading = ranking.leading_indices(input._array, int(k), dim % input.ndim, largest)
+        indices = wrap(layouts.tidied(leading))
+    else:
+        indices = _order(input, dim, largest)
     return ValuesIndices(picked(input, dim, indices), indices)
 
 

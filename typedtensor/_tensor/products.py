@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
-from typedtensor._backend import layouts, primitives
+from collections.abc import Callable
+
+from typedtensor._backend import layouts, precision, primitives
 from typedtensor._rules import dtypes, promotion
 from typedtensor._rules import products as rules
 from typedtensor._rules.dtypes import Complex
+from typedtensor._rules.spec import Spec
 from typedtensor._tensor.base import Tensor
 from typedtensor._tensor.dispatch import infer, op
 from typedtensor._tensor.einsum import einsum
@@ -35,7 +38,10 @@ def _adjoint(matrices: Tensor) -> Tensor:
 @op
 def matmul(input: Tensor[D], other: Tensor[D]) -> Tensor[D]:
     """The matrix product of the last two dims, broadcast over the rest. Vectors work too."""
-    shape = infer(rules.matmul, input, other).shape
+    return _product(input, other, infer(rules.matmul, input, other).shape)
+
+
+def _product(input: Tensor, other: Tensor, shape: tuple[int, ...]) -> Tensor:
     left, right = input._array, other._array
     if right.ndim == 1:
         return matmul(input, other.unsqueeze(1)).squeeze(-1)
@@ -44,45 +50,50 @@ def matmul(input: Tensor[D], other: Tensor[D]) -> Tensor[D]:
     if left.ndim > 2 == right.ndim:  # one large product is faster than many small ones
         return matmul(input.flatten(0, -2), other).reshape(shape)
     is_transposed = right.strides[-2] < right.strides[-1]
+    same_precision = precision.current()
+
+    def to_input(grad: Tensor) -> Tensor:
+        with same_precision:
+            return matmul(grad, _adjoint(other))
 
     def to_other(grad: Tensor) -> Tensor:
-        if is_transposed:  # as in `x @ weight.T`, where the weight's gradient should be row-major
-            return _adjoint(matmul(_adjoint(grad), input))
-        return matmul(_adjoint(input), grad)
+        with same_precision:
+            if is_transposed:  # as in `x @ weight.T`, whose weight's gradient should be row-major
+                return _adjoint(matmul(_adjoint(grad), input))
+            return matmul(_adjoint(input), grad)
 
     return record(
-        layouts.tidied(primitives.matmul(left, right)),
-        (input, lambda grad: matmul(grad, _adjoint(other))),
-        (other, to_other),
+        layouts.tidied(primitives.matmul(left, right)), (input, to_input), (other, to_other)
     )
+
+
+def _special_case(rule: Callable[..., Spec], input: Tensor, other: Tensor) -> Tensor:
+    infer(rule, input, other)
+    return matmul(input, other)
 
 
 @op
 def mm(input: Tensor[D], mat2: Tensor[D]) -> Tensor[D]:
     """The product of two matrices."""
-    infer(rules.mm, input, mat2)
-    return matmul(input, mat2)
+    return _special_case(rules.mm, input, mat2)
 
 
 @op
 def bmm(input: Tensor[D], mat2: Tensor[D]) -> Tensor[D]:
     """The products of two equally long batches of matrices."""
-    infer(rules.bmm, input, mat2)
-    return matmul(input, mat2)
+    return _special_case(rules.bmm, input, mat2)
 
 
 @op
 def mv(input: Tensor[D], vec: Tensor[D]) -> Tensor[D]:
     """The product of a matrix and a vector."""
-    infer(rules.mv, input, vec)
-    return matmul(input, vec)
+    return _special_case(rules.mv, input, vec)
 
 
 @op
 def dot(input: Tensor[D], tensor: Tensor[D]) -> Tensor[D]:
     """The sum of the products of two vectors' elements. Neither is conjugated."""
-    infer(rules.dot, input, tensor)
-    return matmul(input, tensor)
+    return _special_case(rules.dot, input, tensor)
 
 
 def _scaled_sum(

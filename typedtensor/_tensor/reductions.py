@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from typing import Any, TypeVar, overload
 
 import numpy as np
 
@@ -11,12 +12,13 @@ from typedtensor._backend import layouts, primitives
 from typedtensor._backend.arrays import Array, converted, widened
 from typedtensor._rules import dtypes, promotion
 from typedtensor._rules import reductions as rules
-from typedtensor._rules.dtypes import DType, Inexact, Int64
+from typedtensor._rules.dtypes import Bool, DType, Inexact, Int8, Int16, Int32, Int64, UInt8
 from typedtensor._tensor.base import Tensor, wrap
 from typedtensor._tensor.dispatch import infer, op
 from typedtensor._tensor.fusion import fusable
 from typedtensor._tensor.recording import record
 from typedtensor._tensor.signatures import float_promoted_op, inexact_op, sum_op
+from typedtensor._typing import D, S
 
 __all__ = [
     "all",
@@ -33,6 +35,8 @@ __all__ = [
     "softmax",
     "sum",
 ]
+
+_NotUInt8 = TypeVar("_NotUInt8", bound=Bool | Int8 | Int16 | Int32 | Int64 | Inexact)
 
 
 def _stretching(shape: tuple[int, ...], axes: tuple[int, ...]) -> Callable[[Tensor], Tensor]:
@@ -186,12 +190,32 @@ def _truth(
     return wrap(layouts.tidied(converted(array, result.dtype)))
 
 
+@overload
+def any(
+    input: Tensor[UInt8], dim: int | Sequence[int] | None = None, keepdim: bool = False
+) -> Tensor[UInt8]: ...
+@overload
+def any(
+    input: Tensor[_NotUInt8], dim: int | Sequence[int] | None = None, keepdim: bool = False
+) -> Tensor[Bool]: ...
+@overload
+def any(input: Tensor, dim: int | Sequence[int] | None = None, keepdim: bool = False) -> Tensor: ...
 @op
 def any(input: Tensor, dim: int | Sequence[int] | None = None, keepdim: bool = False) -> Tensor:
     """Whether some element is not zero, over some dims or all. Gives Bool, but UInt8 for UInt8."""
     return _truth(np.any, input, dim, keepdim)
 
 
+@overload
+def all(
+    input: Tensor[UInt8], dim: int | Sequence[int] | None = None, keepdim: bool = False
+) -> Tensor[UInt8]: ...
+@overload
+def all(
+    input: Tensor[_NotUInt8], dim: int | Sequence[int] | None = None, keepdim: bool = False
+) -> Tensor[Bool]: ...
+@overload
+def all(input: Tensor, dim: int | Sequence[int] | None = None, keepdim: bool = False) -> Tensor: ...
 @op
 def all(input: Tensor, dim: int | Sequence[int] | None = None, keepdim: bool = False) -> Tensor:
     """Whether no element is zero, over some dims or all. Gives Bool, but UInt8 for UInt8."""
@@ -218,12 +242,24 @@ def logsumexp(input: Tensor, dim: int | Sequence[int], keepdim: bool = False) ->
     return (total.log() + peak.reshape(total.shape)).to(result.dtype)
 
 
+@overload
+def softmax(input: Tensor[D, S], dim: int, dtype: None = None) -> Tensor[D, S]: ...
+@overload
+def softmax(input: Tensor[Any, S], dim: int, dtype: D) -> Tensor[D, S]: ...
+@overload
+def softmax(input: Tensor[Any, S], dim: int, dtype: DType | None) -> Tensor[Any, S]: ...
 @op
 def softmax(input: Tensor, dim: int, dtype: DType | None = None) -> Tensor:
     """Exponentials scaled to sum to 1 along a dim."""
     return softmax_along(input.to(infer(rules.softmax, input, dim, dtype).dtype), dim)
 
 
+@overload
+def log_softmax(input: Tensor[D, S], dim: int, dtype: None = None) -> Tensor[D, S]: ...
+@overload
+def log_softmax(input: Tensor[Any, S], dim: int, dtype: D) -> Tensor[D, S]: ...
+@overload
+def log_softmax(input: Tensor[Any, S], dim: int, dtype: DType | None) -> Tensor[Any, S]: ...
 @op
 def log_softmax(input: Tensor, dim: int, dtype: DType | None = None) -> Tensor:
     """The logarithm of `softmax`, without its overflow."""

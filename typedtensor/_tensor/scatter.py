@@ -15,6 +15,7 @@ from typedtensor._rules.dtypes import Bool, Int64
 from typedtensor._tensor import selection
 from typedtensor._tensor.base import Tensor, wrap
 from typedtensor._tensor.dispatch import infer, op
+from typedtensor._tensor.elementwise import operand_array
 from typedtensor._tensor.recording import record
 from typedtensor._tensor.views import Target, overwrite
 from typedtensor._typing import D, S
@@ -228,11 +229,8 @@ def masked_fill(input: Tensor[D], mask: Tensor[Bool], value: Tensor | complex) -
     dtype = infer(rules.masked_fill, input, mask, value).dtype
     if isinstance(value, Tensor):
         value = value.to(input.device)
-        fill = converted(value._array, dtype)
-    else:
-        fill = selection.stored_number(value, dtype)
     return record(
-        layouts.tidied(np.where(mask._array, fill, input._array)),
+        layouts.tidied(np.where(mask._array, operand_array(value, dtype), input._array)),
         (input, lambda grad: masked_fill(grad, mask, 0)),
         (value, lambda grad: grad.where(mask, 0)),
     )

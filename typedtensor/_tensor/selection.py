@@ -12,11 +12,11 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from typedtensor._backend import layouts, primitives
-from typedtensor._backend.arrays import DTYPE_OF, Array, converted, is_channels_last
+from typedtensor._backend.arrays import Array, converted, is_channels_last
 from typedtensor._rules import dtypes
-from typedtensor._rules.dtypes import DType, show_dtype
-from typedtensor._rules.errors import DTypeError, OutOfRangeError
+from typedtensor._rules.errors import OutOfRangeError
 from typedtensor._tensor.base import Tensor
+from typedtensor._tensor.elementwise import operand_array
 from typedtensor._tensor.recording import record
 from typedtensor._tensor.views import prepare_write, record_view, record_write
 
@@ -35,22 +35,7 @@ def require_in_range(index: Tensor, size: int, *, negative: bool = False) -> Non
     """Refuse indices that a dim does not have. Only some ops count negative ones from the end."""
     outside = primitives.first_outside(index._array, -size if negative else 0, size)
     if outside is not None:
-        raise OutOfRangeError(f"{outside} is out of range for a dim of size {size}")
-
-
-def stored_number(number: complex, dtype: DType) -> Any:
-    """A number as a numpy scalar of a dtype that must have room for it."""
-    exact = np.asarray(number)
-    if exact.dtype not in DTYPE_OF:  # an integer beyond Int64
-        exact = exact.astype(np.float64)
-    stored = converted(exact, dtype)[()]
-    if isinstance(dtype, dtypes.Integer):
-        fits = stored == number or (dtype is dtypes.uint8 and -256 < exact < 0)
-    else:
-        fits = np.isfinite(stored) or not np.isfinite(exact)
-    if not fits and dtype is not dtypes.bool_:
-        raise DTypeError(f"cannot store {number} in a tensor of {show_dtype(dtype)}: it overflows")
-    return stored
+        raise OutOfRangeError(f"got {outside}, which is out of range for a dim of size {size}")
 
 
 def viewed(input: Tensor, key: Key) -> Tensor:
@@ -91,7 +76,7 @@ def _operands(target: Tensor, key: Key, value: Tensor | complex) -> tuple[Key, A
     arrays = tuple([apart(each._array) if isinstance(each, Tensor) else each for each in key])
     if isinstance(value, Tensor):
         return arrays, apart(converted(value._array, target._dtype))
-    return arrays, stored_number(value, target._dtype)
+    return arrays, operand_array(value, target._dtype)
 
 
 def write(target: Tensor, key: Key, value: Tensor | complex) -> None:

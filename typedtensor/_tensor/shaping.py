@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from typedtensor._backend import arrays, layouts
-from typedtensor._backend.arrays import NUMPY_DTYPE
 from typedtensor._rules import shaping as rules
 from typedtensor._tensor.base import Tensor
 from typedtensor._tensor.dispatch import infer, naming, op
+from typedtensor._tensor.pairs import polar, view_as_complex, view_as_real
 from typedtensor._tensor.rearranging import (
     RearrangingMethods,
     diag,
@@ -34,6 +34,7 @@ __all__ = [
     "moveaxis",
     "movedim",
     "permute",
+    "polar",
     "repeat_interleave",
     "reshape",
     "roll",
@@ -234,25 +235,6 @@ def meshgrid(
         expand(reshape(vector, vector.numel(), *[1] * (len(shape) - 1 - place)), shape)
         for vector, place in zip(vectors, places, strict=True)
     )
-
-
-@op
-def view_as_real(input: Tensor) -> Tensor:
-    """A view of a complex tensor with a last dim of 2: the real and the imaginary part."""
-    dtype = NUMPY_DTYPE[infer(rules.view_as_real, input).dtype]
-    return record_view(input._array[..., None].view(dtype), input, view_as_complex)
-
-
-@op
-def view_as_complex(input: Tensor) -> Tensor:
-    """A view of pairs of floats as complex numbers. As with `view`, strides may force a copy."""
-    dtype = NUMPY_DTYPE[infer(rules.view_as_complex, input).dtype]
-    pairs = input._array
-    if pairs.strides[-1] == pairs.itemsize and not any(
-        step % dtype.itemsize for step in pairs.strides[:-1]
-    ):
-        return record_view(pairs.view(dtype)[..., 0], input, view_as_real)
-    return record_copied_view(pairs.copy("C").view(dtype)[..., 0], input, view_as_real)
 
 
 @op

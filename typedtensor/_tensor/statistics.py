@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Literal
+from typing import Final, Literal
 
-from typedtensor._rules import promotion
+from typedtensor._rules import dtypes, promotion
 from typedtensor._rules import reductions as rules
 from typedtensor._rules.dtypes import DType
 from typedtensor._tensor.base import Tensor
@@ -16,6 +16,9 @@ from typedtensor._tensor.signatures import real_part_op
 from typedtensor._typing import D
 
 __all__ = ["dist", "norm", "std", "std_mean", "var", "var_mean"]
+
+# A deviation can be in a dtype's range when its square is not.
+_BEFORE_A_ROOT: Final = dtypes.float64
 
 
 def _squared_magnitude(input: Tensor) -> Tensor:
@@ -41,15 +44,16 @@ def _variance_and_mean(
     unbiased: bool | None,
     keepdim: bool,
     correction: float | None,
+    least: DType = dtypes.float32,
 ) -> tuple[Tensor, Tensor]:
-    """Both in at least single precision."""
+    """Both in at least a given precision."""
     infer(rules.spread, input, dim, unbiased, keepdim, correction)
     if isinstance(dim, bool):
         dim, unbiased = None, dim
     if correction is None:
         correction = 1 if unbiased is None else int(unbiased)
     count = math.prod(input.shape[axis] for axis in infer(rules.reduced_axes, input, dim))
-    wide = input.to(promotion.accumulator(input.dtype))
+    wide = input.to(promotion.promoted(input.dtype, least))
     # Centring twice removes the first mean's rounding error: equal elements give exactly zero.
     mean = wide.mean(dim, keepdim=True)
     rough = wide - mean.detach()
@@ -85,7 +89,7 @@ def std(
     correction: float | None = None,
 ) -> Tensor:
     """The standard deviation: the square root of `var`."""
-    variance, _ = _variance_and_mean(input, dim, unbiased, keepdim, correction)
+    variance, _ = _variance_and_mean(input, dim, unbiased, keepdim, correction, _BEFORE_A_ROOT)
     return _root(variance).to(promotion.real_part(input.dtype))
 
 
@@ -113,7 +117,7 @@ def std_mean(
     correction: float | None = None,
 ) -> tuple[Tensor, Tensor[D]]:
     """`std` and `mean` together."""
-    variance, mean = _variance_and_mean(input, dim, unbiased, keepdim, correction)
+    variance, mean = _variance_and_mean(input, dim, unbiased, keepdim, correction, _BEFORE_A_ROOT)
     return _root(variance).to(promotion.real_part(input.dtype)), mean.to(input.dtype)
 
 
