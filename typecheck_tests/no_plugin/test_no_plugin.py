@@ -32,7 +32,10 @@ def variable(dtype):
 
 def rule_table():
     """Each expression and the dtypes that it may have: none if it is refused, None for unknown."""
-    for symbol, name, rule in [("+", "add", promotion.promoted), ("/", "div", promotion.division)]:
+    for symbol, name, rule in [
+        ("+", "add", promotion.promoted),
+        ("/", "true_divide", promotion.division),
+    ]:
         for left, right in itertools.product(DTYPES, DTYPES):
             a, b, result = variable(left), variable(right), rule(left, right)
             yield f"{a} {symbol} {b}", [result]
@@ -63,7 +66,7 @@ def rule_table():
 
 def unknown_table():
     """Expressions in which one operand's dtype is unknown, so that the result's must be too."""
-    for symbol, name in [("+", "add"), ("/", "div")]:
+    for symbol, name in [("+", "add"), ("/", "true_divide")]:
         for other in ["unknown", *map(variable, DTYPES), *NUMBERS]:
             for a, b in [("unknown", other), (other, "unknown")]:
                 yield f"{a} {symbol} {b}"
