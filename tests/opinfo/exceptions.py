@@ -9,4 +9,10 @@ class Excuse(NamedTuple):
     reason: str
 
 
-EXCUSES: list[Excuse] = []
+EXCUSES: list[Excuse] = [
+    Excuse(
+        "nn.functional.hardsigmoid",
+        r"float64.*: gradient 0",
+        "PyTorch's gradient is 1/6 rounded to float32, even in float64",
+    ),
+]

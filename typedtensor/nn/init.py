@@ -1,4 +1,4 @@
-"""Ways to set a parameter's first values. Each fills a tensor in place, unrecorded, and returns it."""
+"""First values for parameters. Each function fills a tensor, unrecorded, and returns it."""
 
 import math
 from typing import Final, Literal, TypeAlias, TypeVar
@@ -205,7 +205,7 @@ def dirac_(tensor: _T, groups: int = 1) -> _T:
             raise ShapeError(f"needs filters that divide into {groups} groups, got {outputs}")
     taps = np.zeros(tensor.shape, bool)
     passing = np.tile(np.eye(outputs // groups, inputs, dtype=bool), (groups, 1))
-    taps[(..., *(width // 2 for width in kernel))] = passing
+    taps[slice(None), slice(None), *(width // 2 for width in kernel)] = passing
     return _assigned(tensor, wrap(taps))
 
 

@@ -5,7 +5,7 @@ from typing import ClassVar, TypeAlias
 
 from typedtensor._rules import dtypes
 from typedtensor._rules.dims import Dim, Dims, less, show_shape
-from typedtensor._rules.dtypes import Floating, Integer
+from typedtensor._rules.dtypes import Floating, Int64, Integer
 from typedtensor._rules.errors import ShapeError
 from typedtensor._rules.nn.windows import (
     per_dim,
@@ -82,7 +82,7 @@ def _avg_pool(rank: int) -> Callable[..., Spec]:
         padding: DimOrDims = 0,
         ceil_mode: bool = False,
     ) -> Spec:
-        require_floating(input.dtype)
+        require_dtype(input.dtype, (Floating, Int64), "a floating or Int64 tensor")
         options = window_options(rank, kernel_size, stride, padding, 1)
         result, kernel = _pooled(input, options, ceil_mode), options[0]
         # In three dims alone, PyTorch does not let padding make up for a small input.

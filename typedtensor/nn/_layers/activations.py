@@ -24,7 +24,7 @@ class ReLU(_MayOverwrite):
 
     def forward(self, input: Tensor[D, S]) -> Tensor[D, S]:
         """Apply the function to each element."""
-        return F.relu(input, inplace=True) if self.inplace else Tensor.relu(input)
+        return F.relu(input, self.inplace)
 
 
 class ReLU6(_MayOverwrite):

@@ -24,7 +24,7 @@ Count = TypeVar("Count", bound=int, default=Any)
 Width = TypeVar("Width", bound=int, default=Any)
 
 
-def check_options(rule: type[Any], **fields: object) -> None:
+def check_options(rule: type, **fields: object) -> None:
     """Put a constructor's arguments to the layer's rule. A dtype of None means Float32."""
     if "dtype" in fields and fields["dtype"] is None:
         fields["dtype"] = dtypes.float32
@@ -32,18 +32,18 @@ def check_options(rule: type[Any], **fields: object) -> None:
         rule(**fields)
 
 
-def check_call(layer: Module, rule: type[Any], weight: Tensor, *args: object) -> Any:
+def check_call(layer: Module, rule: type, weight: Tensor, *args: object) -> Any:
     """Put a call to the layer's rule, whose fields are the layer's attributes as they are now."""
     return infer(_forward, rule, weight._dtype, _fields(rule)[1](layer), *args)
 
 
 @cache
-def _fields(rule: type[Any]) -> tuple[list[str], Callable[[Module], tuple[object, ...]]]:
+def _fields(rule: Any) -> tuple[list[str], Callable[[Module], tuple[object, ...]]]:
     names = [field.name for field in dataclasses.fields(rule) if field.name != "dtype"]
     return names, attrgetter(*names)
 
 
-def _forward(rule: type[Any], dtype: DType, values: tuple[object, ...], *args: Spec) -> Any:
+def _forward(rule: type, dtype: DType, values: tuple[object, ...], *args: Spec) -> Any:
     return rule(dtype=dtype, **dict(zip(_fields(rule)[0], values, strict=True))).forward(*args)
 
 

@@ -146,7 +146,7 @@ class _ConvTranspose(_Filters[D]):
         self.reset_parameters()
 
     def forward(self, input: Tensor[D], output_size: Sequence[int] | None = None) -> Tensor[D]:
-        """Enlarge a batch or one sample. `output_size` picks among the sizes that a stride allows."""
+        """Enlarge a batch or one sample. `output_size` picks among those that a stride allows."""
         extra = self.output_padding
         if output_size is not None:
             wanted = check_call(self, self._rule, self.weight, input, output_size).shape

@@ -92,6 +92,8 @@ class HuberLoss(_Loss, Generic[Options]):
 
     def __init__(self, reduction: Reduction = "mean", delta: float = 1.0) -> None:
         super().__init__(reduction=reduction)
+        if not delta > 0:
+            raise ValueError(f"HuberLoss needs a positive delta, got {delta}")
         self.delta = delta
 
     def forward(self, input: Tensor[D], target: Tensor) -> Tensor[D]:

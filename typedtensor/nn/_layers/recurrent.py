@@ -117,6 +117,10 @@ class _Stacked(_Recurrent, Generic[D, In]):
         projection = {"proj_size": self.proj_size} if self.proj_size else {}
         check_options(self._rule, dtype=dtype, **sizes, **projection)
         require_probability(dropout)
+        flags = {"bias": bias, "batch_first": batch_first, "bidirectional": bidirectional}
+        for name, flag in flags.items():  # a positional argument one place out lands here
+            if not isinstance(flag, bool):
+                raise TypeError(f"{type(self).__name__} needs True or False for {name}, got {flag}")
         self.input_size, self.hidden_size, self.num_layers = input_size, hidden_size, num_layers
         self.bias, self.batch_first = bias, batch_first
         self.dropout, self.bidirectional = dropout, bidirectional

@@ -256,23 +256,14 @@ class Transformer(Module, Generic[D, Width, Options]):
     ) -> None:
         check_options(rules.Transformer, dtype=dtype, d_model=d_model, nhead=nhead)
         self.d_model, self.nhead, self.batch_first = d_model, nhead, batch_first
-        sizes = (d_model, nhead, dim_feedforward)
-        options = (
-            dropout,
-            activation,
-            layer_norm_eps,
-            batch_first,
-            norm_first,
-            bias,
-            device,
-            dtype,
-        )
+        options: list[Any] = [d_model, nhead, dim_feedforward, dropout, activation, layer_norm_eps]
+        options += [batch_first, norm_first, bias, device, dtype]
         norm = LayerNorm(d_model, layer_norm_eps, True, bias, device, dtype)
         self.encoder: TransformerEncoder = TransformerEncoder(
-            TransformerEncoderLayer(*sizes, *options), num_encoder_layers, norm
+            TransformerEncoderLayer(*options), num_encoder_layers, norm
         )
         self.decoder: TransformerDecoder = TransformerDecoder(
-            TransformerDecoderLayer(*sizes, *options), num_decoder_layers, copy.deepcopy(norm)
+            TransformerDecoderLayer(*options), num_decoder_layers, copy.deepcopy(norm)
         )
         for parameter in self.parameters():
             if parameter.ndim > 1:

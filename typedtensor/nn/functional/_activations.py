@@ -6,15 +6,13 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from typedtensor._backend import primitives
-from typedtensor._rules import pointwise
 from typedtensor._rules.nn import activations as rules
 from typedtensor._rules.nn.common import require_choice
 from typedtensor._tensor.dispatch import infer, op
 from typedtensor._tensor.fusion import fusable
-from typedtensor._tensor.recording import from_result, record
+from typedtensor._tensor.recording import record
 from typedtensor._tensor.tensor import Tensor
-from typedtensor._tensor.views import prepare_write, record_write, update
+from typedtensor._tensor.views import update
 from typedtensor._typing import D, S
 from typedtensor.nn.functional._precision import rounded, wide
 
@@ -29,22 +27,7 @@ def applied(function: Callable[[Tensor], Tensor], input: Tensor, inplace: bool) 
 @op
 def relu(input: Tensor[D, S], inplace: bool = False) -> Tensor[D, S]:
     """Each element, or zero if it is negative."""
-    if not inplace:
-        return Tensor.relu(input)
-    infer(pointwise.relu, input)
-    # The gradient needs only the result, so the old values are not kept.
-    recorded = prepare_write(input)
-    np.maximum(input._array, input._array.dtype.type(0), out=input._array)
-    if recorded:
-        record_write(input, (input, from_result(_where_positive)))
-    return input
-
-
-def _where_positive(grad: Tensor, gate: Tensor) -> Tensor:
-    return record(
-        primitives.pass_where_positive(grad._array, gate._array),
-        (grad, lambda outer: _where_positive(outer, gate)),
-    )
+    return Tensor.relu_(input) if inplace else Tensor.relu(input)
 
 
 @op

@@ -117,12 +117,12 @@ def adaptive_means(input: Tensor, counts: tuple[int, ...]) -> Tensor:
 def window_means(
     input: Tensor, windows: Windows, count_include_pad: bool, divisor: int | None
 ) -> Tensor:
-    """Average pooling of a floating batch."""
+    """Average pooling of a batch. Integers are rounded towards zero."""
     totals = _window_sums(wide(input), windows)
-    if divisor is not None:
-        return rounded(totals / divisor, input)
-    counts = converted(_window_sizes(windows, count_include_pad), totals.dtype)
-    return rounded(totals / wrap(moved(counts, input.device)), input)
+    sizes = _window_sizes(windows, count_include_pad) if divisor is None else np.array(divisor)
+    counts = wrap(moved(converted(sizes, totals.dtype), input.device))
+    exact = input.dtype.is_floating_point
+    return rounded(totals / counts if exact else totals.div(counts, rounding_mode="trunc"), input)
 
 
 def _window_sizes(windows: Windows, count_include_pad: bool) -> Array:

@@ -46,7 +46,8 @@ def interpolate(
         return adaptive_means(input, counts)
     given = None if recompute_scale_factor else scale_factor
     factors = given if isinstance(given, Sequence) else [given] * len(counts)
-    real = np.float64 if input._dtype is dtypes.float64 else np.float32
+    precise = input._dtype is dtypes.float64 and not mode.startswith("nearest")
+    real = np.float64 if precise else np.float32
     result = wide(input)
     for dim, own, count, factor in zip(
         range(2, input.ndim), input.shape[2:], counts, factors, strict=True

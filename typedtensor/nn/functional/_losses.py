@@ -200,7 +200,7 @@ def binary_cross_entropy(
     *,
     reduction: Reduction = "mean",
 ) -> Tensor[D]:
-    """The cross-entropy of probabilities with targets from 0 to 1. A log counts as at least -100."""
+    """The cross-entropy of probabilities with targets from 0 to 1. Logs stop at -100."""
     infer(rules.binary_cross_entropy, input, target, weight, reduction)
     chances = wide(input)
     wanted = rounded(target, chances)

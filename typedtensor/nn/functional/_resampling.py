@@ -97,15 +97,17 @@ def interpolating_taps(
     antialias: bool,
     real: type[np.floating],
 ) -> Taps:
-    """The taps that resize `size` to `count`. Positions are worked out in `real`, like PyTorch's."""
+    """The taps that resize `size` to `count`. Positions are rounded to `real`, as PyTorch's are."""
     if align_corners:
         step = real(size - 1) / real(count - 1) if count > 1 else real(0)
+    elif factor and not (mode == "nearest" and count in (size, 2 * size)):
+        step = real(1 / factor)
     else:
-        step = real(1 / factor) if factor else real(size) / real(count)
+        step = real(size) / real(count)
     outputs = np.arange(count, dtype=real)
     centers = step * (outputs + 0.5)
     if mode.startswith("nearest"):
-        positions = (step * outputs if mode == "nearest" else centers).astype(np.float32)
+        positions = step * outputs if mode == "nearest" else centers
         return Taps(size, positions.astype(np.int64).clip(max=size - 1)[None], np.ones((1, count)))
     if antialias:
         return _antialiasing_taps(size, centers, max(float(step), 1.0), mode == "bicubic")
