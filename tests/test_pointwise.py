@@ -172,6 +172,12 @@ def test_trigamma_is_exact():
     assert values == pytest.approx([math.pi**2 / 6, math.pi**2 / 2, math.pi**2 / 2 + 4], rel=1e-14)
 
 
+def test_a_whole_quotient_that_overflows_has_no_gradient():
+    x, y = (tt.tensor(each, dtype=tt.float16, requires_grad=True) for each in (9, 1e-4))
+    x.div(y, rounding_mode="trunc").backward()
+    assert (x.grad, y.grad) == (0, 0)
+
+
 def test_integer_division_by_zero_is_an_error():
     for code in ("x // 0", "x % (x - 1)", "x.fmod(0)", "x.div(0, rounding_mode='trunc')"):
         with pytest.raises(ZeroDivisionError):

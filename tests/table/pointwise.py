@@ -69,7 +69,7 @@ ROWS = [
     row("x.isclose(y, atol=1.0)", x=f32(2, 3), y=f32(3)),
     row("tt.where(x > 0, x, 0.5)", x=f32(2, 3)),
     row("tt.where(c, 1, 0)", c=boolean(3)),
-    row("tt.where(c)", c=boolean(2, 3), data_dependent=True),
+    row("tt.where(c)[1]", c=boolean(2, 3), data_dependent=True),
     row("x.where(c, y)", x=i64(3), c=boolean(2, 1), y=f32(3)),
     row("tt.maximum(x, y) * x.minimum(y)", x=f32(2, 3), y=f64(3)),
     row("x.clamp(-1, 1)", x=f32(2, 3)),

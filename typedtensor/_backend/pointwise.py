@@ -77,9 +77,10 @@ def rsqrt(array: Array) -> Any:
 @kernel
 def logistic(array: Array) -> Any:
     """The sigmoid function."""
-    denominator = np.exp(-array)
-    denominator += 1
-    return 1 / denominator
+    values = np.negative(array, out=np.empty_like(array))
+    np.exp(values, out=values)
+    values += 1
+    return np.reciprocal(values, out=values)
 
 
 def sign(array: Array) -> Any:

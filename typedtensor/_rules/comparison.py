@@ -82,7 +82,7 @@ def clamp_max(input: Spec, max: Operand) -> Spec:
     return clamp(input, max=max)
 
 
-@rule()
+@rule("where", "keep_where")
 def where(
     condition: Spec, input: Operand | None = None, other: Operand | None = None
 ) -> Spec | tuple[Spec, ...]:
@@ -90,11 +90,6 @@ def where(
         return (Spec(dtypes.int64, (Unknown(),)),) * max(condition.ndim, 1)
     if input is None or other is None:
         raise TypeError("where takes a condition alone, or with both input and other")
-    return keep_where(input, condition, other)
-
-
-@rule()
-def keep_where(input: Operand, condition: Spec, other: Operand) -> Spec:
     require_dtype(condition.dtype, Bool, "a Bool condition", "convert it with .bool()")
     dtype = common_dtype(input, other)
     for choice in (input, other):

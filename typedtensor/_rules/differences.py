@@ -1,6 +1,7 @@
 """The rule for estimating slopes from samples."""
 
 from collections.abc import Sequence
+from typing import cast
 
 from typedtensor._rules import dtypes
 from typedtensor._rules.dims import Dim, less, literal
@@ -17,14 +18,11 @@ def spacings(
     positions = tuple(range(input.ndim)) if dim is None else axes(dim, input)
     if isinstance(spacing, Spec):
         raise ShapeError("needs coordinates in a list, with one tensor for each dim")
-    steps: Sequence[Operand]
-    if isinstance(spacing, Sequence):
-        steps = spacing
-    else:
-        steps = [1 if spacing is None else spacing] * len(positions)
-    if len(steps) != len(positions):
-        raise ShapeError(f"needs one spacing for each of {len(positions)} dims, got {len(steps)}")
-    return list(zip(positions, steps, strict=True))
+    if not isinstance(spacing, Sequence):
+        return [(position, 1 if spacing is None else spacing) for position in positions]
+    if len(spacing) != len(positions):
+        raise ShapeError(f"needs one spacing for each of {len(positions)} dims, got {len(spacing)}")
+    return list(zip(positions, cast("Sequence[Operand]", spacing), strict=True))
 
 
 @rule()

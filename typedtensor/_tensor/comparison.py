@@ -201,12 +201,6 @@ def where(condition: Tensor, input: Any = None, other: Any = None) -> Tensor | t
     )
 
 
-@op
-def keep_where(input: Tensor, condition: Tensor, other: Tensor | complex) -> Tensor:
-    """This tensor's elements where `condition` holds, and those of `other` elsewhere."""
-    return where(condition, input, other)
-
-
 def _extreme(function: np.ufunc, input: Tensor, other: Tensor) -> Array:
     infer(rules.extreme, input, other)
     return binary(function, rules.extreme, input, other)
@@ -246,7 +240,8 @@ def clamp(
     if min is not None:
         values = np.maximum(values, operand_array(min, dtype))
     if max is not None:
-        values = np.minimum(values, operand_array(max, dtype))
+        reusable = min is not None and values.ndim and not isinstance(max, Tensor)
+        values = np.minimum(values, operand_array(max, dtype), out=values if reusable else None)
 
     def to_input(grad: Tensor) -> Tensor:
         if min is not None:
@@ -347,7 +342,6 @@ class ComparisonMethods:
     nan_to_num = nan_to_num
     ne = ne
     not_equal = not_equal
-    where = keep_where
     __lt__ = lt
     __le__ = le
     __gt__ = gt
@@ -360,3 +354,7 @@ class ComparisonMethods:
 
     def __ne__(self: Tensor, other: object) -> Tensor[Bool]:  # type: ignore[misc, override]
         return ne(self, other) if isinstance(other, _COMPARABLE) else NotImplemented
+
+    def where(self: Tensor, condition: Tensor, other: Tensor | complex) -> Tensor:  # type: ignore[misc]
+        """This tensor's elements where `condition` holds, and those of `other` elsewhere."""
+        return where(condition, self, other)

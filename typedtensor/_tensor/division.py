@@ -72,7 +72,9 @@ def div(
         return _whole_quotient(pointwise.floor_divide, input, other)
     if rounding_mode == "trunc":
         if isinstance(other, Tensor) and infer(rules.whole_division, input, other).dtype in _HALVES:
-            return _quotient(input, other).trunc()  # PyTorch rounds this quotient to 16 bits first
+            # PyTorch rounds this quotient to 16 bits first.
+            quotient = binary(np.true_divide, rules.division, input, other)
+            return record(np.trunc(quotient), (input, flat), (other, flat))
         return _whole_quotient(pointwise.trunc_divide, input, other)
     raise ValueError(f'div needs a rounding_mode of "floor" or "trunc", got {rounding_mode!r}')
 

@@ -126,7 +126,13 @@ def relu_(input: Target) -> Target:
 @op
 def copy_(input: Target, src: Tensor, non_blocking: bool = False) -> Target:
     """Copy `src` in, broadcasting it. It may be on another device."""
-    infer(rules.copy_, input, src)
+    if not (
+        isinstance(input, Tensor)
+        and isinstance(src, Tensor)
+        and src._dtype is input._dtype
+        and src._array.shape == input._array.shape
+    ):
+        infer(rules.copy_, input, src)
     device = input.device
     return overwrite(
         input, src if src.device is device else src.to(device, non_blocking=non_blocking)

@@ -9,7 +9,7 @@ import numpy as np
 
 from typedtensor._backend import pointwise
 from typedtensor._backend.arrays import converted, widened
-from typedtensor._rules import dtypes
+from typedtensor._rules import dtypes, promotion
 from typedtensor._rules import pointwise as rules
 from typedtensor._rules.dtypes import Bool, Complex, Inexact, Int32
 from typedtensor._tensor.base import Tensor, wrap
@@ -171,10 +171,15 @@ def ldexp(input: Tensor, other: Tensor) -> Tensor:
     """`input * 2**other`."""
     dtype = infer(rules.ldexp, input, other).dtype
     if isinstance(other._dtype, Inexact) or isinstance(dtype, Complex):
+        wide = promotion.accumulator(dtype)
+
+        def to_other(grad: Tensor) -> Tensor:
+            return grad * conjugate(input * other.to(wide).exp2()) * math.log(2)
+
         return record(
             evaluate(lambda array, powers: array * np.exp2(powers), dtype, input, other),
             (input, lambda grad: grad * conjugate(other.to(dtype).exp2())),
-            (other, from_result(lambda grad, result: grad * conjugate(result) * math.log(2))),
+            (other, to_other),
         )
     # The power alone may overflow where the product does not.
     powers = np.clip(converted(other._array, dtypes.int64), -(2**16), 2**16).astype(np.int32)
