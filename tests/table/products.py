@@ -1,4 +1,4 @@
-from tests.support.rows import bf16, c64, f32, f64, i32, row
+from tests.support.rows import bf16, boolean, c64, f32, f64, i32, row
 
 ROWS = [
     row("x @ y", x=f32(2, 1, 3, 4), y=f32(5, 4, 2)),
@@ -33,5 +33,6 @@ ROWS = [
     row("tt.einsum('ijk', x)", x=f32(2, 3), error="needs a label for each dim"),
     row("tt.einsum('ij->k', x)", x=f32(2, 3), error="distinct and in an operand"),
     row("tt.einsum('ii', x)", x=f32(2, 3), error="one size for the repeated label i"),
+    row("tt.einsum('i,i', x, x)", x=boolean(2), error="needs numeric tensors, got Bool"),
     row("tt.einsum('i,i', x, y)", x=f32(2), y=f64(2), error="needs operands of one dtype"),
 ]

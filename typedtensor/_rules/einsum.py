@@ -7,10 +7,10 @@ from typing import NamedTuple, TypeAlias
 
 from typedtensor._rules import promotion
 from typedtensor._rules.dims import Dim, Opaque, Undecided, differ, most_precise
-from typedtensor._rules.dtypes import DType, show_dtype
+from typedtensor._rules.dtypes import DType, Inexact, Integer, show_dtype
 from typedtensor._rules.errors import DTypeError, ShapeError
 from typedtensor._rules.registry import rule
-from typedtensor._rules.spec import Spec, tensor_list
+from typedtensor._rules.spec import Spec, require_dtype, tensor_list
 
 # A letter for each dim. Those under an ellipsis are numbered from the right, as "...0".
 Labels: TypeAlias = tuple[str, ...]
@@ -97,7 +97,10 @@ def _dtype(equation: Equation, operands: Sequence[Spec]) -> DType:
                 f"needs operands of one dtype, got {show_dtype(dtypes[0])} and "
                 f"{show_dtype(dtypes[1])}; convert the first with .to(tt.{dtypes[1].name})"
             )
-    return promotion.promoted(*dtypes)
+    dtype = promotion.promoted(*dtypes)
+    if len(owners) > len(equation.output):
+        require_dtype(dtype, (Integer, Inexact), "numeric tensors", "convert them with .float()")
+    return dtype
 
 
 @rule()

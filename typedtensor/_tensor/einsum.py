@@ -6,7 +6,6 @@ import math
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from typedtensor._rules import dtypes
 from typedtensor._rules import einsum as rules
 from typedtensor._tensor.base import Tensor
 from typedtensor._tensor.dispatch import infer, op
@@ -79,12 +78,11 @@ def einsum(equation: str, *operands: Tensor | Sequence[Tensor]) -> Tensor:
     dtype = infer(rules.einsum, equation, *operands).dtype
     tensors = [t for each in operands for t in ([each] if isinstance(each, Tensor) else each)]
     inputs, output = infer(rules.parsed, equation, tensors)
-    working = dtypes.int64 if dtype is dtypes.bool_ and len(tensors) > 1 else dtype
     result, *others = [
-        _Term(tensor.to(working), labels).without_repeats()
+        _Term(tensor.to(dtype), labels).without_repeats()
         for tensor, labels in zip(tensors, inputs, strict=True)
     ]
     for done, other in enumerate(others, 2):
         result = _contracted(result, other, set(output).union(*inputs[done:]))
     result = result.summed_to(output)
-    return result.tensor.permute([result.labels.index(label) for label in output]).to(dtype)
+    return result.tensor.permute([result.labels.index(label) for label in output])
