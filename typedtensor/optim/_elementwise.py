@@ -96,15 +96,14 @@ class ElementwiseOptimizer(Optimizer):
         required = [name for name, option in self._SLOTS.items() if not option]
         if saved and (missing := [name for name in required if saved.get(name) is None]):
             raise ValueError(f"the saved state of parameter {number} lacks {', '.join(missing)}")
-        dtype = _slot_dtype(parameter)
-        state: State = {
-            name: _slots.restored(saved[name], parameter, dtype, f"{name} of parameter {number}")
-            for name in self._SLOTS
-            if saved.get(name) is not None
-        }
+        state: State = {}
         if "step" in saved:  # PyTorch counts in a tensor
             steps = saved["step"]
             state["step"] = int(steps.item() if isinstance(steps, Tensor) else steps)
+        for name in self._SLOTS:
+            if saved.get(name) is not None:
+                what = f"{name} of parameter {number}"
+                state[name] = _slots.restored(saved[name], parameter, _slot_dtype(parameter), what)
         return state
 
 

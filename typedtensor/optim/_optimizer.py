@@ -14,7 +14,9 @@ from typedtensor._tensor.tensor import Tensor
 
 Group: TypeAlias = dict[str, Any]
 State: TypeAlias = dict[str, Any]
-Params: TypeAlias = Iterable[Tensor] | Iterable[tuple[str, Tensor]] | Iterable[Mapping[str, Any]]
+# Tensors, named tensors or groups. No narrower type will do: mypy calls a list of groups with
+# different options a `list[object]`.
+Params: TypeAlias = Iterable[object]
 Loss = TypeVar("Loss")
 
 # Switches that PyTorch added over the years, and that its older files therefore lack.
