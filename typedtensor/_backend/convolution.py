@@ -6,17 +6,19 @@ import numpy as np
 
 from typedtensor._backend.arrays import Array, widened
 from typedtensor._backend.kernels import kernel
+from typedtensor._backend.precision import rounded
 from typedtensor._backend.windows import Windows, gather_patches, scatter_patches
 
 
 def _grouped(array: Array, groups: int, spatial: int) -> Array:
     """Fold (N, ..., *size) into matrices: (N, groups, rows, positions)."""
     rows, positions = math.prod(array.shape[1:-spatial]), math.prod(array.shape[-spatial:])
-    return widened(array).reshape(len(array), groups, rows // groups, positions)
+    return widened(rounded(array)).reshape(len(array), groups, rows // groups, positions)
 
 
 def _filters(weight: Array, groups: int) -> Array:
-    return widened(weight).reshape(groups, len(weight) // groups, math.prod(weight.shape[1:]))
+    shape = (groups, len(weight) // groups, math.prod(weight.shape[1:]))
+    return widened(rounded(weight)).reshape(shape)
 
 
 @kernel
@@ -34,6 +36,7 @@ def convolve(
 
 
 @kernel
+@np.errstate(all="ignore")
 def convolve_to_input(output: Array, weight: Array, windows: Windows, groups: int) -> Array:
     """The transpose of `convolve` in its input: its gradient, and a transposed convolution."""
     patches = _filters(weight, groups).swapaxes(1, 2) @ _grouped(
@@ -44,6 +47,7 @@ def convolve_to_input(output: Array, weight: Array, windows: Windows, groups: in
 
 
 @kernel
+@np.errstate(all="ignore")
 def convolve_to_weight(output: Array, input: Array, windows: Windows, groups: int) -> Array:
     """The transpose of `convolve` in its weight."""
     rank = len(windows.kernel)

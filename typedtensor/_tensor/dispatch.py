@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar, cast
 
 import numpy as np
 
+from typedtensor._backend import cpu
 from typedtensor._rules.errors import OpError
 from typedtensor._rules.spec import Spec
 from typedtensor._tensor.base import Tensor
@@ -32,9 +33,11 @@ observers: list[Observer] = []
 current_op: contextvars.ContextVar[str] = contextvars.ContextVar("current_op", default="an op")
 
 # numpy keeps its settings in context variables. Ops run in copies of this context, which silences
-# its warnings for them alone, and for a tenth of what `np.errstate` costs.
+# its warnings for them alone, and for a tenth of what `np.errstate` costs. It also has their arrays,
+# but not the user's, come from the buffer cache.
 numpy_context = contextvars.Context()
 numpy_context.run(np.seterr, all="ignore")
+numpy_context.run(cpu.allocate_from_cache)
 
 
 def op(function: _Function) -> _Function:

@@ -1,0 +1,230 @@
+// Turns a C++ function into a Python one, which runs without the GIL.
+//
+// An argument that does not convert, such as an array of another dtype, makes the function return
+// None: that is how a kernel declines.
+#pragma once
+
+#define NPY_NO_DEPRECATED_API NPY_2_0_API_VERSION
+#define NPY_TARGET_VERSION NPY_2_0_API_VERSION
+#include <Python.h>
+#include <numpy/arrayobject.h>
+#include <numpy/ufuncobject.h>
+
+#include <new>
+#include <type_traits>
+
+#include "kernels.h"
+
+namespace typedtensor::binding {
+
+template <class T>
+constexpr int type_number = std::is_same_v<T, float>          ? NPY_FLOAT32
+                            : std::is_same_v<T, std::int64_t> ? NPY_INT64
+                            : std::is_same_v<T, Truth>        ? NPY_BOOL
+                                                              : NPY_UINT8;
+
+inline bool convert(PyObject* object, bool& value) {
+  const int truth = PyObject_IsTrue(object);
+  value = truth > 0;
+  return truth >= 0;
+}
+
+inline bool convert(PyObject* object, Index& value) {
+  value = PyNumber_AsSsize_t(object, PyExc_OverflowError);
+  return value != -1 || !PyErr_Occurred();
+}
+
+inline bool convert(PyObject* object, float& value) {
+  value = PyFloat_AsDouble(object);
+  return value != -1 || !PyErr_Occurred();
+}
+
+inline bool convert(PyObject* object, Dims& dims) {
+  if (!PyTuple_Check(object) || PyTuple_GET_SIZE(object) > max_rank) return false;
+  dims.rank = PyTuple_GET_SIZE(object);
+  for (int dim = 0; dim < dims.rank; ++dim) {
+    if (!convert(PyTuple_GET_ITEM(object, dim), dims[dim])) return false;
+  }
+  return true;
+}
+
+inline bool convert(PyObject* object, Windows& windows) {
+  // Small enough that no product of a size, a step and a stride can overflow unnoticed.
+  constexpr Index largest = Index{1} << 24;
+  constexpr std::pair<Index Extent::*, Index> fields_and_minima[] = {
+      {&Extent::input, 0},  {&Extent::output, 0},  {&Extent::kernel, 1},
+      {&Extent::stride, 1}, {&Extent::padding, 0}, {&Extent::dilation, 1}};
+  if (!PyTuple_Check(object) || PyTuple_GET_SIZE(object) != 6) return false;
+  for (int number = 0; number < 6; ++number) {
+    const auto [field, least] = fields_and_minima[number];
+    Dims values;
+    if (!convert(PyTuple_GET_ITEM(object, number), values)) return false;
+    if (number == 0) windows.rank = values.rank;
+    if (values.rank != windows.rank || values.rank > 3) return false;
+    for (int dim = -values.rank; dim < 0; ++dim) {
+      if (values[dim] < least || values[dim] > largest) return false;
+      windows.along[3 + dim].*field = values[dim];
+    }
+  }
+  return true;
+}
+
+inline bool convert(PyObject* object, Ufunc& result) {
+  if (!PyObject_TypeCheck(object, &PyUFunc_Type)) return false;
+  const auto* ufunc = reinterpret_cast<PyUFuncObject*>(object);
+  if (ufunc->nout != 1 || ufunc->nin > 2 || ufunc->core_enabled || !ufunc->functions) return false;
+  for (int loop = 0; loop < ufunc->ntypes; ++loop) {
+    const char* types = ufunc->types + loop * ufunc->nargs;
+    if (std::count(types, types + ufunc->nargs, NPY_FLOAT32) == ufunc->nargs) {
+      result = {ufunc->functions[loop], ufunc->data ? ufunc->data[loop] : nullptr, ufunc->nin};
+      return result.loop != nullptr;
+    }
+  }
+  return false;
+}
+
+// An array for numpy to look through, which does not own its memory.
+template <class T>
+PyObject* borrow(const Array<T>& array) {
+  using Element = std::remove_const_t<T>;
+  Dims strides = array.strides;
+  for (int dim = 0; dim < array.rank(); ++dim) strides[dim] *= sizeof(T);
+  return PyArray_New(&PyArray_Type, array.rank(), array.shape.values, type_number<Element>,
+                     strides.values, const_cast<Element*>(array.data), 0, NPY_ARRAY_WRITEABLE,
+                     nullptr);
+}
+
+template <class T>
+bool copy_aligned(PyArrayObject* source, Array<T>& result) {
+  try {
+    result = Array<T>::empty(result.shape);
+  } catch (const std::bad_alloc&) {
+    return PyErr_NoMemory();
+  }
+  PyObject* target = borrow(result);
+  const bool copied =
+      target && PyArray_CopyInto(reinterpret_cast<PyArrayObject*>(target), source) == 0;
+  Py_XDECREF(target);
+  return copied;
+}
+
+template <class T>
+bool convert(PyObject* object, Array<T>& result) {
+  if (!PyArray_Check(object)) return false;
+  auto* array = reinterpret_cast<PyArrayObject*>(object);
+  if (PyArray_TYPE(array) != type_number<std::remove_const_t<T>> || !PyArray_ISNOTSWAPPED(array) ||
+      PyArray_NDIM(array) > max_rank || !(std::is_const_v<T> || PyArray_ISWRITEABLE(array))) {
+    return false;
+  }
+  result.shape.rank = result.strides.rank = PyArray_NDIM(array);
+  for (int dim = 0; dim < result.rank(); ++dim) {
+    result.shape[dim] = PyArray_DIM(array, dim);
+    result.strides[dim] = PyArray_STRIDE(array, dim) / Index{sizeof(T)};
+  }
+  if (!PyArray_ISALIGNED(array)) return std::is_const_v<T> && copy_aligned(array, result);
+  result.data = static_cast<T*>(PyArray_DATA(array));
+  return true;
+}
+
+template <class T>
+bool convert(PyObject* object, std::optional<T>& result) {
+  return object == Py_None || convert(object, result.emplace());
+}
+
+inline PyObject* to_python(bool value) { return PyBool_FromLong(value); }
+inline PyObject* to_python(Index value) { return PyLong_FromSsize_t(value); }
+
+// The array must own its memory, which passes to numpy.
+template <class T>
+PyObject* to_python(Array<T>& array) {
+  const auto free_block = [](PyObject* capsule) {
+    release(PyCapsule_GetPointer(capsule, nullptr));
+  };
+  PyObject* owner = PyCapsule_New(array.memory.get(), nullptr, free_block);
+  if (!owner) return nullptr;
+  array.memory.detach();
+  PyObject* result = borrow(array);
+  if (!result) {
+    Py_DECREF(owner);
+  } else if (PyArray_SetBaseObject(reinterpret_cast<PyArrayObject*>(result), owner) < 0) {
+    Py_CLEAR(result);
+  }
+  return result;
+}
+
+template <class... T>
+PyObject* to_python(std::tuple<T...>& values);
+
+template <class T>
+PyObject* to_python(std::optional<T>& value) {
+  return value ? to_python(*value) : Py_NewRef(Py_None);
+}
+
+template <class... T>
+PyObject* to_python(std::tuple<T...>& values) {
+  PyObject* result = PyTuple_New(sizeof...(T));
+  Index filled = 0;
+  const auto add = [&](auto& value) {
+    PyObject* item = to_python(value);
+    PyTuple_SET_ITEM(result, filled++, item);
+    return item != nullptr;
+  };
+  if (result && !std::apply([&](auto&... each) { return (add(each) && ...); }, values)) {
+    Py_CLEAR(result);
+  }
+  return result;
+}
+
+// Returns false, with a Python exception set, if `work(context)` throws.
+inline bool run_without_gil(void (*work)(void*), void* context) {
+  PyObject* error = nullptr;
+  const char* message = "not enough memory for a result of this size";
+  PyThreadState* thread = PyEval_SaveThread();
+  try {
+    work(context);
+  } catch (const BadArgument& bad) {
+    error = PyExc_ValueError;
+    message = bad.problem;
+  } catch (const std::bad_alloc&) {
+    error = PyExc_MemoryError;
+  }
+  PyEval_RestoreThread(thread);
+  if (error) PyErr_SetString(error, message);
+  return !error;
+}
+
+template <class Result, class... Parameters>
+PyObject* call(Result (*function)(Parameters...), PyObject* const* objects, Index count) {
+  if (count != sizeof...(Parameters)) {
+    return PyErr_Format(PyExc_TypeError, "expected %zu arguments", sizeof...(Parameters));
+  }
+  std::tuple<std::decay_t<Parameters>...> arguments;
+  if (!std::apply([&](auto&... each) { return (convert(*objects++, each) && ...); }, arguments)) {
+    const bool is_mismatch = !PyErr_Occurred() || PyErr_ExceptionMatches(PyExc_TypeError) ||
+                             PyErr_ExceptionMatches(PyExc_OverflowError);
+    if (!is_mismatch) return nullptr;
+    PyErr_Clear();
+    Py_RETURN_NONE;
+  }
+  std::optional<std::conditional_t<std::is_void_v<Result>, bool, Result>> result;
+  auto work = [&] {
+    if constexpr (std::is_void_v<Result>) {
+      std::apply(function, arguments);
+    } else {
+      result.emplace(std::apply(function, arguments));
+    }
+  };
+  const auto run = [](void* context) { (*static_cast<decltype(work)*>(context))(); };
+  return run_without_gil(run, &work) ? to_python(result) : nullptr;
+}
+
+template <auto Function>
+PyMethodDef method(const char* name) {
+  const auto entry = +[](PyObject*, PyObject* const* objects, Py_ssize_t count) {
+    return call(Function, objects, count);
+  };
+  return {name, reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(entry)), METH_FASTCALL,
+          nullptr};
+}
+
+}  // namespace typedtensor::binding

@@ -1,0 +1,36 @@
+// The special cases of convolution. All take volumes, and fill a result that is given.
+#pragma once
+
+#include "windows.h"
+
+namespace typedtensor {
+
+// One filter for each channel. Results are channels-last, and the weight's gradient is (C, taps).
+namespace depthwise {
+
+void convolve(const Input& input, const Input& weight, const float* bias, const Windows& windows,
+              const Output& result);
+void convolve_to_input(const Input& output, const Input& weight, const Windows& windows,
+                       const Output& result);
+void convolve_to_weight(const Input& output, const Input& input, const Windows& windows,
+                        const Output& result);
+
+}  // namespace depthwise
+
+// 3x3 filters with stride 1, in a quarter of the multiplications.
+//
+// Winograd's transforms would smear one NaN or infinity over a whole tile. So these return false
+// if any result is not finite, and the caller computes it directly.
+namespace winograd {
+
+bool is_worthwhile(const Windows& windows, Index batch, Index channels, Index filters);
+
+bool convolve(const Input& input, const Input& weight, const float* bias, const Windows& windows,
+              bool mixed, const Output& result);
+bool convolve_to_input(const Input& output, const Input& weight, const Windows& windows, bool mixed,
+                       const Output& result);
+bool convolve_to_weight(const Input& output, const Input& input, const Windows& windows, bool mixed,
+                        const Output& result);
+
+}  // namespace winograd
+}  // namespace typedtensor

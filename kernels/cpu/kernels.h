@@ -1,0 +1,120 @@
+// The kernels that Python calls. Each checks its sizes, and accepts any strides. One that returns
+// an empty optional has declined, and leaves the call to the numpy form.
+//
+// `mixed` rounds the operands of products to bfloat16. Images come back channels-last.
+#pragma once
+
+#include <tuple>
+
+#include "array.h"
+#include "windows.h"
+
+namespace typedtensor {
+
+// numpy's bool, of which any byte but zero is true.
+enum class Truth : std::uint8_t { no = 0 };
+using Mask = Array<const Truth>;
+
+// The float32 inner loop of a numpy ufunc with one result.
+struct Ufunc {
+  void (*loop)(char** pointers, const Index* count, const Index* steps, void* data);
+  void* data;
+  int inputs;
+};
+
+// copying.cpp
+Output row_major_copy(const Input& array);
+
+// matmul.cpp
+MaybeOutput matmul(const Input& left, const Input& right, bool mixed);
+Output affine(const Input& input, const Input& weight, const MaybeInput& bias, bool mixed);
+std::tuple<MaybeOutput, MaybeOutput, MaybeOutput> affine_gradients(const Input& grad,
+                                                                   const Input& input,
+                                                                   const Input& weight, bool mixed,
+                                                                   bool of_input, bool of_weight,
+                                                                   bool of_bias);
+
+// convolution.cpp
+Output convolve(Input input, Input weight, const MaybeInput& bias, const Windows& windows,
+                Index groups, bool mixed);
+Output convolve_to_input(Input output, Input weight, const Windows& windows, Index groups,
+                         bool mixed);
+Output convolve_to_weight(Input output, Input input, const Windows& windows, Index groups,
+                          bool mixed);
+
+// pooling.cpp. The maxima come with the tap that won each, and a divisor of 0 means none.
+std::optional<std::tuple<Output, Array<std::uint8_t>>> window_maxima(const Input& input,
+                                                                     const Windows& windows);
+Output window_maxima_gradient(const Input& grad, const Array<const std::uint8_t>& winners,
+                              const Windows& windows);
+Output window_means(const Input& input, const Windows& windows, bool count_padding, Index divisor);
+Output window_means_gradient(const Input& grad, const Windows& windows, bool count_padding,
+                             Index divisor);
+
+// pointwise.cpp
+MaybeOutput apply_ufunc(const Ufunc& ufunc, const Input& first, const MaybeInput& second);
+Output rounded_to_bfloat16(const Input& input);
+Output rectify(const Input& input);
+Output pass_where_positive(const Input& array, const Input& gate);
+Output hardtanh(const Input& input, float low, float high);
+Output hardtanh_gradient(const Input& grad, const Input& input, float low, float high);
+Output leaky_relu(const Input& input, float slope);
+Output leaky_relu_gradient(const Input& grad, const Input& input, float slope);
+Output silu(const Input& input);
+Output silu_gradient(const Input& grad, const Input& input);
+Output gelu(const Input& input, bool tanh_form);
+Output gelu_gradient(const Input& grad, const Input& input, bool tanh_form);
+
+// sums.cpp
+MaybeOutput total(const Input& array, const Dims& axes, bool keepdims);
+
+// normalization.cpp. Gradients are those of the input, the weight and the bias.
+Output normalize_rows(const Input& input, const MaybeInput& weight, const MaybeInput& bias,
+                      float eps, bool centered);
+std::tuple<Output, Output, Output> normalize_rows_gradients(const Input& grad, const Input& input,
+                                                            const MaybeInput& weight, float eps,
+                                                            bool centered);
+std::tuple<Output, Output> channel_moments(const Input& input);
+Output normalize_channels(const Input& input, const Input& mean, const Input& variance,
+                          const MaybeInput& weight, const MaybeInput& bias, float eps);
+std::tuple<Output, Output, Output> normalize_channels_gradients(
+    const Input& grad, const Input& input, const Input& mean, const Input& variance,
+    const MaybeInput& weight, float eps, bool moments_are_own);
+
+// softmax.cpp. The losses come with each row's peak and sum of exponentials.
+Input softmax(const Input& input, Index along, bool logarithm);
+Input softmax_gradient(const Input& grad, const Input& result, Index along, bool logarithm);
+std::optional<std::tuple<Output, Output>> label_losses(const Input& logits, const Labels& labels,
+                                                       Index ignored);
+Output label_losses_gradient(const Input& grad, const Input& logits, const Labels& labels,
+                             const Input& summaries, Index ignored);
+
+// attention.cpp
+Output attend(const Input& query, const Input& key, const Input& value, const MaybeInput& added,
+              const std::optional<Mask>& visible, bool is_causal, float scale, bool mixed);
+std::tuple<Output, Output, Output, MaybeOutput> attend_gradients(
+    const Input& grad, const Input& query, const Input& key, const Input& value,
+    const MaybeInput& added, const std::optional<Mask>& visible, bool is_causal, float scale,
+    bool mixed, bool of_mask);
+
+// recurrent.cpp. The next state comes with the opened gates, which its gradient needs.
+std::tuple<Output, Output, Output> lstm_gates(Input by_input, Input by_hidden, Input cell);
+std::tuple<Output, Output> lstm_gates_gradients(MaybeInput hidden_grad, MaybeInput cell_grad,
+                                                Input gates, Input cell);
+std::tuple<Output, Output> gru_gates(Input by_input, Input by_hidden, Input hidden);
+std::tuple<Output, Output, Output> gru_gates_gradients(Input grad, Input gates, Input hidden);
+
+// embedding.cpp
+MaybeOutput lookup_rows(const Input& table, const Labels& indices);
+Output lookup_rows_gradient(const Input& grad, const Labels& indices, Index rows,
+                            std::optional<Index> skipped);
+
+// optimizers.cpp. These work in place, and return false to decline.
+bool adam_update(const Output& parameter, const Input& grad, const Output& mean,
+                 const Output& square, float step_size, float mean_rate, float square_rate,
+                 float spread_scale, float eps, float coupled_decay, float kept_share);
+bool sgd_update(const Output& parameter, const Input& grad, const MaybeOutput& velocity,
+                bool is_first, float rate, float momentum, float dampening, float decay,
+                bool nesterov);
+
+}  // namespace typedtensor

@@ -1,0 +1,103 @@
+// The Python module. The build names it, once for each instruction set.
+#include "binding.h"
+#include "threads.h"
+#include "tile.h"
+
+namespace typedtensor {
+namespace {
+
+using binding::method;
+
+// Whether the processor can run the AVX2 build, and the AVX-512 build.
+std::tuple<bool, bool> wider_builds() {
+#if defined(__x86_64__)
+  const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+  return {avx2, avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl") &&
+                    __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq")};
+#else
+  return {false, false};
+#endif
+}
+
+PyDataMem_Handler cache_handler = {
+    "typedtensor",
+    1,
+    {nullptr, [](void*, size_t bytes) { return allocate(bytes); },
+     [](void*, size_t count, size_t item_size) {
+       size_t bytes;
+       return __builtin_mul_overflow(count, item_size, &bytes) ? nullptr : allocate_zeroed(bytes);
+     },
+     [](void*, void* block, size_t bytes) { return reallocate(block, bytes); },
+     [](void*, void* block, size_t) { release(block); }}};
+
+// numpy keeps its allocator in a context variable, so this affects the current context alone.
+PyObject* allocate_from_cache(PyObject*, PyObject*) {
+  PyObject* handler = PyCapsule_New(&cache_handler, "mem_handler", nullptr);
+  if (!handler) return nullptr;
+  PyObject* previous = PyDataMem_SetHandler(handler);
+  Py_DECREF(handler);
+  if (!previous) return nullptr;
+  Py_DECREF(previous);
+  Py_RETURN_NONE;
+}
+
+PyMethodDef methods[] = {{"allocate_from_cache", allocate_from_cache, METH_NOARGS, nullptr},
+                         method<wider_builds>("wider_builds"),
+                         method<has_bfloat16_instructions>("has_bfloat16_instructions"),
+                         method<thread_count>("thread_count"),
+                         method<set_thread_count>("set_thread_count"),
+                         method<set_cache_limit>("set_cache_limit"),
+                         method<cached_bytes>("cached_bytes"),
+                         method<row_major_copy>("row_major_copy"),
+                         method<matmul>("matmul"),
+                         method<affine>("affine"),
+                         method<affine_gradients>("affine_gradients"),
+                         method<convolve>("convolve"),
+                         method<convolve_to_input>("convolve_to_input"),
+                         method<convolve_to_weight>("convolve_to_weight"),
+                         method<window_maxima>("window_maxima"),
+                         method<window_maxima_gradient>("window_maxima_gradient"),
+                         method<window_means>("window_means"),
+                         method<window_means_gradient>("window_means_gradient"),
+                         method<apply_ufunc>("apply_ufunc"),
+                         method<rectify>("rectify"),
+                         method<pass_where_positive>("pass_where_positive"),
+                         method<hardtanh>("hardtanh"),
+                         method<hardtanh_gradient>("hardtanh_gradient"),
+                         method<leaky_relu>("leaky_relu"),
+                         method<leaky_relu_gradient>("leaky_relu_gradient"),
+                         method<silu>("silu"),
+                         method<silu_gradient>("silu_gradient"),
+                         method<gelu>("gelu"),
+                         method<gelu_gradient>("gelu_gradient"),
+                         method<total>("total"),
+                         method<normalize_rows>("normalize_rows"),
+                         method<normalize_rows_gradients>("normalize_rows_gradients"),
+                         method<channel_moments>("channel_moments"),
+                         method<normalize_channels>("normalize_channels"),
+                         method<normalize_channels_gradients>("normalize_channels_gradients"),
+                         method<softmax>("softmax"),
+                         method<softmax_gradient>("softmax_gradient"),
+                         method<label_losses>("label_losses"),
+                         method<label_losses_gradient>("label_losses_gradient"),
+                         method<attend>("attend"),
+                         method<attend_gradients>("attend_gradients"),
+                         method<lstm_gates>("lstm_gates"),
+                         method<lstm_gates_gradients>("lstm_gates_gradients"),
+                         method<gru_gates>("gru_gates"),
+                         method<gru_gates_gradients>("gru_gates_gradients"),
+                         method<lookup_rows>("lookup_rows"),
+                         method<lookup_rows_gradient>("lookup_rows_gradient"),
+                         method<adam_update>("adam_update"),
+                         method<sgd_update>("sgd_update"),
+                         {}};
+
+PyModuleDef module = {PyModuleDef_HEAD_INIT, MODULE_NAME, nullptr, -1, methods};
+
+}  // namespace
+}  // namespace typedtensor
+
+PyMODINIT_FUNC MODULE_INITIALIZER() {
+  if (PyArray_ImportNumPyAPI() < 0 || PyUFunc_ImportUFuncAPI() < 0) return nullptr;
+  return PyModule_Create(&typedtensor::module);
+}

@@ -1,0 +1,148 @@
+// Activations, and numpy's own loops shared out over the threads.
+#include "copying.h"
+#include "functions.h"
+#include "kernels.h"
+#include "runs.h"
+
+namespace typedtensor {
+namespace {
+
+constexpr Index cheap = 1, costly = 4;
+
+// `function` of each element, in the layout of the input.
+template <class Function>
+Output map(const Input& input, Index cost, Function function) {
+  const Input source = compact(input);
+  const Output result = Output::empty(source);
+  const auto visit = [function, from = source.data, to = result.data](Range range) {
+    for_each_vector(range, [=](Index at, Index count) {
+      store(to + at, function(load(from + at, count)), count);
+    });
+  };
+  parallel_for(result.size(), cost, visit, lanes);
+  return result;
+}
+
+// `function(grad, input)` of each pair of elements, in the layout of the input.
+template <class Function>
+Output map(const Input& grad, const Input& input, Index cost, Function function) {
+  require(grad.shape == input.shape, "the gradient has the wrong shape");
+  const Input source = compact(input), grads = laid_out(grad, source);
+  const Output result = Output::empty(source);
+  const auto visit = [function, first = grads.data, second = source.data,
+                      to = result.data](Range range) {
+    for_each_vector(range, [=](Index at, Index count) {
+      store(to + at, function(load(first + at, count), load(second + at, count)), count);
+    });
+  };
+  parallel_for(result.size(), cost, visit, lanes);
+  return result;
+}
+
+// The tanh form of GELU is x * sigmoid(x * (linear + cubic * x^2)).
+constexpr float gelu_linear = 1.5957691216f, gelu_cubic = gelu_linear * 0.044715f;
+
+// The derivative of x * sigmoid(inner), without the cancellation of 1 - sigmoid(inner).
+Vector gated_slope(Vector x, Vector inner, Vector inner_slope) {
+  const Vector power = exponential(-absolute(inner));
+  const Vector larger = 1 / (1 + power), smaller = power * larger;
+  return (inner < 0 ? smaller : larger) + x * inner_slope * smaller * larger;
+}
+
+}  // namespace
+
+Output rounded_to_bfloat16(const Input& input) {
+  return map(input, cheap, [](Vector x) { return round_to_bfloat16(x); });
+}
+
+Output rectify(const Input& input) {
+  return map(input, cheap, [](Vector x) { return at_least(x, Vector{}); });
+}
+
+Output pass_where_positive(const Input& array, const Input& gate) {
+  return map(array, gate, cheap, [](Vector value, Vector x) { return x <= 0 ? Vector{} : value; });
+}
+
+Output hardtanh(const Input& input, float low, float high) {
+  return map(input, cheap,
+             [=](Vector x) { return at_most(at_least(x, broadcast(low)), broadcast(high)); });
+}
+
+Output hardtanh_gradient(const Input& grad, const Input& input, float low, float high) {
+  return map(grad, input, cheap, [=](Vector value, Vector x) {
+    const Vector above_low = x <= low ? Vector{} : value;
+    return x >= high ? Vector{} : above_low;
+  });
+}
+
+Output leaky_relu(const Input& input, float slope) {
+  return map(input, cheap, [=](Vector x) { return x > 0 ? x : x * slope; });
+}
+
+Output leaky_relu_gradient(const Input& grad, const Input& input, float slope) {
+  return map(grad, input, cheap,
+             [=](Vector value, Vector x) { return x > 0 ? value : value * slope; });
+}
+
+Output silu(const Input& input) {
+  return map(input, costly, [](Vector x) { return x * sigmoid(x); });
+}
+
+Output silu_gradient(const Input& grad, const Input& input) {
+  return map(grad, input, costly,
+             [](Vector value, Vector x) { return value * gated_slope(x, x, broadcast(1)); });
+}
+
+Output gelu(const Input& input, bool tanh_form) {
+  if (!tanh_form) return map(input, costly, [](Vector x) { return x * gaussian(x).cumulative; });
+  return map(input, costly,
+             [](Vector x) { return x * sigmoid(x * (gelu_linear + gelu_cubic * x * x)); });
+}
+
+Output gelu_gradient(const Input& grad, const Input& input, bool tanh_form) {
+  if (!tanh_form) {
+    return map(grad, input, costly, [](Vector value, Vector x) {
+      const Gaussian normal = gaussian(x);
+      return value * (normal.cumulative + x * normal.density);
+    });
+  }
+  return map(grad, input, costly, [](Vector value, Vector x) {
+    const Vector cubic = gelu_cubic * x * x;
+    return value * gated_slope(x, x * (gelu_linear + cubic), gelu_linear + 3 * cubic);
+  });
+}
+
+MaybeOutput apply_ufunc(const Ufunc& ufunc, const Input& first, const MaybeInput& second) {
+  require(ufunc.inputs == (second ? 2 : 1), "the ufunc takes another number of operands");
+  Input operands[] = {first, second.value_or(first)};
+  const Input model = operands[operands[1].size() > operands[0].size()];
+  const Dims shape = Layout::broadcast_shape(operands[0].shape, operands[1].shape);
+  const Output result =
+      Output::empty(shape == model.shape ? model.compacted() : Layout::row_major(shape));
+  Layout layouts[] = {result, result, result};
+  for (int each = 0; each < ufunc.inputs; ++each) {
+    Input& operand = operands[each];
+    layouts[each + 1] = operand.broadcast_to(shape);
+    if (operand.shape == shape && std::abs(Runs(layouts, each + 2).steps[each + 1]) > 1) {
+      layouts[each + 1] = operand = laid_out(operand, result);
+    }
+  }
+  const Runs runs(layouts, ufunc.inputs + 1);
+  if (runs.length < lanes) return std::nullopt;  // numpy is better at short runs
+
+  runs.for_each(cheap, [&](const Index* offsets, Index count) {
+    char* pointers[Runs::most_arrays];
+    Index steps[Runs::most_arrays];
+    for (int each = 0; each < ufunc.inputs; ++each) {
+      const float* start = operands[each].data + offsets[each + 1];
+      pointers[each] = reinterpret_cast<char*>(const_cast<float*>(start));
+      steps[each] = runs.steps[each + 1] * Index{sizeof(float)};
+    }
+    pointers[ufunc.inputs] = reinterpret_cast<char*>(result.data + offsets[0]);
+    steps[ufunc.inputs] = sizeof(float);
+    ufunc.loop(pointers, &count, steps, ufunc.data);
+  });
+  return result;
+}
+
+}  // namespace typedtensor

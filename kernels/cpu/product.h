@@ -1,0 +1,30 @@
+// Matrix products whose rows and columns may each span several dims. That covers batched and
+// transposed matrices, and the windows of an image with no copy of them.
+#pragma once
+
+#include "array.h"
+
+namespace typedtensor {
+
+template <class T>
+struct Matrices {
+  T* data;
+  Axis rows, columns;
+  Axis batch = {};
+
+  Matrices transposed() const { return {data, columns, rows, batch}; }
+};
+
+// result = left @ right + bias, for each matrix of the batch. The result's columns are contiguous.
+struct Product {
+  Matrices<const float> left, right;
+  Matrices<float> result;
+  bool mixed = false;           // round both operands to bfloat16
+  const float* bias = nullptr;  // one for each column of each matrix
+  bool accumulate = false;      // add to the result
+};
+
+void multiply(const Product& product);
+void multiply_on_this_thread(const Product& product);
+
+}  // namespace typedtensor

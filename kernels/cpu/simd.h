@@ -1,0 +1,156 @@
+// Vectors of floats, as wide as the instruction set that this build is for.
+#pragma once
+
+#include <cstring>
+#include <limits>
+#include <utility>
+
+#if defined(__AVX2__)
+#include <immintrin.h>
+#endif
+
+#include "basics.h"
+
+namespace typedtensor {
+
+#if defined(__AVX512F__)
+constexpr Index lanes = 16;
+#elif defined(__AVX2__)
+constexpr Index lanes = 8;
+#else
+constexpr Index lanes = 4;
+#endif
+
+using Vector = float __attribute__((vector_size(lanes * 4)));
+using Integers = std::int32_t __attribute__((vector_size(lanes * 4)));
+using Bits = std::uint32_t __attribute__((vector_size(lanes * 4)));
+using LaneNumbers = std::make_integer_sequence<int, lanes>;
+
+constexpr float infinity = std::numeric_limits<float>::infinity();
+
+inline Vector broadcast(float value) { return value - Vector{}; }
+
+template <int... Lane>
+Integers numbered(std::integer_sequence<int, Lane...>) {
+  return Integers{Lane...};
+}
+
+// True in the first `count` lanes.
+inline Integers first_lanes(Index count) {
+  return numbered(LaneNumbers{}) < static_cast<std::int32_t>(count);
+}
+
+inline Vector load(const float* source) {
+  Vector value;
+  std::memcpy(&value, source, sizeof value);
+  return value;
+}
+
+inline void store(float* target, Vector value) { std::memcpy(target, &value, sizeof value); }
+
+// AddressSanitizer cannot see into masked instructions, so it gets the plain loops.
+#if defined(__AVX512F__) && !defined(__SANITIZE_ADDRESS__)
+inline Vector load_part(const float* source, Index count) {
+  return _mm512_maskz_loadu_ps((1u << count) - 1, source);
+}
+inline void store_part(float* target, Vector value, Index count) {
+  _mm512_mask_storeu_ps(target, (1u << count) - 1, value);
+}
+#elif defined(__AVX2__) && !defined(__SANITIZE_ADDRESS__)
+inline Vector load_part(const float* source, Index count) {
+  return _mm256_maskload_ps(source, __m256i(first_lanes(count)));
+}
+inline void store_part(float* target, Vector value, Index count) {
+  _mm256_maskstore_ps(target, __m256i(first_lanes(count)), value);
+}
+#else
+[[gnu::noinline]] inline Vector load_part(const float* source, Index count) {
+  Vector value{};
+  for (Index lane = 0; lane < count; ++lane) value[lane] = source[lane];
+  return value;
+}
+[[gnu::noinline]] inline void store_part(float* target, Vector value, Index count) {
+  for (Index lane = 0; lane < count; ++lane) target[lane] = value[lane];
+}
+#endif
+
+// Touches at most `count` floats. The other lanes are zero.
+inline Vector load(const float* source, Index count) {
+  return count >= lanes ? load(source) : load_part(source, count);
+}
+
+inline void store(float* target, Vector value, Index count) {
+  count >= lanes ? store(target, value) : store_part(target, value, count);
+}
+
+// Calls `visit(at, count)` for each vector of a range. Only the last has fewer than `lanes`.
+template <class Visit>
+[[gnu::flatten]] inline void for_each_vector(Range range, const Visit& visit) {
+  Index at = range.start;
+  for (; at + lanes <= range.stop; at += lanes) visit(at, lanes);
+  if (at < range.stop) visit(at, range.stop - at);
+}
+
+// Lane `i` of the result is lane `Source[i]` of the two vectors laid end to end.
+template <int... Source>
+Vector shuffle(Vector first, Vector second) {
+#if defined(__clang__)
+  return __builtin_shufflevector(first, second, Source...);
+#else
+  return __builtin_shuffle(first, second, Integers{Source...});
+#endif
+}
+
+// Alternates the lanes of two vectors, from lane `From` of each.
+template <int From, int... Lane>
+Vector interleave(Vector first, Vector second, std::integer_sequence<int, Lane...>) {
+  return shuffle<(From + Lane / 2 + Lane % 2 * lanes)...>(first, second);
+}
+
+[[gnu::always_inline]] inline void transpose(Vector (&rows)[lanes]) {
+#pragma GCC unroll 4
+  for (Index round = 1; round < lanes; round *= 2) {
+    Vector mixed[lanes];
+#pragma GCC unroll 8
+    for (Index row = 0; row < lanes / 2; ++row) {
+      mixed[2 * row] = interleave<0>(rows[row], rows[row + lanes / 2], LaneNumbers{});
+      mixed[2 * row + 1] = interleave<lanes / 2>(rows[row], rows[row + lanes / 2], LaneNumbers{});
+    }
+#pragma GCC unroll 16
+    for (Index row = 0; row < lanes; ++row) rows[row] = mixed[row];
+  }
+}
+
+template <int Distance, int... Lane>
+Vector exchange(Vector value, std::integer_sequence<int, Lane...>) {
+  return shuffle<(Lane ^ Distance)...>(value, value);
+}
+
+template <int Distance = lanes / 2, class Combine>
+float fold_lanes(Vector value, const Combine& combine) {
+  if constexpr (Distance == 0) {
+    return value[0];
+  } else {
+    const Vector folded = combine(value, exchange<Distance>(value, LaneNumbers{}));
+    return fold_lanes<Distance / 2>(folded, combine);
+  }
+}
+
+// Where either is NaN, these give `value`.
+inline Vector at_least(Vector value, Vector floor) { return floor > value ? floor : value; }
+inline Vector at_most(Vector value, Vector ceiling) { return ceiling < value ? ceiling : value; }
+
+inline float sum_of_lanes(Vector value) {
+  return fold_lanes(value, [](Vector left, Vector right) { return left + right; });
+}
+
+inline float largest_lane(Vector value) { return fold_lanes(value, at_least); }
+
+// The nearest bfloat16, ties to even.
+inline Vector round_to_bfloat16(Vector value) {
+  const Bits bits = Bits(value);
+  const Bits rounded = value == value ? bits + 0x7fff + (bits >> 16 & 1) : bits | 0x400000;
+  return Vector(rounded & 0xffff0000);
+}
+
+}  // namespace typedtensor

@@ -1,0 +1,97 @@
+"""Builds the CPU kernels, once for each instruction set. The rest is in pyproject.toml.
+
+The kernels are optional: where they cannot be compiled, the package runs on numpy alone.
+"""
+
+import os
+import platform
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy
+from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+from setuptools.command.build_py import build_py
+
+INSTRUCTION_SETS = {"baseline": []}
+if platform.machine().lower() in ("x86_64", "amd64"):
+    INSTRUCTION_SETS["avx2"] = ["-mavx2", "-mfma"]
+    INSTRUCTION_SETS["avx512"] = ["-mavx512f", "-mavx512vl", "-mavx512bw", "-mavx512dq", "-mfma"]
+
+FLAGS = ["-std=c++17", "-pthread", "-fvisibility=hidden", "-ffp-contract=fast", "-fno-math-errno"]
+
+
+def kernels_for(instruction_set):
+    """The extension that is built for one instruction set."""
+    name = f"_{instruction_set}"
+    return Extension(
+        f"typedtensor._backend.cpu.{name}",
+        sources=sorted(path.as_posix() for path in Path("kernels/cpu").glob("*.cpp")),
+        depends=["setup.py", *sorted(path.as_posix() for path in Path("kernels/cpu").glob("*.h"))],
+        include_dirs=[numpy.get_include()],
+        define_macros=[("MODULE_NAME", f'"{name}"'), ("MODULE_INITIALIZER", f"PyInit_{name}")],
+        extra_compile_args=FLAGS + INSTRUCTION_SETS[instruction_set],
+        extra_link_args=["-pthread"],
+        optional=True,
+    )
+
+
+def is_stale(target, sources):
+    """Whether a file is missing, or older than any that it is made from."""
+    return not os.path.exists(target) or os.path.getmtime(target) < max(
+        map(os.path.getmtime, sources)
+    )
+
+
+class BuildKernels(build_ext):
+    """Compiles only what has changed, on all cores, and keeps each extension's objects apart."""
+
+    def build_extension(self, extension):
+        """Compile and link one extension."""
+        folder = os.path.join(self.build_temp, extension.name.rpartition(".")[2])
+
+        def compiled(source):
+            (target,) = self.compiler.object_filenames([source], output_dir=folder)
+            if self.force or is_stale(target, [source, *extension.depends]):
+                self.compiler.compile(
+                    [source],
+                    output_dir=folder,
+                    macros=extension.define_macros,
+                    include_dirs=extension.include_dirs,
+                    extra_postargs=extension.extra_compile_args
+                    + (["-O1", "-g1"] if self.debug else ["-O3", "-g0"]),
+                )
+            return target
+
+        with ThreadPoolExecutor(min(os.cpu_count() or 1, 16)) as pool:
+            objects = list(pool.map(compiled, extension.sources))
+        library = self.get_ext_fullpath(extension.name)
+        if is_stale(library, objects):
+            self.compiler.link_shared_object(
+                objects, library, extra_postargs=extension.extra_link_args, target_lang="c++"
+            )
+
+    def copy_file(self, source, target, **_):
+        """Put a library in place in one step, since running processes may be loading it."""
+        shutil.copy2(source, f"{target}.new")
+        os.replace(f"{target}.new", target)
+        return target, True
+
+
+class BuildPython(build_py):
+    """Also ships the CUDA sources, which are compiled on the user's machine."""
+
+    def run(self):
+        """Copy the package, and the sources into it."""
+        super().run()
+        if not self.editable_mode:
+            target = Path(self.build_lib, "typedtensor/_backend/cuda/sources")
+            shutil.rmtree(target, ignore_errors=True)
+            shutil.copytree("kernels/cuda", target)
+
+
+setup(
+    ext_modules=list(map(kernels_for, INSTRUCTION_SETS)),
+    cmdclass={"build_ext": BuildKernels, "build_py": BuildPython},
+)
