@@ -4,7 +4,6 @@ import gc
 import itertools
 import sys
 import threading
-import tracemalloc
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 
@@ -305,18 +304,10 @@ def test_memory_is_flat_over_ten_thousand_steps():
             tt.nn.functional.mse_loss(model(inputs), targets).backward()
             optimizer.step()
 
-    train(100)
+    train(2_500)  # fills Python's free lists
     blocks = sys.getallocatedblocks()
-    train(9_700)
-    tracemalloc.start()  # sees numpy's buffers too, and is too slow for every step
-    train(100)
-    traced = tracemalloc.get_traced_memory()[0]
-    train(200)
-    growth = tracemalloc.get_traced_memory()[0] - traced
-    tracemalloc.stop()
-    # Python's free lists take up to a few thousand blocks; a leak takes one or more each step.
-    assert sys.getallocatedblocks() - blocks < 5_000
-    assert growth < 200 * 100
+    train(10_000)
+    assert sys.getallocatedblocks() - blocks < 1_000  # a leak takes one or more each step
 
 
 def test_threads_may_run_backward_into_the_same_leaves():

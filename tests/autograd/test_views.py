@@ -153,6 +153,13 @@ def view_taken_before_the_write(m, h, w):
     return column
 
 
+def expanded_before_the_write(m, h, w):
+    base = h * 1
+    stretched = base[:, :1].expand(2, 4)
+    base.mul_(w)
+    return stretched
+
+
 def whole_view_written(m, h, w):
     base = h * w
     base.t().mul_(h.t())
@@ -179,6 +186,7 @@ def view_older_than_tracking(m, h, w):
         filled_by_assignment,
         filled_through_views,
         view_taken_before_the_write,
+        expanded_before_the_write,
         whole_view_written,
         shifted_onto_itself,
         view_older_than_tracking,

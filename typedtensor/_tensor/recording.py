@@ -5,6 +5,7 @@ they stay alive until backward, and a write to one in the meantime is an error. 
 `shape`, not over `input` for its shape. The engine undoes broadcasting and promotion.
 """
 
+import math
 import weakref
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -15,7 +16,7 @@ import numpy as np
 
 from typedtensor._backend import arrays, devices
 from typedtensor._backend.arrays import Array
-from typedtensor._graph.modes import GradMode, mode
+from typedtensor._graph.modes import mode
 from typedtensor._graph.nodes import Bundle, Node, Saved, Version
 from typedtensor._rules.dtypes import Inexact
 from typedtensor._tensor.base import Tensor, View, alias, storage_of, view_of, wrap
@@ -224,10 +225,32 @@ def _catch_up(tensor: Tensor, view: View) -> None:
             "this tensor is a view returned by a custom Function, and its base has been written "
             "since, which would bypass the Function's backward; return a .clone() from forward"
         )
-    with GradMode(True, inference=False):
-        part = view.base.flatten()[positions_in_base(tensor)]
-        inherit_history(tensor, part.reshape(tensor._array.shape))
+    positions, shape = positions_in_base(tensor), view.base._array.shape
+    repeats = _may_repeat(tensor._array)
+
+    def spread(grad: Tensor) -> Tensor:
+        whole = grad.new_zeros(math.prod(shape))
+        if repeats and isinstance(positions, Tensor):
+            return whole.index_add(0, positions, grad.flatten()).reshape(shape)
+        whole[positions] = grad.flatten()
+        return whole.reshape(shape)
+
+    successor = wrap(tensor._array)
+    attach(successor, [(view.base, spread)])
+    inherit_history(tensor, successor)
+    if tensor._node is not None:
+        tensor._node.op = "a view"
     view.base_node, view.writes = view.base._node, writes
+
+
+def _may_repeat(array: Array) -> bool:
+    """Whether the strides leave room for two elements to be in one place."""
+    reach = array.itemsize
+    for stride, size in sorted(zip(map(abs, array.strides), array.shape, strict=True)):
+        if size > 1 and stride < reach:
+            return True
+        reach += stride * (size - 1)
+    return False
 
 
 def inherit_history(tensor: Tensor, successor: Tensor) -> None:
