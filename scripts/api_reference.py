@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, get_origin
 
 ROOT = Path(__file__).parents[1]
 PAGE = ROOT / "docs" / "api.md"
@@ -58,6 +58,8 @@ def members(cls: type, documented: set[type]) -> Iterator[tuple[str, Any]]:
 
 def docstring(value: object) -> str:
     """A class's own docstring, or any other value's own or else its class's."""
+    if get_origin(value) is not None:  # a type alias can have none
+        return f"The type `{str(value).replace('collections.abc.', '')}`."
     text = vars(value).get("__doc__") if inspect.isclass(value) else value.__doc__
     return inspect.cleandoc(text or "")
 
@@ -104,7 +106,8 @@ def spelt(name: str, definition: Definition, bound: bool) -> str:
     line = f"{name}({', '.join(parts)}){result}"
     if len(line) > WIDTH:
         line = "\n".join([f"{name}(", *(f"    {each}," for each in parts), f"){result}"])
-    return re.sub(r"\bTensorBase\b", "Tensor", line)
+    line = re.sub(r"\bTensorBase\b", "Tensor", line)
+    return re.sub(r"\bTarget\b", "Self", line) if bound else line
 
 
 def parameter(argument: ast.arg, default: ast.expr | None = None) -> str:
@@ -113,10 +116,10 @@ def parameter(argument: ast.arg, default: ast.expr | None = None) -> str:
 
 
 def constructor(name: str, cls: Any) -> list[str]:
-    if fields := getattr(cls, "_fields", None) or getattr(cls, "__dataclass_fields__", None):
-        return [f"{name}({', '.join(fields)})"]
-    found = signatures(name, cls.__init__, bound=True) if is_ours(cls.__init__) else []
-    return [each for each in found if "NoReturn" not in each and each != f"{name}()"]
+    if is_ours(cls.__init__) and (found := signatures(name, cls.__init__, bound=True)):
+        return [each for each in found if "NoReturn" not in each and each != f"{name}()"]
+    fields = getattr(cls, "_fields", None) or getattr(cls, "__dataclass_fields__", None)
+    return [f"{name}({', '.join(fields)})"] if fields else []
 
 
 def entry(heading: str, calls: list[str], text: str) -> str:
@@ -158,8 +161,7 @@ def page() -> str:
                 parts += class_entries(name, value, documented, exported)
             else:
                 calls = signatures(name, value) if callable(value) else []
-                text = docstring(value) if is_ours(value) or inspect.ismodule(value) else ""
-                parts.append(entry(f"### {name}", calls, text))
+                parts.append(entry(f"### {name}", calls, docstring(value)))
     return "\n".join(parts)
 
 
