@@ -95,6 +95,25 @@ def test_division_is_exact(name, dtype, gpu):
     assert results(gpu) == results("cpu")
 
 
+def test_topk_ranks_nan_highest(gpu):
+    x = tt.arange(100.0, device=gpu)
+    x[7] = math.nan
+    assert x.topk(3).indices.tolist() == [7, 99, 98]
+
+
+@each_dtype
+def test_choosing_keeps_the_dtype(dtype, gpu):
+    x = tt.tensor([0, 1], device=gpu).to(dtype)
+    for chosen in (x.where(x != 0, x[1]), x.masked_fill(x == 0, True), x.nan_to_num()[[1, 1]]):
+        assert (chosen.dtype, chosen.tolist()) == (dtype, [1, 1])
+
+
+def test_a_tensor_with_no_dims_gets_a_gradient_with_none(gpu):
+    x = tt.tensor(2.0, device=gpu, requires_grad=True)
+    (x[None, None] * 3).sum().backward()
+    assert x.grad.tolist() == 3
+
+
 def test_mixed_precision_rounds_operands_and_nothing_else(gpu):
     x = tt.full((1, 2, 3, 3), 1 + 2**-10, device=gpu, requires_grad=True)
     with tt.mixed_precision():

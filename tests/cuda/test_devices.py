@@ -91,6 +91,24 @@ def test_what_may_cross_devices(gpu):
     assert [len(part) for part in there.tensor_split(tt.tensor([1]))] == [1, 1]
 
 
+def test_autograd_works_on_any_gpu(second_gpu):
+    class Halves(tt.autograd.Function):
+        @staticmethod
+        def forward(ctx, x):
+            return x / 2, x.sum()
+
+        @staticmethod
+        def backward(ctx, of_halves, of_total):
+            return of_halves / 2 + of_total
+
+    x, unused = (tt.ones(2, dtype=tt.float64, device=second_gpu).requires_grad_() for _ in "ab")
+    assert tt.autograd.gradcheck(lambda x: Halves.apply(x)[0].softmax(0), (x,))
+    with tt.autograd.detect_anomaly():
+        found = tt.autograd.grad(Halves.apply(x)[0].sum(), [x, unused], materialize_grads=True)
+    assert [each.tolist() for each in found] == [[0.5, 0.5], [0, 0]]
+    assert "cuda:1" in repr(x.new_zeros(5000))
+
+
 def test_numpy_asks_for_a_copy_first(gpu):
     with pytest.raises(tt.DeviceError, match=r"cuda:0; use \.cpu\(\)"):
         tt.ones(1, device=gpu).numpy()

@@ -13,7 +13,7 @@ from tests.cuda.standin.machine import machine
 from typedtensor._backend.kernels import numpy_forms_only
 
 # Of the largest expected value: a few roundings in each dtype.
-TOLERANCE = {tt.float32: 3e-6, tt.float16: 2e-3, tt.bfloat16: 1.6e-2}
+TOLERANCE = {tt.float32: 3e-6, tt.float16: 2e-3, tt.bfloat16: 1.6e-2, tt.float64: 1e-12}
 
 
 class Case(NamedTuple):
@@ -142,7 +142,10 @@ def outcome(case, rounding, dtype, device):
 
     inputs = [drawn(shape).requires_grad_() for shape in case.shapes]
     names = {
-        "tt": tt, "F": F, "updated": updated, "attention": F.scaled_dot_product_attention,
+        "tt": tt,
+        "F": F,
+        "updated": updated,
+        "attention": F.scaled_dot_product_attention,
         "indices": lambda count, below: tt.tensor(random.integers(0, below, count), device=device),
     }
     results = eval(case.code, names | dict(zip("xyzw", inputs, strict=False)))
@@ -163,7 +166,9 @@ def check(case, dtype, device):
         np.testing.assert_allclose(ours, expected, rtol=0, atol=tolerance, strict=True)
 
 
-@pytest.mark.parametrize("dtype", TOLERANCE, ids=lambda dtype: dtype.name)
+@pytest.mark.parametrize(
+    "dtype", [tt.float32, tt.float16, tt.bfloat16], ids=lambda dtype: dtype.name
+)
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.code)
 def test_kernel_matches_the_numpy_form(case, dtype, gpu_in_both_orders, on_hardware):
     check(case, dtype, gpu_in_both_orders)
@@ -176,6 +181,11 @@ def test_work_that_does_not_fit_at_once(case, gpu, monkeypatch):
     monkeypatch.setattr("typedtensor._backend.cuda.convolution.WORKSPACE_BYTES", 1000)
     monkeypatch.setattr("typedtensor._backend.cuda.indexing.ROWS_AT_ONCE", 33)
     check(case, tt.float32, gpu)
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.code)
+def test_float64_runs_the_numpy_form_on_the_gpu(case, gpu):
+    check(case, tt.float64, gpu)
 
 
 def test_no_kernel_goes_untested(gpu):

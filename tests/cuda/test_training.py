@@ -131,7 +131,8 @@ def test_a_step_waits_only_to_check_indices(name, mixed, stand_in):
     average.update()
     assert stand_in.traffic["downloads"] == stand_in.launches["find_outside"] == checks
     assert stand_in.traffic["waits"] == 0
-    assert stand_in.traffic["uploads"] == name.startswith("gpt")  # the positions
+    # Only `arange` is made on the host: for the positions, and for the mask under dropout.
+    assert stand_in.traffic["uploads"] == {"gpt": 1, "gpt-dropout": 3}.get(name, 0)
     assert stand_in.launches["adam_update"] == len(list(model.parameters()))
     assert {dtype.name for dtype in stand_in.products} == {"bfloat16" if mixed else "float32"}
 

@@ -103,3 +103,8 @@ def working_on(where: DeviceLike) -> AbstractContextManager[object]:
     """Make a device the one that computes. Ops and kernels have this done for them."""
     index = resolved(where).index
     return _NOTHING_TO_DO if index is None else gpus.runtime().working_on(index)
+
+
+def working_beside(array: Array) -> AbstractContextManager[object]:
+    """`working_on` an array's device, for arithmetic on arrays outside any op."""
+    return _NOTHING_TO_DO if isinstance(array, np.ndarray) else working_on(device_of(array))

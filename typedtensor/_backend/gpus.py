@@ -23,6 +23,9 @@ class Runtime(Protocol):
     def working_on(self, index: int) -> AbstractContextManager[object]:
         """Send CuPy's work to a GPU for a while."""
 
+    def switch_to(self, index: int) -> None:
+        """Send CuPy's work to a GPU from now on."""
+
     def allocate(self, shape: tuple[int, ...], dtype: np.dtype[Any], index: int) -> Array:
         """An array whose elements are not set."""
 

@@ -60,10 +60,10 @@ def _reconciled(call: Call) -> tuple[Call, device]:
     first = tensors[0]
     if call.name in _INDEXING:  # which also takes indices from the CPU, and reads a lone one there
         keys = [each for each in tensors[1:] if each._array.ndim and each.device is not CPU]
-        return call, _only_device([first, *keys])
+        return call, only_device([first, *keys])
     writes = call.name.endswith("_")
     fixed = [each for each in tensors if not _is_cpu_scalar(each) or (writes and each is first)]
-    where = _only_device(fixed or tensors)
+    where = only_device(fixed or tensors)
 
     def brought(value: object) -> object:
         if isinstance(value, Tensor):
@@ -80,7 +80,8 @@ def _is_cpu_scalar(tensor: Tensor) -> bool:
     return not tensor._array.ndim and tensor.device is CPU
 
 
-def _only_device(tensors: list[Tensor]) -> device:
+def only_device(tensors: list[Tensor]) -> device:
+    """The device of some tensors, which must have one between them."""
     first, *others = dict.fromkeys(each.device for each in tensors)
     if others:
         raise DeviceError(

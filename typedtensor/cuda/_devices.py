@@ -42,6 +42,7 @@ def current_device() -> int:
 def set_device(device: devices.device | str | int) -> None:
     """Choose the GPU that plain "cuda" means in this thread."""
     devices.default_gpu.index = index_of(device)
+    gpus.runtime().switch_to(devices.default_gpu.index)
 
 
 def get_device_name(device: Gpu = None) -> str:

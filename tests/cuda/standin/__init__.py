@@ -97,3 +97,4 @@ def in_place_of_cupy():
         gpus.survey.cache_clear()
         dispatch.observers[:] = observers
         devices.default_gpu.index, machine.backwards = 0, False
+        Device(0).use()

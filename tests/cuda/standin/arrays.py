@@ -17,7 +17,7 @@ from tests.cuda.standin.machine import Device, MisuseError, machine
 from tests.cuda.standin.signatures import signature_of
 
 BFLOAT16 = np.dtype(ml_dtypes.bfloat16)
-_MARGIN = 64
+_MARGIN, _IN_MARGIN = 64, 0xFE
 _UNSET = 0xFF  # as a float a NaN, and as an index -1
 
 # The sizes of these functions' results depend on the data, so they wait for it.
@@ -79,7 +79,8 @@ def adopted(values):
 def unset(shape, dtype):
     """A new array full of NaN, between margins that show a kernel's stray writes."""
     size = int(np.prod(shape)) * np.dtype(dtype).itemsize
-    block = np.full(size + 2 * _MARGIN, _UNSET, np.uint8)
+    block = np.full(size + 2 * _MARGIN, _IN_MARGIN, np.uint8)
+    block[_MARGIN:-_MARGIN] = _UNSET
     array = adopted(np.ndarray(shape, dtype, block, _MARGIN))
     if dtype == np.bool_:
         array.on_host[...] = True
@@ -88,7 +89,7 @@ def unset(shape, dtype):
 
 
 def check_margins(arrays, kernel):
-    if any((margin != _UNSET).any() for each in arrays for margin in each.margins):
+    if any((margin != _IN_MARGIN).any() for each in arrays for margin in each.margins):
         raise MisuseError(f"{kernel} wrote outside an array")
 
 
@@ -119,6 +120,8 @@ def call(real_function, name, function, args, kwargs):
     has_bfloat16 = any(each.dtype == BFLOAT16 for each in inputs)
     if name in _NO_BFLOAT16 and has_bfloat16:
         raise RuntimeError(f"{name} cannot take bfloat16")
+    if name.endswith("partition") and np.isnan(args[0]).any():
+        raise MisuseError("CuPy's partition gives a NaN no place in the order")
     if name.endswith("sort") and kwargs.get("kind") not in (None, "stable"):
         raise ValueError("kind can only be None or 'stable'")
     if name.endswith("_like") and kwargs.get("shape") in ((), 0):
@@ -193,7 +196,7 @@ def call_ufunc(real_ufunc, ufunc, inputs, out=None, dtype=None, casting="same_ki
         if out is not None:
             np.copyto(out.on_host, result, casting)
             return out
-        if ufunc.nout > 1:
+        if real_ufunc.nout > 1:
             return _wrapped(result, [])
         return adopted(np.asarray(result, outputs[0], order="C"))
 
@@ -243,6 +246,7 @@ class ndarray:  # noqa: N801 - CuPy's spelling
     __slots__ = ("__weakref__", "device", "margins", "on_host")
     __array_priority__ = 100
     __hash__ = None
+    base = None
 
     def __init__(self, on_host, device, margins=()):
         self.on_host, self.device, self.margins = on_host, device, margins
@@ -388,11 +392,25 @@ def _define_operators():
             setattr(ndarray, f"__{name}__", method)
 
     binary = {
-        "add": np.add, "sub": np.subtract, "mul": np.multiply, "truediv": np.divide,
-        "floordiv": np.floor_divide, "mod": np.remainder, "pow": np.power, "matmul": np.matmul,
-        "and": np.bitwise_and, "or": np.bitwise_or, "xor": np.bitwise_xor,
-        "lshift": np.left_shift, "rshift": np.right_shift, "eq": np.equal, "ne": np.not_equal,
-        "lt": np.less, "le": np.less_equal, "gt": np.greater, "ge": np.greater_equal,
+        "add": np.add,
+        "sub": np.subtract,
+        "mul": np.multiply,
+        "truediv": np.divide,
+        "floordiv": np.floor_divide,
+        "mod": np.remainder,
+        "pow": np.power,
+        "matmul": np.matmul,
+        "and": np.bitwise_and,
+        "or": np.bitwise_or,
+        "xor": np.bitwise_xor,
+        "lshift": np.left_shift,
+        "rshift": np.right_shift,
+        "eq": np.equal,
+        "ne": np.not_equal,
+        "lt": np.less,
+        "le": np.less_equal,
+        "gt": np.greater,
+        "ge": np.greater_equal,
     }
     for name, ufunc in binary.items():
         define(name, lambda self, other, ufunc=ufunc: ufunc(self, other))

@@ -64,6 +64,9 @@ class Device:
     def cublas_handle(self):
         return ("handle", self.id)
 
+    def use(self):
+        machine.thread.entered[-1] = self.id
+
     def synchronize(self):
         machine.traffic["waits"] += 1
 

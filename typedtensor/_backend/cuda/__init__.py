@@ -13,6 +13,7 @@ from typedtensor._backend.cuda import (  # noqa: F401 - imported for what they o
     pooling,
     products,
     random,
+    ranking,
     runtime,
     softmax,
     sums,

@@ -20,7 +20,7 @@ from typedtensor._backend.cuda.launching import (
     over_elements,
     packed,
 )
-from typedtensor._backend.cuda.offering import Fused, Gradients, Needed, fuses, offers
+from typedtensor._backend.cuda.offering import Fused, Gradients, Needed, any_array, fuses, offers
 from typedtensor._rules import dtypes
 
 Key: TypeAlias = tuple[Any, ...]
@@ -92,18 +92,14 @@ def _lone_mask(array: Array, key: Key) -> Array | None:
     return mask.reshape(mask.shape + (1,) * (array.ndim - len(before) - mask.ndim))
 
 
-def _always(_: Array) -> bool:
-    return True
-
-
-@offers("read_at", _always)
+@offers("read_at", any_array)
 def read_at(array: Array, key: Key) -> Array:
     """A checked read."""
     result: Array = array[_checked(array, key)]
     return result
 
 
-@offers("write_at", _always)
+@offers("write_at", any_array)
 def write_at(array: Array, key: Key, values: Array) -> Array:
     """A checked write, in which every write to a place is given the value of the last."""
     key = _checked(array, key)
@@ -123,7 +119,7 @@ def write_at(array: Array, key: Key, values: Array) -> Array:
     return array
 
 
-@offers("add_at", _always)
+@offers("add_at", any_array)
 def add_at(array: Array, key: Key, values: Array) -> Array:
     """A sum by atomics, which CuPy has neither for complex numbers nor for most narrow dtypes."""
     if array.dtype.kind == "c":
@@ -137,7 +133,7 @@ def add_at(array: Array, key: Key, values: Array) -> Array:
     return array
 
 
-@offers("multiply_at", _always)
+@offers("multiply_at", any_array)
 def multiply_at(array: Array, key: Key, values: Array) -> Array:
     """There is no atomic product, so this rare op is done on the host."""
     product = cupy.asnumpy(array)

@@ -23,6 +23,11 @@ def has_kernels(array: Array) -> bool:
     return array.dtype in ELEMENTS and array.size > 0
 
 
+def any_array(_: Array) -> bool:
+    """For a stand-in that is written in CuPy's own functions, and so takes every dtype."""
+    return True
+
+
 def offers(name: str, accepts: Callable[[Array], bool] = has_kernels) -> Callable[[_FastT], _FastT]:
     """Stand in for a `kernel`, where the first argument is one that `accepts` takes."""
 

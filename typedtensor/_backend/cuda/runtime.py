@@ -1,6 +1,5 @@
 """GPUs and their memory, through CuPy. `gpus.Runtime` describes these functions."""
 
-
 from contextlib import AbstractContextManager
 from typing import Any
 
@@ -12,6 +11,10 @@ from typedtensor._backend.arrays import Array
 
 def working_on(index: int) -> AbstractContextManager[object]:
     return cupy.cuda.Device(index)
+
+
+def switch_to(index: int) -> None:
+    cupy.cuda.Device(index).use()
 
 
 def allocate(shape: tuple[int, ...], dtype: np.dtype[Any], index: int) -> Array:

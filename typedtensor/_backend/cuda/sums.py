@@ -51,13 +51,12 @@ class Channels(NamedTuple):
 
 
 @offers("total")
-def total(array: Array, axes: tuple[int, ...], keepdims: bool) -> Array:
-    """CuPy sums the 16-bit floats in float32 by itself, but reads leading dims out of order."""
+def total(array: Array, axes: tuple[int, ...], keepdims: bool) -> Array | None:
+    """Sums that take in the first dim, which CuPy would read out of order."""
     summed = {axis % array.ndim for axis in axes} if array.ndim else set()
     kept = [axis for axis in range(array.ndim) if axis not in summed]
     if not (kept and kept[0] > 0 and kept[-1] - kept[0] < len(kept) and array.flags.c_contiguous):
-        result: Array = array.sum(axes, array.dtype, keepdims=keepdims)
-        return result
+        return None
     start, stop, sizes = kept[0], kept[-1] + 1, array.shape
     view = Channels(*map(math.prod, (sizes[:start], sizes[start:stop], sizes[stop:])))
     shape = (1,) * start * keepdims + sizes[start:stop] + (1,) * (array.ndim - stop) * keepdims
