@@ -41,7 +41,7 @@ def disagreement(row, messages):
     [revealed] = [each.text for each in messages]
     inferred = revealed_tensors(revealed)
     actual = [(type(each.dtype).__name__, each.shape) for each in tensors_in(result)]
-    if row.data_dependent:
+    if row.data_dependent and all(shape is not None for _, shape in inferred):
         inferred = inferred * len(actual) if revealed.endswith(', ...]"') else inferred
         actual = [
             (

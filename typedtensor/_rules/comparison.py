@@ -82,7 +82,7 @@ def clamp_max(input: Spec, max: Operand) -> Spec:
     return clamp(input, max=max)
 
 
-@rule("where", "keep_where")
+@rule("where")
 def where(
     condition: Spec, input: Operand | None = None, other: Operand | None = None
 ) -> Spec | tuple[Spec, ...]:

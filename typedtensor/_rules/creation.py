@@ -171,6 +171,11 @@ def tensor(data: object, dtype: DType | None = None, requires_grad: bool = False
 
 
 @rule()
+def from_numpy(array: Spec) -> Spec:
+    return array
+
+
+@rule()
 def new_tensor(
     input: Spec, data: object, dtype: DType | None = None, requires_grad: bool = False
 ) -> Spec:

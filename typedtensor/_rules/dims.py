@@ -208,7 +208,7 @@ def exact_quotient(dividend: int | Symbolic, divisor: int | Symbolic) -> int | S
 def _common_factor(left: Symbolic, right: Symbolic) -> int | Symbolic:
     """The largest single term that divides both."""
     monomials, coefficients = zip(*left.terms, *right.terms, strict=True)
-    factors = reduce(operator.and_, map(Counter, monomials))
+    factors: Counter[Factor] = reduce(operator.and_, map(Counter, monomials))
     return polynomial([(tuple(factors.elements()), math.gcd(*coefficients))])
 
 

@@ -10,6 +10,7 @@ from typedtensor._rules.dims import (
     Dims,
     Unknown,
     differ,
+    evenly_divided,
     indivisible,
     less,
     most_precise,
@@ -168,10 +169,10 @@ def chunk_sizes(input: Spec, chunks: Dim, dim: Dim) -> Dims | Dim:
     size, chunks = input.shape[sized_axis(dim, input)], as_dim(chunks)
     require_at_least(1, chunks=chunks)
     if isinstance(size, Unknown) or not isinstance(chunks, int):
-        return size // chunks
+        return evenly_divided(size, chunks)
     if isinstance(size, int) and size > 0:
         return split_sizes(input, -(-size // chunks), dim)
-    each = size // chunks
+    each = evenly_divided(size, chunks)
     return Unknown() if less(each * chunks, size) else (each,) * chunks
 
 
@@ -211,7 +212,7 @@ def _split_evenly(input: Spec, sections: DimOrDims, dim: int) -> Pieces:
     require_at_least(1, sections=count)
     if indivisible(size, count):
         raise ShapeError(f"cannot split dim {dim} of {input} into {count} equal pieces")
-    each = size // count
+    each = evenly_divided(size, count)
     return _pieces(input, dim, (each,) * count if isinstance(count, int) else each)
 
 

@@ -8,6 +8,7 @@ from typedtensor._rules.dims import (
     Dims,
     Unknown,
     differ,
+    evenly_divided,
     indivisible,
     is_one,
     less,
@@ -38,7 +39,12 @@ from typedtensor._rules.spec import (
 
 def regrouped(old: Dims, new: Dims) -> Dims:
     """Check that `new` holds as many elements as `old`, and work out its -1."""
-    count, given = product(old), product(size for size in new if size != -1)
+    # In `x.view(x.size(0), -1)` the first size cancels, even if nothing is known of it.
+    shared = [
+        size for size in new if isinstance(size, Unknown) and old.count(size) == new.count(size)
+    ]
+    count = product(size for size in old if size not in shared)
+    given = product(size for size in new if size != -1 and size not in shared)
     change = f"{show_shape(old)} into {show_shape(new)}"
     if new.count(-1) > 1 or any(less(size, -1) for size in new):
         raise ShapeError(f"cannot turn {change}: only one size may be negative, and only -1")
@@ -48,7 +54,7 @@ def regrouped(old: Dims, new: Dims) -> Dims:
         return new
     if given == 0 or indivisible(count, given):
         raise ShapeError(f"cannot turn {change}: {count} elements do not divide by {given}")
-    return tuple(count // given if size == -1 else size for size in new)
+    return tuple(evenly_divided(count, given) if size == -1 else size for size in new)
 
 
 def either(positional: Sequence[DimOrDims], keyword: Sequence[Dim] | None) -> Dims:

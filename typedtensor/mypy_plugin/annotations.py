@@ -18,15 +18,9 @@ from mypy.types import (
 
 from typedtensor._rules import dtypes
 from typedtensor.mypy_plugin.calls import DTYPE_ERROR, SHAPE_ERROR
-from typedtensor.mypy_plugin.conversion import (
-    MODULE,
-    SHAPE,
-    TENSOR,
-    Writer,
-    is_bound_by,
-    read_size,
-    unknown_type,
-)
+from typedtensor.mypy_plugin.reading import read_size
+from typedtensor.mypy_plugin.typetools import MODULE, SHAPE, TENSOR, is_bound_by, unknown_type
+from typedtensor.mypy_plugin.writing import Writer
 
 
 def restore_shape(ctx: ClassDefContext) -> None:

@@ -7,7 +7,7 @@ from mypy import nodes
 from mypy.types import Instance, Type, get_proper_type
 
 from typedtensor._rules.dtypes import DTYPES, Complex128, Float64
-from typedtensor.mypy_plugin.conversion import as_base
+from typedtensor.mypy_plugin.typetools import as_base
 from typedtensor.mypy_plugin.values import AnyDType, Value
 
 NDARRAY: Final = "numpy.ndarray"

@@ -16,7 +16,7 @@ from typedtensor.mypy_plugin.values import ANYTHING, AnyDType, Layer, OneOf, Run
 
 
 @cache
-def parameters(rule: Callable[..., Any]) -> Mapping[str, inspect.Parameter]:
+def parameters(rule: Any) -> Mapping[str, inspect.Parameter]:
     """A rule's parameters."""
     return inspect.signature(rule, eval_str=True).parameters
 
@@ -27,10 +27,8 @@ def ask(rule: Callable[..., Any], given: Mapping[str, Value]) -> Answer:
     keywords: dict[str, Value] = {}
     for name, parameter in parameters(rule).items():
         if parameter.kind is parameter.VAR_POSITIONAL:
-            args += [
-                *keywords.values(),
-                *completed(given.get(name, ()), Sequence[parameter.annotation]),
-            ]  # type: ignore[name-defined]
+            items = types.GenericAlias(Sequence, parameter.annotation)
+            args += [*keywords.values(), *completed(given.get(name, ()), items)]
             keywords.clear()
         elif name in given:
             keywords[name] = completed(given[name], parameter.annotation)
@@ -43,7 +41,7 @@ def completed(value: Value, annotation: Any, *, single: bool = False) -> Value:
     With `single`, an option that is given once or once for each dim is taken to be given once.
     """
     if isinstance(value, Layer):
-        annotations = [each.annotation for each in parameters(value.rule).values()]
+        annotations = [each.annotation for each in parameters(value.rule.__init__).values()][1:]
         pairs = zip(value.fields, annotations, strict=True)
         return Layer(value.rule, tuple(completed(*pair, single=True) for pair in pairs))
     if not any(part is ANYTHING for part in values.parts(value)):
@@ -53,7 +51,7 @@ def completed(value: Value, annotation: Any, *, single: bool = False) -> Value:
         return _any_of(kinds, single)
     if not values.is_sequence(value):
         return value
-    element = next((typing.get_args(kind)[0] for kind in kinds if typing.get_args(kind)), object)
+    element = next((typing.get_args(kind)[0] for kind in kinds if typing.get_args(kind)), Any)
     # The items of a `*size` are the sizes themselves, unless there is just one.
     single = len(value) > 1 or not values.is_fixed(value)
     return tuple(
@@ -71,7 +69,9 @@ def _kinds(annotation: Any) -> tuple[Any, ...]:
 
 def _any_of(kinds: tuple[Any, ...], single: bool) -> Value:
     optional = [None] if type(None) in kinds else []
-    if Spec in kinds and types.EllipsisType not in kinds:
+    if types.EllipsisType in kinds:
+        return ANYTHING  # a subscript can be too many things
+    if Spec in kinds:
         # A tensor of any dtype and rank can do all that a number or a dtype can.
         return values.one_of([values.any_tensor(), *optional])
     if single and int in kinds and complex not in kinds:

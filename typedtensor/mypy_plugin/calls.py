@@ -10,16 +10,19 @@ from mypy.checker import TypeChecker
 from mypy.errorcodes import ErrorCode
 from mypy.nodes import Expression
 from mypy.plugin import FunctionContext, FunctionSigContext, MethodContext, MethodSigContext
-from mypy.types import CallableType, Type
+from mypy.types import Type
 
 from typedtensor._rules.divisibility import Division, simplified
 from typedtensor._rules.errors import DTypeError, OpError
 from typedtensor._rules.spec import Spec
 from typedtensor.mypy_plugin import values
-from typedtensor.mypy_plugin.conversion import Writer, has_unknowns, members, read
 from typedtensor.mypy_plugin.evaluation import Evaluator
 from typedtensor.mypy_plugin.flow import Flow
+from typedtensor.mypy_plugin.reading import read
+from typedtensor.mypy_plugin.signatures import Signature
+from typedtensor.mypy_plugin.typetools import has_unknowns, members
 from typedtensor.mypy_plugin.values import ANYTHING, Value
+from typedtensor.mypy_plugin.writing import Writer
 
 DTYPE_ERROR: Final = ErrorCode("tensor-dtype", "Check the dtypes of tensors", "typedtensor")
 SHAPE_ERROR: Final = ErrorCode("tensor-shape", "Check the shapes of tensors", "typedtensor")
@@ -43,10 +46,13 @@ class Notes:
     def __init__(self, checker: TypeChecker) -> None:
         self.checker = checker
         self.writer = Writer(checker.modules)
+        # The ops and layers themselves take every dtype and ask their rules as they run.
+        package = checker.tree.fullname.split(".")[:2]
+        self.defines_ops = package[0] == "typedtensor" and package[-1] != "vision"
         # The calls whose types the plugin gave, and which no type context can have blurred.
         self.answered: set[nodes.Context] = set()
         # A signature as written, from the hook that loosens it to the hook that checks the call.
-        self.signatures: dict[nodes.Context, CallableType] = {}
+        self.signatures: dict[nodes.Context, Signature] = {}
         # For each function, the line from which on a division is known to be even.
         self.even_divisions: dict[object, dict[Division, int]] = defaultdict(dict)
 
@@ -179,14 +185,18 @@ class Call:
 
     def report(self, message: str, code: ErrorCode) -> None:
         """Report an error at this call."""
-        if code.default_enabled:
-            self.checker.fail(message, self.ctx.context, code=code)
-        elif self.checker.errors.is_error_code_enabled(code):
-            # mypy tries operators and overloads with errors held back, and drops one that draws any.
-            errors = self.checker.errors
-            held, errors._watchers = errors._watchers, []
-            self.checker.fail(message, self.ctx.context, code=code)
-            errors._watchers = held
+        errors, context = self.checker.errors, self.ctx.context
+        if not errors.is_error_code_enabled(code):
+            return
+        # mypy tries an operator both ways round with errors held back, and if both ways draw one
+        # it reports its own. An overload that draws an opt-in error would likewise be passed over.
+        direct = (
+            isinstance(context, nodes.OpExpr | nodes.ComparisonExpr) or not code.default_enabled
+        )
+        watchers = errors._watchers
+        errors._watchers = [] if direct else watchers
+        self.checker.fail(message, context, code=code)
+        errors._watchers = watchers
 
     def settled(
         self, name: str, inputs: Value, result: Value, divisions: frozenset[Division] = frozenset()

@@ -20,7 +20,9 @@ from typedtensor._rules.errors import ShapeError
 from typedtensor._rules.spec import Spec
 from typedtensor.mypy_plugin import arrays, values
 from typedtensor.mypy_plugin.calls import Call
-from typedtensor.mypy_plugin.conversion import Writer, read, rewritten, unknown_type
+from typedtensor.mypy_plugin.reading import read
+from typedtensor.mypy_plugin.typetools import rewritten, unknown_type
+from typedtensor.mypy_plugin.writing import Writer
 
 _NUMBERS: Final = {
     "builtins.bool": dtypes.bool_,

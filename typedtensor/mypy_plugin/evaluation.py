@@ -16,8 +16,9 @@ from typedtensor._rules.dims import Symbol, Unknown, product, substituted, symbo
 from typedtensor._rules.indexing import Slice
 from typedtensor._rules.spec import Spec
 from typedtensor.mypy_plugin import arrays, sequences, values
-from typedtensor.mypy_plugin.conversion import as_base, field_names, read, read_size
 from typedtensor.mypy_plugin.flow import Event, Flow, Place
+from typedtensor.mypy_plugin.reading import field_names, read, read_size
+from typedtensor.mypy_plugin.typetools import MODULE_LIST, as_base
 from typedtensor.mypy_plugin.values import ANYTHING, AnyDType, Layer, OneOf, Run, Typed, Value
 
 _OPERATORS: Final[dict[str, Callable[[Any, Any], Value]]] = {
@@ -30,7 +31,7 @@ _OPERATORS: Final[dict[str, Callable[[Any, Any], Value]]] = {
 }
 _SAME_ITEMS: Final = (
     *("builtins.list", "builtins.tuple", "builtins.iter"),
-    "typedtensor.nn._layers.containers.ModuleList",
+    MODULE_LIST,
 )
 _DEEPEST: Final = 60
 
@@ -159,7 +160,9 @@ class Evaluator:
                 return self.items(expression.items)
             case nodes.SliceExpr():
                 bounds = (expression.begin_index, expression.end_index, expression.stride)
-                return Slice(*(each and _as_size(self.value(each)) for each in bounds))
+                return Slice(
+                    *(None if each is None else _as_size(self.value(each)) for each in bounds)
+                )
             case nodes.IndexExpr() if values.is_sequence(base := self._settled(expression.base)):
                 return sequences.subscripted(base, self.value(expression.index))
             case nodes.ListComprehension():

@@ -63,7 +63,7 @@ class Flow:
     """The statements and events of one module."""
 
     def __init__(self, module: nodes.MypyFile) -> None:
-        self.places: dict[Node, Place] = {}
+        self.places: dict[nodes.Context, Place] = {}
         self.statements: dict[int, Statement] = {}
         self.attributes: dict[str, list[Event]] = defaultdict(list)
         self.leaky_loops: set[Node] = set()  # those with a break or a continue

@@ -23,11 +23,12 @@ from mypy.typeanal import TypeAnalyser
 from mypy.types import CallableType, Type
 
 from typedtensor._rules import registry
-from typedtensor.mypy_plugin import annotations, ops, routing, variables
+from typedtensor.mypy_plugin import annotations, functions, ops, routing, variables
 from typedtensor.mypy_plugin.calls import Call, Notes, SignatureContext
-from typedtensor.mypy_plugin.conversion import ARITHMETIC, SHAPE, TENSOR, Writer
 from typedtensor.mypy_plugin.messages import Rewording
 from typedtensor.mypy_plugin.routing import Route
+from typedtensor.mypy_plugin.typetools import ARITHMETIC, SHAPE, TENSOR
+from typedtensor.mypy_plugin.writing import Writer
 
 _STANDARD = ("builtins.", "typing.", "collections.", "functools.", "dataclasses.", "numpy.")
 _TENSOR_CLASSES = (
@@ -91,10 +92,11 @@ class TensorPlugin(Plugin):
         return analyze(ctx)
 
     def _function_route(self, fullname: str) -> Route:
-        if TENSOR.rpartition(".")[0] not in self._modules_seen or fullname.startswith(_STANDARD):
+        is_standard = fullname.startswith(_STANDARD) and fullname not in routing.BUILTINS
+        if is_standard or TENSOR.rpartition(".")[0] not in self._modules_seen:
             return Route()
         symbol = self.lookup_fully_qualified(fullname) if "." in fullname else None
-        return routing.for_function(fullname, symbol and symbol.node) or Route()
+        return routing.for_function(fullname, symbol.node if symbol else None) or Route()
 
     def _method_route(self, fullname: str) -> Route:
         owner, _, name = fullname.rpartition(".")
@@ -106,15 +108,24 @@ class TensorPlugin(Plugin):
         return routing.for_method(symbol.node, name) or Route()
 
     def _before(self, route: Route) -> Callable[[SignatureContext], CallableType] | None:
-        before = route.before
-        return before and (lambda ctx: before(self._notes_for(ctx.api), ctx))
+        return route.before and partial(self._adjust, route.before)
+
+    def _adjust(
+        self, before: Callable[[Notes, SignatureContext], CallableType], ctx: SignatureContext
+    ) -> CallableType:
+        notes = self._notes_for(ctx.api)
+        return ctx.default_signature if notes.defines_ops else before(notes, ctx)
 
     def _after(self, route: Route) -> Callable[[FunctionContext | MethodContext], Type] | None:
         return route.after and partial(self._answer, route.after)
 
     def _answer(self, after: Callable[[Call], Type], ctx: FunctionContext | MethodContext) -> Type:
         notes = self._notes_for(ctx.api)
-        result = after(Call(ctx, notes))
+        if notes.defines_ops:
+            return ctx.default_return_type
+        call = Call(ctx, notes)
+        result = after(call)
+        functions.check_expected_layer(call, result)
         notes.answered.add(ctx.context)
         variables.before_rebinding(notes, ctx.context, result)
         return result
@@ -125,6 +136,9 @@ class TensorPlugin(Plugin):
 
     def get_function_hook(self, fullname: str) -> Any:
         """Check and type a function's call."""
+        if fullname.startswith("typedtensor._tensor.signatures.") and fullname.endswith("_op"):
+            # With the rules at hand, the generated overloads would only add a second error.
+            return lambda ctx: ctx.arg_types[0][0]
         return self._after(self._function_route(fullname))
 
     def get_method_signature_hook(self, fullname: str) -> Any:

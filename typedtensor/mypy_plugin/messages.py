@@ -17,7 +17,7 @@ from mypy.errors import ErrorInfo, Errors, ErrorWatcher
 from typedtensor._rules.dims import Symbol, Symbolic, Unknown
 from typedtensor.mypy_plugin import values
 from typedtensor.mypy_plugin.calls import DTYPE_ERROR, SHAPE_ERROR, Notes
-from typedtensor.mypy_plugin.ops import blurred
+from typedtensor.mypy_plugin.typetools import blurred
 from typedtensor.mypy_plugin.values import Run, Value, Variadic
 from typedtensor.mypy_plugin.variables import retype
 

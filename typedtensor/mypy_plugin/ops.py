@@ -1,5 +1,6 @@
 """Calls of ops: each is checked and typed by its rule."""
 
+import contextlib
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -17,10 +18,14 @@ from mypy.types import (
 )
 
 from typedtensor._rules import dtypes, suspicions
+from typedtensor._rules.errors import OpError
+from typedtensor._rules.registry import OPS
 from typedtensor._rules.spec import Operand, Spec
 from typedtensor.mypy_plugin import binding, values
 from typedtensor.mypy_plugin.calls import SUSPICIOUS, Call
-from typedtensor.mypy_plugin.conversion import TENSOR, as_base, read, rewritten, unknown_type
+from typedtensor.mypy_plugin.reading import read
+from typedtensor.mypy_plugin.signatures import Signature
+from typedtensor.mypy_plugin.typetools import TENSOR, as_base, blurred, rewritten, unknown_type
 from typedtensor.mypy_plugin.values import ANYTHING, Typed, Value
 
 
@@ -51,16 +56,19 @@ def loosened(signature: CallableType) -> CallableType:
 def given_values(call: Call, rule: Callable[..., Any]) -> dict[str, Value]:
     """The values of the arguments that a rule reads."""
     wanted = binding.parameters(rule)
+    # Positional-only parameters have no names in mypy, and come in the rule's order.
+    receiver = {"self", "input"} if "self" not in wanted else {"self"}
+    by_position = [
+        each for each in wanted if each not in receiver or not isinstance(call.ctx, MethodContext)
+    ]
     given: dict[str, Value] = {}
     for argument in call.arguments:
-        if argument.name in wanted and argument.name not in given:
-            variadic = wanted[argument.name].kind is wanted[argument.name].VAR_POSITIONAL
-            if variadic and argument.kind.is_named():
-                given[argument.name] = (call.value(argument),)
+        name = argument.name or next(iter(by_position[argument.position :]), "")
+        if name in wanted and name not in given:
+            if wanted[name].kind is not wanted[name].VAR_POSITIONAL:
+                given[name] = call.value(argument)
             else:
-                given[argument.name] = (
-                    call.spread(argument.position) if variadic else call.value(argument)
-                )
+                given[name] = call.spread(argument.position)
     return given
 
 
@@ -70,12 +78,6 @@ def check_op(name: str, rule: Callable[..., Any], written: Type | None, call: Ca
     wanted = binding.parameters(rule)
     first = "input" if "input" in wanted else next(iter(wanted), "")
     if isinstance(call.ctx, MethodContext):
-        # mypy drops the names of an operator's parameters.
-        unnamed = [each for each in call.arguments if each.name is None]
-        names = [each for each in wanted if each != first]
-        given |= {
-            names[each.position]: call.value(each) for each in unnamed if each.position < len(names)
-        }
         given[first] = call.receiver
     if name in ("index", "index_put_"):
         given["key"] = _index_key(call, call.arguments[0].expression)
@@ -89,11 +91,32 @@ def check_op(name: str, rule: Callable[..., Any], written: Type | None, call: Ca
         return call.ctx.type if isinstance(call.ctx, MethodContext) else call.arguments[0].type
     if answer.error is not None:
         return blurred(call.declared)
-    result = answer.result
-    if result is ANYTHING and _keeps_dtype(written) and isinstance(given.get(first), Spec):
-        result = given[first].with_shape(values.any_shape())
+    result = _as_written(call, written) if answer.result is ANYTHING else answer.result
     result = call.settled(name, tuple(given.values()), result, answer.divisions)
-    return call.writer.result(result, call.declared) if result is not None else call.declared
+    return call.declared if result is None else call.writer.result(result, call.declared)
+
+
+def _as_written(call: Call, written: Type | None) -> Value:
+    """What an op's own signature says of a call that its rule cannot judge."""
+    if not isinstance(proper := get_proper_type(written), CallableType):
+        return ANYTHING
+    signature = Signature(proper, call.writer)
+    is_method = isinstance(call.ctx, MethodContext)
+    demands = signature.demands(0, call.receiver) if is_method else []
+    for argument in call.arguments:
+        demands += signature.demands(argument.position + is_method, call.value(argument))
+    with contextlib.suppress(OpError):
+        signature.solver.meet(demands)
+    return read(signature.result())
+
+
+def check_builtin(name: str, call: Call) -> Type:
+    """Check `abs(x)` and its like by the rule of the op that they reach."""
+    arguments = call.ctx.arg_types[0] if len(call.ctx.arg_types) == 1 else []
+    if len(arguments) != 1 or not as_base(arguments[0], TENSOR):
+        return call.declared
+    answer = binding.ask(OPS[name], {"input": read(arguments[0])})
+    return call.writer.result(answer.result, call.declared)
 
 
 def real_power(call: Call) -> Type:
@@ -113,50 +136,31 @@ def real_power(call: Call) -> Type:
     )
 
 
-def blurred(typ: Type) -> Type:
-    """A type with nothing known of its tensors, which can draw no second error."""
-
-    def blur(part: ProperType) -> Type | None:
-        is_tensor = isinstance(part, Instance) and part.type.fullname == TENSOR
-        return (
-            part.copy_modified(args=[unknown_type()] * 2)
-            if is_tensor and isinstance(part, Instance)
-            else None
-        )
-
-    return rewritten(typ, blur)
-
-
-def _keeps_dtype(written: Type | None) -> bool:
-    signature = get_proper_type(written)
-    if not isinstance(signature, CallableType) or not signature.arg_types:
-        return False
-    first, result = as_base(signature.arg_types[0], TENSOR), as_base(signature.ret_type, TENSOR)
-    return bool(
-        first
-        and result
-        and isinstance(first.args[0], TypeVarType)
-        and first.args[0] == result.args[0]
-    )
-
-
 def _index_key(call: Call, expression: nodes.Expression) -> Value:
     """The value of a subscript. Here alone a list differs from a tuple: it is an index tensor."""
     if isinstance(expression, nodes.TupleExpr) and not any(
         isinstance(each, nodes.StarExpr) for each in expression.items
     ):
-        return tuple(_index_key(call, each) for each in expression.items)
+        keys = [_index_key(call, each) for each in expression.items]
+        return (
+            ANYTHING
+            if any(each is ANYTHING or values.is_sequence(each) for each in keys)
+            else tuple(keys)
+        )
     value = call.evaluator.value(expression)
-    if as_base(
-        call.checker.lookup_type_or_none(expression), "builtins.list"
-    ) and values.is_sequence(value):
-        item = values.item_of(value)
-        return Spec(dtypes.int64, (values.length(value),)) if values.is_size(item) else ANYTHING
-    is_mask = any(isinstance(each, bool) for each in values.alternatives(value))
-    unreadable = isinstance(value, Typed) or (
-        values.is_sequence(value) and not values.is_fixed(value)
-    )
-    return ANYTHING if unreadable or (is_mask and not isinstance(value, bool)) else value
+    if not values.is_sequence(value):
+        return ANYTHING if isinstance(value, Typed) else value
+    if as_base(call.checker.lookup_type_or_none(expression), "builtins.tuple"):
+        return (
+            value
+            if values.is_fixed(value) and not any(map(values.is_sequence, value))
+            else ANYTHING
+        )
+    shape = []
+    while values.is_sequence(value):
+        shape.append(values.length(value))
+        value = values.item_of(value)
+    return Spec(dtypes.int64, tuple(shape)) if values.is_size(value) else ANYTHING
 
 
 def _suspicions(

@@ -19,12 +19,11 @@ def _is_reachable(items: Sequence[Value], position: int) -> bool:
 def subscripted(items: Sequence[Value], key: Value) -> Value:
     """`items[key]`."""
     if isinstance(key, Slice):
-        start, stop, step = key
-        literal = all(part is None or type(part) is int for part in key)
-        if literal and (step is None or (step != 0 and values.is_fixed(items))):
-            bounds = slice(start, stop, step)
-            if all(_is_reachable(items, part) for part in (start, stop) if isinstance(part, int)):
-                return tuple(items[bounds])
+        bounds: list[Value] = list(key)
+        literal = all(part is None or type(part) is int for part in bounds)
+        if literal and (key.step is None or (key.step != 0 and values.is_fixed(items))):
+            if all(_is_reachable(items, part) for part in bounds[:2] if part is not None):
+                return tuple(items[slice(*bounds)])
         return values.any_number_of(values.item_of(items))
     if type(key) is int and _is_reachable(items, key + 1 if key >= 0 else key):
         return items[key] if -len(items) <= key < len(items) else ANYTHING

@@ -4,10 +4,12 @@ A value is a Spec, a size, a dtype, a Python constant, a `Layer`, or a tuple of 
 stand for any part of one. `explore` fills the holes in, so rules never see them.
 """
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any, Final, NamedTuple, TypeAlias
+
+from mypy.types import Type
 
 from typedtensor._rules.dims import Dim, Opaque, Symbol, Symbolic, Unknown, show_shape, total
 from typedtensor._rules.dtypes import DType
@@ -22,7 +24,7 @@ class _Anything:
 
 
 # A value of which not even the kind is known.
-ANYTHING: Final = _Anything()
+ANYTHING: Final[Value] = _Anything()
 
 
 class AnyDType:
@@ -72,7 +74,7 @@ class Layer(NamedTuple):
 class Typed(NamedTuple):
     """Something that rules cannot read, such as a user's module, with its mypy type."""
 
-    type: Hashable
+    type: Type
 
 
 Hole: TypeAlias = AnyDType | DTypeVariable | OneOf | Run | Variadic
@@ -158,7 +160,7 @@ def parts(value: Value) -> Iterator[Value]:
         yield from parts(each)
 
 
-def fingerprint(value: Value, seen: dict[int, int] | None = None) -> Hashable:
+def fingerprint(value: Value, seen: dict[int, int] | None = None) -> tuple[object, ...]:
     """Equal for values that say the same, whichever objects their holes are."""
     seen = {} if seen is None else seen
     if isinstance(value, tuple):

@@ -20,19 +20,19 @@ from mypy.types import (
 from typedtensor._rules.spec import Spec
 from typedtensor.mypy_plugin import values
 from typedtensor.mypy_plugin.calls import Notes, SignatureContext
-from typedtensor.mypy_plugin.conversion import (
+from typedtensor.mypy_plugin.reading import read
+from typedtensor.mypy_plugin.typetools import (
     MODULE,
     TENSOR,
-    Writer,
     as_base,
+    blurred,
     has_unknowns,
     members,
     mentions,
-    read,
     rewritten,
     unknown_type,
 )
-from typedtensor.mypy_plugin.ops import blurred
+from typedtensor.mypy_plugin.writing import Writer
 
 
 def before_rebinding(notes: Notes, rvalue: nodes.Context, result: Type) -> None:

@@ -1,0 +1,120 @@
+"""What a module, or a chain of them, makes of a value."""
+
+from collections.abc import Sequence
+from typing import Final
+
+from mypy.subtypes import find_member
+from mypy.types import CallableType, Instance, TupleType, Type, get_proper_type
+
+from typedtensor._rules.errors import OpError
+from typedtensor.mypy_plugin import binding, values
+from typedtensor.mypy_plugin.explore import Answer
+from typedtensor.mypy_plugin.reading import read
+from typedtensor.mypy_plugin.signatures import Signature
+from typedtensor.mypy_plugin.typetools import SEQUENTIAL, as_base
+from typedtensor.mypy_plugin.values import ANYTHING, Layer, Run, Typed, Value
+from typedtensor.mypy_plugin.writing import Writer
+
+_MOST_TURNS: Final = 4
+
+
+def ask_layer(layer: Layer, given: dict[str, Value]) -> Answer:
+    """Ask a layer's rule about a call."""
+    return binding.ask(layer.rule.forward, given | {"self": layer})
+
+
+def write_steps(steps: Sequence[Value], writer: Writer) -> Type:
+    """A Sequential's type parameter: a tuple of its modules, with `list[M]` for any number of M."""
+    return writer.tuple_of(
+        [
+            writer.instance("builtins.list", writer.exact(step.item))
+            if isinstance(step, Run)
+            else writer.exact(step)
+            for step in steps
+        ]
+    )
+
+
+def read_steps(typ: Type | None) -> tuple[Value, ...] | None:
+    """The modules of a Sequential, if its type records them."""
+    sequential = as_base(typ, SEQUENTIAL)
+    recorded = get_proper_type(sequential.args[0]) if sequential else None
+    if not isinstance(recorded, TupleType):
+        return None
+    return tuple(
+        each[0] if values.is_sequence(each) else each for each in map(read, recorded.items)
+    )
+
+
+def through(steps: Sequence[Value], value: Value, writer: Writer) -> Value:
+    """Pass a value through modules in turn. Raises the OpError of the first that cannot take it."""
+    for step in steps:
+        value = (
+            _repeatedly(step.item, value, writer)
+            if isinstance(step, Run)
+            else applied(step, value, writer)
+        )
+    return value
+
+
+def _repeatedly(module: Value, value: Value, writer: Writer) -> Value:
+    """What holds after a module has run any number of times."""
+    for _ in range(_MOST_TURNS):
+        try:
+            after = values.joined([value, applied(module, value, writer)])
+        except OpError:
+            break
+        if values.fingerprint(after) == values.fingerprint(value):
+            return value
+        value = after
+    return values.any_tensor()
+
+
+def applied(module: Value, value: Value, writer: Writer) -> Value:
+    """What one module makes of a value. Of several that it may be, one must take it."""
+    results, refusals = [], []
+    for each in values.alternatives(module):
+        try:
+            results.append(_applied_one(each, value, writer))
+        except OpError as error:
+            refusals.append(error)
+    if not results:
+        raise refusals[0]
+    return values.joined(results)
+
+
+def _applied_one(module: Value, value: Value, writer: Writer) -> Value:
+    if isinstance(module, Layer):
+        _, first, *_ = binding.parameters(module.rule.forward)
+        answer = ask_layer(module, {first: value})
+        if answer.error is not None:
+            raise _named(answer.error, module.rule.__name__)
+        return answer.result
+    instance = module.type if isinstance(module, Typed) else None
+    owner = (
+        instance.type.get_containing_type_info("forward")
+        if isinstance(instance, Instance)
+        else None
+    )
+    if not isinstance(instance, Instance) or owner is None:
+        return ANYTHING
+    if owner.fullname == SEQUENTIAL:
+        steps = read_steps(instance)
+        return ANYTHING if steps is None else through(steps, value, writer)
+    forward = get_proper_type(find_member("forward", instance, instance))
+    if not isinstance(forward, CallableType) or not forward.arg_types:
+        return ANYTHING
+    if forward.ret_type == forward.arg_types[0] and forward.ret_type in forward.variables:
+        return value
+    signature = Signature(forward, writer)
+    try:
+        signature.solver.meet(signature.demands(0, value))
+    except OpError as error:
+        raise _named(error, instance.type.name) from None
+    return read(signature.result())
+
+
+def _named(error: OpError, name: str) -> OpError:
+    named = type(error)(*error.args)  # the original is cached, and may serve other layers
+    named.op = name
+    return named

@@ -1,0 +1,136 @@
+"""Calls of users' functions, classes and modules: each is checked against its signature."""
+
+from mypy.types import CallableType, Instance, ProperType, Type, get_proper_type
+
+from typedtensor._rules.divisibility import demanded_divisions
+from typedtensor._rules.errors import OpError
+from typedtensor._rules.spec import Spec
+from typedtensor.mypy_plugin import values
+from typedtensor.mypy_plugin.application import applied
+from typedtensor.mypy_plugin.calls import Call, Notes, SignatureContext
+from typedtensor.mypy_plugin.reading import read
+from typedtensor.mypy_plugin.signatures import Signature
+from typedtensor.mypy_plugin.solver import Demand, Solver
+from typedtensor.mypy_plugin.typetools import (
+    LAYER,
+    MODULE,
+    SHAPE,
+    as_base,
+    blurred,
+    is_bound_by,
+    is_instance_of,
+    members,
+    mentions,
+)
+from typedtensor.mypy_plugin.values import Value
+from typedtensor.mypy_plugin.writing import Writer
+
+
+def is_sized(typ: ProperType) -> bool:
+    """Whether a type is a class that is generic in an integer."""
+    variables = typ.type.defn.type_vars if isinstance(typ, Instance) else ()
+    return any(is_bound_by(each, "builtins.int") for each in variables)
+
+
+def _is_ours(typ: ProperType) -> bool:
+    """Whether a type is a generic one of ours, derives from one, or holds tensors of its sizes."""
+    if not isinstance(typ, Instance) or not typ.args:
+        return False
+    bases = typ.type.mro[:-1]
+    if any(base.fullname.startswith("typedtensor.") for base in bases):
+        return True
+    types = (symbol.type for base in bases for symbol in base.names.values())
+    return is_sized(typ) and any(
+        each and mentions(each, lambda part: is_instance_of(part, SHAPE)) for each in types
+    )
+
+
+def _is_configuration(typ: ProperType) -> bool:
+    if not isinstance(typ, Instance) or not is_sized(typ):
+        return False
+    return typ.type.is_named_tuple or bool(typ.type.metadata.get("dataclass", {}).get("frozen"))
+
+
+def may_concern_us(signature: Type) -> bool:
+    """Whether a signature mentions tensors, modules or a frozen record of sizes."""
+    return mentions(signature, lambda part: _is_ours(part) or _is_configuration(part))
+
+
+def set_aside(notes: Notes, ctx: SignatureContext) -> CallableType:
+    """Keep a signature for `check_call`, and give mypy what is left of it."""
+    written = ctx.default_signature
+    # A frozen record of integers is a model's configuration only in code that uses typedtensor.
+    if not (may_concern_us(written) if notes.imports_typedtensor else mentions(written, _is_ours)):
+        return written
+    signature = notes.signatures[ctx.context] = Signature(written, notes.writer)
+    return signature.loosened()
+
+
+def check_call(name: str, call: Call) -> Type:
+    """Check a call against the signature that was set aside for it."""
+    signature = call.notes.signatures.pop(call.ctx.context, None)
+    if signature is None:
+        return call.declared
+    inputs = tuple(map(call.value, call.arguments))
+    demands = [
+        demand
+        for argument, value in zip(call.arguments, inputs, strict=True)
+        for demand in signature.demands(
+            argument.position, value, None if argument.kind.is_star() else argument.type
+        )
+    ]
+    try:
+        with demanded_divisions() as divisions:
+            signature.solver.meet(demands)
+            for argument, value in zip(call.arguments, inputs, strict=True):
+                wanted = signature.written.arg_types[argument.position]
+                _hold_to_layer(value, wanted, signature.solver, call.writer, argument.name)
+    except OpError as error:
+        call.refuse(name, error)
+        signature.solver.solved.clear()
+        return blurred(signature.result(call.declared))
+    result = _as_annotated(signature.result(call.declared), call)
+    value = read(result)
+    if not any(isinstance(part, Spec) for part in values.parts(inputs)):
+        return result
+    settled = call.settled(name, inputs, value, frozenset(divisions))
+    return result if settled is value else call.writer.result(settled, result)
+
+
+def _as_annotated(result: Type, call: Call) -> Type:
+    """Where `Block[int]` is expected, `Block(64)` is one: its size is then not tracked."""
+    built = get_proper_type(result)
+    context = call.checker.expr_checker.type_context[-1]
+    if isinstance(built, Instance) and is_sized(built) and context is not None:
+        for expected in members(context):
+            if isinstance(expected, Instance) and expected.type is built.type:
+                pairs = zip(built.args, map(get_proper_type, expected.args), strict=False)
+                return built.copy_modified(
+                    args=[e if is_instance_of(e, "builtins.int") else own for own, e in pairs]
+                )
+    return result
+
+
+def _hold_to_layer(
+    module: Value, wanted: Type, solver: Solver, writer: Writer, name: str | None
+) -> None:
+    """Check a module against `nn.Layer[In, Out]` by passing an `In` through it."""
+    for layer in members(wanted):
+        if isinstance(layer, Instance) and is_instance_of(layer, LAYER):
+            input, output = map(read, layer.args)
+            result = applied(module, solver.resolved(input), writer)
+            if isinstance(output, Spec) and isinstance(result, Spec):
+                solver.meet(
+                    [Demand(f"a result from {name}" if name else "a result", output, result)]
+                )
+
+
+def check_expected_layer(call: Call, result: Type) -> None:
+    """Hold a module that is built where a `Layer[In, Out]` is declared to that declaration."""
+    expected = call.checker.expr_checker.type_context[-1]
+    module = as_base(result, MODULE) and get_proper_type(result)
+    if expected is not None and isinstance(module, Instance):
+        try:
+            _hold_to_layer(read(module), expected, Solver(()), call.writer, None)
+        except OpError as error:
+            call.refuse("Layer", error)
