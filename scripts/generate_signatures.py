@@ -149,7 +149,8 @@ class Writer:
         return name
 
     def overload(self, case: Case, *, bound: bool) -> str:
-        parameters, spelled = ["self"], []
+        parameters = ["self"]
+        spelled: list[str] = []
         for position, operand in enumerate(case.operands):
             name, dtype = ("input", "other")[position], ""
             if isinstance(operand, type):
