@@ -4,9 +4,18 @@ from typing import NamedTuple
 
 
 class Excuse(NamedTuple):
-    op: str  # as in the test's id
+    op: str  # as in the test's id; without a variant's suffix it covers every variant
     pattern: str  # a regular expression, searched for in the line that reports the failure
     reason: str
+
+    def covers(self, name):
+        return name == self.op or name.startswith(f"{self.op}.")
+
+
+_TIES = "which of several equal elements comes first is unspecified, and PyTorch's sort is unstable"
+_TRIGAMMA = "PyTorch's trigamma is good to only nine digits in float64; SciPy's is to all"
+# The dtypes whose samples hold ties. The others keep the indices under test.
+_COARSE = r"\((bool|u?int\d+|b?float16)"
 
 
 EXCUSES: list[Excuse] = [
@@ -15,4 +24,10 @@ EXCUSES: list[Excuse] = [
         r"float64.*: gradient 0",
         "PyTorch's gradient is 1/6 rounded to float32, even in float64",
     ),
+    Excuse("argsort", rf"{_COARSE}\[8000\]\): result 0", _TIES),
+    Excuse("sort", rf"{_COARSE}\[8000\]\): result 1", _TIES),
+    Excuse("mode", rf"{_COARSE}\[3000\]\): result 1", _TIES),
+    Excuse("topk", rf"{_COARSE}.*: result 1", _TIES),
+    Excuse("digamma", r"float64.*: gradient 0", _TRIGAMMA),
+    Excuse("polygamma", r"float64.*, 1\): result 0", _TRIGAMMA),
 ]

@@ -71,7 +71,7 @@ def _report(name, everything):
     lines = {Verdict.REFUSED: [], Verdict.FAILED: []}
     forms = forms_of(info)
     # An excuse can be called stale only after all of its op's samples.
-    everything = everything or any(excuse.op == name for excuse in EXCUSES)
+    everything = everything or any(excuse.covers(name) for excuse in EXCUSES)
     for sample, dtype in _trials(info, everything):
         arguments = (sample.input, *sample.args), sample.kwargs
         for form in forms:
@@ -105,7 +105,7 @@ def everything(request):
 def test_op(name, everything, record_property):
     matched, refusals, failures = _report(name, everything)
     record_property("opinfo", (name, matched, refusals, len(failures)))
-    excuses = [excuse for excuse in EXCUSES if excuse.op == name]
+    excuses = [excuse for excuse in EXCUSES if excuse.covers(name)]
     problems = [
         line for line in failures if not any(re.search(each.pattern, line) for each in excuses)
     ]
@@ -128,4 +128,4 @@ def test_nearly_all_samples_are_accepted(everything):
 
 
 def test_every_excuse_names_a_shared_op():
-    assert {excuse.op for excuse in EXCUSES} <= SHARED.keys()
+    assert [each for each in EXCUSES if not any(map(each.covers, SHARED))] == []
