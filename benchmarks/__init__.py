@@ -1,0 +1,1 @@
+"""Times typedtensor against PyTorch eager. Run `python -m benchmarks --help`."""

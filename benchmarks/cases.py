@@ -1,0 +1,99 @@
+"""The rows of the tables: a function of `workloads`, and its arguments."""
+
+from typing import NamedTuple
+
+
+class Case(NamedTuple):
+    title: str
+    workload: str
+    batch: int
+    options: dict
+    target: float | None = None  # our time over PyTorch's on the CPU, at most
+
+    @property
+    def has_images(self):
+        return self.workload == "adversarial" or len(self.options.get("shape", ())) == 3
+
+
+def _on_photos(model):
+    return {"model": model, "shape": (3, 224, 224)}
+
+
+MLP = Case(
+    "MLP 784-256-10, batch 128, step",
+    "classify",
+    128,
+    {"model": "mlp", "shape": (784,), "classes": 10},
+    0.6,
+)
+LENET = Case(
+    "LeNet, batch 64, step",
+    "classify",
+    64,
+    {"model": "lenet", "shape": (1, 28, 28), "classes": 10},
+    0.85,
+)
+RESNET = Case("ResNet-18, 224 px, batch 16, step", "classify", 16, _on_photos("resnet"), 0.65)
+GPT = Case("GPT, 4 layers, width 256, 16 x 128 tokens, step", "language", 16, {"length": 128}, 0.65)
+LSTM = Case(
+    "Two LSTMCells of 51, 200 time steps, batch 64, step",
+    "sequence",
+    64,
+    {"length": 200, "width": 51},
+    0.7,
+)
+INFERENCE = Case("ResNet-18 inference, batch 16", "infer", 16, _on_photos("resnet"), 0.75)
+RESNET50 = Case("ResNet-50, batch 16, step", "classify", 16, _on_photos("resnet50"), 1.0)
+DCGAN = Case("DCGAN, 64 px, batch 64, step", "adversarial", 64, {}, 1.0)
+
+MAIN = [
+    MLP,
+    LENET,
+    RESNET,
+    Case("ResNet-18 inference, batch 1", "infer", 1, _on_photos("resnet"), 0.75),
+    INFERENCE,
+    GPT,
+    LSTM,
+    RESNET50,
+    Case("MobileNetV2, batch 16, step", "classify", 16, _on_photos("mobilenet_v2"), 1.0),
+    DCGAN,
+    Case("distilgpt2, one token after 64", "next_token", 1, {"seen": 64}, 1.0),
+    Case("Adding two tiny tensors", "tiny_add", 4, {"backward": False}, 1.0),
+    Case("Adding two tiny tensors, with backward", "tiny_add", 4, {"backward": True}, 1.0),
+]
+
+ODD = [
+    Case(
+        "ResNet-18 of widths 45, 91, 183 and 365, 150 x 203 px, batch 11, step",
+        "classify",
+        11,
+        {"model": "resnet", "shape": (3, 150, 203), "widths": (45, 91, 183, 365)},
+    ),
+    Case(
+        "ResNet-18, 32 px, batch 100, step",
+        "classify",
+        100,
+        {"model": "resnet", "shape": (3, 32, 32)},
+    ),
+    Case(
+        "ResNet-18 inference, 181 x 317 px, batch 3",
+        "infer",
+        3,
+        {"model": "resnet", "shape": (3, 181, 317)},
+    ),
+    Case(
+        "GPT, width 210, 5 heads, 13 x 77 tokens, step",
+        "language",
+        13,
+        {"length": 77, "width": 210, "heads": 5},
+    ),
+    Case("GPT, width 256, 2 x 1000 tokens, step", "language", 2, {"length": 1000}),
+    Case(
+        "Two LSTMCells of 200, 37 time steps, batch 9, step",
+        "sequence",
+        9,
+        {"length": 37, "width": 200},
+    ),
+]
+
+PRODUCT = Case("Product of two matrices of 2048 x 2048", "square_product", 2048, {})
