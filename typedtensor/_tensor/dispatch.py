@@ -33,8 +33,8 @@ observers: list[Observer] = []
 current_op: contextvars.ContextVar[str] = contextvars.ContextVar("current_op", default="an op")
 
 # numpy keeps its settings in context variables. Ops run in copies of this context, which silences
-# its warnings for them alone, and for a tenth of what `np.errstate` costs. It also has their arrays,
-# but not the user's, come from the buffer cache.
+# its warnings for them alone, and for a tenth of what `np.errstate` costs. It also has their
+# arrays, but not the user's, come from the buffer cache.
 numpy_context = contextvars.Context()
 numpy_context.run(np.seterr, all="ignore")
 numpy_context.run(cpu.allocate_from_cache)
