@@ -79,6 +79,12 @@ def test_bce_is_finite_at_the_ends_and_refuses_logits():
         F.binary_cross_entropy(tt.tensor([1.5]), tt.tensor([1.0]))
 
 
+def test_huber_has_a_bounded_gradient_for_any_error():
+    x = leaf([0, 0, 0])
+    F.huber_loss(x, tt.tensor([math.inf, -1e30, 0.5]), "sum", 2.0).backward()
+    assert x.grad.tolist() == [-2, 2, -0.5]
+
+
 def test_cross_entropy_with_classes_that_are_ruled_out():
     logits = leaf([[0, -math.inf, 0], [1e4, 0, 0]])
     loss = F.cross_entropy(logits, tt.tensor([0, 1]), reduction="sum")

@@ -23,11 +23,6 @@ SHARED = {
 }
 SUBSET = 10
 TOLERANCE = {torch.float32: 2e-4, torch.float64: 1e-8}
-# What we refuse on purpose and PyTorch accepts: the layer, and part of our message.
-REFUSALS = [
-    ("Embedding", "sparse gradients are not supported"),
-    ("L1Loss", "needs input and target of one shape"),
-]
 
 
 def ours(value, device):
@@ -131,7 +126,7 @@ def samples(info, dtype, training):
 
 
 @pytest.mark.parametrize("name", SHARED)
-def test_samples(name, device, request, record_property):
+def test_samples(name, device, request):
     info = SHARED[name]
     cases = [
         (sample, dtype, training)
@@ -142,19 +137,12 @@ def test_samples(name, device, request, record_property):
     assert cases
     if not request.config.getoption("--all-samples"):
         cases = random.Random(name).sample(cases, min(SUBSET, len(cases)))
-    refused = 0
     for sample, dtype, training in cases:
         try:
             check(name, sample, dtype, training, device)
         except Exception as error:
-            if not any(name == layer and text in str(error) for layer, text in REFUSALS):
-                error.add_note(
-                    f"{sample.desc} {dtype} {training=} {sample.constructor_input.kwargs}"
-                )
-                raise
-            refused += 1
-    assert refused < len(cases)
-    record_property("module_samples", (len(cases), refused))
+            error.add_note(f"{sample.desc} {dtype} {training=} {sample.constructor_input.kwargs}")
+            raise
 
 
 @pytest.mark.parametrize(
@@ -174,6 +162,6 @@ def test_error_cases(name):
 
         with pytest.raises(
             (tt.ShapeError, tt.DTypeError, ValueError, TypeError),
-            match=r"needs|has|must|cannot|not supported",
+            match=r"needs|has|must|cannot|expected|not supported",
         ):
             run()

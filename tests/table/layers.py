@@ -221,11 +221,16 @@ ATTENTION = [
     layer(f"TransformerEncoder(nn.{ENCODER}), 2)", x=f32(3, 2, 5), error="needs d_model=5"),
     layer(
         f"TransformerDecoder(nn.{DECODER}), 2, nn.LayerNorm(4))",
-        "layer(x, y, nn.Transformer.generate_square_subsequent_mask(3))",
+        "layer(x, y, x.new_ones(3, 3).triu(1).bool())",
         x=f32(3, 2, 4),
         y=f32(5, 2, 4),
     ),
-    layer("Transformer(4, 2, 1, 1, 8, 0.0)", "layer(x, y)", x=f32(3, 2, 4), y=f32(5, 2, 4)),
+    layer(
+        "Transformer(4, 2, 1, 1, 8, 0.0)",
+        "layer(x, y, None, layer.generate_square_subsequent_mask(5, x.device))",
+        x=f32(3, 2, 4),
+        y=f32(5, 2, 4),
+    ),
 ]
 
 LABELS = {"x": f32(8, 3), "y": indices(8, below=3)}

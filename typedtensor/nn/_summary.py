@@ -16,6 +16,7 @@ class SummaryRow(NamedTuple):
 
     name: str
     kind: str
+    depth: int
     output_shapes: tuple[tuple[int, ...], ...]
     parameters: int
 
@@ -31,11 +32,11 @@ class Summary:
     def __repr__(self) -> str:
         cells = [("Layer", "Output shape", "Parameters")] + [
             (
-                f"{'  ' * (name.count('.') + 1)}{name} ({kind})" if name else kind,
+                f"{'  ' * depth}{name} ({kind})" if name else kind,
                 ", ".join(map(str, shapes)),
                 f"{count:,}",
             )
-            for name, kind, shapes, count in self.rows
+            for name, kind, depth, shapes, count in self.rows
         ]
         first, second, third = (max(map(len, column)) for column in zip(*cells, strict=True))
         lines = [f"{a:<{first}}  {b:<{second}}  {c:>{third}}" for a, b, c in cells]
@@ -51,8 +52,9 @@ def summary(model: Module, /, *args: object, **kwargs: object) -> Summary:
     unfinished: list[int] = []
 
     def begin(name: str, module: Module, _: object) -> None:
-        unfinished.append(len(rows))
-        rows.append(SummaryRow(name, type(module).__name__, (), _count(module.parameters())))
+        count = _count(module.parameters())
+        rows.append(SummaryRow(name, type(module).__name__, len(unfinished), (), count))
+        unfinished.append(len(rows) - 1)
 
     def finish(module: Module, _: object, output: object) -> None:
         position = unfinished.pop()

@@ -205,7 +205,8 @@ def dirac_(tensor: _T, groups: int = 1) -> _T:
             raise ShapeError(f"needs filters that divide into {groups} groups, got {outputs}")
     taps = np.zeros(tensor.shape, bool)
     passing = np.tile(np.eye(outputs // groups, inputs, dtype=bool), (groups, 1))
-    taps[slice(None), slice(None), *(width // 2 for width in kernel)] = passing
+    centers: list[slice | int] = [slice(None), slice(None), *(width // 2 for width in kernel)]
+    taps[tuple(centers)] = passing
     return _assigned(tensor, wrap(taps))
 
 

@@ -188,8 +188,8 @@ def smooth_l1_loss(
 
 
 def _huber(errors: Tensor, delta: float) -> Tensor:
-    slopes = errors.clamp(-delta, delta)
-    return slopes * (errors - 0.5 * slopes)
+    sizes, near = errors.abs(), errors.clamp(-delta, delta)
+    return (0.5 * near * near).where(sizes < delta, delta * (sizes - 0.5 * delta))
 
 
 @op

@@ -60,14 +60,14 @@ def _blend(running: Tensor, fresh: Array, kept: float) -> None:
 @op
 def layer_norm(
     input: Tensor[D, S],
-    normalized_shape: Sequence[int],
+    normalized_shape: int | Sequence[int],
     weight: Tensor[D] | None = None,
     bias: Tensor[D] | None = None,
     eps: float = 1e-5,
 ) -> Tensor[D, S]:
     """Standardize over the last dims, whose sizes are given, then scale and shift."""
     infer(rules.layer_norm, input, normalized_shape, weight, bias)
-    if len(normalized_shape) == 1:
+    if isinstance(normalized_shape, int) or len(normalized_shape) == 1:
         return layer_normalize(input, weight, bias, eps)
     rows = input.flatten(-len(normalized_shape))
     return layer_normalize(rows, _flat(weight), _flat(bias), eps).reshape(input.shape)
@@ -76,7 +76,7 @@ def layer_norm(
 @op
 def rms_norm(
     input: Tensor[D, S],
-    normalized_shape: Sequence[int],
+    normalized_shape: int | Sequence[int],
     weight: Tensor[D] | None = None,
     eps: float | None = None,
 ) -> Tensor[D, S]:
@@ -87,7 +87,7 @@ def rms_norm(
     infer(rules.rms_norm, input, normalized_shape, weight)
     if eps is None:
         eps = float(np.finfo(NUMPY_DTYPE[accumulator(input._dtype)]).eps)
-    if len(normalized_shape) == 1:
+    if isinstance(normalized_shape, int) or len(normalized_shape) == 1:
         return rms_normalize(input, weight, eps)
     rows = input.flatten(-len(normalized_shape))
     return rms_normalize(rows, _flat(weight), eps).reshape(input.shape)
