@@ -61,10 +61,12 @@ class Evaluator:
         if as_base(typ, arrays.NDARRAY):
             return self._array(expression, typ)
         if isinstance(by_type, Spec) and isinstance(expression, NameExpr):
-            # What is unknown about a variable is the same at each mention in one statement.
-            return self._known.setdefault(
-                (expression.node, self._flow.places.get(expression)), by_type
-            )
+            # What is unknown of a variable is the same at each mention of one assignment to it.
+            history = self._flow.history(expression)
+            settings = [event.place for event in history or () if event.kind in ("set", "augment")]
+            origin = [self._flow.places.get(expression)] if history is None else settings
+            key = (expression.node, *origin, values.fingerprint(by_type))
+            return self._known.setdefault(key, by_type)
         if isinstance(by_type, Spec | Layer) or self._depth > _DEEPEST:
             return by_type
         self._depth += 1

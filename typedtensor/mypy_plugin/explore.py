@@ -180,7 +180,10 @@ def _most_telling(
     guessed_dtype = any(isinstance(hole, AnyDType) for hole in holes)
     kind = ShapeError if guessed_dtype else DTypeError
     counts = Counter(error.args for error in errors)
-    error = max(errors, key=lambda e: (counts[e.args], isinstance(e, kind), -len(str(e)), e.args))
+    error = max(
+        errors,
+        key=lambda e: (counts[e.args], isinstance(e, kind), "?" in str(e), -len(str(e)), e.args),
+    )
     cases = " and ".join(
         f"{each.symbol} is {dtypes.show_dtype(dtype)}" for each, dtype in chosen.items()
     )

@@ -2,13 +2,14 @@
 
 from mypy.types import CallableType, Instance, ProperType, Type, get_proper_type
 
+from typedtensor._rules.dims import Symbolic
 from typedtensor._rules.divisibility import demanded_divisions
 from typedtensor._rules.errors import OpError
 from typedtensor._rules.spec import Spec
 from typedtensor.mypy_plugin import values
 from typedtensor.mypy_plugin.application import applied
 from typedtensor.mypy_plugin.calls import Call, Notes, SignatureContext
-from typedtensor.mypy_plugin.reading import read
+from typedtensor.mypy_plugin.reading import layer_rule, read
 from typedtensor.mypy_plugin.signatures import Signature
 from typedtensor.mypy_plugin.solver import Demand, Solver
 from typedtensor.mypy_plugin.typetools import (
@@ -21,6 +22,8 @@ from typedtensor.mypy_plugin.typetools import (
     is_instance_of,
     members,
     mentions,
+    rewritten,
+    unknown_type,
 )
 from typedtensor.mypy_plugin.values import Value
 from typedtensor.mypy_plugin.writing import Writer
@@ -125,12 +128,27 @@ def _hold_to_layer(
                 )
 
 
-def check_expected_layer(call: Call, result: Type) -> None:
+def as_expected_layer(call: Call, result: Type) -> Type:
     """Hold a module that is built where a `Layer[In, Out]` is declared to that declaration."""
-    expected = call.checker.expr_checker.type_context[-1]
-    module = as_base(result, MODULE) and get_proper_type(result)
-    if expected is not None and isinstance(module, Instance):
-        try:
-            _hold_to_layer(read(module), expected, Solver(()), call.writer, None)
-        except OpError as error:
-            call.refuse("Layer", error)
+    context = call.checker.expr_checker.type_context[-1]
+    expected = (
+        next((each for each in members(context) if is_instance_of(each, LAYER)), None)
+        if context
+        else None
+    )
+    module = get_proper_type(result)
+    if expected is None or not isinstance(module, Instance) or not as_base(module, MODULE):
+        return result
+    # An Identity stands in for a projection where two symbols happen to be equal.
+    is_identity = layer_rule(module.type) is not None and module.type.name == "Identity"
+    wanted = rewritten(expected, _without_symbols) if is_identity else expected
+    try:
+        _hold_to_layer(read(module), wanted, Solver(()), call.writer, None)
+    except OpError as error:
+        call.refuse("Layer", error)
+        return expected
+    return expected if is_identity else result
+
+
+def _without_symbols(typ: ProperType) -> Type | None:
+    return unknown_type() if isinstance(read(typ), Symbolic) else None

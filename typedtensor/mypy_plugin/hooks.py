@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from mypy import nodes
+from mypy import nodes, operators
 from mypy.checker import TypeChecker
 from mypy.options import Options
 from mypy.plugin import (
@@ -31,6 +31,7 @@ from typedtensor.mypy_plugin.typetools import ARITHMETIC, SHAPE, TENSOR
 from typedtensor.mypy_plugin.writing import Writer
 
 _STANDARD = ("builtins.", "typing.", "collections.", "functools.", "dataclasses.", "numpy.")
+_PROPERTIES = ("shape", "T", "mT", "mH", "real", "imag")
 _TENSOR_CLASSES = (
     TENSOR,
     "typedtensor.nn._parameter.Parameter",
@@ -100,7 +101,9 @@ class TensorPlugin(Plugin):
 
     def _method_route(self, fullname: str) -> Route:
         owner, _, name = fullname.rpartition(".")
-        if owner not in ("builtins.list", "builtins.float") and owner.startswith(_STANDARD):
+        if owner not in ("builtins.list", "builtins.dict", "builtins.float") and owner.startswith(
+            _STANDARD
+        ):
             return Route()
         symbol = self.lookup_fully_qualified(owner) if "." in owner else None
         if symbol is None or not isinstance(symbol.node, nodes.TypeInfo):
@@ -124,8 +127,7 @@ class TensorPlugin(Plugin):
         if notes.defines_ops:
             return ctx.default_return_type
         call = Call(ctx, notes)
-        result = after(call)
-        functions.check_expected_layer(call, result)
+        result = functions.as_expected_layer(call, after(call))
         notes.answered.add(ctx.context)
         variables.before_rebinding(notes, ctx.context, result)
         return result
@@ -151,19 +153,14 @@ class TensorPlugin(Plugin):
 
     def get_attribute_hook(self, fullname: str) -> Callable[[AttributeContext], Type] | None:
         """Type `x.shape`, `x.T` and their like by their rules."""
-        name = fullname.rpartition(".")[2]
-        if not fullname.startswith("typedtensor._tensor.") or name not in (
-            "shape",
-            "T",
-            "mT",
-            "mH",
-            "H",
-            "real",
-            "imag",
-        ):
+        if not fullname.startswith("typedtensor._tensor."):
             return None
-        rule = registry.OPS.get(name)
-        return rule and partial(self._attribute, partial(ops.check_op, name, rule, None))
+        name = fullname.rpartition(".")[2]
+        if name in operators.normal_from_reverse_op:
+            return ops.decline_as_union
+        if name not in _PROPERTIES:
+            return None
+        return partial(self._attribute, partial(ops.check_op, name, registry.OPS[name], None))
 
     def _attribute(self, check: Callable[[Call], Type], ctx: AttributeContext) -> Type:
         return self._answer(

@@ -4,16 +4,25 @@ import dataclasses
 from typing import Any
 
 from mypy.plugin import MethodContext
-from mypy.types import Instance, Type, get_proper_type
+from mypy.types import Instance, ProperType, Type, get_proper_type
 
-from typedtensor._rules.dtypes import DType
+from typedtensor._rules.dtypes import DType, Floating
 from typedtensor.mypy_plugin import binding, values
 from typedtensor.mypy_plugin.application import ask_layer
 from typedtensor.mypy_plugin.calls import Call
 from typedtensor.mypy_plugin.explore import explore
 from typedtensor.mypy_plugin.ops import given_values
 from typedtensor.mypy_plugin.reading import read
-from typedtensor.mypy_plugin.typetools import as_base, blurred, unknown_type
+from typedtensor.mypy_plugin.typetools import (
+    DTYPE,
+    MODULE,
+    as_base,
+    blurred,
+    is_bound_by,
+    parts_of,
+    rewritten,
+    unknown_type,
+)
 from typedtensor.mypy_plugin.values import ANYTHING, Layer
 
 
@@ -60,3 +69,29 @@ def check_forward(fullname: str, call: Call) -> Type:
         layer.rule.__name__, tuple(given.values()), answer.result, answer.divisions
     )
     return call.writer.result(result, call.declared)
+
+
+def convert_model(call: Call) -> Type:
+    """`nn.converted` changes the dtype in a model's type, if its type has a place for one."""
+    model, dtype = call.named("model"), call.named("dtype")
+    if model is None or dtype is None:
+        return call.declared
+    modules = [
+        each
+        for each in parts_of(model.type)
+        if isinstance(each, Instance) and as_base(each, MODULE)
+    ]
+    if not modules or not all(map(_follows_its_dtype, modules)):
+        return call.declared
+    new = call.writer.exact(values.joined([call.value(dtype)]))
+    return rewritten(model.type, lambda part: new if _is_floating(part) else None)
+
+
+def _follows_its_dtype(module: Instance) -> bool:
+    is_ours = module.type.fullname.startswith("typedtensor.nn.") and module.type.fullname != MODULE
+    return is_ours or any(is_bound_by(each, DTYPE) for each in module.type.defn.type_vars)
+
+
+def _is_floating(typ: ProperType) -> bool:
+    floating = f"{Floating.__module__}.Floating"
+    return is_bound_by(typ, floating) or as_base(typ, floating) is not None

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from mypy import nodes
-from mypy.plugin import MethodContext
+from mypy.plugin import AttributeContext, MethodContext
 from mypy.types import (
     AnyType,
     CallableType,
@@ -14,6 +14,8 @@ from mypy.types import (
     Type,
     TypeVarLikeType,
     TypeVarType,
+    UninhabitedType,
+    UnionType,
     get_proper_type,
 )
 
@@ -21,7 +23,7 @@ from typedtensor._rules import dtypes, suspicions
 from typedtensor._rules.errors import OpError
 from typedtensor._rules.registry import OPS
 from typedtensor._rules.spec import Operand, Spec
-from typedtensor.mypy_plugin import binding, values
+from typedtensor.mypy_plugin import binding, functions, values
 from typedtensor.mypy_plugin.calls import SUSPICIOUS, Call
 from typedtensor.mypy_plugin.reading import read
 from typedtensor.mypy_plugin.signatures import Signature
@@ -87,6 +89,7 @@ def check_op(name: str, rule: Callable[..., Any], written: Type | None, call: Ca
     elif answer.result is not ANYTHING:
         for message in filter(None, _suspicions(call, name, rule, given, answer.result)):
             call.report(f"{name} {message}", SUSPICIOUS)
+        _check_as_condition(call, answer.result)
     if name.endswith("_") and not name.endswith("__") and as_base(call.declared, TENSOR):
         return call.ctx.type if isinstance(call.ctx, MethodContext) else call.arguments[0].type
     if answer.error is not None:
@@ -112,11 +115,59 @@ def _as_written(call: Call, written: Type | None) -> Value:
 
 def check_builtin(name: str, call: Call) -> Type:
     """Check `abs(x)` and its like by the rule of the op that they reach."""
-    arguments = call.ctx.arg_types[0] if len(call.ctx.arg_types) == 1 else []
+    arguments = [each for group in call.ctx.arg_types for each in group]
     if len(arguments) != 1 or not as_base(arguments[0], TENSOR):
         return call.declared
     answer = binding.ask(OPS[name], {"input": read(arguments[0])})
+    if answer.error is not None:
+        call.refuse(name, answer.error)
     return call.writer.result(answer.result, call.declared)
+
+
+def check_parameter(call: Call) -> Type:
+    """A Parameter is typed by its signature, and must be able to have a gradient."""
+    data, requires_grad = call.named("data"), call.named("requires_grad")
+    given = {
+        "input": call.value(data) if data else ANYTHING,
+        "requires_grad": call.value(requires_grad) if requires_grad else True,
+    }
+    if error := binding.ask(OPS["requires_grad_"], given).error:
+        call.refuse("requires_grad_", error)
+    return functions.check_call("Parameter", call)
+
+
+def _check_as_condition(call: Call, result: Value) -> None:
+    """No hook sees `if x > 0:` ask for a truth value, so the comparison looks out for it."""
+    place = (
+        call.notes.flow.places.get(call.ctx.context)
+        if isinstance(call.ctx.context, nodes.ComparisonExpr)
+        else None
+    )
+    statement = place and place.statement
+    conditions = (
+        statement.expr
+        if isinstance(statement, nodes.IfStmt)
+        else [statement.expr]
+        if isinstance(statement, nodes.AssertStmt)
+        else []
+    )
+    if call.ctx.context in conditions and (
+        error := binding.ask(OPS["truth"], {"input": result}).error
+    ):
+        call.refuse("truth", error)
+
+
+def decline_as_union(ctx: AttributeContext) -> Type:
+    """Make a reflected operator fail on a union of tensors.
+
+    mypy tries that first in `x + union`, and calls no hook for it. Once it fails, mypy turns to
+    `x.__add__`, or to each member in turn.
+    """
+    method = get_proper_type(ctx.default_attr_type)
+    is_operator = isinstance(ctx.context, nodes.OpExpr | nodes.ComparisonExpr)
+    if is_operator and isinstance(ctx.type, UnionType) and isinstance(method, CallableType):
+        return method.copy_modified(arg_types=[UninhabitedType()] * len(method.arg_types))
+    return ctx.default_attr_type
 
 
 def real_power(call: Call) -> Type:

@@ -32,15 +32,28 @@ def _by_signature(name: str) -> Route:
 
 
 # The builtins that reach an op through a protocol, where no hook is called.
-BUILTINS: Final = {"builtins.abs": "abs", "builtins.iter": "__iter__"}
+BUILTINS: Final = {
+    "builtins.abs": "abs",
+    "builtins.iter": "__iter__",
+    "builtins.float": ALIASES["__float__"],
+    "builtins.int": ALIASES["__int__"],
+    "builtins.bool": ALIASES["__bool__"],
+}
 _BUILDERS: Final = {
+    "Parameter": Route(functions.set_aside, ops.check_parameter),
     "Sequential": Route(after=containers.build_sequential),
     "ModuleList": Route(containers.taking_anything, containers.build_module_list),
     "ModuleDict": Route(containers.taking_anything, containers.build_module_dict),
     "TensorDataset": Route(after=data.build_tensor_dataset),
     "DataLoader": Route(after=data.build_loader),
 }
-_GROWING: Final = {"append": False, "insert": False, "extend": True, "__iadd__": True}
+_GROWING: Final = {
+    "append": False,
+    "insert": False,
+    "extend": True,
+    "__iadd__": True,
+    "__setitem__": False,
+}
 
 
 def _op(name: str, node: nodes.SymbolNode | None, module: str) -> Route | None:
@@ -65,6 +78,8 @@ def for_function(fullname: str, node: nodes.SymbolNode | None) -> Route | None:
     if fullname in BUILTINS:
         return Route(after=partial(ops.check_builtin, BUILTINS[fullname]))
     if not isinstance(node, nodes.TypeInfo):
+        if is_ours and name == "converted":
+            return Route(after=layers.convert_model)
         if is_ours and (route := _op(name, node, module)):
             return route
         return _by_signature(name) if node is None or _concerns_us(node) else None
@@ -88,7 +103,7 @@ def for_method(info: nodes.TypeInfo, name: str) -> Route | None:
         name, owner = "forward", info.get_containing_type_info("forward")
     if owner is None:
         return None
-    if name in _GROWING and info.fullname in ("builtins.list", MODULE_LIST):
+    if name in _GROWING and info.fullname in ("builtins.list", "builtins.dict", MODULE_LIST):
         return Route(partial(variables.widen_container, takes_many=_GROWING[name]))
     if owner.fullname == "builtins.float" and name in ("__pow__", "__rpow__"):
         return Route(after=ops.real_power)

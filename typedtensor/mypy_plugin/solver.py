@@ -95,8 +95,8 @@ class Solver:
         if isinstance(written, DTypeVariable) and written.symbol in self.variables:
             possible = given.members if isinstance(given, DTypeVariable) else (given,)
             if not set(possible) <= set(written.members):
-                allowed = " or ".join(map(show_dtype, written.members))
-                raise DTypeError(f"needs {name} of {allowed}, got {_show_dtype(given)}")
+                allowed = ", ".join(map(show_dtype, written.members))
+                raise DTypeError(f"needs {name} of one of {allowed}, got {_show_dtype(given)}")
         wanted = self.resolved(written)
         if not isinstance(wanted, AnyDType) and wanted != given:
             fix = f"; convert it with .to(tt.{wanted.name})" if isinstance(wanted, DType) else ""

@@ -118,10 +118,11 @@ def is_fixed(items: Sequence[Value]) -> bool:
 
 def length(items: Sequence[Value]) -> Dim:
     """How many items a sequence has."""
-    return total(
+    counts = [
         each.count if isinstance(each, Run) else Unknown() if isinstance(each, Variadic) else 1
         for each in items
-    )
+    ]
+    return counts[0] if len(counts) == 1 else total(counts)  # an unknown count stays itself
 
 
 def one_of(options: Iterable[Value]) -> Value:

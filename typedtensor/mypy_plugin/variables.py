@@ -123,13 +123,15 @@ def widen_container(notes: Notes, ctx: SignatureContext, *, takes_many: bool) ->
     """Let a list whose item type was only inferred take a tensor or module of another shape."""
     signature = ctx.default_signature
     container = ctx.type if isinstance(ctx, MethodSigContext) else None
-    receiver = _receiver(ctx.context)
+    receiver = _receiver(notes, ctx.context)
     variable = receiver and _own_variable(notes, receiver)
     if not (
         isinstance(container, Instance) and receiver and variable and variable.type and ctx.args[-1]
     ):
         return signature
-    item = get_proper_type(container.args[0])
+    if container not in members(notes.checker.lookup_type_or_none(receiver) or variable.type):
+        return signature
+    item = get_proper_type(container.args[-1])
     is_empty = isinstance(item, AnyType) and bool(as_base(container, MODULE))
     if not (is_empty or _is_ours(item)):
         return signature
@@ -139,7 +141,7 @@ def widen_container(notes: Notes, ctx: SignatureContext, *, takes_many: bool) ->
     wider = common_type(added if is_empty else [item, *added], notes.writer)
     if wider == item:
         return signature
-    widened = container.copy_modified(args=[wider])
+    widened = container.copy_modified(args=[*container.args[:-1], wider])
     retype(
         notes,
         receiver,
@@ -160,10 +162,17 @@ def widen_container(notes: Notes, ctx: SignatureContext, *, takes_many: bool) ->
     )
 
 
-def _receiver(context: nodes.Context) -> nodes.RefExpr | None:
-    receiver = context.lvalue if isinstance(context, nodes.OperatorAssignmentStmt) else None
-    if isinstance(context, nodes.CallExpr) and isinstance(context.callee, nodes.MemberExpr):
-        receiver = context.callee.expr
+def _receiver(notes: Notes, context: nodes.Context) -> nodes.RefExpr | None:
+    place = notes.flow.places.get(context)
+    statement = place.statement if place else context
+    receiver = None
+    match statement:
+        case nodes.OperatorAssignmentStmt():
+            receiver = statement.lvalue
+        case nodes.AssignmentStmt(lvalues=[nodes.IndexExpr() as target]):
+            receiver = target.base
+        case nodes.ExpressionStmt(expr=nodes.CallExpr(callee=nodes.MemberExpr() as method)):
+            receiver = method.expr
     return receiver if isinstance(receiver, nodes.RefExpr) else None
 
 

@@ -6,6 +6,7 @@ from functools import reduce
 from mypy.nodes import MypyFile, TypeInfo
 from mypy.typeops import make_simplified_union
 from mypy.types import (
+    AnyType,
     Instance,
     LiteralType,
     NoneType,
@@ -144,6 +145,8 @@ class Writer:
     def result(self, value: Value, declared: Type) -> Type:
         """The type of a call's result: what was declared, with its tensors as `value` has them."""
         proper = get_proper_type(declared)
+        if isinstance(proper, AnyType):
+            return self.exact(value) if isinstance(value, tuple) else declared
         if isinstance(value, OneOf):
             return make_simplified_union([self.result(each, declared) for each in value.options])
         if isinstance(proper, UnionType):
