@@ -1,6 +1,11 @@
+import sys
+
 import pytest
 
 import typedtensor as tt
+
+# There is no CuPy for macOS, and the emulator needs Linux's fibers.
+collect_ignore_glob = [] if sys.platform == "linux" else ["test_*.py"]
 
 
 @pytest.fixture

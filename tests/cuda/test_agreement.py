@@ -1,5 +1,6 @@
 """Where CuPy on its own would give another answer than the CPU's."""
 
+import itertools
 import math
 
 import pytest
@@ -93,6 +94,26 @@ def test_division_is_exact(name, dtype, gpu):
         return repr([each.tolist() for each in (divide(x, y), divide(x, 3), divide(x[2], y))])
 
     assert results(gpu) == results("cpu")
+
+
+BINARY = """add sub mul div floor_divide remainder fmod pow float_power copysign xlogy eq lt
+bitwise_and bitwise_left_shift bitwise_right_shift clamp_min isclose logaddexp maximum"""
+
+
+@pytest.mark.parametrize("dtype", [tt.bool, tt.int8, tt.int64, tt.bfloat16, tt.complex64])
+@pytest.mark.parametrize("name", BINARY.split())
+def test_a_number_may_be_either_operand(name, dtype, gpu):
+    def outcome(device, number, order):
+        x = tt.tensor([1, 2, 3], device=device).to(dtype)
+        try:
+            result = getattr(tt, name)(*[x, number][::order])
+        except (tt.DTypeError, TypeError) as error:
+            return str(error), []
+        return result.dtype, result.tolist()
+
+    for number, order in itertools.product((True, 4, -3, 0.5), (1, -1)):
+        kind, values = outcome("cpu", number, order)
+        assert outcome(gpu, number, order) == (kind, pytest.approx(values, rel=1e-5, nan_ok=True))
 
 
 def test_topk_ranks_nan_highest(gpu):

@@ -1,6 +1,5 @@
 """Running a row on both libraries, and comparing tensors between them."""
 
-import functools
 import inspect
 
 import numpy as np
@@ -66,20 +65,22 @@ def _evaluate(code, names):
 
 
 class _CreatingOn:
-    """A module whose functions and layers make their tensors on a device unless told otherwise."""
+    """A module, class or function that makes its tensors on a device unless told otherwise."""
 
-    def __init__(self, module, device):
-        self._module, self._device = module, device
+    def __init__(self, wrapped, device):
+        self._wrapped, self._device = wrapped, device
+
+    def __call__(self, *args, **kwargs):
+        return self._wrapped(*args, **{"device": self._device} | kwargs)
 
     def __getattr__(self, name):
-        member = getattr(self._module, name)
+        member = getattr(self._wrapped, name)
         try:
             parameters = inspect.signature(member).parameters
         except (TypeError, ValueError):
             return member
-        if "device" not in parameters or "input" in parameters:
-            return member
-        return functools.partial(member, device=self._device)
+        creates = "device" in parameters and "input" not in parameters
+        return _CreatingOn(member, self._device) if creates else member
 
 
 def _ours_on(device):

@@ -17,7 +17,6 @@ from typedtensor._tensor.dispatch import Call, observers
 # description, or wants their values on the host.
 _ANYWHERE: Final = {
     "copy_": ("src",),
-    "ctc_loss": ("input_lengths", "target_lengths"),
     "expand_as": ("other",),
     "index_put_": ("value",),
     "new_tensor": ("data",),
