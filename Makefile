@@ -37,7 +37,7 @@ check-install: .venv/installed
 	"$(DEV)/python" scripts/check_install.py
 
 .venv/installed: requirements-dev.txt $(BUILD_INPUTS) | .venv/bin/python
-	"$(DEV)/python" -m pip install -r requirements-dev.txt -e ".[mypy,vision,examples,onnx]"
+	"$(DEV)/python" -m pip install -r requirements-dev.txt -e ".[mypy,vision,examples,onnx,mpi]"
 	touch $@
 
 .venv-demo/installed: $(BUILD_INPUTS) $(shell find typedtensor -name '*.py' -o -name '*.pyi') \

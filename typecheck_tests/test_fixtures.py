@@ -68,7 +68,7 @@ def test_mypy_refuses_the_marked_lines_and_no_others(name, report):
     for error in errors:
         start, code = expected[error.line]
         assert error.text.startswith(start)
-        assert error.code == code or (code is None and name in PAGES)
+        assert error.code == code or (code is None and not (HERE / "fail" / name).exists())
 
 
 @pytest.mark.parametrize("file", RUNNABLE, ids=lambda file: file.name)

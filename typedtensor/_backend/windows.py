@@ -60,4 +60,4 @@ def scatter_patches(patches: Array, windows: Windows) -> Array:
     total = np.zeros_like(patches, shape=patches.shape[:2] + windows.padded_size())
     for number, tap in enumerate(windows.taps()):
         total[tap] += patches[:, :, number]
-    return np.ascontiguousarray(total[windows.interior()])
+    return total[windows.interior()].copy("C")

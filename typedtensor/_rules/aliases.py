@@ -87,7 +87,6 @@ ALIASES: Final = {
     "multiply": "mul",
     "negative": "neg",
     "not_equal": "ne",
-    "polygamma": "polygamma_of",
     "short": "to_int16",
     "subtract": "sub",
     "type": "to_type",

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from typedtensor._rules import dtypes, promotion
-from typedtensor._rules.dims import Dim, Dims, Opaque, Symbolic, Unknown, show_shape
+from typedtensor._rules.dims import Dim, Dims, Opaque, Symbolic, Unknown, less, show_shape
 from typedtensor._rules.dtypes import DType, Floating, Inexact, Integer, show_dtype
 from typedtensor._rules.errors import DTypeError, ShapeError
 from typedtensor._rules.pointwise import require_fits
@@ -164,10 +164,20 @@ def spaced(
     return sized(steps, dtype=dtype, requires_grad=requires_grad)
 
 
-@rule("tensor", "as_tensor")
+@rule()
 def tensor(data: object, dtype: DType | None = None, requires_grad: bool = False) -> Spec:
     own = data if isinstance(data, Spec) else _literal(data)
     return like(own, dtype, requires_grad)
+
+
+@rule()
+def as_tensor(data: object, dtype: DType | None = None) -> Spec:
+    return tensor(data, dtype)
+
+
+@rule()
+def frombuffer(dtype: DType, count: Dim = -1, requires_grad: bool = False) -> Spec:
+    return trackable(Spec(dtype, (Unknown() if less(count, 0) else count,)), requires_grad)
 
 
 @rule()

@@ -173,7 +173,7 @@ def real_function(input: Spec) -> Spec:
     return float_promoted(input)
 
 
-@rule("polygamma", "polygamma_of")
+@rule()
 def polygamma(n: Dim, input: Spec) -> Spec:
     if less(n, 0):
         raise ShapeError(f"needs n of at least 0, got {n}")

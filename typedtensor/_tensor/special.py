@@ -197,12 +197,6 @@ def xlogy(input: Tensor | float, other: Tensor | float) -> Tensor:
     )
 
 
-@op
-def polygamma_of(input: Tensor[Any, S], n: int) -> Tensor[Any, S]:
-    """The nth derivative of `digamma`."""
-    return polygamma(n, input)
-
-
 class SpecialMethods:
     """The ops above as methods."""
 
@@ -220,4 +214,7 @@ class SpecialMethods:
     mvlgamma = mvlgamma
     sinc = sinc
     xlogy = xlogy
-    polygamma = polygamma_of
+
+    def polygamma(self: Tensor[Any, S], n: int) -> Tensor[Any, S]:  # type: ignore[misc]
+        """The nth derivative of `digamma`."""
+        return polygamma(n, self)

@@ -176,7 +176,8 @@ class Call:
             if isinstance(expression, nodes.NameExpr)
             else None,
         )
-        return values.one_of(each for each in values.alternatives(whole) if isinstance(each, Spec))
+        tensors = [each for each in values.alternatives(whole) if isinstance(each, Spec)]
+        return values.one_of(tensors) if tensors else read(self.ctx.type)
 
     def refuse(self, name: str, error: OpError) -> None:
         """Report what a rule raised, in the words that the run would use."""

@@ -146,11 +146,12 @@ class Writer:
         """The type of a call's result: what was declared, with its tensors as `value` has them."""
         proper = get_proper_type(declared)
         if isinstance(proper, AnyType):
-            return self.exact(value) if isinstance(value, tuple) else declared
+            return self.exact(value) if isinstance(value, tuple | None) else declared
         if isinstance(value, OneOf):
             return make_simplified_union([self.result(each, declared) for each in value.options])
         if isinstance(proper, UnionType):
             fitting = [each for each in members(proper) if _is_kind_of(value, each)]
+            fitting = fitting or [each for each in members(proper) if isinstance(each, AnyType)]
             return self.result(value, fitting[0]) if len(fitting) == 1 else declared
         if isinstance(value, Spec) and isinstance(proper, Instance):
             if proper.type.fullname in ("typing.Iterator", "typing.Generator"):

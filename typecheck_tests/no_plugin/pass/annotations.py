@@ -51,12 +51,11 @@ class Classifier(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.conv = nn.Conv2d(1, 2, 5)
-        self.head = nn.Sequential(nn.Linear(2 * 12 * 12, 10), nn.ReLU())
-        self.scale = Scale(10)
+        self.head = nn.Sequential(nn.Linear(2 * 12 * 12, 10), nn.ReLU(), Scale(10))
 
     def forward(self, x: Images[B]) -> Tensor[Float32, Shape[B, L[10]]]:
         x = F.max_pool2d(F.relu(self.conv(x)), 2)
-        return self.scale(self.head(x.flatten(1)))
+        return self.head(x.flatten(1))
 
 
 total(tt.ones(2, 3))

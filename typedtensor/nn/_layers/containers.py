@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import ItemsView, Iterable, Iterator, KeysView, Mapping, ValuesView
-from typing import Any, ClassVar, Generic, Self, TypeAlias, cast, overload
+from typing import Any, ClassVar, Generic, Protocol, Self, cast, overload
 
 from typing_extensions import TypeVar
 
@@ -12,10 +12,15 @@ from typedtensor._tensor.tensor import Tensor
 from typedtensor._typing import D, Options, S
 from typedtensor.nn._module import Module
 from typedtensor.nn._parameter import Parameter
-from typedtensor.nn._protocol import Layer
 
-_Child: TypeAlias = "Module | Layer[Any, Any]"
-M = TypeVar("M", bound="Module | Layer[Any, Any]", default=Any)
+
+class _Child(Protocol):
+    """A Module, or an `nn.Layer`, which is one at run time."""
+
+    def parameters(self) -> Iterator[Parameter]: ...
+
+
+M = TypeVar("M", bound=_Child, default=Any)
 _Item = TypeVar("_Item")
 
 
