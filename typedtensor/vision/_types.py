@@ -1,0 +1,16 @@
+"""The types that the signatures of this package share."""
+
+import os
+from typing import Literal, TypeAlias, TypeVar
+
+from typedtensor._rules.dtypes import UInt8
+from typedtensor._tensor.tensor import Tensor
+from typedtensor._typing import Shape
+
+B = TypeVar("B", bound=int)
+C = TypeVar("C", bound=int)
+H = TypeVar("H", bound=int)
+W = TypeVar("W", bound=int)
+
+FilePath: TypeAlias = str | os.PathLike[str]
+Pixels: TypeAlias = Tensor[UInt8, Shape[Literal[3], int, int]]

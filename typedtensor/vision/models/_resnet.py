@@ -1,0 +1,171 @@
+"""Residual networks."""
+
+from collections.abc import Sequence
+from typing import Generic
+from typing import Literal as L
+
+from typedtensor import Shape, Tensor, default_dtype, nn
+from typedtensor._backend.devices import DeviceLike
+from typedtensor.vision._types import B, H, W
+from typedtensor.vision.models._heads import IMAGENET_CLASSES, Classes, D
+from typedtensor.vision.transforms import Preprocessing
+
+
+class _Maker(Generic[D]):
+    """Makes a network's layers, all in one dtype and on one device."""
+
+    def __init__(self, device: DeviceLike, dtype: D) -> None:
+        self.device, self.dtype = device, dtype
+
+    def conv(
+        self, given: int, made: int, size: int, stride: int = 1, dilation: int = 1, groups: int = 1
+    ) -> nn.Conv2d[D]:
+        padding = dilation * (size // 2)
+        options = (size, stride, padding, dilation, groups)
+        conv = nn.Conv2d(given, made, *options, bias=False, device=self.device, dtype=self.dtype)
+        nn.init.kaiming_normal_(conv.weight, mode="fan_out", nonlinearity="relu")
+        return conv
+
+    def norm(self, channels: int) -> nn.BatchNorm2d[D]:
+        return nn.BatchNorm2d(channels, device=self.device, dtype=self.dtype)
+
+    def shortcut(self, given: int, made: int, stride: int) -> nn.Sequential | None:
+        if stride == 1 and given == made:
+            return None
+        return nn.Sequential(self.conv(given, made, 1, stride), self.norm(made))
+
+
+class BasicBlock(nn.Module, Generic[D]):
+    """Two 3x3 convolutions, added to the input."""
+
+    def __init__(self, make: _Maker[D], given: int, made: int, stride: int) -> None:
+        super().__init__()
+        self.conv1, self.bn1 = make.conv(given, made, 3, stride), make.norm(made)
+        self.relu = nn.ReLU()
+        self.conv2, self.bn2 = make.conv(made, made, 3), make.norm(made)
+        self.downsample = make.shortcut(given, made, stride)
+
+    def forward(self, x: Tensor[D, Shape[B, int, int, int]]) -> Tensor[D, Shape[B, int, int, int]]:
+        """The block's features."""
+        out = self.relu(self.bn1(self.conv1(x)))
+        out = self.bn2(self.conv2(out))
+        return self.relu(out + (x if self.downsample is None else self.downsample(x)))
+
+
+class Bottleneck(nn.Module, Generic[D]):
+    """A 3x3 convolution between two 1x1, added to the input. The 3x3 has the stride."""
+
+    def __init__(
+        self,
+        make: _Maker[D],
+        given: int,
+        inner: int,
+        made: int,
+        stride: int,
+        dilation: int,
+        groups: int,
+    ) -> None:
+        super().__init__()
+        self.conv1, self.bn1 = make.conv(given, inner, 1), make.norm(inner)
+        self.conv2 = make.conv(inner, inner, 3, stride, dilation, groups)
+        self.bn2 = make.norm(inner)
+        self.conv3, self.bn3 = make.conv(inner, made, 1), make.norm(made)
+        self.relu = nn.ReLU()
+        self.downsample = make.shortcut(given, made, stride)
+
+    def forward(self, x: Tensor[D, Shape[B, int, int, int]]) -> Tensor[D, Shape[B, int, int, int]]:
+        """The block's features."""
+        out = self.relu(self.bn1(self.conv1(x)))
+        out = self.relu(self.bn2(self.conv2(out)))
+        out = self.bn3(self.conv3(out))
+        return self.relu(out + (x if self.downsample is None else self.downsample(x)))
+
+
+class ResNet(nn.Module, Generic[D, Classes]):
+    """A residual network, in the form known as v1.5. `resnet18` and its kin are the usual ones.
+
+    `layers` counts the blocks of each of the four stages. `groups` and `width_per_group` shape the
+    middle convolution of a bottleneck. `replace_stride_with_dilation` says which of the last three
+    stages keep their resolution. With `zero_init_residual`, each block starts as its shortcut.
+
+    `preprocessing` turns an image from `read_image` into what the weights expect.
+    """
+
+    def __init__(
+        self,
+        block: L["basic", "bottleneck"],
+        layers: Sequence[int],
+        num_classes: Classes = IMAGENET_CLASSES,
+        zero_init_residual: bool = False,
+        groups: int = 1,
+        width_per_group: int = 64,
+        replace_stride_with_dilation: Sequence[bool] | None = None,
+        *,
+        device: DeviceLike = None,
+        dtype: D = default_dtype,
+    ) -> None:
+        super().__init__()
+        dilated = replace_stride_with_dilation
+        dilated = (False, False, False) if dilated is None else dilated
+        _check_plan(block, layers, groups, width_per_group, dilated)
+        make = _Maker(device, dtype)
+        self.conv1 = make.conv(3, 64, 7, stride=2)
+        self.bn1 = make.norm(64)
+        self.relu = nn.ReLU()
+        self.maxpool = nn.MaxPool2d(3, stride=2, padding=1)
+
+        stages: list[nn.Sequential] = []
+        channels, dilation = 64, 1
+        for level, (count, dilate) in enumerate(zip(layers, (False, *dilated), strict=True)):
+            scale = 1 << level
+            stages.append(nn.Sequential())
+            for position in range(count):
+                stride = 2 if level and not position and not dilate else 1
+                if block == "basic":
+                    basic = BasicBlock(make, channels, 64 * scale, stride)
+                    stages[-1].append(basic)
+                    last = basic.bn2
+                else:
+                    inner = width_per_group * groups * scale
+                    neck = Bottleneck(make, channels, inner, 256 * scale, stride, dilation, groups)
+                    stages[-1].append(neck)
+                    last = neck.bn3
+                if zero_init_residual and last.weight is not None:
+                    nn.init.zeros_(last.weight)
+                channels = last.num_features
+                # The stride that was dropped is made up for from the next block on.
+                dilation *= 2 if dilate and not position else 1
+        self.layer1, self.layer2, self.layer3, self.layer4 = stages
+
+        self.avgpool = nn.AdaptiveAvgPool2d(1)
+        self.fc = nn.Linear(channels, num_classes, device=device, dtype=dtype)
+        self.preprocessing = Preprocessing()
+
+    def forward_features(
+        self, images: Tensor[D, Shape[B, L[3], H, W]]
+    ) -> Tensor[D, Shape[B, int, int, int]]:
+        """The last stage's feature maps, before pooling and the head."""
+        x = self.maxpool(self.relu(self.bn1(self.conv1(images))))
+        return self.layer4(self.layer3(self.layer2(self.layer1(x))))
+
+    def forward(self, images: Tensor[D, Shape[B, L[3], H, W]]) -> Tensor[D, Shape[B, Classes]]:
+        """The logits of each image."""
+        return self.fc(self.avgpool(self.forward_features(images)).flatten(1))
+
+
+def _check_plan(
+    block: str, layers: Sequence[int], groups: int, width: int, dilated: Sequence[bool]
+) -> None:
+    if block not in ("basic", "bottleneck"):
+        raise ValueError(f'block must be "basic" or "bottleneck", got {block!r}')
+    if len(layers) != 4 or min(layers) < 1:
+        raise ValueError(f"layers must be four counts of at least 1, got {layers}")
+    if len(dilated) != 3:
+        raise ValueError(f"replace_stride_with_dilation must be three booleans, got {dilated}")
+    if groups < 1 or width < 1:
+        raise ValueError(f"groups and width_per_group must be at least 1, got {groups} and {width}")
+    if block == "basic" and (groups != 1 or width != 64 or any(dilated)):
+        raise ValueError(
+            "groups, width_per_group and replace_stride_with_dilation need bottleneck blocks: "
+            "use resnet50 or a deeper network"
+        )

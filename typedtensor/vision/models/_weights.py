@@ -1,0 +1,96 @@
+"""Finding trained weights, on disk or on Hugging Face, and putting them into a ResNet."""
+
+import json
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Final
+
+from typedtensor import Tensor, load
+from typedtensor._extras import require
+from typedtensor.vision._types import FilePath
+from typedtensor.vision.models._resnet import ResNet
+from typedtensor.vision.transforms import Preprocessing
+
+_WEIGHTS: Final = "model.safetensors"
+_CONFIG: Final = "config.json"
+_HUB_NAME: Final = re.compile(r"\w[\w.-]*/[\w.-]+")
+_FILE_SUFFIXES: Final = (".safetensors", ".pth", ".pt", ".bin", ".ckpt")
+
+
+def load_weights(model: ResNet[Any, Any], source: FilePath, may_replace_head: bool) -> None:
+    """Give a model the weights at `source`, and their preprocessing if they say what it is."""
+    path = _located(source)
+    state = _read_state(path)
+    head, classes = state.get("fc.weight"), model.fc.out_features
+    if head is not None and head.ndim == 2 and len(head) != classes:
+        if not may_replace_head:
+            raise ValueError(
+                f"{source} has {len(head)} classes, not {classes}: pass num_classes={len(head)} "
+                "to keep its head, or another number for a fresh one"
+            )
+        state |= {f"fc.{key}": value for key, value in model.fc.state_dict().items()}
+    # Another file in the folder may be another model's.
+    preprocessing = _read_preprocessing(path.with_name(_CONFIG)) if path.name == _WEIGHTS else None
+    try:
+        model.load_state_dict(state)
+    except RuntimeError as error:
+        error.add_note(f"The weights are from {source}. Are they of this depth, width and groups?")
+        raise
+    model.preprocessing = preprocessing or model.preprocessing
+
+
+def _located(source: FilePath) -> Path:
+    path = Path(source).expanduser()
+    if path.exists():
+        return path / _WEIGHTS if path.is_dir() else path
+    is_name = isinstance(source, str) and _HUB_NAME.fullmatch(source)
+    if not is_name or path.suffix.lower() in _FILE_SUFFIXES:
+        raise FileNotFoundError(
+            f"found no weights at {os.fspath(source)!r}: give a file, a folder, "
+            'or a Hugging Face name such as "timm/resnet18.a1_in1k"'
+        )
+    hub = require("huggingface_hub", "vision")
+    try:
+        # The cache puts the files of one revision side by side.
+        hub.hf_hub_download(source, _CONFIG)
+        return Path(hub.hf_hub_download(source, _WEIGHTS))
+    except Exception as error:  # the client's errors share no base
+        raise OSError(
+            f"{source} is no local file, and could not be fetched from Hugging Face: {error}"
+        ) from error
+
+
+def _read_state(path: Path) -> dict[str, Tensor]:
+    state = load(path, map_location="cpu")
+    for wrapper in ("model", "state_dict"):  # as training scripts save them
+        if isinstance(state, Mapping) and isinstance(state.get(wrapper), Mapping):
+            state = state[wrapper]
+    if not isinstance(state, Mapping) or not all(
+        isinstance(key, str) and isinstance(value, Tensor) for key, value in state.items()
+    ):
+        raise ValueError(f"{path} holds no state dict: it should map names to tensors")
+    return {key.removeprefix("module."): value for key, value in state.items()}
+
+
+def _read_preprocessing(path: Path) -> Preprocessing | None:
+    """The preprocessing in a `config.json` of timm's, if there is one."""
+    if not path.is_file():
+        return None
+    try:
+        config = json.loads(path.read_bytes()).get("pretrained_cfg")
+        if config is None:
+            return None
+        _, height, width = config["input_size"]
+        if height != width or config.get("crop_mode", "center") != "center":
+            raise ValueError("only a square crop from the centre is supported")
+        return Preprocessing(
+            height,
+            int(height / config["crop_pct"]),
+            config["interpolation"],
+            tuple(config["mean"]),
+            tuple(config["std"]),
+        )
+    except (ArithmeticError, AttributeError, KeyError, TypeError, ValueError) as error:
+        raise ValueError(f"cannot read the preprocessing in {path}: {error!r}") from None
