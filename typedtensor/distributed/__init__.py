@@ -1,3 +1,27 @@
 """Data-parallel training over MPI."""
 
-__all__: list[str] = []
+from typedtensor.distributed._checkpoints import load_training, save_training
+from typedtensor.distributed._collectives import ReduceOp, all_reduce, barrier, broadcast
+from typedtensor.distributed._job import (
+    get_local_rank,
+    get_rank,
+    get_world_size,
+    init_process_group,
+)
+from typedtensor.distributed._parallel import DistributedDataParallel
+from typedtensor.distributed._sampler import DistributedSampler
+
+__all__ = [
+    "DistributedDataParallel",
+    "DistributedSampler",
+    "ReduceOp",
+    "all_reduce",
+    "barrier",
+    "broadcast",
+    "get_local_rank",
+    "get_rank",
+    "get_world_size",
+    "init_process_group",
+    "load_training",
+    "save_training",
+]
