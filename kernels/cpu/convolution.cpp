@@ -178,7 +178,7 @@ void spread_by_patches(const Input& output, const Input& filters, const Windows&
 }
 
 bool prefers_patches(const Windows& windows, const Sizes& sizes) {
-  constexpr double overlap_cost = 32;  // in multiplications, for each element of a patch
+  constexpr double overlap_cost = 16;  // in multiplications, for each element of a patch
   const Index taps = windows.count(&Extent::kernel);
   const double width = round_up(sizes.channels, lanes), depth = sizes.filters;
   const double by_phases =
@@ -197,7 +197,7 @@ void correlate_directly(const Input& output, const Input& input, const Windows& 
   const auto pixels = pixel_matrices(gradient, sizes.groups);
   const Index patch = patches.columns.size(), width = sizes.group_filters();
   const Axis groups(sizes.groups, patch * width);
-  if (windows.count(&Extent::kernel) == 1) {
+  if (windows.count(&Extent::kernel) == 1 && patch >= width) {
     return multiply({pixels.transposed(),
                      patches,
                      {result.data, Axis(width, patch), Axis(patch, 1), groups},

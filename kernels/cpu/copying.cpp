@@ -110,6 +110,18 @@ void copy(const Input& source, const Output& target) {
   });
 }
 
+bool may_overlap(const Input& first, const Input& second) {
+  const auto bytes = [](const Input& array) {
+    Range range{reinterpret_cast<Index>(array.data), reinterpret_cast<Index>(array.data + 1)};
+    for (int dim = 0; dim < array.rank(); ++dim) {
+      const Index reach = (array.shape[dim] - 1) * array.strides[dim] * Index{sizeof(float)};
+      (reach < 0 ? range.start : range.stop) += reach;
+    }
+    return range;
+  };
+  return bytes(first).start < bytes(second).stop && bytes(second).start < bytes(first).stop;
+}
+
 void fill_with_zeros(const Output& target) {
   parallel_for(target.size(), 1,
                [&](Range range) { std::fill_n(target.data + range.start, range.size(), 0.0f); });
@@ -128,10 +140,10 @@ Input vector_of(const MaybeInput& vector, Index size) {
   return row_major(*vector);
 }
 
-Output row_major_copy(const Input& array) {
-  const Output result = Output::empty(array.shape);
-  copy(array, result);
-  return result;
+bool copy_over(const Output& target, const Input& source) {
+  if (!target.matches(target.compacted()) || may_overlap(target, source)) return false;
+  copy(source.viewed(source.broadcast_to(target.shape)), target);
+  return true;
 }
 
 }  // namespace typedtensor

@@ -12,6 +12,8 @@ void transpose_matrix(const float* source, Index source_stride, Index rows, Inde
 // The two must have one shape, and must not overlap.
 void copy(const Input& source, const Output& target);
 
+bool may_overlap(const Input& first, const Input& second);
+
 // Of an array with no gaps.
 void fill_with_zeros(const Output& target);
 

@@ -34,6 +34,7 @@ void gather(const Links& links, const Input& volumes, const Input& weight, const
   const float *values = source.data, *factors = filters.data;
   float* target = result.data;
   const auto visit = [=](Index pixel, Links::Neighbours neighbours) {
+    neighbours.fetch_later(values, channels);
     for_each_band(channels, [&](Index at, Index count, auto vectors) {
       Vector sums[vectors] = {};
       neighbours.for_each([&](Index linked, Index tap) {
@@ -71,10 +72,11 @@ void convolve_to_weight(const Input& output, const Input& input, const Windows& 
   const float *values = source.data, *grads = gradient.data;
   const auto add = [&](Range rows, float* sums) {
     links.for_each_pixel(rows, [=](Index pixel, Links::Neighbours neighbours) {
+      neighbours.fetch_later(values, channels);
       for_each_band(channels, [&](Index at, Index count, auto vectors) {
         Vector factors[vectors];
         for (int part = 0; part < vectors; ++part) {
-          factors[part] = load(grads + pixel * channels + at + part * lanes, count);
+          factors[part] = load_onward(grads + pixel * channels + at + part * lanes, count, 2048);
         }
         neighbours.for_each([&](Index linked, Index tap) {
           for (int part = 0; part < vectors; ++part) {

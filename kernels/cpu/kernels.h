@@ -1,5 +1,5 @@
 // The kernels that Python calls. Each checks its sizes, and accepts any strides. One that returns
-// an empty optional has declined, and leaves the call to the numpy form.
+// false or an empty optional has declined, and leaves the call to the numpy form.
 //
 // `mixed` rounds the operands of products to bfloat16. Images come back channels-last.
 #pragma once
@@ -23,7 +23,7 @@ struct Ufunc {
 };
 
 // copying.cpp
-Output row_major_copy(const Input& array);
+bool copy_over(const Output& target, const Input& source);
 
 // matmul.cpp
 MaybeOutput matmul(const Input& left, const Input& right, bool mixed);
@@ -53,8 +53,10 @@ Output window_means_gradient(const Input& grad, const Windows& windows, bool cou
 
 // pointwise.cpp
 MaybeOutput apply_ufunc(const Ufunc& ufunc, const Input& first, const MaybeInput& second);
+bool apply_ufunc_in_place(const Ufunc& ufunc, const Output& target, const Input& other);
 Output rounded_to_bfloat16(const Input& input);
 Output rectify(const Input& input);
+bool rectify_in_place(const Output& target);
 Output pass_where_positive(const Input& array, const Input& gate);
 Output hardtanh(const Input& input, float low, float high);
 Output hardtanh_gradient(const Input& grad, const Input& input, float low, float high);
@@ -109,7 +111,7 @@ MaybeOutput lookup_rows(const Input& table, const Labels& indices);
 Output lookup_rows_gradient(const Input& grad, const Labels& indices, Index rows,
                             std::optional<Index> skipped);
 
-// optimizers.cpp. These work in place, and return false to decline.
+// optimizers.cpp
 bool adam_update(const Output& parameter, const Input& grad, const Output& mean,
                  const Output& square, float step_size, float mean_rate, float square_rate,
                  float spread_scale, float eps, float coupled_decay, float kept_share);

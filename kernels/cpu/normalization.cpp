@@ -134,15 +134,18 @@ std::tuple<Output, Output> channel_moments(const Input& input) {
   const auto add = [&](Range share, double* totals) {
     const Scratch<float> scratch(3 * channels);
     float *means = scratch, *deviations = means + channels, *squares = deviations + channels;
-    for_each_block(share, rows_per_block, [&](Range block) {
+    const Index block_rows = std::clamp<Index>(
+        round_up(16384 / std::max<Index>(channels, 1), rows_together), 32, rows_per_block);
+    for_each_block(share, block_rows, [&](Range block) {
       std::fill_n(means, 3 * channels, 0.0f);
       add_rows(block, channels, means, [=](Index row, Index at, Index count) {
         return std::array{load(values + row * channels + at, count)};
       });
       for (Index at = 0; at < channels; ++at) means[at] /= block.size();
       add_rows(block, channels, deviations, [=](Index row, Index at, Index count) {
-        const Vector deviation =
-            load(values + row * channels + at, count) - load(means + at, count);
+        const Vector value =
+            load_onward(values + row * channels + at, count, block.size() * channels);
+        const Vector deviation = value - load(means + at, count);
         return std::array{deviation, deviation * deviation};
       });
       for (Index at = 0; at < channels; ++at) {
@@ -189,12 +192,13 @@ std::tuple<Output, Output, Output> normalize_channels_gradients(
   const Input means = vector_of(mean, channels);
   const ChannelScales scales(variance, weight, channels, eps);
   const float *values = source.data, *grads = gradient.data, *centers = means.data;
+  const Index distance = fetch_distance(channels);
   const auto deviation = [=](Index element, Index at, Index count) {
-    return load(values + element, count) - load(centers + at, count);
+    return load_onward(values + element, count, distance) - load(centers + at, count);
   };
   const auto add = [&](Range block, float* sums) {
     add_rows(block, channels, sums, [=](Index row, Index at, Index count) {
-      const Vector arriving = load(grads + row * channels + at, count);
+      const Vector arriving = load_onward(grads + row * channels + at, count, distance);
       return std::array{arriving * deviation(row * channels + at, at, count), arriving};
     });
   };

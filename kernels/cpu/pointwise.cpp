@@ -9,17 +9,22 @@ namespace {
 
 constexpr Index cheap = 1, costly = 4;
 
+template <class Function>
+void map_into(const float* source, const Output& result, Index cost, Function function) {
+  const auto visit = [=, target = result.data](Range range) {
+    for_each_vector(range, [=](Index at, Index count) {
+      store(target + at, function(load(source + at, count)), count);
+    });
+  };
+  parallel_for(result.size(), cost, visit, lanes);
+}
+
 // `function` of each element, in the layout of the input.
 template <class Function>
 Output map(const Input& input, Index cost, Function function) {
   const Input source = compact(input);
   const Output result = Output::empty(source);
-  const auto visit = [function, from = source.data, to = result.data](Range range) {
-    for_each_vector(range, [=](Index at, Index count) {
-      store(to + at, function(load(from + at, count)), count);
-    });
-  };
-  parallel_for(result.size(), cost, visit, lanes);
+  map_into(source.data, result, cost, function);
   return result;
 }
 
@@ -49,6 +54,35 @@ Vector gated_slope(Vector x, Vector inner, Vector inner_slope) {
   return (inner < 0 ? smaller : larger) + x * inner_slope * smaller * larger;
 }
 
+// Returns false, having written nothing, if the arrays run together too briefly to beat numpy.
+bool run_ufunc(const Ufunc& ufunc, Input (&operands)[2], const Output& result) {
+  const Dims& shape = result.shape;
+  Layout layouts[] = {result, result, result};
+  for (int each = 0; each < ufunc.inputs; ++each) {
+    Input& operand = operands[each];
+    layouts[each + 1] = operand.broadcast_to(shape);
+    if (operand.shape == shape && std::abs(Runs(layouts, each + 2).steps[each + 1]) > 1) {
+      layouts[each + 1] = operand = laid_out(operand, result);
+    }
+  }
+  const Runs runs(layouts, ufunc.inputs + 1);
+  if (runs.length < lanes) return false;
+
+  runs.for_each(cheap, [&](const Index* offsets, Index count) {
+    char* pointers[Runs::most_arrays];
+    Index steps[Runs::most_arrays];
+    for (int each = 0; each < ufunc.inputs; ++each) {
+      const float* start = operands[each].data + offsets[each + 1];
+      pointers[each] = reinterpret_cast<char*>(const_cast<float*>(start));
+      steps[each] = runs.steps[each + 1] * Index{sizeof(float)};
+    }
+    pointers[ufunc.inputs] = reinterpret_cast<char*>(result.data + offsets[0]);
+    steps[ufunc.inputs] = sizeof(float);
+    ufunc.loop(pointers, &count, steps, ufunc.data);
+  });
+  return true;
+}
+
 }  // namespace
 
 Output rounded_to_bfloat16(const Input& input) {
@@ -57,6 +91,12 @@ Output rounded_to_bfloat16(const Input& input) {
 
 Output rectify(const Input& input) {
   return map(input, cheap, [](Vector x) { return at_least(x, Vector{}); });
+}
+
+bool rectify_in_place(const Output& target) {
+  if (!target.matches(target.compacted())) return false;
+  map_into(target.data, target, cheap, [](Vector x) { return at_least(x, Vector{}); });
+  return true;
 }
 
 Output pass_where_positive(const Input& array, const Input& gate) {
@@ -119,30 +159,14 @@ MaybeOutput apply_ufunc(const Ufunc& ufunc, const Input& first, const MaybeInput
   const Dims shape = Layout::broadcast_shape(operands[0].shape, operands[1].shape);
   const Output result =
       Output::empty(shape == model.shape ? model.compacted() : Layout::row_major(shape));
-  Layout layouts[] = {result, result, result};
-  for (int each = 0; each < ufunc.inputs; ++each) {
-    Input& operand = operands[each];
-    layouts[each + 1] = operand.broadcast_to(shape);
-    if (operand.shape == shape && std::abs(Runs(layouts, each + 2).steps[each + 1]) > 1) {
-      layouts[each + 1] = operand = laid_out(operand, result);
-    }
-  }
-  const Runs runs(layouts, ufunc.inputs + 1);
-  if (runs.length < lanes) return std::nullopt;  // numpy is better at short runs
+  return run_ufunc(ufunc, operands, result) ? MaybeOutput(result) : std::nullopt;
+}
 
-  runs.for_each(cheap, [&](const Index* offsets, Index count) {
-    char* pointers[Runs::most_arrays];
-    Index steps[Runs::most_arrays];
-    for (int each = 0; each < ufunc.inputs; ++each) {
-      const float* start = operands[each].data + offsets[each + 1];
-      pointers[each] = reinterpret_cast<char*>(const_cast<float*>(start));
-      steps[each] = runs.steps[each + 1] * Index{sizeof(float)};
-    }
-    pointers[ufunc.inputs] = reinterpret_cast<char*>(result.data + offsets[0]);
-    steps[ufunc.inputs] = sizeof(float);
-    ufunc.loop(pointers, &count, steps, ufunc.data);
-  });
-  return result;
+bool apply_ufunc_in_place(const Ufunc& ufunc, const Output& target, const Input& other) {
+  require(ufunc.inputs == 2, "the ufunc takes another number of operands");
+  if (!target.matches(target.compacted()) || may_overlap(target, other)) return false;
+  Input operands[] = {target, other};
+  return run_ufunc(ufunc, operands, target);
 }
 
 }  // namespace typedtensor

@@ -88,8 +88,21 @@ void round_packed(float* packed, Index depth, Index width, Index stride, bool pa
   }
 }
 
-// Multiplies a piece whose right operand fits the workspace.
-void multiply_block(const Product& product, const Piece& block, bool is_first, Workspace& space) {
+// The part of a matrix that `pack` will read next, where that is a simple enough shape.
+Lookahead lookahead(const float* data, const Axis& depth_axis, Range depth, const Axis& across,
+                    Range range, Index total_depth) {
+  if (depth.size() <= 0 || range.size() <= 0) return {};
+  const float* start = data + depth_axis.offset(depth.start) + across.offset(range.start);
+  if (across.inner_stride() == 1) {
+    return {start, depth.size(), depth_axis.inner_stride(), range.size(), total_depth};
+  }
+  if (!depth_axis.is_contiguous()) return {};
+  return {start, range.size(), across.inner_stride(), depth.size(), total_depth};
+}
+
+// Multiplies a piece whose right operand fits the workspace. `next` will follow it.
+void multiply_block(const Product& product, const Piece& block, const Piece& next, bool is_first,
+                    Workspace& space) {
   const auto& [left, right, result, mixed, bias, accumulate] = product;
   const float* left_data = left.data + left.batch.offset(block.matrix);
   const float* right_data = right.data + right.batch.offset(block.matrix);
@@ -100,8 +113,9 @@ void multiply_block(const Product& product, const Piece& block, bool is_first, W
 
   const bool paired = mixed && has_bfloat16_instructions();
   // Packing pays when it is read often, or saves striding through the cache.
-  const bool packs_left =
-      mixed || (left.rows.inner_stride() == 1 && std::abs(left.columns.inner_stride()) > 4 * lanes);
+  const bool is_left_transposed = left.rows.inner_stride() == 1 && left.columns.inner_stride() > 1;
+  const bool packs_left = mixed || (is_left_transposed && (left.columns.inner_stride() % 128 == 0 ||
+                                                           left.columns.inner_stride() > 512));
   const bool packs_right =
       mixed || depth == 0 || !right.columns.is_contiguous() || !right.rows.is_regular() ||
       block.columns.size() % lanes != 0 ||
@@ -124,11 +138,28 @@ void multiply_block(const Product& product, const Piece& block, bool is_first, W
   tile.depth_offsets = packs_left ? space.packed_depths : space.left_depths;
   tile.right_stride = packs_right ? panel_stride : right.rows.inner_stride();
   tile.accumulate = accumulate || !is_first;
+  const Index panels = divide_up(block.columns.size(), tile_columns);
+  const Index to_next_left =
+      packs_left || is_left_transposed ? 0 : 2 * tile_rows * left.rows.inner_stride();
   const float* biases = bias && is_first ? bias + block.matrix * right.columns.size() : nullptr;
   for (Index start = block.rows.start; start < block.rows.stop; start += strip_rows) {
     const Range strip{start, std::min(start + strip_rows, block.rows.stop)};
     Index left_rows[strip_rows], result_rows[strip_rows];
     result.rows.list_offsets(strip, result_rows);
+    const Index strip_depth = divide_up(strip.size(), tile_rows) * panels * tile.depth;
+    const Index strips_left = divide_up(block.rows.stop - start, strip_rows);
+    // The next block of the right operand is fetched late, so as not to crowd out this one.
+    if (strips_left == std::min<Index>(2, divide_up(block.rows.size(), strip_rows))) {
+      const Index tiles_left = divide_up(block.rows.stop - start, tile_rows) * panels;
+      tile.ahead[0] = lookahead(right_data, right.rows, next.depth, right.columns, next.columns,
+                                tiles_left * tile.depth);
+    }
+    if (packs_left || is_left_transposed) {
+      const Index top = strips_left > 1 ? strip.stop : block.rows.start;
+      tile.ahead[1] =
+          lookahead(left_data, left.columns, strips_left > 1 ? block.depth : next.depth, left.rows,
+                    {top, std::min(top + strip_rows, block.rows.stop)}, strip_depth);
+    }
     if (packs_left) {
       pack(left_data, left.columns, space.left_depths, depth, left.rows, strip, space.left,
            strip_rows);
@@ -143,6 +174,7 @@ void multiply_block(const Product& product, const Piece& block, bool is_first, W
       }
       for_each_block(block.columns, tile_columns, [&](Range panel) {
         tile.columns = panel.size();
+        tile.to_next_left = panel.start == block.columns.start ? to_next_left : 0;
         tile.right =
             packs_right ? panel_at(panel.start) : right_data + space.right_depths[0] + panel.start;
         tile.bias = biases ? biases + panel.start : nullptr;
@@ -202,12 +234,15 @@ void multiply_piece(const Product& product, const Piece& piece) {
   const Index widest = block_floats / depth / tile_columns * tile_columns;
   const Index column_blocks = divide_up(piece.columns.size(), widest);
   Workspace& space = workspace();
-  for (Index across = 0; across < column_blocks; ++across) {
-    const Range columns = piece.columns.part(across, column_blocks, tile_columns);
-    for (Index down = 0; down < depth_blocks; ++down) {
-      const Piece block{piece.matrix, piece.rows, columns, piece.depth.part(down, depth_blocks)};
-      multiply_block(product, block, down == 0, space);
-    }
+  const Index blocks = column_blocks * depth_blocks;
+  const auto block = [&](Index number) {
+    if (number == blocks) return Piece{};
+    return Piece{piece.matrix, piece.rows,
+                 piece.columns.part(number / depth_blocks, column_blocks, tile_columns),
+                 piece.depth.part(number % depth_blocks, depth_blocks)};
+  };
+  for (Index number = 0; number < blocks; ++number) {
+    multiply_block(product, block(number), block(number + 1), number % depth_blocks == 0, space);
   }
 }
 

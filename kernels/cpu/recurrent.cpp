@@ -11,7 +11,8 @@ struct Units {
   Index row, width, at, count;
 
   // Arrays are row-major, with one stretch of `width` columns for each gate.
-  Vector read(const Input& array, Index gate = 0) const {
+  template <class T>
+  Vector read(const Array<T>& array, Index gate = 0) const {
     return load(array.data + row * array.shape[1] + gate * width + at, count);
   }
   Vector read_or_zero(const MaybeInput& array) const { return array ? read(*array) : Vector{}; }
@@ -20,14 +21,18 @@ struct Units {
   }
 };
 
-template <class Visit>
-void for_each_units(const Input& state, const Visit& visit) {
+// Several short passes overlap better in the processor than one long chain of dependent steps.
+template <class... Pass>
+void for_each_units(const Input& state, const Pass&... passes) {
   const Index width = state.shape[1];
   parallel_for(state.shape[0], 16 * width, [&](Range rows) {
-    for (Index row = rows.start; row < rows.stop; ++row) {
-      for_each_vector({0, width},
-                      [&](Index at, Index count) { visit(Units{row, width, at, count}); });
-    }
+    const auto run = [&](const auto& pass) {
+      for (Index row = rows.start; row < rows.stop; ++row) {
+        for_each_vector({0, width},
+                        [&](Index at, Index count) { pass(Units{row, width, at, count}); });
+      }
+    };
+    (run(passes), ...);
   });
 }
 
@@ -52,18 +57,24 @@ std::tuple<Output, Output, Output> lstm_gates(Input by_input, Input by_hidden, I
   cell = row_major(cell);
   const Output next_hidden = Output::empty(cell.shape), next_cell = Output::empty(cell.shape);
   const Output gates = Output::empty(by_input.shape);
-  for_each_units(cell, [&](Units units) {
-    Vector opened[4];
-    for (const LstmGate gate : {admit, keep, candidate, emit}) {
-      const Vector sum = units.read(by_input, gate) + units.read(by_hidden, gate);
-      opened[gate] = gate == candidate ? hyperbolic_tangent(sum) : sigmoid(sum);
-    }
-    const Vector next = opened[keep] * units.read(cell) + opened[admit] * opened[candidate];
-    for (const LstmGate gate : {admit, keep, candidate, emit})
-      units.write(gates, opened[gate], gate);
-    units.write(next_cell, next);
-    units.write(next_hidden, opened[emit] * hyperbolic_tangent(next));
-  });
+  for_each_units(
+      cell,
+      [&](Units units) {
+        const auto sum = [&](LstmGate gate) {
+          return units.read(by_input, gate) + units.read(by_hidden, gate);
+        };
+        const Vector admitted = sigmoid(sum(admit)), kept = sigmoid(sum(keep));
+        const Vector proposed = hyperbolic_tangent(sum(candidate)), emitted = sigmoid(sum(emit));
+        units.write(next_cell, kept * units.read(cell) + admitted * proposed);
+        units.write(gates, admitted, admit);
+        units.write(gates, kept, keep);
+        units.write(gates, proposed, candidate);
+        units.write(gates, emitted, emit);
+      },
+      [&](Units units) {
+        units.write(next_hidden,
+                    units.read(gates, emit) * hyperbolic_tangent(units.read(next_cell)));
+      });
   return {next_hidden, next_cell, gates};
 }
 

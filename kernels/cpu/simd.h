@@ -28,6 +28,14 @@ using LaneNumbers = std::make_integer_sequence<int, lanes>;
 
 constexpr float infinity = std::numeric_limits<float>::infinity();
 
+constexpr Index floats_per_line = 16;
+
+// Asks for a cache line to be brought near. The address need not be valid.
+inline void prefetch(const float* base, Index offset = 0) {
+  const auto address = reinterpret_cast<std::uintptr_t>(base) + offset * sizeof(float);
+  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);
+}
+
 inline Vector broadcast(float value) { return value - Vector{}; }
 
 template <int... Lane>
@@ -77,6 +85,12 @@ inline void store_part(float* target, Vector value, Index count) {
 // Touches at most `count` floats. The other lanes are zero.
 inline Vector load(const float* source, Index count) {
   return count >= lanes ? load(source) : load_part(source, count);
+}
+
+// The same, in a walk through memory that is too irregular for the processor to foresee.
+inline Vector load_onward(const float* source, Index count, Index distance) {
+  prefetch(source, distance);
+  return load(source, count);
 }
 
 inline void store(float* target, Vector value, Index count) {

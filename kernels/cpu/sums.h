@@ -10,7 +10,10 @@
 
 namespace typedtensor {
 
-constexpr Index rows_per_block = 128;
+constexpr Index rows_per_block = 128, rows_together = 8;
+
+// How far ahead of itself `add_rows` should fetch, in rows that are `stride` apart.
+inline Index fetch_distance(Index stride) { return std::max<Index>(rows_together * stride, 2048); }
 
 // Calls `add(rows, totals)` on all threads, each adding some of `rows` into `width` zeros of its
 // own, and returns the sum of those.
@@ -54,8 +57,7 @@ Output parallel_sums(Index rows, Index width, Index row_cost, const Add& add,
 // `at` goes to `sums[i * width + at]`.
 template <class Terms>
 void add_rows(Range rows, Index width, float* sums, const Terms& terms) {
-  constexpr Index together = 8;
-  for_each_block(rows, together, [&](Range group) {
+  for_each_block(rows, rows_together, [&](Range group) {
     for_each_vector({0, width}, [&](Index at, Index count) {
       auto partial = terms(group.start, at, count);
       for (Index row = group.start + 1; row < group.stop; ++row) {

@@ -33,18 +33,30 @@ void multiply_fixed(const Tile& tile) {
   }
 
   const float* right = tile.right;
-  for (Index k = 0; k < tile.depth; ++k, right += tile.right_stride) {
-    const Index offset = tile.depth_offsets[k];
-    Vector factors[Vectors];
-#pragma GCC unroll 4
-    for (int part = 0; part < Vectors; ++part) factors[part] = load(right + part * lanes);
+  for (Index k = 0; k < tile.depth;) {
+    if (tile.to_next_left) {
 #pragma GCC unroll 6
-    for (int row = 0; row < Rows; ++row) {
-#pragma GCC unroll 4
-      for (int part = 0; part < Vectors; ++part) {
-        sums[row][part] = Step::add_product(sums[row][part], left[row] + offset, factors[part]);
+      for (int row = 0; row < Rows; ++row) {
+        prefetch(left[row], tile.to_next_left + tile.depth_offsets[k]);
       }
     }
+    tile.ahead[0].step();
+    tile.ahead[1].step();
+    const Index stop = std::min(k + Lookahead::interval, tile.depth);
+    do {
+      const Index offset = tile.depth_offsets[k];
+      Vector factors[Vectors];
+#pragma GCC unroll 4
+      for (int part = 0; part < Vectors; ++part) factors[part] = load(right + part * lanes);
+#pragma GCC unroll 6
+      for (int row = 0; row < Rows; ++row) {
+#pragma GCC unroll 4
+        for (int part = 0; part < Vectors; ++part) {
+          sums[row][part] = Step::add_product(sums[row][part], left[row] + offset, factors[part]);
+        }
+      }
+      right += tile.right_stride;
+    } while (++k < stop);
   }
 
   const bool accumulate = tile.accumulate;

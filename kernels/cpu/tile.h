@@ -13,6 +13,36 @@ constexpr Index tile_vectors = 2;  // 16 registers
 #endif
 constexpr Index tile_columns = tile_vectors * lanes;
 
+// Memory that will be needed next, fetched a few lines at a time while tiles are multiplied.
+class Lookahead {
+ public:
+  // How much depth a tile covers between steps.
+  static constexpr Index interval = floats_per_line;
+
+  Lookahead() = default;
+  // `runs` stretches of `length` floats, spread over tiles whose depths add up to `total_depth`.
+  Lookahead(const float* start, Index runs, Index stride, Index length, Index total_depth)
+      : start_(start), stride_(stride), length_(length), runs_left_(runs) {
+    const Index lines = runs * divide_up(length, floats_per_line);
+    pace_ = std::min(interval, divide_up(lines * interval, std::max(total_depth, interval)));
+  }
+
+  void step() {
+    for (Index line = 0; line < pace_ && runs_left_ > 0; ++line) {
+      prefetch(start_, run_start_ + at_);
+      if ((at_ += floats_per_line) >= length_) {
+        at_ = 0;
+        run_start_ += stride_;
+        --runs_left_;
+      }
+    }
+  }
+
+ private:
+  const float* start_ = nullptr;
+  Index stride_ = 0, length_ = 0, runs_left_ = 0, pace_ = 0, run_start_ = 0, at_ = 0;
+};
+
 // result[row][column] = bias[column] + sum over k of
 //     left[row][depth_offsets[k]] * right[k * right_stride + column]
 //
@@ -27,6 +57,8 @@ struct Tile {
   float* result[tile_rows];
   const float* bias = nullptr;
   bool accumulate = false;  // add to the result
+  Index to_next_left = 0;   // how far on a later tile's left rows are, or 0 not to fetch them
+  mutable Lookahead ahead[2];
 };
 
 void multiply_tile(const Tile& tile);

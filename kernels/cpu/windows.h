@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "array.h"
+#include "simd.h"
 #include "threads.h"
 
 namespace typedtensor {
@@ -54,6 +55,15 @@ class Links {
     std::int32_t first_tap_or(std::int32_t none) const {
       const bool is_empty = first_row == last_row || first_column == last_column;
       return is_empty ? none : first_row->tap + first_column->tap;
+    }
+
+    // Fetches what the neighbours of a later pixel will add to these, in a channels-last array.
+    void fetch_later(const float* values, Index channels) const {
+      if (first_row == last_row || first_column == last_column) return;
+      const Index farthest = std::max(first_row->pixel, last_row[-1].pixel) + first_column->pixel;
+      for (Index at = 0; at < channels; at += floats_per_line) {
+        prefetch(values, farthest * channels + 2048 + at);
+      }
     }
 
     template <class Visit>

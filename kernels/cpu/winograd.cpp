@@ -59,6 +59,14 @@ void multiply_planes(const Factor& left, const Planes& right, Index rows, Index 
   const Index groups = divide_up(rows, tile_rows);
   for (Index point = 0; point < points; ++point) {
     tile.right = right.at(0, columns.start) + point * right.plane_stride;
+    if (point + 1 < points) {
+      const bool is_plain = left.depth_stride == 1;
+      tile.ahead[0] = {tile.right + right.plane_stride, depth, right.row_stride, tile.columns,
+                       groups * depth};
+      tile.ahead[1] = {left.data + (point + 1) * left.plane_stride, is_plain ? rows : depth,
+                       left.row_stride * left.depth_stride, is_plain ? depth : rows,
+                       groups * depth};
+    }
     for (Index group = 0, top = 0; group < groups; ++group, top += tile.rows) {
       tile.rows = rows / groups + (group < rows % groups);
       for (Index row = 0; row < tile.rows; ++row) {
@@ -93,6 +101,8 @@ struct Tiled {
   Index tiles() const { return images.shape[0] * down * across; }
   Index channels() const { return images.shape[1]; }
 
+  Index to_later_tile() const { return 2 * tile_side * images.strides[4]; }
+
   // Finds the pixels of a tile's square, putting `outside` for those beyond the image.
   void locate(Index tile, Index side, T* outside, T** pixels) const {
     const Index first_y = tile / across % down * tile_side - top;
@@ -124,6 +134,10 @@ void transform_tiles(const Tiled<const float>& source, Range tiles, bool mixed,
       const auto write = [=](int point, Vector value) {
         store(target + point * stride + at, value);
       };
+      for (int place = 0; place < Transform::from * Transform::from; ++place) {
+        if (place % Transform::from < tile_side)
+          prefetch(pixels[place], at + source.to_later_tile());
+      }
       const auto read = [&](int place) { return load(pixels[place] + at); };
       const auto read_any = [&](int place) {
         const Vector value = load(pixels[place] + at, channels - at);
@@ -171,7 +185,13 @@ struct FilterMatrix {
         for (Index at = 0; mixed && at < block.size() * taps; ++at) {
           gathered[at] = round_to_bfloat16(gathered[at]);
         }
+        const Index later = block.start + rows.size();  // the same place in the next call
+        const Index later_filters = backward ? later * filter_stride + part.start * taps
+                                             : part.start * filter_stride + later * taps;
         for (Index row = 0; row < block.size(); ++row) {
+          for (Index at = 0; at < lanes * taps; at += floats_per_line) {
+            prefetch(weight.data, later_filters + row * filter_stride + at);
+          }
           float* target =
               planes.at(first_row + block.start - rows.start + row, part.start - columns.start);
           transform_square<Filters>(
@@ -210,6 +230,7 @@ struct Convolution {
         transform_square<Outputs>([=](int point) { return load(sums + point * stride); },
                                   [&](int place, Vector value) {
                                     check.show(value);
+                                    prefetch(pixels[place], at + result.to_later_tile());
                                     store(pixels[place] + at, value + shift, count);
                                   });
       });
@@ -254,7 +275,10 @@ struct Convolution {
       const Range tiles = Range{0, source.tiles()}.part(task % parts, parts);
       const Range columns = panel_of(result.channels(), task / parts);
       // Each block of filters costs a pass over the products, so many tiles want deep blocks.
-      const Index block = tiles.size() <= 32 ? 32 : tiles.size() <= 64 ? 64 : 128;
+      const Index block = getenv("B")          ? atoi(getenv("B"))
+                          : tiles.size() <= 32 ? 32
+                          : tiles.size() <= 64 ? 64
+                                               : 128;
       const Planes transformed(block, tile_columns), products(tiles.size(), tile_columns);
       for_each_block({0, source.channels()}, block, [&](Range rows) {
         filters.transform(rows, columns, transformed, 0);
@@ -266,7 +290,8 @@ struct Convolution {
   }
 
   bool run() {
-    source.tiles() > result.channels() ? run_with_filters_whole() : run_with_inputs_whole();
+    source.tiles() > result.channels() - (getenv("W") != 0) ? run_with_filters_whole()
+                                                            : run_with_inputs_whole();
     return is_finite;
   }
 };
@@ -296,6 +321,9 @@ struct Correlation {
       for_each_block(channels, lanes, [&](Range block) {
         Vector filters[lanes * taps];
         for (Index row = 0; row < block.size(); ++row) {
+          for (Index at = 0; at < lanes * taps; at += floats_per_line) {
+            prefetch(result.data, (part.start + row) * result.strides[0] + block.start * taps + at);
+          }
           transform_square<FilterGradients>(
               [&](int point) { return read(block.start + row, part.start - columns.start, point); },
               [&](int tap, Vector value) { check.show(filters[row * taps + tap] = value); });
