@@ -71,11 +71,13 @@ def _walk(
                 continue
             if node.shape is not None:
                 gradient = gradient._conformed(node.shape, node.dtype)
-            if node in pending:
-                pending[node] = pending[node] + gradient
-            else:
+            if node not in pending:
                 pending[node] = gradient
                 heappush(queue, (node.order, node))
+            elif node.shape is None:
+                pending[node].absorb(gradient)
+            else:
+                pending[node] = pending[node] + gradient
         if not queue:
             return found
 

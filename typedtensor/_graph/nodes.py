@@ -91,8 +91,7 @@ class Node:
 class Bundle(dict[int, Gradient]):
     """The gradients of an op's results, by position. Those not reached are left out."""
 
-    def __add__(self, other: "Bundle") -> "Bundle":
-        total = Bundle(self)
+    def absorb(self, other: "Bundle") -> None:
+        """Add another in place: a copy for each of an op's results would take quadratic time."""
         for position, gradient in other.items():
-            total[position] = total[position] + gradient if position in total else gradient
-        return total
+            self[position] = self[position] + gradient if position in self else gradient

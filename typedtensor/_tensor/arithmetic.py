@@ -9,8 +9,16 @@ from typedtensor._backend.arrays import Array
 from typedtensor._rules import pointwise as rules
 from typedtensor._tensor.base import Tensor
 from typedtensor._tensor.dispatch import infer, op
-from typedtensor._tensor.elementwise import binary, conjugate, evaluate, unary, unchanged
-from typedtensor._tensor.recording import record
+from typedtensor._tensor.elementwise import (
+    Operand,
+    binary,
+    conjugate,
+    evaluate,
+    quick_operator,
+    unary,
+    unchanged,
+)
+from typedtensor._tensor.recording import Edge, record
 from typedtensor._tensor.signatures import promoted_op
 from typedtensor._typing import D, S
 
@@ -30,13 +38,26 @@ __all__ = [
 ]
 
 
+def _sum_edges(input: Operand, other: Operand) -> tuple[Edge, Edge]:
+    return (input, unchanged), (other, unchanged)
+
+
+def _difference_edges(input: Operand, other: Operand) -> tuple[Edge, Edge]:
+    return (input, unchanged), (other, neg)
+
+
+def _product_edges(input: Operand, other: Operand) -> tuple[Edge, Edge]:
+    return (
+        (input, lambda grad: grad * conjugate(other)),
+        (other, lambda grad: grad * conjugate(input)),
+    )
+
+
 @promoted_op
 def add(input: Tensor | complex, other: Tensor | complex, *, alpha: complex = 1) -> Tensor:
     """`input + alpha * other`."""
     if type(alpha) is int and alpha == 1:
-        return record(
-            binary(np.add, rules.add, input, other), (input, unchanged), (other, unchanged)
-        )
+        return record(binary(np.add, rules.add, input, other), *_sum_edges(input, other))
     dtype = infer(rules.add, input, other, alpha).dtype
     return record(
         evaluate(lambda left, right, scale: left + scale * right, dtype, input, other, alpha),
@@ -48,7 +69,7 @@ def add(input: Tensor | complex, other: Tensor | complex, *, alpha: complex = 1)
 def _difference(input: Tensor | complex, other: Tensor | complex, alpha: complex) -> Tensor:
     if type(alpha) is int and alpha == 1:
         return record(
-            binary(np.subtract, rules.sub, input, other), (input, unchanged), (other, neg)
+            binary(np.subtract, rules.sub, input, other), *_difference_edges(input, other)
         )
     dtype = infer(rules.sub, input, other, alpha).dtype
     return record(
@@ -75,11 +96,7 @@ def rsub(input: Tensor, other: Tensor | complex, *, alpha: complex = 1) -> Tenso
 @promoted_op
 def mul(input: Tensor | complex, other: Tensor | complex) -> Tensor:
     """The product of each pair of elements."""
-    return record(
-        binary(np.multiply, rules.promoted, input, other),
-        (input, lambda grad: grad * conjugate(other)),
-        (other, lambda grad: grad * conjugate(input)),
-    )
+    return record(binary(np.multiply, rules.promoted, input, other), *_product_edges(input, other))
 
 
 @op
@@ -159,11 +176,11 @@ class ArithmeticMethods:
     positive = positive
     sub = sub
     subtract = subtract
-    __add__ = add
-    __radd__ = add
-    __sub__ = sub
+    __add__ = quick_operator(add, np.add, _sum_edges)
+    __radd__ = __add__
+    __sub__ = quick_operator(sub, np.subtract, _difference_edges)
     __rsub__ = rsub
-    __mul__ = mul
-    __rmul__ = mul
+    __mul__ = quick_operator(mul, np.multiply, _product_edges)
+    __rmul__ = __mul__
     __neg__ = neg
     __pos__ = positive

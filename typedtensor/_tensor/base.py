@@ -26,6 +26,8 @@ class View:
     writes: int
     # Only a view taken by a recorded op can have its history rebuilt from its base's.
     origin: Literal["op", "no_grad", "Function"]
+    # The array and the key, if the view is a subscript.
+    subscript: tuple[Array, object] | None = None
 
 
 class TensorBase(Generic[D_co, S_co]):

@@ -1,10 +1,11 @@
 """The one point that every op passes, and the bridge from tensors to rules."""
 
 import contextvars
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache, partial, wraps
-from typing import Any, NamedTuple, TypeAlias, TypeVar, cast
+from types import NoneType
+from typing import Any, Final, NamedTuple, TypeAlias, TypeVar, cast
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from typedtensor._backend import cpu
 from typedtensor._rules.errors import OpError
 from typedtensor._rules.spec import Spec
 from typedtensor._tensor.base import Tensor
+from typedtensor._tensor.spellings import respelled
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -40,12 +42,17 @@ numpy_context.run(np.seterr, all="ignore")
 numpy_context.run(cpu.allocate_from_cache)
 
 
+def contexts_for(name: str) -> Callable[[], contextvars.Context]:
+    """What gives each call of an op a context to run in."""
+    context = numpy_context.copy()
+    context.run(current_op.set, name)
+    return context.copy
+
+
 def op(function: _Function) -> _Function:
     """Make a function an op: observed, named in its errors, and free of numpy's warnings."""
     name = function.__name__
-    context = numpy_context.copy()
-    context.run(current_op.set, name)
-    fresh_context = context.copy
+    fresh_context = contexts_for(name)
 
     def carry_out(call: Call) -> Any:
         return fresh_context().run(function, *call.args, **call.kwargs)
@@ -61,6 +68,10 @@ def op(function: _Function) -> _Function:
         except OpError as error:
             error.op = name  # the outermost op is the one that the user wrote
             raise
+        except TypeError:  # ops check their arguments before they write or draw anything
+            if (again := respelled(function, args, kwargs)) is None:
+                raise
+        return run(*again[0], **again[1])
 
     return cast("_Function", run)
 
@@ -98,11 +109,24 @@ def naming(name: str) -> Iterator[None]:
 
 def describe(value: Any) -> Any:
     """What a rule sees of a value: a Spec for a tensor, and a tuple for a list."""
-    if isinstance(value, Tensor):
-        return Spec(value._dtype, value._array.shape)
-    if isinstance(value, list) or type(value) is tuple:
-        return tuple(map(describe, value))
-    return value
+    return _described((value,))[0]
+
+
+_SEEN_AS_THEY_ARE: Final = frozenset({bool, int, float, str, NoneType})
+_new_tuple = tuple.__new__  # makes a Spec in half the time that its constructor takes
+
+
+def _described(values: Iterable[Any]) -> list[Any]:
+    described = []
+    for value in values:
+        if type(value) in _SEEN_AS_THEY_ARE:
+            pass
+        elif isinstance(value, Tensor):
+            value = _new_tuple(Spec, (value._dtype, value._array.shape))
+        elif type(value) is tuple or isinstance(value, list):
+            value = tuple(_described(value))
+        described.append(value)
+    return described
 
 
 @lru_cache(maxsize=8192, typed=True)
@@ -112,18 +136,23 @@ def _remembered(rule: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
 
 def infer(rule: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     """Ask a rule, or one of the rules' helpers, about real tensors. Raises what the rule raises."""
-    args = tuple(map(describe, args))
+    described = _described(args)
     if kwargs:
         kwargs = {name: describe(value) for name, value in kwargs.items()}
     try:
-        return _remembered(rule, *args, **kwargs)
+        return _remembered(rule, *described, **kwargs)
     except (TypeError, AttributeError):
         pass  # an argument cannot be hashed, or is of the wrong type: find out which
     try:
-        return rule(*args, **kwargs)
+        return rule(*described, **kwargs)
     except AttributeError as error:
         if not hasattr(Spec, error.name or ""):
             raise
-        raise TypeError(
-            f"{current_op.get()} needs a tensor, got {type(error.obj).__name__}"
-        ) from None
+        complaint = f"{current_op.get()} needs a tensor, got {type(error.obj).__name__}"
+    except TypeError as error:
+        if not str(error).endswith("got tuple"):
+            raise
+        complaint = str(error)
+    if list in map(type, args):  # which the rule saw as a tuple
+        complaint = complaint.replace("got tuple", "got list; convert it with tt.tensor")
+    raise TypeError(complaint)

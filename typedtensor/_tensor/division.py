@@ -19,10 +19,11 @@ from typedtensor._tensor.elementwise import (
     conjugate,
     evaluate,
     flat,
+    quick_operator,
     unary,
     unchanged,
 )
-from typedtensor._tensor.recording import from_result, record
+from typedtensor._tensor.recording import Edge, from_result, record
 from typedtensor._tensor.signatures import division_op, float_promoted_op, promoted_op
 
 __all__ = ["div", "divide", "floor_divide", "fmod", "reciprocal", "remainder", "true_divide"]
@@ -32,12 +33,16 @@ RoundingMode: TypeAlias = Literal["floor", "trunc"] | None
 _HALVES = (dtypes.float16, dtypes.bfloat16)
 
 
-def _quotient(dividend: Operand, divisor: Operand) -> Tensor:
-    return record(
-        binary(np.true_divide, rules.division, dividend, divisor),
+def _quotient_edges(dividend: Operand, divisor: Operand) -> tuple[Edge, Edge]:
+    return (
         (dividend, lambda grad: grad / conjugate(divisor)),
         (divisor, lambda grad: -grad * conjugate(dividend / divisor / divisor)),
     )
+
+
+def _quotient(dividend: Operand, divisor: Operand) -> Tensor:
+    values = binary(np.true_divide, rules.division, dividend, divisor)
+    return record(values, *_quotient_edges(dividend, divisor))
 
 
 def _whole_quotient(function: Callable[..., Any], dividend: Operand, divisor: Operand) -> Tensor:
@@ -145,7 +150,7 @@ class DivisionMethods:
     reciprocal = reciprocal
     remainder = remainder
     true_divide = true_divide
-    __truediv__ = true_divide
+    __truediv__ = quick_operator(true_divide, np.true_divide, _quotient_edges)
     __rtruediv__ = rdiv
     __floordiv__ = floor_divide
     __rfloordiv__ = rfloor_divide

@@ -1,20 +1,24 @@
 """The machinery beneath every op that works element by element."""
 
-from collections.abc import Callable
-from typing import Any, Final, TypeAlias, overload
+from collections.abc import Callable, Sequence
+from functools import wraps
+from typing import Any, Final, TypeAlias, TypeVar, cast, overload
 
 import numpy as np
 
 from typedtensor._backend import primitives
 from typedtensor._backend.arrays import NUMPY_DTYPE, Array, converted
+from typedtensor._graph.modes import mode
 from typedtensor._rules import dtypes, promotion
 from typedtensor._rules.dtypes import DTYPES, Complex, DType
 from typedtensor._rules.errors import DTypeError
 from typedtensor._rules.spec import Spec
-from typedtensor._tensor.base import Tensor
-from typedtensor._tensor.dispatch import infer
+from typedtensor._tensor.base import Tensor, wrap
+from typedtensor._tensor.dispatch import contexts_for, infer, observers
+from typedtensor._tensor.recording import Edge, attach
 
 Operand: TypeAlias = "Tensor | complex"
+_Op = TypeVar("_Op", bound=Callable[..., Any])
 
 # From this many elements on, a device is asked whether it can do better than numpy.
 _LARGE: Final = 1 << 15
@@ -102,6 +106,42 @@ def binary(function: np.ufunc, rule: Callable[..., Spec], input: Operand, other:
         reflected: Array = function(input, other._array)
         return reflected
     return compute(function, rule, input, other)
+
+
+def quick_operator(
+    general: _Op, function: np.ufunc, edges: Callable[[Operand, Operand], Sequence[Edge]]
+) -> _Op:
+    """An op as an operator, with a short cut for small tensors of one plain dtype.
+
+    For those, the calls on the way to `function` would cost more than it does.
+    """
+    fresh_context = contexts_for(general.__name__)
+
+    @wraps(general)
+    def run(input: Tensor, other: Any) -> Any:
+        left, dtype = input._array, input._dtype
+        if observers or dtype not in PLAIN or left.size >= _LARGE:
+            return general(input, other)
+        untracked = input._node is None and input._view is None
+        if type(other) is float or type(other) is int:
+            right = other
+        elif isinstance(other, Tensor) and other._dtype is dtype:
+            right = other._array
+            untracked = untracked and other._node is None and other._view is None
+        else:
+            return general(input, other)
+        context = fresh_context()
+        try:
+            result = wrap(context.run(function, left, right))
+        except ValueError:
+            pass  # the op has the words for it
+        else:
+            if not untracked and mode.recording:
+                context.run(attach, result, edges(input, other))
+            return result
+        return general(input, other)
+
+    return cast("_Op", run)
 
 
 @overload

@@ -1,14 +1,14 @@
 """Fused kernels: a device's fast stand-ins for functions that are composed of ops."""
 
 from collections.abc import Callable, Sequence
-from functools import wraps
+from functools import partial, wraps
 from typing import Any, TypeVar, cast
 
 from typedtensor._backend.kernels import fast_form
 from typedtensor._graph.engine import backpropagate
 from typedtensor._graph.modes import mode
-from typedtensor._tensor.base import Tensor, alias, wrap
-from typedtensor._tensor.recording import attach, node_of, record_jointly, tracked
+from typedtensor._tensor.base import Tensor, alias, storage_of, wrap
+from typedtensor._tensor.recording import attach, attach_jointly, node_of
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -30,15 +30,29 @@ def fusable(composed: _Function) -> _Function:
 
     @wraps(composed)
     def run(*args: Any) -> Any:
-        fast = fast_form(name, args[0]._array)
-        fused = fast and fast(*[arg._array if isinstance(arg, Tensor) else arg for arg in args])
-        if fused is None:
+        if (fast := fast_form(name, args[0]._array)) is None:
+            return composed(*args)
+        arrays, tensors, parents = [], [], []
+        for arg in args:  # one plain loop: for a small layer this costs more than the kernel
+            if isinstance(arg, Tensor):
+                tensors.append(arg)
+                parents.append(arg._node if arg._view is None else node_of(arg))
+                arg = arg._array
+            arrays.append(arg)
+        if (fused := fast(*arrays)) is None:
             return composed(*args)
         values, pullback = fused
-        results = tuple(map(wrap, _several(values)))
-        if tracked(*args):
-            _record(composed, args, results, pullback)
-        return results if isinstance(values, tuple) else results[0]
+        several = type(values) is tuple
+        results = tuple(map(wrap, values)) if several else (wrap(values),)
+        if any(parents) and mode.recording:
+            if getattr(pullback, "reads_results", False):
+                tensors += results
+            saved = []
+            for tensor in tensors:
+                storage = tensor._storage or storage_of(tensor)
+                saved.append((storage, storage.writes))
+            attach_jointly(results, parents, partial(_gradients, composed, args, pullback), saved)
+        return results if several else results[0]
 
     return cast("_Function", run)
 
@@ -47,25 +61,17 @@ def _several(values: Any) -> tuple[Any, ...]:
     return values if isinstance(values, tuple) else (values,)
 
 
-def _record(
+def _gradients(
     composed: Callable[..., Any],
-    args: tuple[Any, ...],
-    results: Sequence[Tensor],
+    args: Sequence[Any],
     pullback: Callable[..., Any],
-) -> None:
-    reads_results = getattr(pullback, "reads_results", False)
-    saved = (*args, *(alias(each._array, each) for each in results if reads_results))
-    count = len(args)
-
-    def gradients(
-        grads: Sequence[Tensor | None], needed: Sequence[bool]
-    ) -> Sequence[Tensor | None]:
-        if mode.recording:
-            return _differentiated(composed, saved[:count], grads, needed)
-        found = pullback(*[None if grad is None else grad._array for grad in grads], needed)
-        return _as_tensors(found, grads)
-
-    record_jointly(results, [arg for arg in args if isinstance(arg, Tensor)], gradients)
+    grads: Sequence[Tensor | None],
+    needed: Sequence[bool],
+) -> Sequence[Tensor | None]:
+    if mode.recording:
+        return _differentiated(composed, args, grads, needed)
+    found = pullback(*[None if grad is None else grad._array for grad in grads], needed)
+    return _as_tensors(found, grads)
 
 
 def _as_tensors(found: Sequence[Any], grads: Sequence[Tensor | None]) -> list[Tensor | None]:

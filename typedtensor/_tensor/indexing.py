@@ -11,12 +11,13 @@ import numpy as np
 
 from typedtensor._backend import devices, layouts
 from typedtensor._backend.arrays import Array
+from typedtensor._graph.modes import mode
 from typedtensor._rules import dtypes, shaping
 from typedtensor._rules import indexing as rules
 from typedtensor._rules.errors import DTypeError, ShapeError
 from typedtensor._rules.spec import Spec
 from typedtensor._tensor import selection
-from typedtensor._tensor.base import Tensor, wrap
+from typedtensor._tensor.base import Tensor, view_of, wrap
 from typedtensor._tensor.dispatch import describe, infer, op
 from typedtensor._tensor.views import record_view
 from typedtensor._typing import D
@@ -149,9 +150,13 @@ def index(input: Tensor[D], key: Key | tuple[Key, ...]) -> Tensor[D]:
     keys = key if type(key) is tuple else _keys_of(key)
     if (basic := _basic(keys)) is not None:
         try:
-            return selection.viewed(input, basic)
+            result = selection.viewed(input, basic)
         except IndexError:
             pass  # the rule has the words for it
+        else:
+            if result._view is not None and not isinstance(key, list):  # a list may change
+                result._view.subscript = (input._array, key)
+            return result
     keys = tuple([_normalised(each, input) for each in keys])
     _region(input, keys)
     if (basic := _basic(keys)) is not None:
@@ -185,9 +190,21 @@ def _place(
     return target, tuple(advanced), region
 
 
+def _is_there_already(input: Tensor, key: object, value: object) -> bool:
+    """Whether `value` is the view `input[key]`, which `input[key] += other` ends by assigning."""
+    view = view_of(value) if isinstance(value, Tensor) else None
+    if view is None or view.base is not input or view.subscript is None:
+        return False
+    array, taken_with = view.subscript
+    has_history = view.origin == "op" or not mode.recording
+    return array is input._array and taken_with is key and has_history
+
+
 @op
 def index_put_(input: Tensor, key: Key | tuple[Key, ...], value: Tensor | complex) -> None:
     """`input[key] = value`. Of repeated indices the last wins."""
+    if _is_there_already(input, key, value):
+        return
     target, checked, region = _place(input, _keys_of(key), value)
     fitted = infer(rules.assignable_to, region, value)
     if isinstance(value, Tensor):

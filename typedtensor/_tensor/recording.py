@@ -108,10 +108,18 @@ def record_jointly(
     `gradients` takes the gradient of each result (None if none arrived) and whether each input
     needs its own.
     """
-    if not tracked(*inputs):
-        return
+    if mode.recording and any(parents := list(map(node_of, inputs))):
+        attach_jointly(results, parents, gradients, saved_by(gradients))
+
+
+def attach_jointly(
+    results: Sequence[Tensor],
+    parents: Sequence[Node | None],
+    gradients: JointGradient,
+    saved: Saved,
+) -> None:
+    """`record_jointly`, for a caller that knows the inputs' nodes and what it saves."""
     name, first = current_op.get(), results[0]
-    parents, saved = list(map(node_of, inputs)), saved_by(gradients)
     if len(results) == 1 and isinstance(first._dtype, Inexact):
         first._node = Node(
             name,
