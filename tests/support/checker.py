@@ -11,6 +11,7 @@ ROOT = Path(__file__).parents[2]
 CONFIG = f"""\
 [mypy]
 strict = true
+show_traceback = true
 allow_redefinition = true
 mypy_path = {ROOT}, {ROOT / "stubs"}
 """

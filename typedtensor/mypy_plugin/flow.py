@@ -31,6 +31,14 @@ class Frame(NamedTuple):
     owner: Node
     block: nodes.Block
 
+    @property
+    def is_loop(self) -> bool:
+        """Whether the block may run many times."""
+        return (
+            isinstance(self.owner, nodes.ForStmt | nodes.WhileStmt)
+            and self.block is self.owner.body
+        )
+
 
 class Place(NamedTuple):
     """A statement, its number in source order, and the blocks around it."""
@@ -57,6 +65,11 @@ class Event(NamedTuple):
     place: Place
     source: Expression | None = None  # None where it cannot be followed
     unpacked_from: Expression | None = None  # the whole target, as `a, b` in `a, b = source`
+
+    @property
+    def rebinds(self) -> bool:
+        """Whether the target gets a new value, rather than a change to the one that it has."""
+        return self.kind in ("set", "augment")
 
 
 class Flow:
@@ -90,7 +103,7 @@ class Flow:
             return None
         events = self.events(name)
         earlier = [event for event in events if event.place.order < use.order]
-        starts = [i for i, event in enumerate(earlier) if event.kind in ("set", "augment")]
+        starts = [i for i, event in enumerate(earlier) if event.rebinds]
         since = earlier[starts[-1] :] if starts else earlier
         if starts and not since[0].place.precedes(use):
             return None
@@ -98,13 +111,17 @@ class Flow:
         depth = len(since[0].place.frames) if starts else 1
         for frame in use.frames[depth:]:
             for event in events[len(earlier) :]:
-                repeats = (
-                    isinstance(frame.owner, nodes.ForStmt | nodes.WhileStmt)
-                    and frame in event.place.frames
-                )
+                repeats = frame.is_loop and frame in event.place.frames
                 if event.kind != "escape" and (repeats or isinstance(frame.owner, nodes.FuncDef)):
                     return None
         return since
+
+    def origin(self, name: NameExpr) -> object:
+        """Equal for mentions of a variable that must see the same assignment."""
+        history = self.history(name)
+        if history is None:
+            return self.places.get(name, name)
+        return history[0].place if history and history[0].rebinds else None
 
     def is_changed(self, target: Expression) -> bool:
         """Whether the container in a variable or attribute has items added or replaced."""

@@ -1,5 +1,6 @@
 """The plugin class: it answers mypy's questions by name, and keeps the state between them."""
 
+import contextlib
 import hashlib
 from collections.abc import Callable
 from functools import partial
@@ -8,6 +9,7 @@ from typing import Any
 
 from mypy import nodes, operators
 from mypy.checker import TypeChecker
+from mypy.erasetype import erase_typevars
 from mypy.options import Options
 from mypy.plugin import (
     AnalyzeTypeContext,
@@ -117,7 +119,10 @@ class TensorPlugin(Plugin):
         self, before: Callable[[Notes, SignatureContext], CallableType], ctx: SignatureContext
     ) -> CallableType:
         notes = self._notes_for(ctx.api)
-        return ctx.default_signature if notes.defines_ops else before(notes, ctx)
+        if not notes.defines_ops:
+            with self._never_crashing():
+                return before(notes, ctx)
+        return ctx.default_signature
 
     def _after(self, route: Route) -> Callable[[FunctionContext | MethodContext], Type] | None:
         return route.after and partial(self._answer, route.after)
@@ -126,11 +131,19 @@ class TensorPlugin(Plugin):
         notes = self._notes_for(ctx.api)
         if notes.defines_ops:
             return ctx.default_return_type
-        call = Call(ctx, notes)
-        result = functions.as_expected_layer(call, after(call))
-        notes.answered.add(ctx.context)
-        variables.before_rebinding(notes, ctx.context, result)
-        return result
+        with self._never_crashing():
+            call = Call(ctx, notes)
+            result = functions.as_expected_layer(call, after(call))
+            notes.answered.add(ctx.context)
+            variables.before_rebinding(notes, ctx.context, result)
+            return result
+        return erase_typevars(ctx.default_return_type)
+
+    def _never_crashing(self) -> contextlib.suppress:
+        """A fault of the plugin's leaves a type unknown, unless mypy was asked for tracebacks."""
+        return (
+            contextlib.suppress() if self.options.show_traceback else contextlib.suppress(Exception)
+        )
 
     def get_function_signature_hook(self, fullname: str) -> Any:
         """Loosen a function's signature where the plugin will do the checking."""

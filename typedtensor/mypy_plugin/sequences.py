@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 
-from typedtensor._rules.dims import Dim
+from mypy import nodes
+
+from typedtensor._rules.dims import Dim, Unknown
 from typedtensor._rules.indexing import Slice
 from typedtensor.mypy_plugin import values
 from typedtensor.mypy_plugin.values import ANYTHING, Run, Value
@@ -30,13 +32,42 @@ def subscripted(items: Sequence[Value], key: Value) -> Value:
     return ANYTHING
 
 
-def unpacked(items: Sequence[Value], position: int, count: int, star: int | None) -> Value:
-    """What the target at `position`, of `count` targets, gets. `star` is where a `*rest` is."""
-    if position == star:
-        return subscripted(items, Slice(position, position + 1 - count or None))
-    from_the_end = star is not None and position > star
-    found = subscripted(items, position - count if from_the_end else position)
-    return subscripted(items, position - count) if found is ANYTHING and star is None else found
+def unpacked(value: Value, pattern: nodes.Expression, target: nodes.Expression) -> Value:
+    """What one target gets when a value is unpacked into a pattern that holds it."""
+    if pattern is target:
+        return value
+    if isinstance(pattern, nodes.StarExpr):
+        return unpacked(value, pattern.expr, target)
+    if isinstance(pattern, nodes.TupleExpr | nodes.ListExpr) and values.is_sequence(value):
+        for position, each in enumerate(pattern.items):
+            found = unpacked(_share(value, pattern.items, position), each, target)
+            if found is not ANYTHING:
+                return found
+    return ANYTHING
+
+
+def _share(items: Sequence[Value], targets: Sequence[nodes.Expression], position: int) -> Value:
+    from_the_end = position - len(targets)
+    stars = [i for i, each in enumerate(targets) if isinstance(each, nodes.StarExpr)]
+    if position in stars:
+        return subscripted(items, Slice(position, from_the_end + 1 or None))
+    if stars:
+        return subscripted(items, position if position < stars[0] else from_the_end)
+    found = subscripted(items, position)
+    return subscripted(items, from_the_end) if found is ANYTHING else found
+
+
+def grown(
+    items: tuple[Value, ...], added: tuple[Value, ...], times: Dim, *, in_loop: bool
+) -> tuple[Value, ...]:
+    """A list after a statement has added to it a number of times."""
+    if not in_loop or not added:
+        return items + repeated(added, times)
+    # Statements in one loop take turns, so their items make one run.
+    earlier = items[-1:] if items and isinstance(items[-1], Run) else ()
+    [run] = repeated((*earlier, *added), Unknown())
+    count = values.length(earlier) + values.length(added) * times
+    return (*items[: len(items) - len(earlier)], Run(run.item, count))
 
 
 def repeated(items: Sequence[Value], times: Dim) -> tuple[Value, ...]:

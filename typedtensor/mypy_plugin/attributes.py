@@ -1,0 +1,78 @@
+"""Finding what an attribute such as `self.head_width` was set to, in another method."""
+
+from mypy import nodes
+from mypy.maptype import map_instance_to_supertype
+from mypy.types import CallableType, Instance, Type
+
+from typedtensor._rules.dims import Symbol, Unknown, substituted, symbols_of
+from typedtensor.mypy_plugin import values
+from typedtensor.mypy_plugin.flow import Event, Flow, Place
+from typedtensor.mypy_plugin.reading import read_size
+from typedtensor.mypy_plugin.values import ANYTHING, Run, Value
+
+
+def definition(flow: Flow, info: nodes.TypeInfo, name: str) -> Event | nodes.Expression | None:
+    """The one assignment to an attribute, in `__init__`, or the one expression of a property."""
+    symbol = info.names[name]
+    if isinstance(symbol.node, nodes.Decorator) and symbol.node.func.is_property:
+        match [each for each in symbol.node.func.body.body if not _is_docstring(each)]:
+            case [nodes.ReturnStmt(expr=returned)]:
+                return returned
+    match [event for event in flow.attributes[name] if _may_concern(event, info)]:
+        case [Event(kind="set", place=Place(frames=(*_, frame))) as event] if symbol.implicit:
+            in_init = isinstance(frame.owner, nodes.FuncDef) and frame.owner.name == "__init__"
+            return event if in_init else None
+    return None
+
+
+def _is_docstring(statement: nodes.Statement) -> bool:
+    return isinstance(statement, nodes.ExpressionStmt) and isinstance(statement.expr, nodes.StrExpr)
+
+
+def _may_concern(event: Event, info: nodes.TypeInfo) -> bool:
+    """Whether an attribute that is set may be one of this class, and not just of that name."""
+    match event.target, event.place.functions:
+        case nodes.MemberExpr(expr=nodes.NameExpr(node=nodes.Var(is_self=True))), [*_, method] if (
+            method.info
+        ):
+            return info in method.info.mro or method.info in info.mro
+    return True
+
+
+def declared_type(flow: Flow, name: nodes.RefExpr, variable: nodes.Var) -> Type | None:
+    """A variable's type as annotated, which holds whether or not mypy has been through its code."""
+    if not (variable.is_argument and isinstance(name, nodes.NameExpr)):
+        return variable.type if variable.is_final or not variable.is_inferred else None
+    history = flow.history(name)
+    if history is None or any(event.rebinds for event in history):
+        return None
+    for function in flow.places[name].functions:
+        for position, argument in enumerate(function.arguments):
+            if argument.variable is not variable or argument.kind.is_star():
+                continue
+            if variable.is_self:
+                return Instance(function.info, list(function.info.defn.type_vars))
+            if isinstance(function.type, CallableType):
+                return function.type.arg_types[position]
+    return None
+
+
+def for_instance(value: Value, instance: Instance, info: nodes.TypeInfo) -> Value:
+    """Restate an attribute of a class in the sizes of one instance."""
+    args = map_instance_to_supertype(instance, info).args
+    pairs = zip(info.defn.type_vars, args, strict=False)
+    return _with_sizes(value, {Symbol(each.name, each): read_size(arg) for each, arg in pairs})
+
+
+def _with_sizes(value: Value, sizes: dict[Symbol, Value]) -> Value:
+    if isinstance(value, Run):
+        return Run(ANYTHING, _with_sizes(value.count, sizes))
+    if values.is_sequence(value):
+        return tuple(_with_sizes(each, sizes) for each in value)
+    if not values.is_size(value):
+        return value if isinstance(value, bool | float | str) else ANYTHING
+    # A TypeVar of `__init__` alone means nothing outside it. A named dim means the same anywhere.
+    local = [
+        s for s in symbols_of(value) if s not in sizes and not isinstance(s.identity, Instance)
+    ]
+    return Unknown() if local else substituted(value, sizes)
