@@ -1,0 +1,157 @@
+"""Export from end to end: trace, probe, check in ONNX Runtime, and only then write."""
+
+import inspect
+import os
+import re
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any, Final
+
+import numpy as np
+
+from typedtensor._extras import require
+from typedtensor._rules import dtypes
+from typedtensor._serialization._files import replacing
+from typedtensor.nn import Module
+from typedtensor.onnx._errors import ExportError, refusal
+from typedtensor.onnx._graph import Dims, Graph, Port
+from typedtensor.onnx._inputs import DynamicAxes, Inputs, axes_given, named, read_inputs
+from typedtensor.onnx._probing import RigidAxisError, other_runs
+from typedtensor.onnx._running import Run, trace
+from typedtensor.onnx._values import Varies
+
+# As shares of a result's largest magnitude. They allow for rounding that builds up over a deep model.
+_TOLERANCE: Final = 1e-3
+_FLOAT16_TOLERANCE: Final = 2e-2
+
+
+def export(
+    model: Module,
+    args: tuple[object, ...],
+    path: str | os.PathLike[str],
+    kwargs: Mapping[str, object],
+    method_name: str,
+    input_names: Sequence[str] | None,
+    output_names: Sequence[str] | None,
+    dynamic_axes: DynamicAxes | None,
+) -> None:
+    """Do what `typedtensor.onnx.export` says."""
+    require("onnx", "onnx")
+    require("onnxruntime", "onnx")
+    path, dynamic_axes = os.fspath(path), dynamic_axes or {}
+    if not isinstance(model, Module):
+        raise TypeError(f"export needs a module, got {type(model).__name__}")
+    if not isinstance(args, tuple):
+        raise TypeError(
+            f"export needs a tuple of arguments such as (x,), got {type(args).__name__}"
+        )
+    method = getattr(model, method_name, None)
+    if not callable(method):
+        raise ValueError(f"{type(model).__name__} has no method {method_name!r} to export")
+    method = method.forward if isinstance(method, Module) else method
+    arguments = inspect.signature(method).bind(*args, **kwargs)
+    inputs = read_inputs(model, method, arguments, input_names, dynamic_axes)
+    call = model if method_name == "forward" else getattr(model, method_name)  # so hooks run
+    runs = _runs(model, call, inputs)
+
+    example = runs[0]
+    sources = [Port(i.name, v, i.dims) for i, v in zip(inputs.each, example.inputs, strict=True)]
+    results = _results(runs, output_names, dynamic_axes)
+    names = [port.name for port in (*sources, *results)]
+    if unknown := dynamic_axes.keys() - set(names):
+        raise ValueError(f"dynamic_axes names {min(unknown)!r}, which is none of {names}")
+    contents = example.graph.serialized(type(model).__name__, sources, results)
+    _check(contents, runs, results)
+    with replacing(path) as file:
+        file.write(contents)
+
+
+def _runs(model: Module, call: Callable[..., Any], inputs: Inputs) -> list[Run]:
+    """The run of the example, and then the others that it is checked by."""
+    while True:
+        example = trace(model, call, inputs)
+        try:
+            return [example, *other_runs(example, partial(trace, model, call, inputs))]
+        except RigidAxisError as error:
+            if error.axis not in inputs.named_dims:
+                raise ExportError(*error.args) from None
+            size = inputs.sizes[error.axis]
+            warnings.warn(
+                f"{error.axis} is fixed at {size} in the file, as the model takes no other size",
+                stacklevel=4,
+            )
+            inputs.fix(error.axis)
+
+
+def _results(runs: list[Run], names: Sequence[str] | None, dynamic_axes: DynamicAxes) -> list[Port]:
+    example, ports = runs[0], []
+    defaults = [f"output.{n}" if n in example.feed else n for n in example.output_names]
+    for number, name in enumerate(named(defaults, names, "output")):
+        if name in example.feed:
+            raise ValueError(f"export got {name!r} as the name of both an input and an output")
+        dims = _dims(runs, number)
+        given = axes_given(name, dynamic_axes.get(name, ()), len(dims))
+        dims = tuple(given.get(position, dim) for position, dim in enumerate(dims))
+        ports.append(Port(name, example.outputs[number], dims))
+    return ports
+
+
+def _dims(runs: list[Run], number: int) -> Dims:
+    """Describe an output's dims by what they were in each run."""
+    if Varies.IN_SHAPE_WITH_DATA in runs[0].outputs[number].varies:
+        return (None,) * runs[0].expected[number].ndim
+    axes = {tuple(run.sizes[axis] for run in runs): axis for axis in runs[0].sizes}
+    seen = zip(*(run.expected[number].shape for run in runs), strict=True)
+    return tuple(sizes[0] if len(set(sizes)) == 1 else axes.get(sizes) for sizes in seen)
+
+
+def _check(contents: bytes, runs: list[Run], results: list[Port]) -> None:
+    """Refuse a file that is not valid, or that does not give the model's results."""
+    onnx, runtime, graph = require("onnx", "onnx"), require("onnxruntime", "onnx"), runs[0].graph
+    options = runtime.SessionOptions()
+    options.log_severity_level = 4  # what goes wrong is raised
+    options.intra_op_num_threads = 1
+    try:
+        onnx.checker.check_model(contents, full_check=True)
+        session = runtime.InferenceSession(contents, options, ["CPUExecutionProvider"])
+        answers = [session.run(None, run.feed) for run in runs]
+    except Exception as error:  # the errors of these libraries share no narrower base
+        raise _rejection(graph, error) from None
+    values = [*runs[0].outputs, *(v for node in graph.nodes for v in node.inputs if v is not None)]
+    is_rough = any(value.dtype is dtypes.float16 for value in values)
+    for run, answer in zip(runs, answers, strict=True):
+        for port, expected, found in zip(results, run.expected, answer, strict=True):
+            if gap := _gap(found, expected, _FLOAT16_TOLERANCE if is_rough else _TOLERANCE):
+                sizes = ", ".join(f"{axis}={size}" for axis, size in run.sizes.items())
+                raise refusal(
+                    f"cannot export this model, as ONNX Runtime's {port.name} {gap}"
+                    f"{sizes and f' at {sizes}'}. It is last computed here:",
+                    port.value.node.place,
+                )
+
+
+def _rejection(graph: Graph, error: Exception) -> ExportError:
+    words = set(re.findall(r"/\w+", str(error)))
+    pairs = zip(graph.nodes, graph.node_names(), strict=True)
+    node = next((node for node, name in pairs if name in words), None)
+    what = "this model" if node is None else f"the {node.op} that this line needs"
+    return refusal(
+        f"cannot export {what}, as ONNX Runtime cannot run it: {error}", node and node.place
+    )
+
+
+def _gap(found: Any, expected: Any, tolerance: float) -> str | None:
+    """How a result differs from the model's, if it does by more than rounding."""
+    if found.shape != expected.shape:
+        return f"has shape {found.shape} and the model's {expected.shape}"
+    if expected.dtype.kind == "f":
+        found, expected = found.astype(np.float64), expected.astype(np.float64)
+        # Numbers this large stand in for infinity, as in a mask, and say nothing of the scale.
+        scale = np.abs(expected[np.abs(expected) < 1e8]).max(initial=0.01)
+        close = np.isclose(found, expected, tolerance, tolerance * scale, equal_nan=True)
+    else:
+        close = found == expected
+    if close.all():
+        return None
+    return f"has {found[~close].flat[0]} where the model's has {expected[~close].flat[0]}"

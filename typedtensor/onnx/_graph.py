@@ -1,0 +1,126 @@
+"""A traced graph in order: comparing it with another, and writing it as an ONNX model."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any, Final, NamedTuple, TypeAlias
+
+import numpy as np
+
+import typedtensor
+from typedtensor._backend import devices
+from typedtensor._extras import require
+from typedtensor.onnx._errors import ExportError
+from typedtensor.onnx._values import ELEMENT_TYPES, Node, Value
+
+OPSET: Final = 20
+_IR_VERSION: Final = 9
+_LARGEST_FILE: Final = 2**31 - 2**24  # protobuf's limit, less room for the nodes
+
+# For each dim: its size, its name, or None if it has neither.
+Dims: TypeAlias = tuple[int | str | None, ...]
+
+
+class Port(NamedTuple):
+    """An input or an output of the file."""
+
+    name: str
+    value: Value
+    dims: Dims
+
+
+class Graph:
+    """The nodes that some values need, each after its inputs, with duplicates merged."""
+
+    def __init__(self, outputs: Sequence[Value]) -> None:
+        self.nodes: list[Node] = []
+        self._numbers: dict[Node, int] = {}
+        self._by_key: dict[Hashable, int] = {}
+        pending = [value.node for value in reversed(outputs)]
+        while pending:  # no recursion, as an unrolled loop is thousands of nodes deep
+            node = pending[-1]
+            missing = [v.node for v in node.inputs if v is not None and v.node not in self._numbers]
+            if missing:
+                pending += reversed(missing)
+            elif pending.pop() not in self._numbers:
+                self._numbers[node] = self._by_key.setdefault(self._key(node), len(self.nodes))
+                if self._numbers[node] == len(self.nodes):
+                    self.nodes.append(node)
+        self._outputs = [self._address(value) for value in outputs]
+
+    def _address(self, value: Value | None) -> tuple[int, int] | None:
+        return None if value is None else (self._numbers[value.node], value.index)
+
+    def _key(self, node: Node) -> Hashable:
+        if node.op == "Stored":
+            return id(node.attributes["array"])
+        if node.op == "Literal":
+            array = node.attributes["array"]
+            return array.dtype, array.shape, array.tobytes()
+        return node.op, node.outputs, *map(self._address, node.inputs), *node.attributes.items()
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Graph):
+            return NotImplemented
+        return self._by_key == other._by_key and self._outputs == other._outputs
+
+    def first_difference(self, other: "Graph") -> Node | None:
+        """This graph's first node that the other does not have in its place."""
+        pairs = zip(self.nodes, self._by_key, other._by_key, strict=False)
+        return next((node for node, mine, theirs in pairs if mine != theirs), None)
+
+    def node_names(self) -> list[str]:
+        """The names by which ONNX Runtime speaks of the nodes."""
+        return [f"/{node.op}_{number}" for number, node in enumerate(self.nodes)]
+
+    def serialized(self, title: str, inputs: Sequence[Port], outputs: Sequence[Port]) -> bytes:
+        """The bytes of the file."""
+        onnx = require("onnx", "onnx")
+        names = self._value_names(inputs, outputs)
+        operators, arrays = [], {}
+        for number, (node, label) in enumerate(zip(self.nodes, self.node_names(), strict=True)):
+            if "array" in node.attributes:
+                arrays[names[number, 0]] = devices.moved(node.attributes["array"], devices.CPU)
+            elif node.op != "Input":
+                sources = [names[self._address(value)] for value in node.inputs]
+                results = [names[number, index] for index in range(node.outputs)]
+                operators.append(
+                    onnx.helper.make_node(node.op, sources, results, label, **node.attributes)
+                )
+        for port in outputs:
+            if (name := names[self._address(port.value)]) != port.name:
+                operators.append(onnx.helper.make_node("Identity", [name], [port.name]))
+        if (size := sum(array.nbytes for array in arrays.values())) > _LARGEST_FILE:
+            raise ExportError(
+                f"cannot export {size / 2**30:.1f} GiB of weights, as an ONNX file holds 2 GiB"
+            )
+
+        def declared(port: Port) -> Any:
+            kind = ELEMENT_TYPES[port.value.dtype]
+            return onnx.helper.make_tensor_value_info(port.name, kind, port.dims)
+
+        weights = [onnx.numpy_helper.from_array(np.asarray(a), name) for name, a in arrays.items()]
+        model = onnx.helper.make_model(
+            onnx.helper.make_graph(
+                operators, title, [*map(declared, inputs)], [*map(declared, outputs)], weights
+            ),
+            opset_imports=[onnx.helper.make_opsetid("", OPSET)],
+            ir_version=_IR_VERSION,
+            producer_name="typedtensor",
+            producer_version=typedtensor.__version__,
+        )
+        contents: bytes = model.SerializeToString()
+        return contents
+
+    def _value_names(self, inputs: Sequence[Port], outputs: Sequence[Port]) -> Mapping[Any, str]:
+        names: dict[Any, str] = {None: ""}
+        ports = {port.name for port in (*inputs, *outputs)}
+        for number, (node, label) in enumerate(zip(self.nodes, self.node_names(), strict=True)):
+            own = node.attributes.get("name")
+            if node.op == "Stored" and own in ports:
+                own = f"{own}{label}"
+            for index in range(node.outputs):
+                names[number, index] = own or f"{label}:{index}"
+        for port in outputs:
+            address = self._address(port.value)
+            if names[address].startswith("/") and port.value.node.inputs:
+                names[address] = port.name
+        return names

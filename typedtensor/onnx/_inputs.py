@@ -1,0 +1,234 @@
+"""The file's inputs: their names, their dynamic axes, and examples at other sizes."""
+
+import inspect
+import sys
+import typing
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from types import SimpleNamespace, UnionType
+from typing import Any, NamedTuple, TypeAlias, TypeVar, TypeVarTuple, Union, get_args, get_origin
+
+import numpy as np
+
+from typedtensor._rules.dims import Dim, Symbol, Symbolic, substituted, symbols_of
+from typedtensor._rules.patterns import bare_symbol
+from typedtensor._tensor.base import Tensor
+from typedtensor._tensor.checking import _expanded, pattern_of
+from typedtensor._tensor.intake import from_numpy
+from typedtensor.nn import Module
+from typedtensor.onnx import _trees
+from typedtensor.onnx._errors import ExportError
+from typedtensor.onnx._graph import Dims
+from typedtensor.onnx._tracer import on_host
+
+DynamicAxes: TypeAlias = Mapping[str, Mapping[int, str] | Sequence[int]]
+Sizes: TypeAlias = Mapping[str, int]
+
+
+class Input(NamedTuple):
+    """A tensor among the arguments, with a size or a formula for each dim."""
+
+    name: str
+    example: Tensor
+    shape: tuple[Dim, ...]
+
+    @property
+    def dims(self) -> Dims:
+        """The dims as the file declares them."""
+        return tuple(dim if isinstance(dim, int) else str(dim) for dim in self.shape)
+
+    def at(self, sizes: Sizes) -> Tensor:
+        """Another example at other sizes, drawn from this one so that it is as valid."""
+        random = np.random.default_rng(0)
+        array = on_host(self.example)
+        known = {Symbol(name): size for name, size in sizes.items()}
+        shape = [typing.cast("int", substituted(dim, known)) for dim in self.shape]
+        if not array.size:
+            array = np.ones(shape, array.dtype)
+        elif array.ndim:
+            array = array[np.ix_(*map(np.resize, map(np.arange, array.shape), shape))]
+        if self.example._dtype.is_floating_point:
+            array = array * random.uniform(0.9, 1, shape).astype(array.dtype)
+        return from_numpy(np.array(array)).to(self.example.device)
+
+
+@dataclass
+class Inputs:
+    """A call's arguments, the inputs among them, and the example's size on each dynamic axis."""
+
+    arguments: inspect.BoundArguments
+    each: list[Input]
+    sizes: dict[str, int]
+    # Named dims, as against TypeVars, make no promise that the model takes any size.
+    named_dims: set[str]
+
+    def filled(self, tensors: Sequence[Tensor]) -> inspect.BoundArguments:
+        """The arguments with other tensors in the inputs' places."""
+        supply = iter(tensors)
+        filled = _trees.mapped(
+            lambda leaf: next(supply) if isinstance(leaf, Tensor) else leaf,
+            self.arguments.arguments,
+        )
+        return inspect.BoundArguments(self.arguments.signature, filled)
+
+    def fix(self, axis: str) -> None:
+        """Give an axis its size in the example for good."""
+        known = {Symbol(axis): self.sizes.pop(axis)}
+        self.each = [
+            each._replace(shape=tuple(substituted(dim, known) for dim in each.shape))
+            for each in self.each
+        ]
+
+
+def named(defaults: Sequence[str], given: Sequence[str] | None, kind: str) -> list[str]:
+    """The names of the inputs or of the outputs: those given, and then the default ones."""
+    if isinstance(given, str):
+        raise TypeError(f"export needs a list as {kind}_names, got {given!r}")
+    names = [*(given or ()), *defaults[len(given or ()) :]]
+    if len(names) > len(defaults):
+        raise ValueError(f"export got {len(names)} {kind}_names for {len(defaults)} {kind}s")
+    if len(set(names)) < len(names) or not all(names):
+        raise ValueError(f"export needs a distinct name for each {kind}, got {names}")
+    return names
+
+
+def axes_given(name: str, entry: Mapping[int, str] | Sequence[int], ndim: int) -> dict[int, str]:
+    """An entry of `dynamic_axes`, as a name for each position from the left."""
+    if not all(isinstance(position, int) and -ndim <= position < ndim for position in entry):
+        raise ValueError(f"dynamic_axes gives {entry} for {name}, which has {ndim} dims")
+    if isinstance(entry, Mapping):
+        return {position % ndim: axis for position, axis in entry.items()}
+    return {position % ndim: f"{name}_{position % ndim}" for position in entry}
+
+
+def read_inputs(
+    model: Module,
+    method: Callable[..., Any],
+    arguments: inspect.BoundArguments,
+    names: Sequence[str] | None,
+    dynamic_axes: DynamicAxes,
+) -> Inputs:
+    """Find the inputs, and their axes in `dynamic_axes` or else in their annotations."""
+    found = [each for each in _trees.leaves(arguments.arguments) if isinstance(each[1], Tensor)]
+    defaults = [".".join(map(str, path)) for path, _ in found]
+    # The model's own type parameters were settled when it was built.
+    settled = {
+        p.__name__ for cls in type(model).__mro__ for p in getattr(cls, "__parameters__", ())
+    }
+    inputs = Inputs(arguments, [], {}, set())
+    patterns: list[list[Dim]] = []
+    for name, (path, tensor) in zip(named(defaults, names, "input"), found, strict=True):
+        pattern: list[Dim] = list(tensor._array.shape)
+        if name in dynamic_axes:
+            for position, axis in axes_given(name, dynamic_axes[name], tensor.ndim).items():
+                pattern[position] = Symbolic.of(Symbol(axis))
+        else:
+            shape = _shape_in(_annotation(method, arguments, path[0]), arguments, path)
+            pattern = _pattern(shape, name, tensor)
+            inputs.named_dims.update(_named_dims(shape))
+        patterns.append(pattern)
+        inputs.each.append(Input(name, tensor, ()))
+    _solve(inputs, patterns, settled)
+    return inputs
+
+
+def _solve(inputs: Inputs, patterns: list[list[Dim]], settled: set[str]) -> None:
+    """Give each symbol its size in the example, and each input its shape."""
+    known: dict[Symbol, Dim] = {}
+    for each, pattern in zip(inputs.each, patterns, strict=True):
+        for dim, size in zip(pattern, each.example._array.shape, strict=True):
+            if symbol := bare_symbol(dim):
+                known.setdefault(symbol, size)
+    fixed = {symbol: size for symbol, size in known.items() if symbol.name in settled}
+    for number, (each, pattern) in enumerate(zip(inputs.each, patterns, strict=True)):
+        shape: list[Dim] = []
+        for dim, size in zip(pattern, each.example._array.shape, strict=True):
+            if not isinstance(dim, Symbolic) or {s.name for s in symbols_of(dim)} <= settled:
+                shape.append(size)
+                continue
+            if not symbols_of(dim) <= known.keys():  # such as 2*T, with T nowhere on its own
+                known.setdefault(symbol := Symbol(str(dim)), size)
+                dim = Symbolic.of(symbol)
+            if (expected := substituted(dim, known)) != size:
+                raise ValueError(f"export got {expected} for {dim}, and then {size} in {each.name}")
+            shape.append(substituted(dim, fixed))
+        inputs.each[number] = each._replace(shape=tuple(shape))
+    inputs.sizes = {s.name: typing.cast("int", n) for s, n in known.items() if s not in fixed}
+
+
+def _annotation(method: Callable[..., Any], arguments: inspect.BoundArguments, name: str) -> Any:
+    written = arguments.signature.parameters[name].annotation
+    function = inspect.unwrap(method)
+    owner = type(getattr(method, "__self__", None))
+    scopes = (*reversed(owner.__mro__), function)
+    variables = {p.__name__: p for each in scopes for p in getattr(each, "__type_params__", ())}
+    names = getattr(function, "__globals__", vars(sys.modules[owner.__module__]))
+    try:
+        holder = SimpleNamespace(__annotations__={name: written})
+        return typing.get_type_hints(holder, names, variables)[name]
+    except NameError as error:
+        raise ExportError(
+            f"cannot read the annotation of {name}, as {error} at run time; "
+            "import it, or give this input's dynamic_axes"
+        ) from None
+
+
+def _shape_in(annotation: Any, arguments: inspect.BoundArguments, path: tuple[Any, ...]) -> Any:
+    """The shape that a parameter's annotation gives to the tensor at `path`, or Any."""
+    parameter, value = arguments.signature.parameters[path[0]], arguments.arguments[path[0]]
+    if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
+        value, path = value[path[1]], path[1:]
+    for key in path[1:]:
+        annotation = _item_annotation(_alternative_for(value, annotation), key)
+        value = (_trees.children(value) or {})[key]
+    return (*get_args(_alternative_for(value, annotation)), Any, Any)[1]
+
+
+def _alternative_for(value: object, annotation: Any) -> Any:
+    annotation = _expanded(annotation)
+    origin = get_origin(annotation) or annotation
+    if origin in (Union, UnionType):
+        members = (_alternative_for(value, member) for member in get_args(annotation))
+        return next((member for member in members if member is not Any), Any)
+    if typing.is_typeddict(origin):
+        return annotation if isinstance(value, dict) else Any
+    if not isinstance(origin, type) or origin is Any or getattr(origin, "_is_protocol", False):
+        return Any
+    return annotation if isinstance(value, origin) else Any
+
+
+def _item_annotation(container: Any, key: object) -> Any:
+    cls, args = get_origin(container) or container, get_args(container)
+    if isinstance(key, str) and key in getattr(cls, "__annotations__", ()):
+        field = typing.get_type_hints(cls)[key]
+        given = dict(zip(getattr(cls, "__parameters__", ()), args, strict=False))
+        variables = getattr(field, "__parameters__", ()) if get_args(field) else ()
+        return field[tuple(given.get(v, v) for v in variables)] if variables else field
+    if cls is tuple and isinstance(key, int) and args:
+        return args[0] if args[-1] is ... or key >= len(args) else args[key]
+    return args[-1] if args else Any
+
+
+def _pattern(shape: Any, name: str, tensor: Tensor) -> list[Dim]:
+    pattern, sizes = pattern_of(shape), tensor._array.shape
+    dims = [dim for dim in pattern if dim is not ...]
+    spare = len(sizes) - len(dims)
+    if spare < 0 or (spare and ... not in pattern):
+        raise ValueError(f"{name} is annotated with {len(dims)} dims, but has shape {sizes}")
+    if spare:
+        gap = pattern.index(...)
+        run = next(
+            (p for p in getattr(shape, "__parameters__", ()) if type(p) is TypeVarTuple), None
+        )
+        dims[gap:gap] = [
+            sizes[gap + i] if run is None else Symbolic.of(Symbol(f"{run.__name__}_{i}"))
+            for i in range(spare)
+        ]
+    return dims
+
+
+def _named_dims(annotation: Any) -> Iterator[str]:
+    if not isinstance(annotation, TypeVar) and not get_args(annotation):
+        yield getattr(annotation, "__name__", "")
+    for argument in get_args(annotation):
+        yield from _named_dims(argument)

@@ -1,0 +1,14 @@
+"""The ONNX form of each op."""
+
+from typedtensor.onnx._lowerings import (  # noqa: F401 - importing them registers them
+    creation,
+    indexing,
+    layers,
+    pointwise,
+    reductions,
+    shaping,
+    windows,
+)
+from typedtensor.onnx._lowerings.registry import COMPOSED, LOWERINGS, Lowering
+
+__all__ = ["COMPOSED", "LOWERINGS", "Lowering"]

@@ -1,0 +1,108 @@
+"""The recurrent layers, which are exported whole so that a sequence's length can be dynamic."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, Final, Protocol
+
+from typedtensor._rules import dtypes
+from typedtensor._tensor.base import Tensor
+from typedtensor.nn import GRU, LSTM, GRUCell, LSTMCell, Module
+from typedtensor.onnx._lowerings.registry import Lowering
+from typedtensor.onnx._lowerings.shaping import sliced
+from typedtensor.onnx._values import (
+    Value,
+    dim_of,
+    node,
+    nodes,
+    reshaped,
+    squeezed,
+    transposed,
+    unsqueezed,
+    widened,
+)
+
+# For each of ONNX's gates, in its order: that gate's place in our weights.
+_GATES: Final = {"LSTM": (0, 3, 1, 2), "GRU": (1, 0, 2)}
+
+
+class _Tracer(Protocol):
+    def apply(self, lowering: Lowering, forward: Callable[..., Any], **given: Any) -> Any: ...
+
+
+def traced_forward(module: Module, tracer: _Tracer) -> Callable[..., Any] | None:
+    """What is to stand in for a recurrent layer's `forward` while it is traced."""
+    if not isinstance(module, GRU | GRUCell | LSTM | LSTMCell):
+        return None
+    if type(module).forward not in (GRU.forward, GRUCell.forward, LSTM.forward, LSTMCell.forward):
+        return None
+    layer, forward = module, module.forward
+
+    def stand_in(input: Tensor, hx: Any = None) -> Any:
+        is_cell = isinstance(layer, GRUCell | LSTMCell)
+        # ONNX has no projections, and ONNX Runtime no recurrence in float64: those are unrolled.
+        if is_cell or getattr(layer, "proj_size", 0) or input._dtype is dtypes.float64:
+            return forward(input, _zero_state(layer, input) if hx is None else hx)
+        weights = dict(layer.named_parameters(recurse=False))
+        lowering = partial(_layers, layer)
+        return tracer.apply(
+            lowering,
+            lambda input, hx, weights: forward(input, hx),
+            input=input,
+            hx=hx,
+            weights=weights,
+        )
+
+    return stand_in
+
+
+def _zero_state(layer: Any, input: Tensor) -> Any:
+    """The state that a layer starts from, in a shape that follows the input's."""
+    if isinstance(layer, GRUCell | LSTMCell):
+        leading = input.shape[:-1]
+    else:
+        batch = (input.shape[0 if layer.batch_first else 1],) if input.ndim == 3 else ()
+        leading = (layer.num_layers * (1 + layer.bidirectional), *batch)
+    h = input.new_zeros(*leading, getattr(layer, "proj_size", 0) or layer.hidden_size)
+    return (
+        h if isinstance(layer, GRU | GRUCell) else (h, input.new_zeros(*leading, layer.hidden_size))
+    )
+
+
+def _layers(layer: Any, input: Value, hx: Any, weights: dict[str, Value]) -> list[Value]:
+    """The output, and then each part of the last state."""
+    op, count = ("LSTM", 2) if isinstance(layer, LSTM) else ("GRU", 1)
+    directions = ["", "_reverse"][: 1 + layer.bidirectional]
+    options: dict[str, Any] = {"hidden_size": layer.hidden_size}
+    options["direction"] = "bidirectional" if layer.bidirectional else "forward"
+    if op == "GRU":
+        options["linear_before_reset"] = 1
+
+    def stacked(name: str, level: int) -> Value:
+        parts = [weights[f"{name}_l{level}{suffix}"] for suffix in directions]
+        return node("Concat", *(unsqueezed(_reordered(each, op), 0) for each in parts), axis=0)
+
+    is_batch = input.ndim == 3
+    order = [1, 0, 2] if is_batch and layer.batch_first else [0, 1, 2]
+    x = transposed(widened(input), order) if is_batch else unsqueezed(widened(input), 1)
+    starts = [] if hx is None else [hx] if isinstance(hx, Value) else hx
+    starts = [widened(each) if is_batch else unsqueezed(widened(each), 1) for each in starts]
+    ends: list[Sequence[Value]] = []
+    for level in range(layer.num_layers):
+        matrices = (stacked("weight_ih", level), stacked("weight_hh", level))
+        bias = None
+        if layer.bias:
+            bias = node("Concat", stacked("bias_ih", level), stacked("bias_hh", level), axis=1)
+        first = level * len(directions)
+        state = [sliced(each, 0, first, first + len(directions)) for each in starts]
+        steps, *end = nodes(1 + count, op, x, *matrices, bias, None, *state, **options)
+        shape = [dim_of(x, 0), dim_of(x, 1), len(directions) * layer.hidden_size]
+        x = reshaped(transposed(steps, [0, 2, 1, 3]), shape)
+        ends.append(end)
+    last = [node("Concat", *parts, axis=0) for parts in zip(*ends, strict=True)]
+    return [transposed(x, order), *last] if is_batch else [squeezed(v, 1) for v in (x, *last)]
+
+
+def _reordered(weight: Value, op: str) -> Value:
+    count = len(_GATES[op])
+    gates = nodes(count, "Split", widened(weight), axis=0, num_outputs=count)
+    return node("Concat", *(gates[place] for place in _GATES[op]), axis=0)

@@ -1,0 +1,214 @@
+"""Convolution, pooling, padding and resizing."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any, Final
+
+from typedtensor._rules import dtypes
+from typedtensor.onnx._errors import Unsupported
+from typedtensor.onnx._lowerings.reductions import reduced
+from typedtensor.onnx._lowerings.registry import lowers
+from typedtensor.onnx._lowerings.shaping import listed
+from typedtensor.onnx._sizes import Size
+from typedtensor.onnx._values import (
+    Value,
+    as_value,
+    counting,
+    dim_of,
+    node,
+    nodes,
+    squeezed,
+    unsqueezed,
+    vector,
+    where,
+    widened,
+)
+
+_RANKS: Final = (1, 2, 3)
+
+
+def _per_dim(value: Any, rank: int) -> tuple[int, ...]:
+    values = tuple(map(int, listed(value)))
+    return values * (rank // len(values))
+
+
+def _in_a_batch(input: Value, rank: int, apply: Callable[[Value], Value]) -> Value:
+    """ONNX's windows need the dim for the batch, which ours can do without."""
+    x = widened(input)
+    return apply(x) if input.ndim == rank + 2 else squeezed(apply(unsqueezed(x, 0)), 0)
+
+
+@lowers(*(f"conv{rank}d" for rank in _RANKS))
+@lowers(*(f"conv_transpose{rank}d" for rank in _RANKS))
+def convolution(
+    input: Value,
+    weight: Value,
+    bias: Value | None,
+    stride: Any,
+    padding: Any,
+    dilation: Any,
+    groups: int,
+    output_padding: Any = None,
+) -> Value:
+    rank = weight.ndim - 2
+    dilations = _per_dim(dilation, rank)
+    options: dict[str, Any] = {"strides": _per_dim(stride, rank), "dilations": dilations}
+    if padding == "same":
+        totals = [gap * (int(n) - 1) for gap, n in zip(dilations, weight.shape[2:], strict=True)]
+        options["pads"] = (*(n // 2 for n in totals), *(n - n // 2 for n in totals))
+    elif padding != "valid":
+        options["pads"] = _per_dim(padding, rank) * 2
+    if output_padding is not None:
+        options["output_padding"] = _per_dim(output_padding, rank)
+    op = "Conv" if output_padding is None else "ConvTranspose"
+    weights = (widened(weight), None if bias is None else widened(bias))
+    return _in_a_batch(input, rank, lambda x: node(op, x, *weights, group=int(groups), **options))
+
+
+def _window(rank: int, kernel: Any, stride: Any, padding: Any, ceil_mode: bool) -> dict[str, Any]:
+    return {
+        "kernel_shape": _per_dim(kernel, rank),
+        "strides": _per_dim(stride or kernel, rank),
+        "pads": _per_dim(padding, rank) * 2,
+        "ceil_mode": int(ceil_mode),
+    }
+
+
+def _max_pool(rank: int) -> Callable[..., Any]:
+    def lowering(
+        input: Value,
+        kernel_size: Any,
+        stride: Any,
+        padding: Any,
+        dilation: Any,
+        ceil_mode: bool,
+        return_indices: bool,
+    ) -> Value | list[Value]:
+        options = _window(rank, kernel_size, stride, padding, ceil_mode)
+        options["dilations"] = _per_dim(dilation, rank)
+        if not input.dtype.is_floating_point:
+            raise Unsupported("of integers")
+        if not return_indices:
+            return _in_a_batch(input, rank, lambda x: node("MaxPool", x, **options))
+
+        def output(number: int) -> Value:
+            return _in_a_batch(input, rank, lambda x: nodes(2, "MaxPool", x, **options)[number])
+
+        # ONNX counts places through the whole tensor, and we within each channel.
+        return [output(0), replace(output(1), dtype=dtypes.int64) % math.prod(input.shape[-rank:])]
+
+    return lowering
+
+
+def _avg_pool(rank: int) -> Callable[..., Value]:
+    def lowering(
+        input: Value,
+        kernel_size: Any,
+        stride: Any,
+        padding: Any,
+        ceil_mode: bool,
+        count_include_pad: bool,
+        divisor_override: int | None = None,
+    ) -> Value:
+        if not input.dtype.is_floating_point:
+            raise Unsupported("of integers")
+        if divisor_override is not None:
+            raise Unsupported("with divisor_override")
+        if _covers(input, rank, kernel_size) and not any(_per_dim(padding, rank)):
+            return _adaptive(input, rank, 1, "Mean")
+        options = _window(rank, kernel_size, stride, padding, ceil_mode)
+        options["count_include_pad"] = int(count_include_pad)
+        return _in_a_batch(input, rank, lambda x: node("AveragePool", x, **options))
+
+    return lowering
+
+
+def _covers(input: Value, rank: int, kernel: Any) -> bool:
+    """Whether a kernel follows the input's own sizes, as in `avg_pool2d(x, x.shape[2:])`."""
+    sizes = listed(kernel)
+    pairs = zip(sizes * (rank // len(sizes)), input.shape[-rank:], strict=True)
+    return any(isinstance(each, Size) for each in sizes) and all(a == b for a, b in pairs)
+
+
+def _adaptive(input: Value, rank: int, output_size: Any, op: str) -> Value:
+    counts, x = listed(output_size), widened(input)
+    axes = range(input.ndim - rank, input.ndim)
+    if all(type(count) is int and count == 1 for count in counts):
+        return reduced(op, x, axes, keepdim=True)
+    for axis, count in zip(axes, counts * (rank // len(counts)), strict=True):
+        if count is None:
+            continue
+        size, steps = dim_of(x, axis), unsqueezed(counting(count), 1)
+        starts, ends = steps * size / count, ((steps + 1) * size + count - 1) / count
+        # Windows differ in width. The narrower ones repeat their last element to fill a row.
+        places = starts + counting(reduced("Max", ends - starts, None))
+        windows = node("Gather", x, node("Min", places, ends - 1), axis=axis)
+        if op == "Mean":
+            trailing = range(2, input.ndim - axis + 1)
+            widths = unsqueezed(ends - starts, *trailing)
+            windows = where(unsqueezed(places < ends, *trailing), windows / widths, 0)
+        x = reduced("Sum" if op == "Mean" else op, windows, axis + 1)
+    return x
+
+
+def _adaptive_pool(rank: int, op: str) -> Callable[..., Value]:
+    def lowering(input: Value, output_size: Any, return_indices: bool = False) -> Value:
+        if return_indices:
+            raise Unsupported("with return_indices")
+        return _adaptive(input, rank, output_size, op)
+
+    return lowering
+
+
+for _rank in _RANKS:
+    lowers(f"max_pool{_rank}d")(_max_pool(_rank))
+    lowers(f"avg_pool{_rank}d")(_avg_pool(_rank))
+    lowers(f"adaptive_avg_pool{_rank}d")(_adaptive_pool(_rank, "Mean"))
+    lowers(f"adaptive_max_pool{_rank}d")(_adaptive_pool(_rank, "Max"))
+
+
+@lowers("pad")
+def padded(input: Value, pad: Sequence[int], mode: str, value: float | None) -> Value:
+    x, untouched = widened(input), [0] * (input.ndim - len(pad) // 2)
+    margins = vector([*untouched, *pad[-2::-2], *untouched, *pad[::-2]])
+    if mode == "constant":
+        return node("Pad", x, margins, as_value(0 if value is None else value, x.dtype))
+    return node("Pad", x, margins, mode={"replicate": "edge", "circular": "wrap"}.get(mode, mode))
+
+
+@lowers()
+def interpolate(
+    input: Value,
+    size: Any,
+    scale_factor: Any,
+    mode: str,
+    align_corners: bool | None,
+    recompute_scale_factor: bool | None,
+    antialias: bool,
+) -> Value:
+    if antialias:
+        raise Unsupported("with antialias")
+    rank, given = input.ndim - 2, listed(scale_factor if size is None else size)
+    counts = given = given * (rank // len(given))
+    if size is None:
+        counts = [math.floor(n * by) for n, by in zip(input.shape[2:], given, strict=True)]
+    if mode == "area":
+        return _adaptive(input, rank, counts, "Mean")
+    options = {
+        "mode": {"bicubic": "cubic"}.get(mode, "nearest" if "nearest" in mode else "linear"),
+        "nearest_mode": "floor" if mode == "nearest" else "round_prefer_ceil",
+        "coordinate_transformation_mode": (
+            "align_corners"
+            if align_corners
+            else "asymmetric"
+            if mode == "nearest"
+            else "half_pixel"
+        ),
+    }
+    if size is None and not recompute_scale_factor and not align_corners:
+        target: list[Value | None] = [vector([1, 1, *given], dtypes.float32)]
+    else:
+        target = [None, vector([*input.shape[:2], *counts])]
+    x = widened(input) if input.dtype.is_floating_point else input
+    return node("Resize", x, None, *target, dtype=None, **options)

@@ -1,0 +1,159 @@
+"""Finding out whether a trace holds beyond its example.
+
+The model is traced again on other data and at other sizes, and must give the very same graph.
+Sizes that the model itself refuses are its limits, and are passed over.
+"""
+
+import itertools
+import math
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from typing import Final
+
+from typedtensor.onnx._errors import ExportError, place_of, refusal
+from typedtensor.onnx._inputs import Sizes
+from typedtensor.onnx._running import Run
+from typedtensor.onnx._sizes import Decision, dims_in, recomputed
+
+# How far to look for a size at which a comparison would go the other way, and how far to run.
+_NEARBY: Final = 1024
+_FAR: Final = [2**power + 1 for power in range(10, 31)]
+_MOST_ELEMENTS: Final = 2**24
+
+
+class RigidAxisError(ExportError):
+    """The model takes no other size of an axis than the example's."""
+
+    axis: str
+
+
+def other_runs(example: Run, trace: Callable[[Sizes], Run]) -> list[Run]:
+    """Runs on other data and other sizes, each of which gave the example's graph."""
+    prober = _Prober(example, trace)
+    runs = prober.first_accepted(None, [0])
+    for axis, size in example.sizes.items():
+        steps = (1, 2, 4, 8, 16, 32)
+        larger = [2 * size + 1 - size % 2, 2 * size, *(size + step for step in steps)]
+        smaller = [size // 2, *(size - step for step in steps)]
+        found = prober.first_accepted(axis, larger) + prober.first_accepted(axis, smaller)
+        if not found:
+            raise prober.rigid(axis)
+        runs += found + prober.at_turning_points(axis, found[0])
+    return runs
+
+
+class _Prober:
+    def __init__(self, example: Run, trace: Callable[[Sizes], Run]) -> None:
+        self._example, self._trace = example, trace
+        self._tried: set[tuple[str | None, int]] = set(example.sizes.items())
+        self._objections: dict[str | None, tuple[int, Exception]] = {}
+
+    def first_accepted(self, axis: str | None, candidates: Iterable[int]) -> list[Run]:
+        """The run at the first new size that the model takes, if any. No axis means new data."""
+        for size in candidates:
+            if (axis, size) in self._tried or (axis is not None and size < 1):
+                continue
+            self._tried.add((axis, size))
+            try:
+                run = self._trace({**self._example.sizes, **({axis: size} if axis else {})})
+            except ExportError:
+                raise
+            except Exception as error:
+                self._objections.setdefault(axis, (size, error))
+                continue
+            if run.graph != self._example.graph:
+                raise _divergence(self._example, run, axis)
+            return [run]
+        return []
+
+    def rigid(self, axis: str) -> RigidAxisError:
+        """The error for an axis that has turned out to have one size."""
+        size, objection = self._objections[axis]
+        problem = (
+            f"cannot make {axis} dynamic, as the model runs at no other size that was tried than "
+            f"{self._example.sizes[axis]}; in dynamic_axes, leave it out, or give one name to axes "
+            f"that must agree. At {axis}={size}: {type(objection).__name__}: {objection}"
+        )
+        error = RigidAxisError(*refusal(problem, place_of(objection)).args)
+        error.axis = axis
+        return error
+
+    def at_turning_points(self, axis: str, second: Run) -> list[Run]:
+        """Runs at the sizes where a decision, such as `if length > 100`, would go the other way."""
+        own, runs, seen = self._example.sizes[axis], [], set()
+        elements = [
+            sum(array.size for array in run.feed.values()) for run in (self._example, second)
+        ]
+        growth = (elements[1] - elements[0]) / (second.sizes[axis] - own)
+        for mine, theirs in _paired(self._example, second):
+            dims = (*dims_in(mine.outcome),), (*dims_in(theirs.outcome),)
+            if dims[0] == dims[1] or (key := (mine.place, mine.outcome.function, dims)) in seen:
+                continue
+            seen.add(key)
+            for turns in _turning_points(mine, dims, own, second.sizes[axis]):
+                within = [n for n in turns if n <= 2 * own or growth * n <= _MOST_ELEMENTS]
+                if turns and not within:
+                    warnings.warn(
+                        f"the file was not checked at {axis}={turns[0]} or beyond, where this "
+                        f"line would go another way:\n{mine.place}",
+                        stacklevel=6,
+                    )
+                if not any((axis, n) in self._tried for n in within[:1]) or len(within) > 1:
+                    runs += self.first_accepted(axis, within)
+        return runs
+
+
+def _paired(first: Run, second: Run) -> Iterator[tuple[Decision, Decision]]:
+    """The decisions of two runs side by side, for as long as they are the same ones."""
+
+    def alike(pair: tuple[Decision, Decision]) -> bool:
+        mine, theirs = ((d.place, d.outcome.function, len(dims_in(d.outcome))) for d in pair)
+        return mine == theirs
+
+    return itertools.takewhile(alike, zip(first.decisions, second.decisions, strict=False))
+
+
+def _turning_points(
+    decision: Decision, dims: tuple[tuple[int, ...], tuple[int, ...]], own: int, other: int
+) -> Iterator[list[int]]:
+    """Below the example and above it: sizes at which a decision is likely to change.
+
+    These are the nearest such size, and the nearest multiple of the example's in case the model
+    needs one. Each dim is taken to be linear in the axis, through what it was in two runs.
+    """
+
+    def turns(size: int) -> bool:
+        guesses = [a + (b - a) * (size - own) // (other - own) for a, b in zip(*dims, strict=True)]
+        try:
+            outcome = recomputed(decision.outcome, (max(n, 1) for n in guesses).__next__)
+        except (ArithmeticError, TypeError):
+            return False
+        return bool(outcome != decision.outcome.number)
+
+    constants = [n for n in decision.outcome.operands if type(n) is int and n > own]
+    above = sorted({*range(own + 1, own + _NEARBY), *constants, *(n for n in _FAR if n > own)})
+    for sizes in (range(own - 1, 0, -1), above):
+        if (nearest := next(filter(turns, sizes), None)) is not None:
+            multiple = math.ceil(nearest / max(own, 1)) * own
+            yield [nearest, *([multiple] if multiple > own and turns(multiple) else [])]
+
+
+def _divergence(example: Run, run: Run, axis: str | None) -> ExportError:
+    """Say why two runs gave different graphs."""
+    node = example.graph.first_difference(run.graph)
+    if axis is None:
+        return refusal(
+            "cannot export a model whose graph differs from one call to the next: it keeps state "
+            "between calls, or uses a tensor that was computed outside typedtensor's ops",
+            node and node.place,
+        )
+    changed = [a for a, b in _paired(example, run) if a.outcome.number != b.outcome.number]
+    earlier = [each for each in changed if node is None or each.time < node.time]
+    cause = earlier[-1] if earlier else changed[0] if changed else node
+    return refusal(
+        f"cannot make {axis} dynamic, as the model computes another graph at "
+        f"{axis}={run.sizes[axis]} than at {axis}={example.sizes[axis]}: a branch, a loop or a "
+        "plain Python number depends on it. Use tensor ops and arithmetic on sizes, or fix the "
+        "axis by leaving it out of this input's dynamic_axes",
+        cause and cause.place,
+    )

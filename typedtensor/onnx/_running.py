@@ -1,0 +1,152 @@
+"""Running a model once under the tracer, and leaving it as it was."""
+
+import builtins
+import copy
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from typedtensor._graph.modes import no_grad
+from typedtensor._rules import promotion
+from typedtensor._serialization import _random_state
+from typedtensor._tensor.base import Tensor
+from typedtensor._tensor.dispatch import observing
+from typedtensor._tensor.intake import tensor
+from typedtensor.nn import Module
+from typedtensor.onnx import _trees
+from typedtensor.onnx._errors import ExportError
+from typedtensor.onnx._graph import Graph
+from typedtensor.onnx._inputs import Inputs, Sizes
+from typedtensor.onnx._lowerings.recurrent import traced_forward
+from typedtensor.onnx._sizes import Decision, Size, log
+from typedtensor.onnx._tracer import Tracer, on_host
+from typedtensor.onnx._values import Node, Value, Varies, as_value
+
+# A run replaces `len` and sets fused kernels aside, for the whole process.
+_one_at_a_time = threading.RLock()
+
+
+class Run(NamedTuple):
+    """What one run of the model took, did and gave."""
+
+    sizes: Sizes
+    feed: dict[str, Any]
+    inputs: list[Value]
+    output_names: list[str]
+    outputs: list[Value]
+    expected: list[Any]
+    graph: Graph
+    decisions: list[Decision]
+
+
+def trace(
+    model: Module, call: Callable[..., Any], inputs: Inputs, sizes: Sizes | None = None
+) -> Run:
+    """Trace the example, or else other data at other sizes."""
+    tensors = [
+        each.example.detach().clone() if sizes is None else each.at(sizes) for each in inputs.each
+    ]
+    feed = {each.name: np.array(on_host(t)) for each, t in zip(inputs.each, tensors, strict=True)}
+    state = [*model.named_buffers(), *model.named_parameters()]
+    tracer = Tracer({id(tensor._array): name for name, tensor in state})
+    for each, given in zip(inputs.each, tensors, strict=True):
+        is_fixed = all(isinstance(dim, int) for dim in each.dims)
+        varies = Varies.WITH_DATA | (Varies.NEVER if is_fixed else Varies.WITH_AXES)
+        source = Node("Input", (), {"name": each.name, "dims": each.dims})
+        with tracer.exporting(f"the input {each.name}"):
+            tracer.memory.add(given, Value(source, given._dtype, varies))
+    values = [tracer.value_of(each) for each in tensors]
+    arguments = inputs.filled(tensors)
+    with _one_at_a_time, _evaluating(model), no_grad(), _logging() as decisions:
+        for module in model.modules():
+            if forward := traced_forward(module, tracer):
+                vars(module)["forward"] = forward
+        with observing(tracer), _len_as_a_size(tracer):
+            result = call(*arguments.args, **arguments.kwargs)
+    if tracer.failure is not None:
+        raise tracer.failure
+    names, outputs, expected = _outputs(result, tracer)
+    at = dict(inputs.sizes if sizes is None else sizes)
+    return Run(at, feed, values, names, outputs, expected, Graph(outputs), decisions)
+
+
+def _outputs(result: object, tracer: Tracer) -> tuple[list[str], list[Value], list[Any]]:
+    names, values, arrays = [], [], []
+    for path, leaf in _trees.leaves(result):
+        if leaf is None:
+            continue
+        name = ".".join(map(str, path if path and isinstance(path[0], str) else ("output", *path)))
+        with tracer.exporting(f"the result {name}"):
+            if isinstance(leaf, Tensor):
+                values.append(tracer.value_of(leaf))
+            elif isinstance(leaf, int | float):
+                number = leaf.number if isinstance(leaf, Size) else leaf
+                values.append(as_value(leaf, promotion.scalar_dtype(number)))
+                leaf = tensor(number)
+            else:
+                raise ExportError(f"cannot export {name}: a {type(leaf).__name__} is no tensor")
+        names.append(name)
+        arrays.append(np.array(on_host(leaf)))
+    if not values:
+        raise ExportError("cannot export a method that returns no tensor")
+    return names, values, arrays
+
+
+@contextmanager
+def _evaluating(model: Module) -> Iterator[None]:
+    """Put a model in evaluation mode, and afterwards undo that and whatever the run assigned."""
+    modules = list(model.modules())
+    holders: list[Any] = [vars(module) for module in modules]
+    holders += [v for each in holders for v in each.values() if type(v) in (list, dict, set)]
+    contents = [copy.copy(each) for each in holders]
+    tensors: Sequence[Tensor] = [*model.parameters(), *model.buffers()]
+    memory = [(each._array, each._storage, each._view) for each in tensors]
+    random_state = _random_state.get()
+    try:
+        for module in modules:
+            module.training = False  # not `eval()`, which a subclass may make do more
+        yield
+        after = _random_state.get()
+        if any(after[source] != random_state[source] for source in ("python", "numpy")):
+            raise ExportError(
+                "cannot export a model that draws from `random` or `numpy.random`, as the file "
+                "would keep this draw; pass the numbers in as an input"
+            )
+    finally:
+        _random_state.put(random_state)
+        for holder, kept in zip(holders, contents, strict=True):
+            if isinstance(holder, list):
+                holder[:] = kept
+            else:
+                holder.clear()
+                holder.update(kept)
+        for each, kept in zip(tensors, memory, strict=True):
+            each._array, each._storage, each._view = kept
+
+
+@contextmanager
+def _logging() -> Iterator[list[Decision]]:
+    decisions = log.decisions = []
+    try:
+        yield decisions
+    finally:
+        log.decisions = None
+
+
+@contextmanager
+def _len_as_a_size(tracer: Tracer) -> Iterator[None]:
+    """Let `len(x)` follow a dynamic axis. The built-in one makes a plain int of any answer."""
+    builtin = builtins.len
+
+    def length(sized: Any, /) -> int:
+        is_traced = isinstance(sized, Tensor) and tracer.is_listening
+        return sized.__len__() if is_traced else builtin(sized)  # type: ignore[no-any-return]
+
+    builtins.len = length
+    try:
+        yield
+    finally:
+        builtins.len = builtin

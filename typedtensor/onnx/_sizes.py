@@ -1,0 +1,165 @@
+"""Sizes that remember how they were computed, and a log of where Python acts on their values."""
+
+from __future__ import annotations
+
+import itertools
+import math
+import operator
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from typedtensor._backend.arrays import Array
+from typedtensor.onnx._errors import Place, current_place, refusal
+
+# Orders decisions and nodes in time, so that a difference in a graph can be put down to its cause.
+clock = itertools.count()
+
+
+@dataclass(frozen=True, eq=False)
+class Decision:
+    """Python has compared a size, or taken it as a plain number. The graph knows nothing of it."""
+
+    outcome: Size
+    place: Place | None = field(default_factory=current_place)
+    time: int = field(default_factory=clock.__next__)
+
+
+class _Log(threading.local):
+    decisions: list[Decision] | None = None
+
+
+log = _Log()
+
+
+def _derived(function: Callable[..., Any], *operands: Any) -> Any:
+    if not all(isinstance(each, int | float) for each in operands):
+        return NotImplemented  # a tensor's reflected operator takes over
+    from_data = any(isinstance(each, Size) and each.from_data for each in operands)
+    return Size(function(*map(plain, operands)), function, operands, from_data)
+
+
+def _arithmetic(function: Callable[..., Any], *, reflected: bool = False) -> Callable[..., Any]:
+    neutral = {operator.add: 0, operator.mul: 1}.get(function)
+
+    def method(self: Size, *others: Any) -> Any:
+        if others and type(others[0]) is int and others[0] == neutral:
+            return self
+        return _derived(function, *((*others, self) if reflected else (self, *others)))
+
+    return method
+
+
+def _decision(function: Callable[..., Any]) -> Callable[..., Any]:
+    def method(self: Size, *others: Any) -> Any:
+        outcome = _derived(function, self, *others)
+        if outcome is NotImplemented:
+            return outcome
+        if log.decisions is not None:
+            if outcome.from_data:
+                raise refusal(
+                    "cannot export Python code that acts on a size which a tensor's values decide",
+                    current_place(),
+                )
+            log.decisions.append(Decision(outcome))
+        return outcome.number
+
+    return method
+
+
+class Size:
+    """A dim of a traced tensor, or a number computed from some.
+
+    It passes `isinstance(size, int)` and yet is no subclass of int: `range` and its like read a
+    subclass's value without asking, whereas they must ask this, and so are logged.
+    """
+
+    __slots__ = ("from_data", "function", "number", "operands")
+
+    def __init__(
+        self,
+        number: float,
+        function: Callable[..., Any] | None,
+        operands: tuple[Any, ...],
+        from_data: bool,
+    ) -> None:
+        self.number = number
+        # A dim has no function, and its operands are its tensor's value and its position.
+        self.function, self.operands = function, operands
+        self.from_data = from_data
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:  # type: ignore[override]
+        return type(self.number)
+
+    __add__, __radd__ = _arithmetic(operator.add), _arithmetic(operator.add, reflected=True)
+    __sub__, __rsub__ = _arithmetic(operator.sub), _arithmetic(operator.sub, reflected=True)
+    __mul__, __rmul__ = _arithmetic(operator.mul), _arithmetic(operator.mul, reflected=True)
+    __mod__, __rmod__ = _arithmetic(operator.mod), _arithmetic(operator.mod, reflected=True)
+    __pow__, __rpow__ = _arithmetic(operator.pow), _arithmetic(operator.pow, reflected=True)
+    __truediv__ = _arithmetic(operator.truediv)
+    __rtruediv__ = _arithmetic(operator.truediv, reflected=True)
+    __floordiv__ = _arithmetic(operator.floordiv)
+    __rfloordiv__ = _arithmetic(operator.floordiv, reflected=True)
+    __neg__, __abs__ = _arithmetic(operator.neg), _arithmetic(abs)
+    __floor__, __ceil__ = _arithmetic(math.floor), _arithmetic(math.ceil)
+
+    __eq__, __ne__ = _decision(operator.eq), _decision(operator.ne)
+    __lt__, __le__ = _decision(operator.lt), _decision(operator.le)
+    __gt__, __ge__ = _decision(operator.gt), _decision(operator.ge)
+    __bool__, __int__, __float__ = _decision(bool), _decision(int), _decision(float)
+    __index__, __round__ = _decision(operator.index), _decision(round)
+    __and__ = __rand__ = _decision(operator.and_)
+    __or__ = __ror__ = _decision(operator.or_)
+    __lshift__, __rshift__ = _decision(operator.lshift), _decision(operator.rshift)
+    bit_length = _decision(int.bit_length)
+
+    def __pos__(self) -> Size:
+        return self
+
+    def __divmod__(self, other: float) -> tuple[Any, Any]:
+        return self // other, self % other
+
+    def __rdivmod__(self, other: float) -> tuple[Any, Any]:
+        return other // self, other % self
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.array(int(self) if isinstance(self, int) else float(self), dtype)
+
+    def __hash__(self) -> int:
+        return hash(self.number)
+
+    def __format__(self, spec: str) -> str:
+        return format(self.number, spec)
+
+    def __repr__(self) -> str:
+        return repr(self.number)
+
+    def __reduce_ex__(self, _: object) -> tuple[type, tuple[float]]:
+        return type(self.number), (self.number,)
+
+
+def plain(number: Any) -> Any:
+    """A size's number in this run, taken without a decision. Anything else is left as it is."""
+    return number.number if isinstance(number, Size) else number
+
+
+def dims_in(number: object) -> list[int]:
+    """The dims that a number was computed from, as they were in its run."""
+    if not isinstance(number, Size):
+        return []
+    if number.function is None:
+        return [int(number.number)]
+    return [dim for operand in number.operands for dim in dims_in(operand)]
+
+
+def recomputed(number: object, next_dim: Callable[[], int]) -> Any:
+    """What a number would be with other dims, supplied in the order of `dims_in`."""
+    if not isinstance(number, Size):
+        return number
+    if number.function is None:
+        return next_dim()
+    return number.function(*[recomputed(operand, next_dim) for operand in number.operands])

@@ -1,0 +1,216 @@
+"""Following one run of a model, op by op, and giving each tensor an ONNX value."""
+
+import inspect
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import cache, partial
+from typing import Any, Final
+
+import numpy as np
+
+from typedtensor._backend import devices
+from typedtensor._backend.kernels import numpy_forms_only
+from typedtensor._tensor.base import Tensor
+from typedtensor._tensor.dispatch import Call, describe
+from typedtensor.onnx import _trees
+from typedtensor.onnx._errors import ExportError, Unsupported, current_place, refusal
+from typedtensor.onnx._lowerings import COMPOSED, LOWERINGS, Lowering
+from typedtensor.onnx._memory import Memory
+from typedtensor.onnx._sizes import Size, plain
+from typedtensor.onnx._values import Node, Value, literal
+
+_READERS: Final = {
+    *("allclose", "as_complex", "as_float", "as_int", "equal"),
+    *("item", "numpy", "tolist", "truth"),
+}
+_RANDOM: Final = {
+    *("bernoulli", "bernoulli_", "exponential_", "multinomial", "normal", "normal_", "rand"),
+    *("rand_like", "randint", "randint_like", "randn", "randn_like", "randperm", "uniform_"),
+}
+# Given only plain data, these make constants. The second kind may share the caller's memory.
+_MAKERS: Final = {"arange", "eye", "linspace", "logspace", "tensor"}
+_BORROWERS: Final = {"as_tensor", "from_numpy", "frombuffer"}
+# Other packages reuse names such as `pad` for other things.
+_LOWERED_PACKAGES: Final = ("typedtensor._tensor.", "typedtensor.nn.")
+
+_signature: Final = cache(inspect.signature)
+
+
+def tensors_in(tree: object) -> list[Tensor]:
+    """The tensors in nested arguments or results, in order."""
+    return [leaf for _, leaf in _trees.leaves(tree) if isinstance(leaf, Tensor)]
+
+
+def on_host(tensor: Tensor) -> Any:
+    """A tensor's elements as a numpy array, which may be its own."""
+    return devices.moved(tensor._array, devices.CPU)
+
+
+class Tracer:
+    """The observer of one run. `names` has the names of the model's arrays, by id."""
+
+    def __init__(self, names: Mapping[int, str]) -> None:
+        self.memory = Memory()
+        self.failure: ExportError | None = None  # kept, in case the model swallows it
+        self._names = names
+        self._thread = threading.get_ident()
+        self._paused = False
+        self._depth = 0  # of composed ops that are being followed inside
+
+    @property
+    def is_listening(self) -> bool:
+        """Whether the code that is running is the code to trace."""
+        return not self._paused and threading.get_ident() == self._thread
+
+    def __call__(self, call: Call, carry_out: Callable[[Call], Any]) -> Any:
+        if not self.is_listening:
+            return carry_out(call)
+        with self.exporting(call.name):
+            if call.name == "shape":
+                (tensor,) = call.args
+                return self.memory.read(tensor).shape if tensor in self.memory else carry_out(call)
+            return self._follow(call, carry_out)
+
+    @contextmanager
+    def exporting(self, name: str) -> Iterator[None]:
+        """Turn what is unsupported into an error about the op that the user wrote."""
+        try:
+            yield
+        except Unsupported as problem:
+            if self._depth:
+                raise
+            self.failure = refusal(f"cannot export {name} {problem}".rstrip(), current_place())
+            raise self.failure from None
+
+    def value_of(self, tensor: Tensor) -> Value:
+        """The value of a tensor. One not seen before is taken to be stored, pending a second run."""
+        if tensor not in self.memory:
+            if self._depth:
+                raise Unsupported("with these arguments")
+            stored = {"array": tensor._array, "name": self._names.get(id(tensor._array))}
+            self.memory.add(tensor, Value(Node("Stored", (), stored), tensor._dtype), borrowed=True)
+        return self.memory.read(tensor)
+
+    def _values(self, tree: Any) -> Any:
+        return _trees.mapped(lambda x: self.value_of(x) if isinstance(x, Tensor) else x, tree)
+
+    def _unobserved(self, call: Call, carry_out: Callable[[Call], Any]) -> Any:
+        args, kwargs = _trees.mapped(plain, (call.args, call.kwargs))
+        self._paused = True
+        try:
+            return carry_out(call._replace(args=args, kwargs=kwargs))
+        finally:
+            self._paused = False
+
+    def _follow(self, call: Call, carry_out: Callable[[Call], Any]) -> Any:
+        name, run = call.name, partial(self._unobserved, call, carry_out)
+        if not call.function.__module__.startswith(_LOWERED_PACKAGES):
+            raise Unsupported("to ONNX")
+        if name in _RANDOM:
+            raise Unsupported("as it draws random numbers; pass them in as an input")
+        bound = _signature(call.function).bind(*call.args, **call.kwargs)
+        bound.apply_defaults()
+        given = bound.arguments
+        values = self._values(given)
+        traced = [leaf for _, leaf in _trees.leaves(values) if isinstance(leaf, Value | Size)]
+        if name in _READERS:
+            if any(isinstance(each, Value) and each.varies for each in traced):
+                self.failure = refusal(
+                    "cannot export Python code that reads a tensor's values, as the file would "
+                    "keep those of this example; use tensor ops such as tt.where",
+                    current_place(),
+                )
+                raise self.failure
+            return run()
+        if not traced and name in _MAKERS | _BORROWERS:
+            made = run()
+            self.memory.add(made, literal(np.array(on_host(made))), borrowed=name in _BORROWERS)
+            return made
+        for written in _written_by(name, given):
+            if self.memory.is_borrowed(written):
+                raise Unsupported(
+                    "as it writes to a tensor that outlives the call, such as a buffer"
+                )
+        if given.get("inplace"):
+            given["inplace"] = False
+            fresh = self._follow(call._replace(args=bound.args, kwargs=bound.kwargs), carry_out)
+            value = self.value_of(fresh)
+            target = run()
+            self.memory.write(target, value)
+            return target
+        lowering = LOWERINGS.get(name) or LOWERINGS.get(name.removesuffix("_"))
+        if lowering is not None:
+            result = run()
+            if self._lower(lowering, values, given, result, in_place=_is_in_place(name)):
+                return result
+        elif name not in COMPOSED:
+            raise Unsupported("to ONNX")
+        return self._descend(call, carry_out)
+
+    def apply(self, lowering: Lowering, forward: Callable[..., Any], **given: Any) -> Any:
+        """Run something that is no op, such as a layer, as if it were one with this lowering."""
+        values = self._values(given)
+        result = self._unobserved(Call("", forward, (), given), lambda c: forward(**c.kwargs))
+        self._lower(lowering, values, given, result, in_place=False)
+        return result
+
+    def _lower(
+        self,
+        lowering: Lowering,
+        values: dict[str, Any],
+        given: dict[str, Any],
+        result: Any,
+        in_place: bool,
+    ) -> bool:
+        """Give an op's results their values, unless the lowering declines."""
+        source, results = given.get("input"), tensors_in(result)
+        specs = [describe(each) for each in results or tensors_in(source)]
+        offered = values | {"result": specs[0] if specs else None}
+        taken = {name: offered[name] for name in _signature(lowering).parameters if name in offered}
+
+        def outputs(**changed: Value) -> Any:
+            with np.errstate(all="ignore"):
+                found = lowering(**taken | changed)
+            return [found] if isinstance(found, Value) else found
+
+        if (found := outputs()) is NotImplemented:
+            return False
+        if in_place:
+            self.memory.write(given["input"], found[0])
+            return True
+        for index, (tensor, value) in enumerate(zip(results, found, strict=True)):
+            if not isinstance(source, Tensor) or tensor._storage is not source._storage:
+                self.memory.add(tensor, value)
+            elif tensor is not source:
+                step = partial(lambda i, base: outputs(input=base)[i], index)
+                self.memory.add_view(tensor, value, source, step)
+        return True
+
+    def _descend(self, call: Call, carry_out: Callable[[Call], Any]) -> Any:
+        """Follow the ops that an op is composed of. Fused kernels would hide them."""
+        device = next((each.device.type for each in tensors_in(call.args)), "cpu")
+        self._depth += 1
+        try:
+            with numpy_forms_only(device):
+                result = carry_out(call)
+            self._values(result)
+        finally:
+            self._depth -= 1
+        return result
+
+
+def _is_in_place(name: str) -> bool:
+    return name.endswith("_") and not name.endswith("__")
+
+
+def _written_by(name: str, given: dict[str, Any]) -> list[Tensor]:
+    if name == "batch_norm":
+        return (
+            tensors_in([given["running_mean"], given["running_var"]]) if given["training"] else []
+        )
+    if name == "embedding":
+        return [] if given["max_norm"] is None else [given["weight"]]
+    is_idle = name.startswith("dropout") and not given["training"]
+    writes = _is_in_place(name) or (given.get("inplace") and not is_idle)
+    return tensors_in(given["input"]) if writes else []
