@@ -13,7 +13,6 @@ from typing import NamedTuple, TypeAlias, TypeVar
 
 from huggingface_hub import hf_hub_download
 from tokenizers import Tokenizer
-from tokenizers.decoders import DecodeStream
 from tqdm import tqdm
 
 import typedtensor as tt
@@ -21,6 +20,12 @@ import typedtensor.nn.functional as F
 from typedtensor import Float32, Int64, Shape, Tensor, nn
 
 PRETRAINED = ("distilbert/distilgpt2", "openai-community/gpt2")
+BYTE_ORDER_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+}
 
 B = TypeVar("B", bound=int)
 T = TypeVar("T", bound=int)
@@ -192,11 +197,11 @@ def load_gpt2(name: str) -> tuple[GPT, Codec]:
     model.load_state_dict(
         {key: saved[key].t() if key.startswith("h.") else saved[key] for key in model.state_dict()}
     )
-    tokenizer = Tokenizer.from_file(hf_hub_download(name, "tokenizer.json"))
-    stream = DecodeStream(skip_special_tokens=True)
+    tokenizer = Tokenizer.from_file(hf_hub_download(name, "tokenizer.json")).compile()
+    stream = tokenizer.decode_stream(skip_special_tokens=True)
     return model, Codec(
         lambda text: tokenizer.encode(text).ids,
-        lambda token: stream.step(tokenizer, token) or "",
+        lambda token: stream.step(token) or "",
         given["eos_token_id"],
     )
 
@@ -215,9 +220,8 @@ def load_trained(path: Path) -> tuple[GPT, Codec]:
 def read_text(path: Path, encoding: str | None) -> str:
     """A file's text, with no byte-order mark and with "\\n" at the end of each line."""
     content = path.read_bytes()
-    marked = ((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE), (codecs.BOM_LE, codecs.BOM_BE))
-    guesses = (name for name, bom in zip(("utf-32", "utf-16"), marked) if content.startswith(bom))
-    encoding = encoding or next(guesses, "utf-8")
+    marked = (name for mark, name in BYTE_ORDER_MARKS.items() if content.startswith(mark))
+    encoding = encoding or next(marked, "utf-8")
     try:
         text = content.decode(encoding)
         if "\0" in text:
@@ -240,7 +244,7 @@ def train(args: argparse.Namespace, device: tt.device) -> None:
     text = read_text(args.text, args.encoding)
     if len(text) < (least := 10 * (args.context + 1)):
         raise ValueError(
-            f"{args.text} has {len(text):,} characters, and --context {args.context} needs {least:,}"
+            f"{args.text} has {len(text):,} characters; --context {args.context} needs {least:,}"
         )
     if args.model.is_dir() or not args.model.parent.is_dir() or args.model.suffix != ".safetensors":
         raise ValueError("--model must be a .safetensors file in a folder that exists")

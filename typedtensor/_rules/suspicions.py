@@ -6,7 +6,12 @@ from typedtensor._rules.dims import Dims, Symbolic, differ, product, show_shape
 def accidental_outer(left: Dims, right: Dims) -> str | None:
     """A column against a vector of its length, which gives a square."""
     column, vector = sorted((left, right), key=len, reverse=True)
-    if not vector or column != (*vector, 1) or vector[-1] == 1 or any(map(differ, column[1:-1], vector[:-1])):
+    if (
+        not vector
+        or column != (*vector, 1)
+        or vector[-1] == 1
+        or any(map(differ, column[1:-1], vector[:-1]))
+    ):
         return None
     return (
         f"broadcasts {show_shape(left)} with {show_shape(right)} into "

@@ -1,11 +1,11 @@
 """Writing image files."""
 
-import io
 from pathlib import Path
 
 from typedtensor import Tensor, uint8
 from typedtensor._extras import require
 from typedtensor._rules import vision as rules
+from typedtensor._serialization._files import replacing
 from typedtensor._tensor.dispatch import infer, naming
 from typedtensor.vision._types import FilePath
 
@@ -14,7 +14,7 @@ def write_image(image: Tensor, path: FilePath, quality: int = 95) -> None:
     """Write an image in the format that its file's suffix names. `quality` is for lossy formats.
 
     The image is (H, W) or (C, H, W), with 1, 3 or 4 channels, of bytes or of floats from 0 to 1.
-    Floats beyond those are clamped.
+    Floats beyond those are clamped. A write that fails leaves an older file whole.
     """
     with naming("write_image"):
         infer(rules.write_image, image)
@@ -30,10 +30,11 @@ def write_image(image: Tensor, path: FilePath, quality: int = 95) -> None:
         pixels = (pixels.float() * 255).round().clamp(0, 255).to(uint8)
     if pixels.ndim == 3:
         pixels = pixels.permute(1, 2, 0).squeeze(2)
-    # Encoded first, so that a format that refuses the image leaves an older file alone.
-    encoded = io.BytesIO()
-    try:
-        pillow.fromarray(pixels.numpy()).save(encoded, kind, quality=quality)
-    except (OSError, ValueError) as error:
-        raise ValueError(f"cannot write {target}: {error}") from None
-    target.write_bytes(encoded.getvalue())
+    picture = pillow.fromarray(pixels.numpy())
+    with replacing(target) as file:
+        try:
+            picture.save(file, kind, quality=quality)
+        except (OSError, ValueError) as error:
+            if getattr(error, "errno", None):  # the disk's fault, and not the format's
+                raise
+            raise ValueError(f"cannot write {target}: {error}") from None
