@@ -5,7 +5,7 @@ from typing import Any, Final
 
 import numpy as np
 
-from typedtensor._backend import gpus
+from typedtensor._backend import devices, gpus
 from typedtensor._backend.arrays import NUMPY_DTYPE, Array
 from typedtensor._rules import dtypes
 
@@ -61,7 +61,8 @@ def exported(array: Array, **options: Any) -> object:
     if any(stride < 0 for stride in array.strides):  # these abort PyTorch
         if options.get("copy") is False:
             raise BufferError("a tensor with negative strides cannot be shared through DLPack")
-        array = array.copy()
+        with devices.working_beside(array):
+            array = array.copy()
     if array.dtype != _BFLOAT16:
         return array.__dlpack__(**options)
     capsule = array.view(np.uint16).__dlpack__(**options)

@@ -70,6 +70,24 @@ def apply_large(first: Array, function: Callable[..., Array], *others: Array | c
     return function(first, *others)
 
 
+def divide(function: np.ufunc, dividend: Array, divisor: Array) -> Array:
+    """`np.floor_divide`, `np.remainder` or `np.fmod`, of which one operand may be a scalar."""
+    array = divisor if isinstance(dividend, np.generic) else dividend
+    return divide_beside(array, function, dividend, divisor)
+
+
+@kernel
+def divide_beside(array: Array, function: np.ufunc, dividend: Array, divisor: Array) -> Array:
+    """`divide`, on the device of the operand that is given first."""
+    result: Array = function(dividend, divisor)
+    return result
+
+
+def choose(mask: Array, where_true: Array, where_false: Array) -> Array:
+    """`np.where` between operands of one dtype, which CuPy would not keep if it is bfloat16."""
+    return np.where(mask, where_true, where_false).astype(where_true.dtype, copy=False)
+
+
 @kernel
 def rectify(array: Array) -> Array:
     """The larger of each element and zero. NaN stays."""
@@ -80,7 +98,7 @@ def rectify(array: Array) -> Array:
 @kernel
 def pass_where_positive(array: Array, gate: Array) -> Array:
     """The array, zeroed wherever a gate of its shape and dtype is zero or less."""
-    return np.where(gate <= 0, array.dtype.type(0), array)
+    return choose(gate <= 0, array.dtype.type(0), array)
 
 
 @kernel

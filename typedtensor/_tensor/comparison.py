@@ -9,11 +9,12 @@ from typing import Any, overload
 import numpy as np
 
 from typedtensor._backend.arrays import Array
+from typedtensor._backend.primitives import choose
 from typedtensor._rules import comparison as rules
 from typedtensor._rules import pointwise, promotion
 from typedtensor._rules.dtypes import Bool, Inexact, Int64
 from typedtensor._rules.spec import Spec, common_dtype
-from typedtensor._tensor.base import Tensor, wrap
+from typedtensor._tensor.base import Number, Real, Tensor, wrap
 from typedtensor._tensor.dispatch import infer, op
 from typedtensor._tensor.elementwise import (
     PLAIN,
@@ -69,37 +70,37 @@ def _compared(
 
 
 @op
-def eq(input: Tensor, other: Tensor | complex) -> Tensor[Bool]:
+def eq(input: Tensor, other: Tensor | Number) -> Tensor[Bool]:
     """Where `input == other`."""
     return _compared(np.equal, rules.equality, input, other)
 
 
 @op
-def ne(input: Tensor, other: Tensor | complex) -> Tensor[Bool]:
+def ne(input: Tensor, other: Tensor | Number) -> Tensor[Bool]:
     """Where `input != other`."""
     return _compared(np.not_equal, rules.equality, input, other)
 
 
 @op
-def lt(input: Tensor, other: Tensor | complex) -> Tensor[Bool]:
+def lt(input: Tensor, other: Tensor | Number) -> Tensor[Bool]:
     """Where `input < other`."""
     return _compared(np.less, rules.ordering, input, other)
 
 
 @op
-def le(input: Tensor, other: Tensor | complex) -> Tensor[Bool]:
+def le(input: Tensor, other: Tensor | Number) -> Tensor[Bool]:
     """Where `input <= other`."""
     return _compared(np.less_equal, rules.ordering, input, other)
 
 
 @op
-def gt(input: Tensor, other: Tensor | complex) -> Tensor[Bool]:
+def gt(input: Tensor, other: Tensor | Number) -> Tensor[Bool]:
     """Where `input > other`."""
     return _compared(np.greater, rules.ordering, input, other)
 
 
 @op
-def ge(input: Tensor, other: Tensor | complex) -> Tensor[Bool]:
+def ge(input: Tensor, other: Tensor | Number) -> Tensor[Bool]:
     """Where `input >= other`."""
     return _compared(np.greater_equal, rules.ordering, input, other)
 
@@ -175,13 +176,13 @@ def allclose(
 
 
 @op
-def contains(input: Tensor, element: Tensor | complex) -> bool:
+def contains(input: Tensor, element: Tensor | Number) -> bool:
     """Whether any element equals `element`."""
     return bool(eq(input, element)._array.any())
 
 
 @overload
-def where(condition: Tensor, input: Tensor | complex, other: Tensor | complex) -> Tensor: ...
+def where(condition: Tensor, input: Tensor | Number, other: Tensor | Number) -> Tensor: ...
 @overload
 def where(condition: Tensor) -> tuple[Tensor[Int64], ...]: ...
 @op
@@ -195,7 +196,7 @@ def where(condition: Tensor, input: Any = None, other: Any = None) -> Tensor | t
         return condition.nonzero(as_tuple=True)
     dtype = spec.dtype
     return record(
-        np.where(condition._array, operand_array(input, dtype), operand_array(other, dtype)),
+        choose(condition._array, operand_array(input, dtype), operand_array(other, dtype)),
         (input, lambda grad: where(condition, grad, 0)),
         (other, lambda grad: where(condition, 0, grad)),
     )
@@ -232,7 +233,7 @@ def minimum(input: Tensor, other: Tensor) -> Tensor:
 
 @op
 def clamp(
-    input: Tensor, min: Tensor | float | None = None, max: Tensor | float | None = None
+    input: Tensor, min: Tensor | Real | None = None, max: Tensor | Real | None = None
 ) -> Tensor:
     """Each element raised to at least `min`, then lowered to at most `max`."""
     dtype = infer(rules.clamp, input, min, max).dtype
@@ -260,13 +261,13 @@ def clamp(
 
 
 @op
-def clamp_min(input: Tensor, min: Tensor | float) -> Tensor:
+def clamp_min(input: Tensor, min: Tensor | Real) -> Tensor:
     """Each element raised to at least `min`."""
     return clamp(input, min=min)
 
 
 @op
-def clamp_max(input: Tensor, max: Tensor | float) -> Tensor:
+def clamp_max(input: Tensor, max: Tensor | Real) -> Tensor:
     """Each element lowered to at most `max`."""
     return clamp(input, max=max)
 
@@ -290,7 +291,7 @@ def nan_to_num(
             (array == math.inf, posinf, largest),
             (array == -math.inf, neginf, -largest),
         ):
-            array = np.where(found, operand_array(default if given is None else given, part), array)
+            array = choose(found, operand_array(default if given is None else given, part), array)
         return array
 
     if part is input._dtype:
@@ -355,6 +356,6 @@ class ComparisonMethods:
     def __ne__(self: Tensor, other: object) -> Tensor[Bool]:  # type: ignore[misc, override]
         return ne(self, other) if isinstance(other, _COMPARABLE) else NotImplemented
 
-    def where(self: Tensor, condition: Tensor, other: Tensor | complex) -> Tensor:  # type: ignore[misc]
+    def where(self: Tensor, condition: Tensor, other: Tensor | Number) -> Tensor:  # type: ignore[misc]
         """This tensor's elements where `condition` holds, and those of `other` elsewhere."""
         return where(condition, self, other)

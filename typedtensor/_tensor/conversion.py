@@ -147,8 +147,9 @@ def to(
     if not isinstance(dtype, DType):
         dtype = infer(rules.to, input, None, dtype).dtype
     origin, where = input.device, device if target is None else target
-    array = converted(input._array if where is None else devices.moved(input._array, where), dtype)
-    array = layouts.laid_out(array, memory_format)
+    array = input._array if where is None else devices.moved(input._array, where)
+    with devices.working_beside(array):
+        array = layouts.laid_out(converted(array, dtype), memory_format)
     if array is input._array:
         return clone(input) if copy else input
     return record(array, (input, unchanged if where is None else lambda grad: grad.to(origin)))

@@ -57,7 +57,8 @@ def _copied_memory(tensor: Tensor, memo: dict[int, Any]) -> tuple[Array, Storage
     """A copy of a tensor's array. Tensors that share memory get copies that share it too."""
     array, storage = tensor._array, tensor._storage
     if storage is None:
-        return array.copy("K"), None
+        with devices.working_beside(array):
+            return array.copy("K"), None
     owner = array
     while isinstance(owner.base, type(array)):
         owner = owner.base

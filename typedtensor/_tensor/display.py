@@ -38,9 +38,9 @@ def _needs_exponents(array: Array) -> bool:
 
 def _values(input: Tensor, prefix: str) -> str:
     summarised = input._array.size > _MOST_SHOWN
-    array = widened(
-        devices.moved(_edges(input._array) if summarised else input._array, devices.CPU)
-    )
+    with devices.working_beside(input._array):
+        shown = _edges(input._array) if summarised else input._array
+    array = widened(devices.moved(shown, devices.CPU))
     return np.array2string(
         array,
         max_line_width=_LINE_WIDTH,

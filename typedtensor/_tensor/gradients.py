@@ -9,6 +9,7 @@ from typing import Any, Self, TypeAlias
 
 import numpy as np
 
+from typedtensor._backend.devices import working_beside
 from typedtensor._graph.engine import backpropagate
 from typedtensor._graph.modes import mode
 from typedtensor._graph.nodes import Node
@@ -79,9 +80,10 @@ def owned(grad: Tensor, tensor: Tensor) -> Tensor:
         return grad.clone()
     array, model = grad._array, tensor._array
     if grad._storage is not None or grad._node is not None or array.strides != model.strides:
-        # An expanded tensor has no layout worth following.
-        copy = np.empty_like(model, order="C" if 0 in model.strides else "K")
-        copy[...] = array
+        with working_beside(model):
+            # An expanded tensor has no layout worth following.
+            copy = np.empty_like(model, order="C" if 0 in model.strides else "K")
+            copy[...] = array
         grad = wrap(copy)
     storage_of(grad)  # the next taker will copy it
     return grad

@@ -89,4 +89,6 @@ def only_device(tensors: list[Tensor]) -> device:
     return first
 
 
-gpus.on_first_use.append(lambda: observers.append(_place))
+def watch_once_a_gpu_is_used() -> None:
+    """Have every op placed, from the first use of a GPU on."""
+    gpus.on_first_use.append(lambda: observers.append(_place))

@@ -8,12 +8,13 @@ import numpy as np
 
 from typedtensor._backend import layouts
 from typedtensor._backend.arrays import converted
+from typedtensor._backend.primitives import choose
 from typedtensor._backend.ranking import numbered
 from typedtensor._rules import dtypes
 from typedtensor._rules import scatter as rules
 from typedtensor._rules.dtypes import Bool, Int64
 from typedtensor._tensor import selection
-from typedtensor._tensor.base import Tensor, wrap
+from typedtensor._tensor.base import Number, Tensor, wrap
 from typedtensor._tensor.dispatch import infer, op
 from typedtensor._tensor.elementwise import operand_array
 from typedtensor._tensor.recording import record
@@ -118,9 +119,9 @@ def scatter_(
     input: Target,
     dim: int,
     index: Tensor,
-    src: Tensor | complex | None = None,
+    src: Tensor | Number | None = None,
     *,
-    value: complex | None = None,
+    value: Number | None = None,
     reduce: Literal["add", "multiply"] | None = None,
 ) -> Target:
     """`scatter` in place."""
@@ -146,7 +147,7 @@ def scatter(
     index: Tensor,
     src: Tensor[D] | complex | None = None,
     *,
-    value: complex | None = None,
+    value: Number | None = None,
     reduce: Literal["add", "multiply"] | None = None,
 ) -> Tensor[D, S]:
     """A copy with `src`, or one `value`, put where `gather` would read. The reverse of `gather`."""
@@ -170,7 +171,7 @@ def scatter_add(input: Tensor[D, S], dim: int, index: Tensor, src: Tensor[D]) ->
 
 @op
 def index_add_(
-    input: Target, dim: int, index: Tensor, source: Tensor, *, alpha: complex = 1
+    input: Target, dim: int, index: Tensor, source: Tensor, *, alpha: Number = 1
 ) -> Target:
     """`index_add` in place."""
     infer(rules.index_add, input, dim, index, source, alpha)
@@ -181,7 +182,7 @@ def index_add_(
 
 @op
 def index_add(
-    input: Tensor[D, S], dim: int, index: Tensor, source: Tensor[D], *, alpha: complex = 1
+    input: Tensor[D, S], dim: int, index: Tensor, source: Tensor[D], *, alpha: Number = 1
 ) -> Tensor[D, S]:
     """A copy with `alpha` times each slice of `source` added to the slice that `index` names."""
     infer(rules.index_add, input, dim, index, source, alpha)
@@ -204,7 +205,7 @@ def index_copy(input: Tensor[D, S], dim: int, index: Tensor, source: Tensor[D]) 
 
 
 @op
-def index_fill_(input: Target, dim: int, index: Tensor, value: Tensor | complex) -> Target:
+def index_fill_(input: Target, dim: int, index: Tensor, value: Tensor | Number) -> Target:
     """`index_fill` in place."""
     infer(rules.index_fill, input, dim, index, value)
     key = _slice_key(input, dim, index, negative=True)
@@ -216,7 +217,7 @@ def index_fill_(input: Target, dim: int, index: Tensor, value: Tensor | complex)
 
 @op
 def index_fill(
-    input: Tensor[D, S], dim: int, index: Tensor, value: Tensor | complex
+    input: Tensor[D, S], dim: int, index: Tensor, value: Tensor | Number
 ) -> Tensor[D, S]:
     """A copy with one value throughout the slices that `index` names."""
     infer(rules.index_fill, input, dim, index, value)
@@ -224,20 +225,20 @@ def index_fill(
 
 
 @op
-def masked_fill(input: Tensor[D], mask: Tensor[Bool], value: Tensor | complex) -> Tensor[D]:
+def masked_fill(input: Tensor[D], mask: Tensor[Bool], value: Tensor | Number) -> Tensor[D]:
     """A copy with one value wherever `mask` holds. The two tensors broadcast."""
     dtype = infer(rules.masked_fill, input, mask, value).dtype
     if isinstance(value, Tensor):
         value = value.to(input.device)
     return record(
-        layouts.tidied(np.where(mask._array, operand_array(value, dtype), input._array)),
+        layouts.tidied(choose(mask._array, operand_array(value, dtype), input._array)),
         (input, lambda grad: masked_fill(grad, mask, 0)),
         (value, lambda grad: grad.where(mask, 0)),
     )
 
 
 @op
-def masked_fill_(input: Target, mask: Tensor[Bool], value: Tensor | complex) -> Target:
+def masked_fill_(input: Target, mask: Tensor[Bool], value: Tensor | Number) -> Target:
     """`masked_fill` in place."""
     infer(rules.masked_fill_, input, mask, value)
     return overwrite(input, masked_fill(input, mask, value))

@@ -9,7 +9,7 @@ from typedtensor._backend import devices
 from typedtensor._graph.nodes import Node
 from typedtensor._rules import conversion
 from typedtensor._rules.spec import require_same_dtype, require_shape
-from typedtensor._tensor import checking, layouts
+from typedtensor._tensor import checking, layouts, placement
 from typedtensor._tensor.arithmetic import ArithmeticMethods
 from typedtensor._tensor.base import TensorBase, storage_of
 from typedtensor._tensor.bitwise import BitwiseMethods
@@ -209,6 +209,8 @@ class Tensor(
             with naming("grad"):
                 require_same_dtype(gradient=describe(grad), tensor=describe(self))
                 require_shape(describe(grad), self._array.shape, "a gradient")
+                if grad.is_cuda or self.is_cuda:
+                    placement.only_device([self, grad])
             storage_of(grad)
         self._grad = grad
 
@@ -231,3 +233,6 @@ numel = Tensor.numel
 
 def _sizes(tensor: Tensor) -> tuple[int, ...]:
     return tensor._array.shape
+
+
+placement.watch_once_a_gpu_is_used()

@@ -13,7 +13,7 @@ import scipy.special
 from tests.cuda.standin import arrays, cublas, kernels
 from tests.cuda.standin.machine import GPU_COUNT, Device, MemoryPool, machine
 from typedtensor._backend import devices, gpus
-from typedtensor._tensor import dispatch, placement  # noqa: F401
+from typedtensor._tensor import dispatch
 
 
 def _creating(name):

@@ -8,6 +8,7 @@ from typing import Final
 from typedtensor._backend.cuda import (  # noqa: F401 - imported for what they offer
     activations,
     convolution,
+    division,
     indexing,
     normalization,
     pooling,
