@@ -60,6 +60,8 @@ def docstring(value: object) -> str:
     """A class's own docstring, or any other value's own or else its class's."""
     if get_origin(value) is not None:  # a type alias can have none
         return f"The type `{str(value).replace('collections.abc.', '')}`."
+    if value is None or isinstance(value, float):
+        return f"The constant `{value}`."
     text = vars(value).get("__doc__") if inspect.isclass(value) else value.__doc__
     return inspect.cleandoc(text or "")
 

@@ -110,11 +110,8 @@ def analyze_tensor(writer: Writer, fullname: str, ctx: AnalyzeTypeContext) -> Ty
         else None
     )
     if group is not None:
-        api.fail(
-            f'{group.name} is a group of dtypes; write D = TypeVar("D", bound={group.name}) and use {written.name}[D]',
-            ctx.context,
-            code=DTYPE_ERROR,
-        )
+        fix = f'write D = TypeVar("D", bound={group.name}) and use {written.name}[D]'
+        api.fail(f"{group.name} is a group of dtypes; {fix}", ctx.context, code=DTYPE_ERROR)
     if group is not None or isinstance(dtype, UnionType):
         result = result.copy_modified(args=[unknown_type(), result.args[1]])
     if isinstance(shape, LiteralType | TupleType) or (

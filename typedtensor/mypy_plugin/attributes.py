@@ -18,11 +18,16 @@ def definition(flow: Flow, info: nodes.TypeInfo, name: str) -> Event | nodes.Exp
         match [each for each in symbol.node.func.body.body if not _is_docstring(each)]:
             case [nodes.ReturnStmt(expr=returned)]:
                 return returned
-    match [event for event in flow.attributes[name] if _may_concern(event, info)]:
+    match events(flow, info, name):
         case [Event(kind="set", place=Place(frames=(*_, frame))) as event] if symbol.implicit:
             in_init = isinstance(frame.owner, nodes.FuncDef) and frame.owner.name == "__init__"
             return event if in_init else None
     return None
+
+
+def events(flow: Flow, info: nodes.TypeInfo, name: str) -> list[Event]:
+    """All that the module does to an attribute of a class."""
+    return [event for event in flow.attributes[name] if _may_concern(event, info)]
 
 
 def _is_docstring(statement: nodes.Statement) -> bool:

@@ -16,12 +16,13 @@ from typedtensor._rules.divisibility import Division, simplified
 from typedtensor._rules.errors import DTypeError, OpError
 from typedtensor._rules.spec import Spec
 from typedtensor.mypy_plugin import values
+from typedtensor.mypy_plugin.assertions import asserted_divisions
 from typedtensor.mypy_plugin.evaluation import Evaluator
 from typedtensor.mypy_plugin.flow import Flow
 from typedtensor.mypy_plugin.reading import read
 from typedtensor.mypy_plugin.signatures import Signature
 from typedtensor.mypy_plugin.typetools import has_unknowns, members
-from typedtensor.mypy_plugin.values import ANYTHING, Value
+from typedtensor.mypy_plugin.values import ANYTHING, Run, Value
 from typedtensor.mypy_plugin.writing import Writer
 
 DTYPE_ERROR: Final = ErrorCode("tensor-dtype", "Check the dtypes of tensors", "typedtensor")
@@ -207,20 +208,22 @@ class Call:
         known = self.notes.even_divisions[self.checker.scope.current_function()]
         for division in divisions:
             known[division] = min(line, known.get(division, line))
-        if even := [division for division, since in known.items() if since <= line]:
+        even = {division for division, since in known.items() if since <= line}
+        even.update(asserted_divisions(self.checker, self.notes.flow, line))
+        if even:
             result = values.map_sizes(result, lambda dim: simplified(dim, even))
         if self.checker.errors.is_error_code_enabled(UNKNOWN) and values.is_fully_known(inputs):
-            lost = [
-                each
-                for each in values.parts(result)
-                if isinstance(each, Spec) and not values.is_fully_known(each)
-            ]
-            if lost:
-                self.report(
-                    f"{name} gives {values.show(lost[0].shape)}, which is not fully known; state it with .checked(...)",
-                    UNKNOWN,
-                )
+            self._report_lost_shape(name, result)
         return result
+
+    def _report_lost_shape(self, name: str, result: Value) -> None:
+        for each in values.parts(result):
+            if isinstance(each, Spec) and not values.is_fully_known(each):
+                has_rank = not any(isinstance(dim, Run) for dim in each.shape)
+                lost = values.show(each.shape) if has_rank else "a shape"
+                advice = "state it with .checked(...)"
+                self.report(f"{name} gives {lost}, which is not fully known; {advice}", UNKNOWN)
+                return
 
 
 def _operands(context: nodes.Context) -> Iterator[Expression]:

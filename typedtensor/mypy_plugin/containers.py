@@ -28,7 +28,9 @@ def build_sequential(call: Call) -> Type:
     place = call.notes.flow.places.get(call.ctx.context)
     statement = place and place.statement
     targets = statement.lvalues if isinstance(statement, nodes.AssignmentStmt) else []
-    if not steps or any(map(call.notes.flow.is_changed, targets)):
+    # An empty one is there to be filled, unless it is the identity that a branch may replace.
+    is_to_be_filled = not steps and not any(map(call.notes.flow.is_replaced, targets))
+    if is_to_be_filled or any(map(call.notes.flow.is_changed, targets)):
         return untracked
     try:
         through(steps, values.any_tensor(), call.writer)
@@ -42,15 +44,17 @@ def check_sequential(call: Call) -> Type:
     """Pass a call's input through a Sequential's modules."""
     assert isinstance(call.ctx, MethodContext)
     steps = read_steps(call.ctx.type)
-    if steps is None or len(call.arguments) != 1:
+    if len(call.arguments) != 1:
         return call.declared
     input = call.value(call.arguments[0])
     try:
-        result = through(steps, input, call.writer)
+        result = ANYTHING if steps is None else through(steps, input, call.writer)
     except OpError as error:
         call.refuse("Sequential", error)
         return call.declared
-    result = call.settled("Sequential", input, result)
+    result = call.settled(
+        "Sequential", input, values.any_tensor() if result is ANYTHING else result
+    )
     return (
         call.writer.exact(result)
         if values.is_sequence(result)

@@ -56,7 +56,7 @@ _answers: dict[Hashable, Answer] = {}
 def explore(
     rule: Callable[..., Value], args: tuple[Value, ...], keywords: dict[str, Value]
 ) -> Answer:
-    """Ask a rule. It refuses only if no filling works, or none for some value of a dtype TypeVar."""
+    """Ask a rule. It refuses if no filling works, or none for some value of a dtype TypeVar."""
     arguments = (args, tuple(keywords.items()))
     key = (rule, values.fingerprint(arguments))
     if key not in _answers:
@@ -112,9 +112,9 @@ def _explore(rule: Callable[..., Value], arguments: Value) -> Answer:
 
 def _candidates(hole: Hole, everything: Sequence[Value]) -> Sequence[Value]:
     if isinstance(hole, AnyDType):
-        return list(
-            dict.fromkeys([*_TELLING_DTYPES, *(p for p in everything if isinstance(p, DType))])
-        )
+        beside = [p for p in everything if isinstance(p, DType)]
+        beside += [d for p in everything if isinstance(p, DTypeVariable) for d in p.members]
+        return list(dict.fromkeys([*_TELLING_DTYPES, *beside]))
     if isinstance(hole, DTypeVariable):
         return hole.members
     if isinstance(hole, OneOf):

@@ -79,6 +79,8 @@ class Flow:
         self.places: dict[nodes.Context, Place] = {}
         self.statements: dict[int, Statement] = {}
         self.attributes: dict[str, list[Event]] = defaultdict(list)
+        # For each function, the asserts and the `if ...: raise` at the top level of its body.
+        self.guards: dict[Node, list[Statement]] = defaultdict(list)
         self.leaky_loops: set[Node] = set()  # those with a break or a continue
         self._variables: dict[tuple[Node | None, str], list[Event]] = defaultdict(list)
         self._shared: set[str] = set()  # names declared global or nonlocal
@@ -125,9 +127,27 @@ class Flow:
 
     def is_changed(self, target: Expression) -> bool:
         """Whether the container in a variable or attribute has items added or replaced."""
-        events = self.events(target) if isinstance(target, NameExpr) else []
-        events = self.attributes[target.name] if isinstance(target, MemberExpr) else events
-        return any(event.kind in ("append", "extend", "change", "augment") for event in events)
+        kinds = {event.kind for event in self.events_of(target)}
+        return bool(kinds & {"append", "extend", "change", "augment"})
+
+    def is_replaced(self, target: Expression) -> bool:
+        """Whether the function that sets a variable or attribute here sets it elsewhere too."""
+        return len(self.settings_beside(target)) > 1
+
+    def settings_beside(self, target: Expression) -> list[Event]:
+        """The assignments to a variable or attribute in the function that mentions it here."""
+        place = self.places.get(target)
+        return [
+            event
+            for event in self.events_of(target)
+            if place and event.kind == "set" and event.place.functions == place.functions
+        ]
+
+    def events_of(self, target: Expression) -> list[Event]:
+        """All that happens to a variable, or to any attribute of that name."""
+        if isinstance(target, MemberExpr):
+            return self.attributes[target.name]
+        return self.events(target) if isinstance(target, NameExpr) else []
 
     def _scan(self, statements: Sequence[Statement], frames: tuple[Frame, ...]) -> None:
         for statement in statements:
@@ -197,6 +217,10 @@ class Flow:
                 for pattern in statement.patterns:
                     for each in get_subexpressions(pattern):
                         self._note_target(each if isinstance(each, NameExpr) else None, place)
+            case (
+                nodes.AssertStmt() | nodes.IfStmt(body=[nodes.Block(body=[*_, nodes.RaiseStmt()])])
+            ) if place.frames:
+                self.guards[place.frames[-1].owner].append(statement)
             case nodes.GlobalDecl() | nodes.NonlocalDecl():
                 self._shared.update(statement.names)
             case nodes.BreakStmt() | nodes.ContinueStmt():

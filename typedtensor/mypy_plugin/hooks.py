@@ -25,7 +25,7 @@ from mypy.typeanal import TypeAnalyser
 from mypy.types import CallableType, Type
 
 from typedtensor._rules import registry
-from typedtensor.mypy_plugin import annotations, functions, ops, routing, variables
+from typedtensor.mypy_plugin import annotations, functions, members, ops, routing, variables
 from typedtensor.mypy_plugin.calls import Call, Notes, SignatureContext
 from typedtensor.mypy_plugin.messages import Rewording
 from typedtensor.mypy_plugin.routing import Route
@@ -103,9 +103,7 @@ class TensorPlugin(Plugin):
 
     def _method_route(self, fullname: str) -> Route:
         owner, _, name = fullname.rpartition(".")
-        if owner not in ("builtins.list", "builtins.dict", "builtins.float") and owner.startswith(
-            _STANDARD
-        ):
+        if owner.startswith(_STANDARD) and owner not in routing.STANDARD_OWNERS:
             return Route()
         symbol = self.lookup_fully_qualified(owner) if "." in owner else None
         if symbol is None or not isinstance(symbol.node, nodes.TypeInfo):
@@ -134,6 +132,7 @@ class TensorPlugin(Plugin):
         with self._never_crashing():
             call = Call(ctx, notes)
             result = functions.as_expected_layer(call, after(call))
+            result = members.as_state(notes, ctx.context, result)
             notes.answered.add(ctx.context)
             variables.before_rebinding(notes, ctx.context, result)
             return result
@@ -141,9 +140,8 @@ class TensorPlugin(Plugin):
 
     def _never_crashing(self) -> contextlib.suppress:
         """A fault of the plugin's leaves a type unknown, unless mypy was asked for tracebacks."""
-        return (
-            contextlib.suppress() if self.options.show_traceback else contextlib.suppress(Exception)
-        )
+        tolerated = () if self.options.show_traceback else (Exception,)
+        return contextlib.suppress(*tolerated)
 
     def get_function_signature_hook(self, fullname: str) -> Any:
         """Loosen a function's signature where the plugin will do the checking."""

@@ -14,8 +14,9 @@ from mypy.checker import TypeChecker
 from mypy.checker_state import checker_state
 from mypy.errors import ErrorInfo, Errors, ErrorWatcher
 
-from typedtensor._rules.dims import Symbol, Symbolic, Unknown
-from typedtensor.mypy_plugin import values
+from typedtensor._rules.dims import Symbol, Symbolic, Unknown, differ
+from typedtensor._rules.divisibility import demanded_divisions
+from typedtensor.mypy_plugin import members, values
 from typedtensor.mypy_plugin.calls import DTYPE_ERROR, SHAPE_ERROR, Notes
 from typedtensor.mypy_plugin.typetools import blurred
 from typedtensor.mypy_plugin.values import Run, Value, Variadic
@@ -41,6 +42,7 @@ _OPERATORS: Final[dict[str, Callable[[Any, Any], Value]]] = {
     "Mul": operator.mul,
     "FloorDiv": operator.floordiv,
 }
+_EXCUSABLE: Final = (errorcodes.OVERRIDE, errorcodes.ASSIGNMENT)
 _TENSORS: Final = ("Tensor", "Parameter", "Buffer")
 
 
@@ -48,6 +50,7 @@ class _Difference(NamedTuple):
     is_dtype: bool
     got: str
     wanted: str
+    advice: str = ""
 
 
 class _NotAboutTensorsError(Exception):
@@ -69,14 +72,22 @@ class Rewording:
 
     def _is_dropped(self, _: str, error: ErrorInfo) -> bool:
         checker = checker_state.type_checker
-        if error.code not in _MISMATCHES or not isinstance(checker, TypeChecker):
+        if not isinstance(checker, TypeChecker):
+            return False
+        if error.code in _EXCUSABLE and members.excuses(self._notes_for(checker), error):
+            return True
+        if error.code not in _MISMATCHES:
             return False
         pattern, wording = _MISMATCHES[error.code]
         if not (match := re.fullmatch(pattern, error.message)):
             return False
         notes = self._notes_for(checker)
         try:
-            got, wanted = (ast.parse(text, mode="eval").body for text in match.groups())
+            texts = list(match.groups())
+            if error.code is errorcodes.ASSIGNMENT and not _rebound_name(notes, error.line):
+                # A module makes a buffer of a tensor that is assigned over one.
+                texts[1] = texts[1].replace("Buffer[", "Tensor[")
+            got, wanted = (ast.parse(text, mode="eval").body for text in texts)
             if match[1] == "int":
                 return _is_that_size(notes, error.line, wanted)
             if not re.search(r"Shape\[|Tensor\[(Bool|U?Int|B?Float|Complex)\d*, ", error.message):
@@ -89,6 +100,7 @@ class Rewording:
         function = checker.scope.current_function()
         subject = function.name if function and error.code is errorcodes.RETURN_VALUE else "this"
         error.message = f"{subject} {wording.format(got=difference.got, wanted=difference.wanted)}"
+        error.message += difference.advice
         if _needs_redefinition(notes, error):
             error.message += "; set allow_redefinition = true in mypy's settings, or use a new name"
             _forget_variable(notes, error.line)
@@ -181,11 +193,22 @@ def _tensor_differences(got: list[ast.expr], wanted: list[ast.expr]) -> Iterator
     shapes = _shape(got[1]), _shape(wanted[1])
     if any(isinstance(dim, Run) for shape in shapes for dim in shape):
         return
+    got_shape, wanted_shape = map(values.show, shapes)
     pairs = zip(*shapes, strict=False)
-    if len(shapes[0]) != len(shapes[1]) or any(
-        a != b and Unknown not in (type(a), type(b)) for a, b in pairs
-    ):
-        yield _Difference(False, *map(values.show, shapes))
+    unequal = [(a, b) for a, b in pairs if a != b and Unknown not in (type(a), type(b))]
+    if len(shapes[0]) != len(shapes[1]):
+        yield _Difference(False, got_shape, wanted_shape)
+    elif unequal:
+        yield _Difference(False, got_shape, wanted_shape, _assertion_that_equates(unequal))
+
+
+def _assertion_that_equates(pairs: list[tuple[Value, Value]]) -> str:
+    """Advice for sizes that differ only where a division leaves a remainder."""
+    with demanded_divisions() as divisions:
+        if not all(values.is_size(a) and values.is_size(b) and not differ(a, b) for a, b in pairs):
+            return ""
+    needs = sorted(f"{each.denominator} divides {each.numerator}" for each in divisions)
+    return f"; they agree if {' and '.join(needs)}, so assert that with %" if needs else ""
 
 
 def _shape(typ: ast.expr) -> tuple[Value, ...]:

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, Final
 
 from mypy import nodes
 from mypy.plugin import AttributeContext, MethodContext
@@ -29,6 +29,8 @@ from typedtensor.mypy_plugin.reading import read
 from typedtensor.mypy_plugin.signatures import Signature
 from typedtensor.mypy_plugin.typetools import TENSOR, as_base, blurred, rewritten, unknown_type
 from typedtensor.mypy_plugin.values import ANYTHING, Typed, Value
+
+_REAL_UFUNCS: Final = [f"numpy.{name}" for name in ("sqrt", "exp", "log", "log2", "log10")]
 
 
 def loosened(signature: CallableType) -> CallableType:
@@ -171,20 +173,24 @@ def decline_as_union(ctx: AttributeContext) -> Type:
 
 
 def real_power(call: Call) -> Type:
-    """Take `width ** -0.5` for a float. Its stub says Any, which would erase a tensor that it scales."""
+    """Take `width ** -0.5` for a float. Its stub says Any, which would erase what it scales."""
+    assert isinstance(call.ctx, MethodContext)
+    return _real_result(call, [call.ctx.type, *call.ctx.arg_types[0]], "builtins.float")
+
+
+def real_ufunc(call: Call) -> Type:
+    """Likewise take `np.sqrt(width)` for a number."""
+    match call.ctx.context:
+        case nodes.CallExpr(callee=nodes.RefExpr(fullname=name), args=[_]) if name in _REAL_UFUNCS:
+            return _real_result(call, call.ctx.arg_types[0], "numpy.float64")
+    return call.declared
+
+
+def _real_result(call: Call, operands: list[Type], fullname: str) -> Type:
     is_any = isinstance(get_proper_type(call.declared), AnyType)
-    operands = [call.ctx.arg_types[0][0], getattr(call.ctx, "type", None)]
-    real = all(
-        as_base(each, "builtins.int")
-        or as_base(each, "builtins.float")
-        or values.is_size(read(each))
-        for each in operands
-    )
-    return (
-        call.writer.instance("builtins.float")
-        if is_any and real and call.notes.imports_typedtensor
-        else call.declared
-    )
+    real = all(as_base(each, "builtins.float") or values.is_size(read(each)) for each in operands)
+    is_ours = call.notes.imports_typedtensor
+    return call.writer.instance(fullname) if is_any and real and is_ours else call.declared
 
 
 def _index_key(call: Call, expression: nodes.Expression) -> Value:
@@ -211,6 +217,8 @@ def _index_key(call: Call, expression: nodes.Expression) -> Value:
     while values.is_sequence(value):
         shape.append(values.length(value))
         value = values.item_of(value)
+    if all(isinstance(each, bool) for each in values.alternatives(value)):
+        return Spec(dtypes.bool_, tuple(shape))
     return Spec(dtypes.int64, tuple(shape)) if values.is_size(value) else ANYTHING
 
 

@@ -104,6 +104,8 @@ def _read_instance(instance: Instance) -> Value:
         return read_dtype(instance)
     if info.fullname in _OPAQUE:
         return Opaque(_OPAQUE[info.fullname])
+    if info.has_base("numpy.generic"):
+        return _read_numpy_scalar(info)
     if info.fullname in SEQUENCES:
         return values.any_number_of(read(instance.args[0]))
     if info.fullname in ("builtins.ellipsis", "types.EllipsisType"):
@@ -111,6 +113,17 @@ def _read_instance(instance: Instance) -> Value:
     if rule := layer_rule(info):
         return Layer(rule, _read_fields(instance, len(field_names(rule))))
     return ANYTHING if info.fullname == "builtins.object" else Typed(instance)
+
+
+def _read_numpy_scalar(info: TypeInfo) -> Value:
+    """Ops take it as Python's number of that kind."""
+    if info.has_base("numpy.integer"):
+        return Unknown()
+    if info.has_base("numpy.bool"):
+        return OneOf((False, True))
+    if info.has_base("numpy.floating"):
+        return Opaque(float)
+    return Opaque(complex) if info.has_base("numpy.complexfloating") else ANYTHING
 
 
 def _read_fields(layer: Instance, count: int) -> tuple[Value, ...]:

@@ -39,6 +39,9 @@ BUILTINS: Final = {
     "builtins.int": ALIASES["__int__"],
     "builtins.bool": ALIASES["__bool__"],
 }
+UFUNC: Final = "numpy._typing._ufunc._UFunc_Nin1_Nout1"
+# The classes of Python and numpy that have a method to be hooked.
+STANDARD_OWNERS: Final = ("builtins.list", "builtins.dict", "builtins.float", UFUNC)
 _BUILDERS: Final = {
     "Parameter": Route(functions.set_aside, ops.check_parameter),
     "Sequential": Route(after=containers.build_sequential),
@@ -107,6 +110,8 @@ def for_method(info: nodes.TypeInfo, name: str) -> Route | None:
         return Route(partial(variables.widen_container, takes_many=_GROWING[name]))
     if owner.fullname == "builtins.float" and name in ("__pow__", "__rpow__"):
         return Route(after=ops.real_power)
+    if owner.fullname == UFUNC and name == "__call__":
+        return Route(after=ops.real_ufunc)
     node = owner.names[name].node
     if owner.fullname.startswith("typedtensor."):
         if info.has_base(TENSOR):

@@ -23,9 +23,10 @@ def subscripted(items: Sequence[Value], key: Value) -> Value:
     if isinstance(key, Slice):
         bounds: list[Value] = list(key)
         literal = all(part is None or type(part) is int for part in bounds)
-        if literal and (key.step is None or (key.step != 0 and values.is_fixed(items))):
-            if all(_is_reachable(items, part) for part in bounds[:2] if part is not None):
-                return tuple(items[slice(*bounds)])
+        steppable = key.step is None or (key.step != 0 and values.is_fixed(items))
+        ends = [part for part in bounds[:2] if part is not None]
+        if literal and steppable and all(_is_reachable(items, end) for end in ends):
+            return tuple(items[slice(*bounds)])
         return values.any_number_of(values.item_of(items))
     if type(key) is int and _is_reachable(items, key + 1 if key >= 0 else key):
         return items[key] if -len(items) <= key < len(items) else ANYTHING

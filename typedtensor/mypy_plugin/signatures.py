@@ -64,6 +64,10 @@ def _is_size(typ: ProperType) -> bool:
     return is_arithmetic or is_bound_by(typ, "builtins.int")
 
 
+def _is_ours_to_check(variable: ProperType) -> bool:
+    return _is_size(variable) or is_bound_by(variable, DTYPE)
+
+
 def _is_left_open(symbol: Symbol) -> bool:
     variable = symbol.identity
     return isinstance(variable, TypeVarLikeType) and variable.id.namespace == _LEFT_OPEN
@@ -94,7 +98,7 @@ class Signature:
             if _is_left_open(symbol)
             or (
                 variable in written.variables
-                and (symbol in in_shapes or _is_size(variable) or is_bound_by(variable, DTYPE))
+                and (symbol in in_shapes or _is_ours_to_check(variable))
             )
         }
         self._given: set[Symbol] = set()
@@ -137,10 +141,10 @@ class Signature:
             return part.copy_modified(
                 args=[each if each in theirs else unknown_type() for each in part.args]
             )
-        if isinstance(part, Instance) and any(map(_is_size, part.type.defn.type_vars)):
+        if isinstance(part, Instance) and any(map(_is_ours_to_check, part.type.defn.type_vars)):
             pairs = zip(part.type.defn.type_vars, part.args, strict=False)
             return part.copy_modified(
-                args=[unknown_type() if _is_size(variable) else arg for variable, arg in pairs]
+                args=[unknown_type() if _is_ours_to_check(each) else arg for each, arg in pairs]
             )
         return part if isinstance(part, CallableType) else None
 
@@ -174,7 +178,7 @@ class Signature:
             return None
         if symbol not in self._given and symbol not in solver.solved and part.has_default():
             return rewritten(part.default, self._solved)
-        if _is_size(part) or is_bound_by(part, DTYPE) or values.is_size(solver.solved.get(symbol)):
+        if _is_ours_to_check(part) or values.is_size(solver.solved.get(symbol)):
             return write.exact(solver.solved.get(symbol, ANYTHING))
         return write.shape(solver.resolved(read_shape(part)))
 

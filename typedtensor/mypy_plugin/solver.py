@@ -105,7 +105,7 @@ class Solver:
             )
 
     def resolved(self, value: Value) -> Value:
-        """A value with the solutions in place of the variables, and unknowns where there are none."""
+        """A value with the solutions, or else unknowns, in place of the variables."""
         if isinstance(value, Spec):
             return values.tensor(self.resolved(value.dtype), self._dims(value.shape))
         if values.is_sequence(value):

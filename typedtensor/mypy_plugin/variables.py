@@ -20,6 +20,7 @@ from mypy.types import (
 from typedtensor._rules.spec import Spec
 from typedtensor.mypy_plugin import values
 from typedtensor.mypy_plugin.calls import Notes, SignatureContext
+from typedtensor.mypy_plugin.flow import Event
 from typedtensor.mypy_plugin.reading import read
 from typedtensor.mypy_plugin.typetools import (
     MODULE,
@@ -124,7 +125,7 @@ def widen_container(notes: Notes, ctx: SignatureContext, *, takes_many: bool) ->
     signature = ctx.default_signature
     container = ctx.type if isinstance(ctx, MethodSigContext) else None
     receiver = _receiver(notes, ctx.context)
-    variable = receiver and _own_variable(notes, receiver)
+    variable = receiver and own_variable(notes, receiver)
     if not (
         isinstance(container, Instance) and receiver and variable and variable.type and ctx.args[-1]
     ):
@@ -176,21 +177,20 @@ def _receiver(notes: Notes, context: nodes.Context) -> nodes.RefExpr | None:
     return receiver if isinstance(receiver, nodes.RefExpr) else None
 
 
-def _own_variable(notes: Notes, target: nodes.RefExpr) -> nodes.Var | None:
+def own_variable(notes: Notes, target: nodes.RefExpr) -> nodes.Var | None:
     """The variable or attribute, if the code being checked defines it without an annotation."""
     variable = target.node
-    events = notes.flow.events(target) if isinstance(target, nodes.NameExpr) else []
     if isinstance(target, nodes.MemberExpr):
         owner = get_proper_type(notes.checker.lookup_type_or_none(target.expr))
         symbol = owner.type.names.get(target.name) if isinstance(owner, Instance) else None
-        variable, events = symbol and symbol.node, notes.flow.attributes[target.name]
-    place = notes.flow.places.get(target)
-    is_here = place and any(
-        each.kind == "set" and each.place.functions == place.functions for each in events
-    )
-    return (
-        variable if isinstance(variable, nodes.Var) and variable.is_inferred and is_here else None
-    )
+        variable = symbol.node if symbol else None
+    if not (isinstance(variable, nodes.Var) and variable.is_inferred):
+        return None
+    return variable if any(_defines(each) for each in notes.flow.settings_beside(target)) else None
+
+
+def _defines(event: Event) -> bool:
+    return isinstance(event.target, nodes.NameExpr) or event.target.is_new_def
 
 
 def _added_types(notes: Notes, argument: nodes.Expression, many: bool) -> list[Type]:
