@@ -215,13 +215,13 @@ def loose_calls(arity: int, *, bound: bool) -> Iterator[str]:
         if not bound:
             yield call("self, *, input: Tensor, **kwargs: Any", "Tensor")
         return
-    first = "self" if bound else "self, input: Tensor | complex"
+    first = "self" if bound else "self, input: Tensor | Number"
     yield call(f"{first}, other: np.generic, /, *args: _P.args, **kwargs: _P.kwargs", "Tensor")
     if not bound:
-        operands = "input: complex, other: Tensor | complex"
+        operands = "input: Number, other: Tensor | Number"
         yield call(f"self, {operands}, /, *args: _P.args, **kwargs: _P.kwargs", "Tensor")
     for keyword in ("other", "exponent"):
-        yield call(f"{first}, *, {keyword}: Tensor | complex, **kwargs: Any", "Tensor")
+        yield call(f"{first}, *, {keyword}: Tensor | Number, **kwargs: Any", "Tensor")
 
 
 TAKES_DTYPE: Final = {"sum": ALL, "inexact": INEXACT}
@@ -229,7 +229,7 @@ TAKES_DTYPE: Final = {"sum": ALL, "inexact": INEXACT}
 # pyright ignores `__get__` when it matches a protocol. For the builtins `sum`, `pow` and `abs` to
 # take tensors, these ops must also be callable without their first operand.
 AS_SPECIAL_METHOD: Final = {
-    "promoted": call("self, other: Tensor | complex, /", "Tensor"),
+    "promoted": call("self, other: Tensor | Number, /", "Tensor"),
     "real_part": call("self, /", "Tensor"),
 }
 
@@ -246,7 +246,7 @@ from typing import final, overload
 import numpy as np
 
 from typedtensor._rules.dtypes import {dtypes}
-from typedtensor._tensor.base import TensorBase
+from typedtensor._tensor.base import Number, TensorBase
 from typedtensor._tensor.tensor import Tensor
 
 _P = ParamSpec("_P")

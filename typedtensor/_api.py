@@ -2,6 +2,7 @@
 
 from typedtensor._backend.devices import device as device
 from typedtensor._config import *
+from typedtensor._constants import *
 from typedtensor._dtype_names import *
 from typedtensor._graph.modes import *
 from typedtensor._rules.errors import *

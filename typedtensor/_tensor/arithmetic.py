@@ -7,7 +7,7 @@ import numpy as np
 from typedtensor._backend import pointwise
 from typedtensor._backend.arrays import Array
 from typedtensor._rules import pointwise as rules
-from typedtensor._tensor.base import Tensor
+from typedtensor._tensor.base import Number, Tensor
 from typedtensor._tensor.dispatch import infer, op
 from typedtensor._tensor.elementwise import (
     Operand,
@@ -54,7 +54,7 @@ def _product_edges(input: Operand, other: Operand) -> tuple[Edge, Edge]:
 
 
 @promoted_op
-def add(input: Tensor | complex, other: Tensor | complex, *, alpha: complex = 1) -> Tensor:
+def add(input: Tensor | Number, other: Tensor | Number, *, alpha: Number = 1) -> Tensor:
     """`input + alpha * other`."""
     if type(alpha) is int and alpha == 1:
         return record(binary(np.add, rules.add, input, other), *_sum_edges(input, other))
@@ -66,7 +66,7 @@ def add(input: Tensor | complex, other: Tensor | complex, *, alpha: complex = 1)
     )
 
 
-def _difference(input: Tensor | complex, other: Tensor | complex, alpha: complex) -> Tensor:
+def _difference(input: Tensor | Number, other: Tensor | Number, alpha: Number) -> Tensor:
     if type(alpha) is int and alpha == 1:
         return record(
             binary(np.subtract, rules.sub, input, other), *_difference_edges(input, other)
@@ -80,13 +80,13 @@ def _difference(input: Tensor | complex, other: Tensor | complex, alpha: complex
 
 
 @promoted_op
-def sub(input: Tensor | complex, other: Tensor | complex, *, alpha: complex = 1) -> Tensor:
+def sub(input: Tensor | Number, other: Tensor | Number, *, alpha: Number = 1) -> Tensor:
     """`input - alpha * other`."""
     return _difference(input, other, alpha)
 
 
 @promoted_op
-def rsub(input: Tensor, other: Tensor | complex, *, alpha: complex = 1) -> Tensor:
+def rsub(input: Tensor, other: Tensor | Number, *, alpha: Number = 1) -> Tensor:
     """`other - alpha * input`."""
     if not isinstance(input, Tensor):
         infer(rules.rsub, input, other)
@@ -94,7 +94,7 @@ def rsub(input: Tensor, other: Tensor | complex, *, alpha: complex = 1) -> Tenso
 
 
 @promoted_op
-def mul(input: Tensor | complex, other: Tensor | complex) -> Tensor:
+def mul(input: Tensor | Number, other: Tensor | Number) -> Tensor:
     """The product of each pair of elements."""
     return record(binary(np.multiply, rules.promoted, input, other), *_product_edges(input, other))
 
@@ -113,7 +113,7 @@ def positive(input: Tensor[D, S]) -> Tensor[D, S]:
 
 
 @op
-def addcmul(input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: complex = 1) -> Tensor:
+def addcmul(input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: Number = 1) -> Tensor:
     """`input + value * tensor1 * tensor2`."""
 
     def formula(base: Array, first: Array, second: Array, scale: Array) -> object:
@@ -129,7 +129,7 @@ def addcmul(input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: complex =
 
 
 @op
-def addcdiv(input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: complex = 1) -> Tensor:
+def addcdiv(input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: Number = 1) -> Tensor:
     """`input + value * tensor1 / tensor2`."""
 
     def formula(base: Array, dividend: Array, divisor: Array, scale: Array) -> object:
@@ -140,16 +140,16 @@ def addcdiv(input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: complex =
         evaluate(formula, dtype, input, tensor1, tensor2, value),
         (input, unchanged),
         (tensor1, lambda grad: grad * conjugate(value / tensor2.to(dtype))),
-        (tensor2, lambda grad: grad * conjugate(tensor1.to(dtype) / tensor2 / tensor2 * -value)),
+        (tensor2, lambda grad: grad * conjugate(-(tensor1.to(dtype) / tensor2 / tensor2) * value)),
     )
 
 
 @op
-def lerp(input: Tensor[D], end: Tensor, weight: Tensor | complex) -> Tensor[D]:
+def lerp(input: Tensor[D], end: Tensor, weight: Tensor | Number) -> Tensor[D]:
     """`input + weight * (end - input)`: the point that far from `input` towards `end`."""
     return record(
         evaluate(pointwise.lerp, infer(rules.lerp, input, end, weight).dtype, input, end, weight),
-        (input, lambda grad: grad * conjugate(1 - weight)),
+        (input, lambda grad: grad * (1 - conjugate(weight))),
         (end, lambda grad: grad * conjugate(weight)),
         (weight, lambda grad: grad * conjugate(end - input)),
     )

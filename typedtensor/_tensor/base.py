@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Generic, Literal
+from typing import TYPE_CHECKING, Any, Generic, Literal, TypeAlias
 
 import numpy as np
 from typing_extensions import TypeVar
@@ -15,6 +15,11 @@ from typedtensor._tensor.storage import Storage
 
 D_co = TypeVar("D_co", bound=DType, default=Any, covariant=True)
 S_co = TypeVar("S_co", default=Any, covariant=True)
+
+# The numbers that may stand for a tensor. numpy's count as Python's of the same kind.
+Integral: TypeAlias = int | np.integer | np.bool_
+Real: TypeAlias = float | np.floating | np.integer
+Number: TypeAlias = complex | np.number | np.bool_
 
 
 @dataclass(slots=True)

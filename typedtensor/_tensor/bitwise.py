@@ -8,7 +8,7 @@ import numpy as np
 
 from typedtensor._rules import pointwise as rules
 from typedtensor._rules.dtypes import Bool
-from typedtensor._tensor.base import Tensor, wrap
+from typedtensor._tensor.base import Integral, Tensor, wrap
 from typedtensor._tensor.dispatch import op
 from typedtensor._tensor.elementwise import (
     compute,
@@ -37,43 +37,43 @@ def bitwise_not(input: Tensor[D, S]) -> Tensor[D, S]:
 
 
 @promoted_op
-def bitwise_and(input: Tensor | int, other: Tensor | int) -> Tensor:
+def bitwise_and(input: Tensor | Integral, other: Tensor | Integral) -> Tensor:
     """`input & other`."""
     return wrap(compute(np.bitwise_and, rules.bitwise, input, other))
 
 
 @promoted_op
-def bitwise_or(input: Tensor | int, other: Tensor | int) -> Tensor:
+def bitwise_or(input: Tensor | Integral, other: Tensor | Integral) -> Tensor:
     """`input | other`."""
     return wrap(compute(np.bitwise_or, rules.bitwise, input, other))
 
 
 @promoted_op
-def bitwise_xor(input: Tensor | int, other: Tensor | int) -> Tensor:
+def bitwise_xor(input: Tensor | Integral, other: Tensor | Integral) -> Tensor:
     """`input ^ other`."""
     return wrap(compute(np.bitwise_xor, rules.bitwise, input, other))
 
 
 @promoted_op
-def bitwise_left_shift(input: Tensor | int, other: Tensor | int) -> Tensor:
+def bitwise_left_shift(input: Tensor | Integral, other: Tensor | Integral) -> Tensor:
     """`input << other`."""
     return wrap(compute(np.left_shift, rules.shift, input, other))
 
 
 @promoted_op
-def rleft_shift(input: Tensor, other: Tensor | int) -> Tensor:
+def rleft_shift(input: Tensor, other: Tensor | Integral) -> Tensor:
     """`other << input`."""
     return wrap(compute(np.left_shift, rules.shift, other, input))
 
 
 @promoted_op
-def bitwise_right_shift(input: Tensor | int, other: Tensor | int) -> Tensor:
+def bitwise_right_shift(input: Tensor | Integral, other: Tensor | Integral) -> Tensor:
     """`input >> other`, which keeps the sign."""
     return wrap(compute(np.right_shift, rules.shift, input, other))
 
 
 @promoted_op
-def rright_shift(input: Tensor, other: Tensor | int) -> Tensor:
+def rright_shift(input: Tensor, other: Tensor | Integral) -> Tensor:
     """`other >> input`."""
     return wrap(compute(np.right_shift, rules.shift, other, input))
 

@@ -14,7 +14,7 @@ from typedtensor._backend.devices import DeviceLike
 from typedtensor._rules import creation as rules
 from typedtensor._rules.dtypes import DType, Integer
 from typedtensor._tensor import layouts
-from typedtensor._tensor.base import Tensor, wrap
+from typedtensor._tensor.base import Number, Real, Tensor, wrap
 from typedtensor._tensor.dispatch import infer, op
 from typedtensor._tensor.elementwise import operand_array
 from typedtensor._typing import Chosen, D, S
@@ -49,14 +49,14 @@ def _number(value: Any) -> Any:
     return value.item() if isinstance(value, np.generic | Tensor) and not value.ndim else value
 
 
-def _set_to(array: Array, value: complex | None, dtype: DType) -> Tensor:
+def _set_to(array: Array, value: Number | None, dtype: DType) -> Tensor:
     if value is not None:
         with devices.working_on(devices.device_of(array)):
             array[...] = operand_array(value, dtype)
     return wrap(array)
 
 
-def _filled(spec: Any, value: complex | None, device: DeviceLike, requires_grad: bool) -> Tensor:
+def _filled(spec: Any, value: Number | None, device: DeviceLike, requires_grad: bool) -> Tensor:
     tensor = _set_to(devices.allocate(spec.shape, spec.dtype, device), value, spec.dtype)
     return tensor.requires_grad_() if requires_grad else tensor
 
@@ -64,7 +64,7 @@ def _filled(spec: Any, value: complex | None, device: DeviceLike, requires_grad:
 def _filled_like(
     input: Tensor,
     spec: Any,
-    value: complex | None,
+    value: Number | None,
     device: DeviceLike,
     requires_grad: bool,
     layout: layouts.memory_format,
@@ -113,7 +113,7 @@ def ones(
 @op
 def full(
     size: Sequence[int],
-    fill_value: Tensor | complex,
+    fill_value: Tensor | Number,
     *,
     dtype: D | None = None,
     device: DeviceLike = None,
@@ -172,7 +172,7 @@ def ones_like(
 @op
 def full_like(
     input: Tensor[D, S],
-    fill_value: Tensor | complex,
+    fill_value: Tensor | Number,
     *,
     dtype: Like | None = None,
     device: DeviceLike = None,
@@ -282,7 +282,7 @@ def new_ones(
 def new_full(
     input: Tensor[D],
     size: Sequence[int],
-    fill_value: Tensor | complex,
+    fill_value: Tensor | Number,
     *,
     dtype: None = None,
     device: DeviceLike = None,
@@ -292,7 +292,7 @@ def new_full(
 def new_full(
     input: Tensor,
     size: Sequence[int],
-    fill_value: Tensor | complex,
+    fill_value: Tensor | Number,
     *,
     dtype: D | None,
     device: DeviceLike = None,
@@ -302,7 +302,7 @@ def new_full(
 def new_full(
     input: Tensor,
     size: Sequence[int],
-    fill_value: Tensor | complex,
+    fill_value: Tensor | Number,
     *,
     dtype: DType | None = None,
     device: DeviceLike = None,
@@ -330,9 +330,9 @@ def eye(
 
 @op
 def arange(
-    start: Tensor | float = 0,
-    end: Tensor | float | None = None,
-    step: Tensor | float = 1,
+    start: Tensor | Real = 0,
+    end: Tensor | Real | None = None,
+    step: Tensor | Real = 1,
     *,
     dtype: D | None = None,
     device: DeviceLike = None,
@@ -358,8 +358,8 @@ def _evenly_spaced(start: complex, end: complex, steps: int) -> Array:
 
 @op
 def linspace(
-    start: Tensor | complex,
-    end: Tensor | complex,
+    start: Tensor | Number,
+    end: Tensor | Number,
     steps: int,
     *,
     dtype: D | None = None,
@@ -376,8 +376,8 @@ def linspace(
 
 @op
 def logspace(
-    start: Tensor | complex,
-    end: Tensor | complex,
+    start: Tensor | Number,
+    end: Tensor | Number,
     steps: int,
     base: float = 10.0,
     *,

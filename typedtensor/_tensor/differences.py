@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from typedtensor._rules import differences as rules
-from typedtensor._tensor.base import Tensor
+from typedtensor._tensor.base import Number, Tensor
 from typedtensor._tensor.dispatch import describe, infer, op
 from typedtensor._tensor.joining import cat
 from typedtensor._typing import S
@@ -14,7 +14,7 @@ from typedtensor._typing import S
 __all__ = ["gradient"]
 
 
-def _even_slopes(f: Tensor, step: Tensor | complex, edge_order: int) -> list[Tensor]:
+def _even_slopes(f: Tensor, step: Tensor | Number, edge_order: int) -> list[Tensor]:
     inner = (f[..., 2:] - f[..., :-2]) / step / 2
     if edge_order == 1:
         return [(f[..., 1:2] - f[..., :1]) / step, inner, (f[..., -1:] - f[..., -2:-1]) / step]
@@ -38,7 +38,7 @@ def _uneven_slopes(f: Tensor, coordinates: Tensor, edge_order: int) -> list[Tens
 def gradient(
     input: Tensor[Any, S],
     *,
-    spacing: complex | Sequence[Tensor | complex] | None = None,
+    spacing: complex | Sequence[Tensor | Number] | None = None,
     dim: int | Sequence[int] | None = None,
     edge_order: int = 1,
 ) -> tuple[Tensor[Any, S], ...]:

@@ -10,7 +10,7 @@ import numpy as np
 from typedtensor._backend import pointwise
 from typedtensor._rules import dtypes
 from typedtensor._rules import pointwise as rules
-from typedtensor._tensor.base import Tensor
+from typedtensor._tensor.base import Number, Real, Tensor
 from typedtensor._tensor.dispatch import infer, op
 from typedtensor._tensor.elementwise import (
     Operand,
@@ -64,7 +64,7 @@ def _left_over(dividend: Operand, divisor: Operand, rounding_mode: RoundingMode)
 
 @op
 def div(
-    input: Tensor | complex, other: Tensor | complex, *, rounding_mode: RoundingMode = None
+    input: Tensor | Number, other: Tensor | Number, *, rounding_mode: RoundingMode = None
 ) -> Tensor:
     """The quotient of each pair of elements.
 
@@ -85,43 +85,43 @@ def div(
 
 
 @division_op
-def true_divide(input: Tensor | complex, other: Tensor | complex) -> Tensor:
+def true_divide(input: Tensor | Number, other: Tensor | Number) -> Tensor:
     """`input / other`. Integers give Float32."""
     return _quotient(input, other)
 
 
 @division_op
-def rdiv(input: Tensor, other: Tensor | complex) -> Tensor:
+def rdiv(input: Tensor, other: Tensor | Number) -> Tensor:
     """`other / input`."""
     return _quotient(other, input)
 
 
 @promoted_op
-def floor_divide(input: Tensor | float, other: Tensor | float) -> Tensor:
+def floor_divide(input: Tensor | Real, other: Tensor | Real) -> Tensor:
     """`input // other`: the quotient rounded down."""
     return _whole_quotient(pointwise.floor_divide, input, other)
 
 
 @promoted_op
-def rfloor_divide(input: Tensor, other: Tensor | float) -> Tensor:
+def rfloor_divide(input: Tensor, other: Tensor | Real) -> Tensor:
     """`other // input`."""
     return _whole_quotient(pointwise.floor_divide, other, input)
 
 
 @promoted_op
-def remainder(input: Tensor | float, other: Tensor | float) -> Tensor:
+def remainder(input: Tensor | Real, other: Tensor | Real) -> Tensor:
     """`input % other`: the remainder that has the sign of `other`."""
     return _left_over(input, other, "floor")
 
 
 @promoted_op
-def rremainder(input: Tensor, other: Tensor | float) -> Tensor:
+def rremainder(input: Tensor, other: Tensor | Real) -> Tensor:
     """`other % input`."""
     return _left_over(other, input, "floor")
 
 
 @promoted_op
-def fmod(input: Tensor, other: Tensor | float) -> Tensor:
+def fmod(input: Tensor, other: Tensor | Real) -> Tensor:
     """The remainder that has the sign of `input`, as in C."""
     return _left_over(input, other, "trunc")
 

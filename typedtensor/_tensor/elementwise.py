@@ -13,11 +13,11 @@ from typedtensor._rules import dtypes, promotion
 from typedtensor._rules.dtypes import DTYPES, Complex, DType
 from typedtensor._rules.errors import DTypeError
 from typedtensor._rules.spec import Spec
-from typedtensor._tensor.base import Tensor, wrap
+from typedtensor._tensor.base import Number, Tensor, wrap
 from typedtensor._tensor.dispatch import contexts_for, infer, observers
 from typedtensor._tensor.recording import Edge, attach
 
-Operand: TypeAlias = "Tensor | complex"
+Operand: TypeAlias = "Tensor | Number"
 _Op = TypeVar("_Op", bound=Callable[..., Any])
 
 # From this many elements on, a device is asked whether it can do better than numpy.
@@ -147,12 +147,13 @@ def quick_operator(
 @overload
 def conjugate(operand: Tensor) -> Tensor: ...
 @overload
-def conjugate(operand: complex) -> complex: ...
-def conjugate(operand: Operand) -> Operand:
+def conjugate(operand: Number) -> complex: ...
+def conjugate(operand: Operand) -> Tensor | complex:
     """The complex conjugate of a tensor or a number, which is what gradients multiply by."""
     if isinstance(operand, Tensor):
         return operand.conj_physical() if isinstance(operand._dtype, Complex) else operand
-    return operand.conjugate()
+    # numpy's own numbers would wrap round or lose digits in the arithmetic that follows.
+    return (operand.item() if isinstance(operand, np.generic) else operand).conjugate()
 
 
 def as_tensor_like(operand: Operand, like: Tensor) -> Tensor:

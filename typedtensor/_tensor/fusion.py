@@ -7,6 +7,7 @@ from typing import Any, TypeVar, cast
 from typedtensor._backend.kernels import fast_form
 from typedtensor._graph.engine import backpropagate
 from typedtensor._graph.modes import mode
+from typedtensor._graph.nodes import Saved
 from typedtensor._tensor.base import Tensor, alias, storage_of, wrap
 from typedtensor._tensor.recording import attach, attach_jointly, node_of
 
@@ -47,7 +48,7 @@ def fusable(composed: _Function) -> _Function:
         if any(parents) and mode.recording:
             if getattr(pullback, "reads_results", False):
                 tensors += results
-            saved = []
+            saved: Saved = []
             for tensor in tensors:
                 storage = tensor._storage or storage_of(tensor)
                 saved.append((storage, storage.writes))

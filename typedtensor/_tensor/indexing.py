@@ -17,7 +17,7 @@ from typedtensor._rules import indexing as rules
 from typedtensor._rules.errors import DTypeError, ShapeError
 from typedtensor._rules.spec import Spec
 from typedtensor._tensor import selection
-from typedtensor._tensor.base import Tensor, view_of, wrap
+from typedtensor._tensor.base import Number, Tensor, view_of, wrap
 from typedtensor._tensor.dispatch import describe, infer, op
 from typedtensor._tensor.views import record_view
 from typedtensor._typing import D
@@ -170,7 +170,7 @@ def index(input: Tensor[D], key: Key | tuple[Key, ...]) -> Tensor[D]:
 
 
 def _place(
-    input: Tensor, keys: Sequence[Any], value: Tensor | complex
+    input: Tensor, keys: Sequence[Any], value: Tensor | Number
 ) -> tuple[Tensor, selection.Key, Spec]:
     """Check all of a key before anything is written: what to write into, where, and its shape."""
     if (basic := _basic(tuple(keys))) is not None:
@@ -201,7 +201,7 @@ def _is_there_already(input: Tensor, key: object, value: object) -> bool:
 
 
 @op
-def index_put_(input: Tensor, key: Key | tuple[Key, ...], value: Tensor | complex) -> None:
+def index_put_(input: Tensor, key: Key | tuple[Key, ...], value: Tensor | Number) -> None:
     """`input[key] = value`. Of repeated indices the last wins."""
     if _is_there_already(input, key, value):
         return
@@ -259,6 +259,3 @@ class IndexingMethods:
     select = select
     __getitem__ = index
     __setitem__ = index_put_
-
-    def __contains__(self: Tensor, value: Tensor | complex) -> bool:  # type: ignore[misc]
-        return bool(self.eq(value).any())

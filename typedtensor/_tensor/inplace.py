@@ -13,7 +13,7 @@ from typedtensor._tensor import (
     division,
     elementary,
 )
-from typedtensor._tensor.base import Tensor
+from typedtensor._tensor.base import Number, Tensor
 from typedtensor._tensor.dispatch import infer, op
 from typedtensor._tensor.elementwise import PLAIN, Operand, flat, operand_array, unchanged
 from typedtensor._tensor.recording import tracked
@@ -55,7 +55,7 @@ def _accumulated(input: Target, other: Operand, term: Any, scale: float) -> Targ
 
 
 @op
-def add_(input: Target, other: Tensor | complex, *, alpha: complex = 1) -> Target:
+def add_(input: Target, other: Tensor | Number, *, alpha: Number = 1) -> Target:
     """`add`, in place."""
     if (term := _ready(input, other, "add")) is not None and (
         type(alpha) is int or type(alpha) is float
@@ -65,7 +65,7 @@ def add_(input: Target, other: Tensor | complex, *, alpha: complex = 1) -> Targe
 
 
 @op
-def sub_(input: Target, other: Tensor | complex, *, alpha: complex = 1) -> Target:
+def sub_(input: Target, other: Tensor | Number, *, alpha: Number = 1) -> Target:
     """`sub`, in place."""
     if (term := _ready(input, other, "sub")) is not None and (
         type(alpha) is int or type(alpha) is float
@@ -82,7 +82,7 @@ def _scales_directly(input: Tensor, other: Operand) -> bool:
 
 
 @op
-def mul_(input: Target, other: Tensor | complex) -> Target:
+def mul_(input: Target, other: Tensor | Number) -> Target:
     """`mul`, in place."""
     if (factor := _ready(input, other, "mul")) is None or not _scales_directly(input, other):
         return updated(input, arithmetic.mul, other)
@@ -95,7 +95,7 @@ def mul_(input: Target, other: Tensor | complex) -> Target:
 
 @op
 def div_(
-    input: Target, other: Tensor | complex, *, rounding_mode: division.RoundingMode = None
+    input: Target, other: Tensor | Number, *, rounding_mode: division.RoundingMode = None
 ) -> Target:
     """`div`, in place."""
     if (
@@ -140,7 +140,7 @@ def copy_(input: Target, src: Tensor, non_blocking: bool = False) -> Target:
 
 
 @op
-def fill_(input: Target, value: Tensor | complex) -> Target:
+def fill_(input: Target, value: Tensor | Number) -> Target:
     """Set every element to one value."""
     infer(rules.fill_, input, value)
     if isinstance(value, Tensor):

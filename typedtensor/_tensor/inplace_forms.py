@@ -14,7 +14,7 @@ from typedtensor._tensor import (
     special,
     trigonometry,
 )
-from typedtensor._tensor.base import Tensor
+from typedtensor._tensor.base import Integral, Number, Real, Tensor
 from typedtensor._tensor.dispatch import op
 from typedtensor._tensor.inplace import updated
 from typedtensor._tensor.views import Target, update
@@ -23,63 +23,63 @@ __all__: list[str] = []
 
 
 @op
-def floor_divide_(input: Target, other: Tensor | float) -> Target:
+def floor_divide_(input: Target, other: Tensor | Real) -> Target:
     """`floor_divide`, in place."""
     return updated(input, division.floor_divide, other)
 
 
 @op
-def remainder_(input: Target, other: Tensor | float) -> Target:
+def remainder_(input: Target, other: Tensor | Real) -> Target:
     """`remainder`, in place."""
     return updated(input, division.remainder, other)
 
 
 @op
-def fmod_(input: Target, other: Tensor | float) -> Target:
+def fmod_(input: Target, other: Tensor | Real) -> Target:
     """`fmod`, in place."""
     return updated(input, division.fmod, other)
 
 
 @op
-def pow_(input: Target, exponent: Tensor | complex) -> Target:
+def pow_(input: Target, exponent: Tensor | Number) -> Target:
     """`pow`, in place."""
     return updated(input, powers.pow, exponent)
 
 
 @op
-def addcmul_(input: Target, tensor1: Tensor, tensor2: Tensor, *, value: complex = 1) -> Target:
+def addcmul_(input: Target, tensor1: Tensor, tensor2: Tensor, *, value: Number = 1) -> Target:
     """`addcmul`, in place."""
     return updated(input, arithmetic.addcmul, tensor1, tensor2, value=value)
 
 
 @op
-def addcdiv_(input: Target, tensor1: Tensor, tensor2: Tensor, *, value: complex = 1) -> Target:
+def addcdiv_(input: Target, tensor1: Tensor, tensor2: Tensor, *, value: Number = 1) -> Target:
     """`addcdiv`, in place."""
     return updated(input, arithmetic.addcdiv, tensor1, tensor2, value=value)
 
 
 @op
-def lerp_(input: Target, end: Tensor, weight: Tensor | complex) -> Target:
+def lerp_(input: Target, end: Tensor, weight: Tensor | Number) -> Target:
     """`lerp`, in place."""
     return updated(input, arithmetic.lerp, end, weight)
 
 
 @op
 def clamp_(
-    input: Target, min: Tensor | float | None = None, max: Tensor | float | None = None
+    input: Target, min: Tensor | Real | None = None, max: Tensor | Real | None = None
 ) -> Target:
     """`clamp`, in place."""
     return updated(input, comparison.clamp, min, max)
 
 
 @op
-def clamp_min_(input: Target, min: Tensor | float) -> Target:
+def clamp_min_(input: Target, min: Tensor | Real) -> Target:
     """`clamp_min`, in place."""
     return updated(input, comparison.clamp_min, min)
 
 
 @op
-def clamp_max_(input: Target, max: Tensor | float) -> Target:
+def clamp_max_(input: Target, max: Tensor | Real) -> Target:
     """`clamp_max`, in place."""
     return updated(input, comparison.clamp_max, max)
 
@@ -219,31 +219,31 @@ def logical_not_(input: Target) -> Target:
 
 
 @op
-def bitwise_and_(input: Target, other: Tensor | int) -> Target:
+def bitwise_and_(input: Target, other: Tensor | Integral) -> Target:
     """`bitwise_and`, in place."""
     return updated(input, bitwise.bitwise_and, other)
 
 
 @op
-def bitwise_or_(input: Target, other: Tensor | int) -> Target:
+def bitwise_or_(input: Target, other: Tensor | Integral) -> Target:
     """`bitwise_or`, in place."""
     return updated(input, bitwise.bitwise_or, other)
 
 
 @op
-def bitwise_xor_(input: Target, other: Tensor | int) -> Target:
+def bitwise_xor_(input: Target, other: Tensor | Integral) -> Target:
     """`bitwise_xor`, in place."""
     return updated(input, bitwise.bitwise_xor, other)
 
 
 @op
-def bitwise_left_shift_(input: Target, other: Tensor | int) -> Target:
+def bitwise_left_shift_(input: Target, other: Tensor | Integral) -> Target:
     """`bitwise_left_shift`, in place."""
     return updated(input, bitwise.bitwise_left_shift, other)
 
 
 @op
-def bitwise_right_shift_(input: Target, other: Tensor | int) -> Target:
+def bitwise_right_shift_(input: Target, other: Tensor | Integral) -> Target:
     """`bitwise_right_shift`, in place."""
     return updated(input, bitwise.bitwise_right_shift, other)
 

@@ -12,7 +12,7 @@ from typedtensor._backend.arrays import converted, widened
 from typedtensor._rules import dtypes, promotion
 from typedtensor._rules import pointwise as rules
 from typedtensor._rules.dtypes import Bool, Complex, Inexact, Int32
-from typedtensor._tensor.base import Tensor, wrap
+from typedtensor._tensor.base import Real, Tensor, wrap
 from typedtensor._tensor.dispatch import infer, op
 from typedtensor._tensor.elementwise import (
     compute,
@@ -99,7 +99,7 @@ def signbit(input: Tensor[Any, S]) -> Tensor[Bool, S]:
 
 
 @division_op
-def copysign(input: Tensor, other: Tensor | float) -> Tensor:
+def copysign(input: Tensor, other: Tensor | Real) -> Tensor:
     """The magnitudes of `input` with the signs of `other`."""
     return record(
         compute(np.copysign, rules.copysign, input, other),
@@ -228,7 +228,7 @@ class PartMethods:
         return real(self)
 
     @real.setter
-    def real(self: Tensor, value: Tensor | float) -> None:  # type: ignore[misc]
+    def real(self: Tensor, value: Tensor | Real) -> None:  # type: ignore[misc]
         real(self)[...] = value
 
     @property
@@ -237,5 +237,5 @@ class PartMethods:
         return imag(self)
 
     @imag.setter
-    def imag(self: Tensor, value: Tensor | float) -> None:  # type: ignore[misc]
+    def imag(self: Tensor, value: Tensor | Real) -> None:  # type: ignore[misc]
         imag(self)[...] = value

@@ -9,7 +9,7 @@ import numpy as np
 
 from typedtensor._backend import pointwise
 from typedtensor._rules import pointwise as rules
-from typedtensor._tensor.base import Tensor
+from typedtensor._tensor.base import Number, Tensor
 from typedtensor._tensor.dispatch import infer, op
 from typedtensor._tensor.elementwise import (
     Operand,
@@ -28,7 +28,7 @@ __all__ = ["float_power", "hypot", "pow", "square"]
 
 
 # `np.power` is many times slower than these, and differs from them at infinities.
-_SHORTCUTS: Final[dict[complex, Callable[..., Any]]] = {
+_SHORTCUTS: Final[dict[Number, Callable[..., Any]]] = {
     0: np.ones_like,
     1: np.copy,
     2: np.square,
@@ -65,19 +65,19 @@ def _power(base: Operand, exponent: Operand) -> Tensor:
 
 
 @promoted_op
-def pow(input: Tensor | complex, exponent: Tensor | complex) -> Tensor:
+def pow(input: Tensor | Number, exponent: Tensor | Number) -> Tensor:
     """Each element to a power."""
     return _power(input, exponent)
 
 
 @promoted_op
-def rpow(input: Tensor, other: Tensor | complex) -> Tensor:
+def rpow(input: Tensor, other: Tensor | Number) -> Tensor:
     """`other ** input`."""
     return _power(other, input)
 
 
 @op
-def float_power(input: Tensor | complex, exponent: Tensor | complex) -> Tensor:
+def float_power(input: Tensor | Number, exponent: Tensor | Number) -> Tensor:
     """Each element to a power, in Float64 or Complex128."""
     dtype = infer(rules.float_power, input, exponent).dtype
     base, power = (

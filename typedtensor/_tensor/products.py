@@ -9,7 +9,7 @@ from typedtensor._rules import dtypes, promotion
 from typedtensor._rules import products as rules
 from typedtensor._rules.dtypes import Complex
 from typedtensor._rules.spec import Spec
-from typedtensor._tensor.base import Tensor
+from typedtensor._tensor.base import Number, Tensor
 from typedtensor._tensor.dispatch import infer, op
 from typedtensor._tensor.einsum import einsum
 from typedtensor._tensor.recording import record
@@ -96,9 +96,7 @@ def dot(input: Tensor[D], tensor: Tensor[D]) -> Tensor[D]:
     return _special_case(rules.dot, input, tensor)
 
 
-def _scaled_sum(
-    input: Tensor, left: Tensor, right: Tensor, beta: complex, alpha: complex
-) -> Tensor:
+def _scaled_sum(input: Tensor, left: Tensor, right: Tensor, beta: Number, alpha: Number) -> Tensor:
     working = promotion.accumulator(input.dtype)
     product, addend = matmul(left.to(working), right.to(working)), input.to(working)
     if beta == 0:  # not even NaN comes through
@@ -110,7 +108,7 @@ def _scaled_sum(
 
 @op
 def addmm(
-    input: Tensor[D], mat1: Tensor[D], mat2: Tensor[D], *, beta: complex = 1, alpha: complex = 1
+    input: Tensor[D], mat1: Tensor[D], mat2: Tensor[D], *, beta: Number = 1, alpha: Number = 1
 ) -> Tensor[D]:
     """`beta * input + alpha * mm(mat1, mat2)`."""
     infer(rules.addmm, input, mat1, mat2, beta, alpha)
@@ -119,7 +117,7 @@ def addmm(
 
 @op
 def baddbmm(
-    input: Tensor[D], batch1: Tensor[D], batch2: Tensor[D], *, beta: complex = 1, alpha: complex = 1
+    input: Tensor[D], batch1: Tensor[D], batch2: Tensor[D], *, beta: Number = 1, alpha: Number = 1
 ) -> Tensor[D]:
     """`beta * input + alpha * bmm(batch1, batch2)`."""
     infer(rules.baddbmm, input, batch1, batch2, beta, alpha)

@@ -9,7 +9,7 @@ import numpy as np
 from typedtensor._backend.arrays import converted, widened
 from typedtensor._rules import dtypes
 from typedtensor._rules import quantization as rules
-from typedtensor._tensor.base import Tensor, wrap
+from typedtensor._tensor.base import Integral, Real, Tensor, wrap
 from typedtensor._tensor.dispatch import infer, op
 from typedtensor._tensor.elementwise import operand_array
 from typedtensor._tensor.recording import record
@@ -34,8 +34,8 @@ def _on_grid(input: Tensor, scale: Any, zero_point: Any, lowest: int, highest: i
 @op
 def fake_quantize_per_tensor_affine(
     input: Tensor[D, S],
-    scale: Tensor | float,
-    zero_point: Tensor | int,
+    scale: Tensor | Real,
+    zero_point: Tensor | Integral,
     quant_min: int,
     quant_max: int,
 ) -> Tensor[D, S]:

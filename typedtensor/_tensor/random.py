@@ -17,7 +17,7 @@ from typedtensor._rules import dtypes, promotion
 from typedtensor._rules import random as rules
 from typedtensor._rules.dtypes import DType, Int64
 from typedtensor._rules.pointwise import require_fits
-from typedtensor._tensor.base import Tensor, wrap
+from typedtensor._tensor.base import Number, Real, Tensor, wrap
 from typedtensor._tensor.creation import Like, created
 from typedtensor._tensor.dispatch import infer, op
 from typedtensor._tensor.elementwise import flat, operand_array, working_array
@@ -80,8 +80,8 @@ def _normal(
     spec: Any,
     device: DeviceLike,
     generator: Generator | None,
-    mean: Tensor | complex = 0,
-    std: Tensor | float = 1,
+    mean: Tensor | Number = 0,
+    std: Tensor | Real = 1,
 ) -> Array:
     if not ((std._array >= 0).all() if isinstance(std, Tensor) else std >= 0):
         raise ValueError(f"a standard deviation cannot be negative or NaN, got {std}")
@@ -153,8 +153,8 @@ def randn_like(
 
 @op
 def normal(
-    mean: Tensor | float = 0.0,
-    std: Tensor | float = 1.0,
+    mean: Tensor | Real = 0.0,
+    std: Tensor | Real = 1.0,
     size: Sequence[int] | None = None,
     *,
     generator: Generator | None = None,
@@ -263,7 +263,7 @@ def randperm(
         return created(converted(array, spec.dtype), None, requires_grad)
 
 
-def _coin_flips(like: Tensor, p: Tensor | float, generator: Generator | None) -> Array:
+def _coin_flips(like: Tensor, p: Tensor | Real, generator: Generator | None) -> Array:
     shape, source = like._array.shape, source_of(generator)
     if not isinstance(p, Tensor):
         if not 0 <= p <= 1:
@@ -362,7 +362,7 @@ def exponential_(
 
 @op
 def bernoulli_(
-    input: Target, p: Tensor | float = 0.5, *, generator: Generator | None = None
+    input: Target, p: Tensor | Real = 0.5, *, generator: Generator | None = None
 ) -> Target:
     """Fill with ones with probability `p`, and zeros otherwise."""
     infer(rules.bernoulli_, input, p)

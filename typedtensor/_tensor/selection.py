@@ -15,7 +15,7 @@ from typedtensor._backend import layouts, primitives
 from typedtensor._backend.arrays import Array, converted, is_channels_last
 from typedtensor._rules import dtypes
 from typedtensor._rules.errors import OutOfRangeError
-from typedtensor._tensor.base import Tensor
+from typedtensor._tensor.base import Number, Tensor
 from typedtensor._tensor.elementwise import operand_array
 from typedtensor._tensor.recording import record
 from typedtensor._tensor.views import prepare_write, record_view, record_write
@@ -67,7 +67,7 @@ def _spreading(key: Key, source: Array) -> Callable[[Tensor], Tensor]:
     return gradient
 
 
-def _operands(target: Tensor, key: Key, value: Tensor | complex) -> tuple[Key, Any]:
+def _operands(target: Tensor, key: Key, value: Tensor | Number) -> tuple[Key, Any]:
     """The arrays for a write, copied where the write itself would change them."""
 
     def apart(array: Array) -> Array:
@@ -79,7 +79,7 @@ def _operands(target: Tensor, key: Key, value: Tensor | complex) -> tuple[Key, A
     return arrays, operand_array(value, target._dtype)
 
 
-def write(target: Tensor, key: Key, value: Tensor | complex) -> None:
+def write(target: Tensor, key: Key, value: Tensor | Number) -> None:
     """Set what a key selects to a value that broadcasts to it."""
     operands = _operands(target, key, value)
     recorded = prepare_write(target, value)
@@ -93,7 +93,7 @@ def write(target: Tensor, key: Key, value: Tensor | complex) -> None:
         record_write(target, (target, elsewhere), (value, lambda grad: _at(grad, key)))
 
 
-def accumulate(target: Tensor, key: Key, value: Tensor | complex) -> None:
+def accumulate(target: Tensor, key: Key, value: Tensor | Number) -> None:
     """Add to what a key with index tensors selects. Repeated indices add up."""
     operands = _operands(target, key, value)
     recorded = prepare_write(target, value)
@@ -102,7 +102,7 @@ def accumulate(target: Tensor, key: Key, value: Tensor | complex) -> None:
         record_write(target, (target, lambda grad: grad), (value, lambda grad: read(grad, key)))
 
 
-def scale(target: Tensor, key: Key, value: Tensor | complex) -> None:
+def scale(target: Tensor, key: Key, value: Tensor | Number) -> None:
     """Multiply what a key with index tensors selects. This has no gradient."""
     operands = _operands(target, key, value)
     recorded = prepare_write(target, value)

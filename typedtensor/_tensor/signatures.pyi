@@ -38,7 +38,7 @@ from typedtensor._rules.dtypes import (
     Integer,
     UInt8,
 )
-from typedtensor._tensor.base import TensorBase
+from typedtensor._tensor.base import Number, TensorBase
 from typedtensor._tensor.tensor import Tensor
 
 _P = ParamSpec("_P")
@@ -130,22 +130,22 @@ class _PromotedOp(Generic[_P]):
     ) -> Tensor: ...
     @overload
     def __call__(
-        self, input: Tensor | complex, other: np.generic, /, *args: _P.args, **kwargs: _P.kwargs
+        self, input: Tensor | Number, other: np.generic, /, *args: _P.args, **kwargs: _P.kwargs
     ) -> Tensor: ...
     @overload
     def __call__(
-        self, input: complex, other: Tensor | complex, /, *args: _P.args, **kwargs: _P.kwargs
+        self, input: Number, other: Tensor | Number, /, *args: _P.args, **kwargs: _P.kwargs
     ) -> Tensor: ...
     @overload
     def __call__(
-        self, input: Tensor | complex, *, other: Tensor | complex, **kwargs: Any
+        self, input: Tensor | Number, *, other: Tensor | Number, **kwargs: Any
     ) -> Tensor: ...
     @overload
     def __call__(
-        self, input: Tensor | complex, *, exponent: Tensor | complex, **kwargs: Any
+        self, input: Tensor | Number, *, exponent: Tensor | Number, **kwargs: Any
     ) -> Tensor: ...
     @overload
-    def __call__(self, other: Tensor | complex, /) -> Tensor: ...
+    def __call__(self, other: Tensor | Number, /) -> Tensor: ...
 
 class _PromotedMethod(_Method[_Own_co], Generic[_Own_co, _P]):
     @overload
@@ -407,9 +407,9 @@ class _PromotedMethod(_Method[_Own_co], Generic[_Own_co, _P]):
     @overload
     def __call__(self, other: np.generic, /, *args: _P.args, **kwargs: _P.kwargs) -> Tensor: ...
     @overload
-    def __call__(self, *, other: Tensor | complex, **kwargs: Any) -> Tensor: ...
+    def __call__(self, *, other: Tensor | Number, **kwargs: Any) -> Tensor: ...
     @overload
-    def __call__(self, *, exponent: Tensor | complex, **kwargs: Any) -> Tensor: ...
+    def __call__(self, *, exponent: Tensor | Number, **kwargs: Any) -> Tensor: ...
 
 def promoted_op(function: Callable[Concatenate[Any, Any, _P], Any], /) -> _PromotedOp[_P]: ...
 
@@ -473,19 +473,19 @@ class _DivisionOp(Generic[_P]):
     ) -> Tensor: ...
     @overload
     def __call__(
-        self, input: Tensor | complex, other: np.generic, /, *args: _P.args, **kwargs: _P.kwargs
+        self, input: Tensor | Number, other: np.generic, /, *args: _P.args, **kwargs: _P.kwargs
     ) -> Tensor: ...
     @overload
     def __call__(
-        self, input: complex, other: Tensor | complex, /, *args: _P.args, **kwargs: _P.kwargs
+        self, input: Number, other: Tensor | Number, /, *args: _P.args, **kwargs: _P.kwargs
     ) -> Tensor: ...
     @overload
     def __call__(
-        self, input: Tensor | complex, *, other: Tensor | complex, **kwargs: Any
+        self, input: Tensor | Number, *, other: Tensor | Number, **kwargs: Any
     ) -> Tensor: ...
     @overload
     def __call__(
-        self, input: Tensor | complex, *, exponent: Tensor | complex, **kwargs: Any
+        self, input: Tensor | Number, *, exponent: Tensor | Number, **kwargs: Any
     ) -> Tensor: ...
 
 class _DivisionMethod(_Method[_Own_co], Generic[_Own_co, _P]):
@@ -758,9 +758,9 @@ class _DivisionMethod(_Method[_Own_co], Generic[_Own_co, _P]):
     @overload
     def __call__(self, other: np.generic, /, *args: _P.args, **kwargs: _P.kwargs) -> Tensor: ...
     @overload
-    def __call__(self, *, other: Tensor | complex, **kwargs: Any) -> Tensor: ...
+    def __call__(self, *, other: Tensor | Number, **kwargs: Any) -> Tensor: ...
     @overload
-    def __call__(self, *, exponent: Tensor | complex, **kwargs: Any) -> Tensor: ...
+    def __call__(self, *, exponent: Tensor | Number, **kwargs: Any) -> Tensor: ...
 
 def division_op(function: Callable[Concatenate[Any, Any, _P], Any], /) -> _DivisionOp[_P]: ...
 

@@ -10,7 +10,7 @@ import numpy as np
 from typedtensor._backend import pointwise, special
 from typedtensor._backend.arrays import Array
 from typedtensor._rules import pointwise as rules
-from typedtensor._tensor.base import Tensor
+from typedtensor._tensor.base import Real, Tensor
 from typedtensor._tensor.dispatch import infer, op
 from typedtensor._tensor.elementwise import (
     as_tensor_like,
@@ -184,7 +184,7 @@ def sinc(input: Tensor) -> Tensor:
 
 
 @division_op
-def xlogy(input: Tensor | float, other: Tensor | float) -> Tensor:
+def xlogy(input: Tensor | Real, other: Tensor | Real) -> Tensor:
     """`input * log(other)`, and zero where `input` is zero unless `other` is NaN."""
 
     def to_input(grad: Tensor) -> Tensor:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import weakref
 from functools import cache
-from typing import TYPE_CHECKING, NoReturn
+from typing import TYPE_CHECKING, NoReturn, cast
 
 from typedtensor._graph.nodes import Version
 
@@ -51,7 +51,7 @@ class Storage(Version):
             if self.copies is not None and storage is not self:
                 del self.copies[key]
                 if storage is not None and storage.copies is self.copies:  # it has not moved
-                    tensor.__class__ = _outdated(tensor.__class__)
+                    tensor.__class__ = _outdated(cast("type", type(tensor)))
 
 
 @cache
