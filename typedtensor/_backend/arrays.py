@@ -2,7 +2,6 @@
 
 from typing import Any, Final, TypeAlias
 
-import ml_dtypes
 import numpy as np
 
 from typedtensor._rules import dtypes, promotion
@@ -10,11 +9,37 @@ from typedtensor._rules.dtypes import DTYPES, DType
 
 Array: TypeAlias = np.ndarray[tuple[Any, ...], np.dtype[Any]]
 
-NUMPY_DTYPE: Final[dict[DType, np.dtype[Any]]] = {
-    dtype: np.dtype(ml_dtypes.bfloat16 if dtype is dtypes.bfloat16 else dtype.name)
-    for dtype in DTYPES
-}
-DTYPE_OF: Final[dict[np.dtype[Any], DType]] = {numpy: dtype for dtype, numpy in NUMPY_DTYPE.items()}
+
+# bfloat16 comes from ml_dtypes, which takes longer to import than all the rest together. So it
+# joins these two tables when it is first asked for.
+class _NumpyDTypes(dict[DType, np.dtype[Any]]):
+    def __missing__(self, dtype: DType) -> np.dtype[Any]:
+        if dtype is not dtypes.bfloat16:
+            raise KeyError(dtype)
+        import ml_dtypes
+
+        return self.setdefault(dtype, np.dtype(ml_dtypes.bfloat16))
+
+
+class _DTypes(dict[np.dtype[Any], DType]):
+    def __missing__(self, dtype: np.dtype[Any]) -> DType:
+        if not is_bfloat16(dtype):
+            raise KeyError(dtype)
+        return self.setdefault(dtype, dtypes.bfloat16)
+
+    def __contains__(self, dtype: Any) -> bool:
+        return super().__contains__(dtype) or is_bfloat16(dtype)
+
+
+NUMPY_DTYPE: Final = _NumpyDTypes(
+    {dtype: np.dtype(dtype.name) for dtype in DTYPES if dtype is not dtypes.bfloat16}
+)
+DTYPE_OF: Final = _DTypes({numpy: dtype for dtype, numpy in NUMPY_DTYPE.items()})
+
+
+def is_bfloat16(dtype: np.dtype[Any]) -> bool:
+    """Whether a numpy dtype is bfloat16. Imports nothing if it is not."""
+    return dtype.type.__name__ == "bfloat16" and dtype == NUMPY_DTYPE[dtypes.bfloat16]
 
 
 def converted(array: Array, dtype: DType) -> Array:

@@ -6,10 +6,9 @@ from typing import Any, Final
 import numpy as np
 
 from typedtensor._backend import devices, gpus
-from typedtensor._backend.arrays import NUMPY_DTYPE, Array
+from typedtensor._backend.arrays import NUMPY_DTYPE, Array, is_bfloat16
 from typedtensor._rules import dtypes
 
-_BFLOAT16: Final = NUMPY_DTYPE[dtypes.bfloat16]
 # From dlpack.h: the codes of two kinds of dtype, and of the devices that are CUDA's.
 _UNSIGNED_CODE: Final = 1
 _BFLOAT_CODE: Final = 4
@@ -63,7 +62,7 @@ def exported(array: Array, **options: Any) -> object:
             raise BufferError("a tensor with negative strides cannot be shared through DLPack")
         with devices.working_beside(array):
             array = array.copy()
-    if array.dtype != _BFLOAT16:
+    if not is_bfloat16(array.dtype):
         return array.__dlpack__(**options)
     capsule = array.view(np.uint16).__dlpack__(**options)
     _description(capsule).code = _BFLOAT_CODE
@@ -93,4 +92,4 @@ def imported(producer: Any) -> Array:
     source = _Relabelled(producer)
     on_gpu = source.__dlpack_device__()[0] in _CUDA_DEVICES
     array: Array = gpus.runtime().from_dlpack(source) if on_gpu else np.from_dlpack(source)
-    return array.view(_BFLOAT16) if source.is_bfloat16 else array
+    return array.view(NUMPY_DTYPE[dtypes.bfloat16]) if source.is_bfloat16 else array

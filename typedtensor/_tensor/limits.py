@@ -1,8 +1,9 @@
 """The numbers that each dtype can hold."""
 
 from dataclasses import dataclass
+from importlib import import_module
+from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 from typedtensor._backend.arrays import NUMPY_DTYPE
@@ -32,7 +33,8 @@ class finfo:  # noqa: N801 - PyTorch's spelling
         if not isinstance(type, Inexact):
             raise TypeError(f"finfo needs a floating or complex dtype, got {type!r}; try iinfo")
         part = promotion.real_part(type)
-        limits = ml_dtypes.finfo(NUMPY_DTYPE[part])  # type: ignore[no-untyped-call]
+        library: Any = import_module("ml_dtypes") if part is dtypes.bfloat16 else np
+        limits = library.finfo(NUMPY_DTYPE[part])
         self.dtype, self.bits = part.name, limits.bits
         self.min, self.max, self.eps = float(limits.min), float(limits.max), float(limits.eps)
         self.tiny = self.smallest_normal = float(limits.tiny)
