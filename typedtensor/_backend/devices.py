@@ -2,10 +2,11 @@
 
 import re
 import threading
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import cache
-from typing import Final, TypeAlias
+from typing import Final, ParamSpec, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -13,6 +14,9 @@ from typedtensor._backend import gpus
 from typedtensor._backend.arrays import NUMPY_DTYPE, Array
 from typedtensor._rules.dtypes import DType
 from typedtensor._rules.errors import DeviceError
+
+_P = ParamSpec("_P")
+_R = TypeVar("_R")
 
 
 @dataclass(frozen=True, init=False, repr=False)
@@ -108,3 +112,15 @@ def working_on(where: DeviceLike) -> AbstractContextManager[object]:
 def working_beside(array: Array) -> AbstractContextManager[object]:
     """`working_on` an array's device, for arithmetic on arrays outside any op."""
     return _NOTHING_TO_DO if isinstance(array, np.ndarray) else working_on(device_of(array))
+
+
+def bound_beside(array: Array, function: Callable[_P, _R]) -> Callable[_P, _R]:
+    """The function, made to work on an array's device whenever it is called."""
+    if (where := device_of(array)) is CPU:
+        return function
+
+    def bound(*args: _P.args, **kwargs: _P.kwargs) -> _R:
+        with working_on(where):
+            return function(*args, **kwargs)
+
+    return bound

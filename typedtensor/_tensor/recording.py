@@ -20,7 +20,7 @@ from typedtensor._graph.modes import mode
 from typedtensor._graph.nodes import Bundle, Node, Saved, Version
 from typedtensor._rules.dtypes import Inexact
 from typedtensor._tensor.base import Tensor, View, alias, storage_of, view_of, wrap
-from typedtensor._tensor.dispatch import current_op
+from typedtensor._tensor.dispatch import current_op, observers
 
 
 class from_result(NamedTuple):  # noqa: N801 - reads as a call where it is used
@@ -65,7 +65,10 @@ def attach(result: Tensor, edges: Sequence[Edge]) -> None:
                     _note_saved(gradient, saved)
                     reads_result |= type(gradient) is from_result
     if parents and isinstance(dtype := result._dtype, Inexact):
-        pullback = MethodType(_along_each_edge, gradients)  # a `partial`, at a third of the cost
+        # A `partial`, at a third of the cost.
+        pullback: Callable[..., Any] = MethodType(_along_each_edge, gradients)
+        if observers:  # which there are once a GPU has been used
+            pullback = devices.bound_beside(result._array, pullback)
         result._node = Node(current_op.get(), result._array.shape, dtype, parents, pullback, saved)
         if reads_result:
             _note_saved(result, saved)
@@ -120,6 +123,8 @@ def attach_jointly(
 ) -> None:
     """`record_jointly`, for a caller that knows the inputs' nodes and what it saves."""
     name, first = current_op.get(), results[0]
+    if observers:
+        gradients = devices.bound_beside(first._array, gradients)
     if len(results) == 1 and isinstance(first._dtype, Inexact):
         first._node = Node(
             name,

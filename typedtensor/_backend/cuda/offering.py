@@ -1,7 +1,6 @@
 """`accelerates` for a GPU: each stand-in runs on the device of its first argument."""
 
 from collections.abc import Callable, Sequence
-from functools import wraps
 from typing import Any, TypeAlias, TypeVar, cast
 
 import cupy
@@ -46,25 +45,7 @@ def offers(name: str, accepts: Callable[[Array], bool] = has_kernels) -> Callabl
 
 def fuses(name: str) -> Callable[[_FastT], _FastT]:
     """Stand in for a `fusable`, where the first argument `has_kernels`."""
-
-    def register(function: _FastT) -> _FastT:
-        @offers(name)
-        def run(first: cupy.ndarray, *args: Any) -> Fused | None:
-            fused: Fused | None = function(first, *args)
-            return fused and (fused[0], _bound_to(first.device, fused[1]))
-
-        return function
-
-    return register
-
-
-def _bound_to(device: cupy.cuda.Device, pullback: Pullback) -> Pullback:
-    @wraps(pullback)
-    def run(*args: Any) -> Gradients:
-        with device:
-            return pullback(*args)
-
-    return run
+    return offers(name)
 
 
 def reading_results(pullback: Pullback) -> Pullback:
