@@ -6,7 +6,7 @@ from typing import Literal as L
 from typedtensor import Shape, Tensor, default_dtype, nn
 from typedtensor._backend.devices import DeviceLike
 from typedtensor.vision._types import B, H, W
-from typedtensor.vision.models._heads import IMAGENET_CLASSES, Classes, D
+from typedtensor.vision.models._heads import IMAGENET_CLASSES, Classes, D, check_classes
 
 
 class AlexNet(nn.Module, Generic[D, Classes]):
@@ -21,6 +21,7 @@ class AlexNet(nn.Module, Generic[D, Classes]):
         dtype: D = default_dtype,
     ) -> None:
         super().__init__()
+        check_classes(num_classes)
         self.features = nn.Sequential(
             nn.Conv2d(3, 64, 11, stride=4, padding=2, device=device, dtype=dtype),
             nn.ReLU(),

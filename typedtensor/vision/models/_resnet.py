@@ -7,7 +7,7 @@ from typing import Literal as L
 from typedtensor import Shape, Tensor, default_dtype, nn
 from typedtensor._backend.devices import DeviceLike
 from typedtensor.vision._types import B, H, W
-from typedtensor.vision.models._heads import IMAGENET_CLASSES, Classes, D
+from typedtensor.vision.models._heads import IMAGENET_CLASSES, Classes, D, check_classes
 from typedtensor.vision.transforms import Preprocessing
 
 
@@ -107,6 +107,7 @@ class ResNet(nn.Module, Generic[D, Classes]):
         super().__init__()
         dilated = replace_stride_with_dilation
         dilated = (False, False, False) if dilated is None else dilated
+        check_classes(num_classes)
         _check_plan(block, layers, groups, width_per_group, dilated)
         make = _Maker(device, dtype)
         self.conv1 = make.conv(3, 64, 7, stride=2)

@@ -16,6 +16,9 @@ class _Function(nn.Module):
 
     def __init__(self, function: Callable[[Any], Any]) -> None:
         super().__init__()
+        if isinstance(function, type) and issubclass(function, nn.Module):
+            name = function.__name__
+            raise TypeError(f"Compose got the class {name}; make one, as in {name}()")
         if not callable(function):
             raise TypeError(f"Compose needs modules or functions, got {type(function).__name__}")
         self.function = function
@@ -35,7 +38,7 @@ class Compose(nn.Sequential[Options]):
     def __init__(self: Compose[Any], transforms: Sequence[Callable[[Any], Any]], /) -> None: ...
     @overload
     def __init__(self: Compose[tuple[*_Steps]], *transforms: *_Steps) -> None: ...
-    def __init__(self, *transforms: Any) -> None:
+    def __init__(self: Any, *transforms: Any) -> None:
         listed = len(transforms) == 1 and isinstance(transforms[0], Sequence)
         steps = transforms[0] if listed else transforms
         super().__init__(*(s if isinstance(s, nn.Module) else _Function(s) for s in steps))
