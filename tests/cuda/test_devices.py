@@ -48,7 +48,7 @@ def test_gradients_come_back_across_devices(second_gpu):
         ("tt.where(there > 0, there, other=here)", "where"),
         ("F.linear(there, here)", "linear"),
         ("here[there.long()]", "index"),
-        ("here.__setitem__((0, there.long()), 1)", "index_put_"),
+        ("here.__setitem__((0, there.long()), 1)", "item assignment"),
         ("F.cross_entropy(there, here[0].long())", "cross_entropy"),
         ("tt.nn.Linear(2, 2)(there)", "Linear"),
         ("there.requires_grad_().exp().backward(here)", "backward"),

@@ -2,6 +2,16 @@
 
 __all__ = ["DTypeError", "DeviceError", "ShapeError"]
 
+# The ops that users reach through syntax or a builtin, and never by name.
+_AS_WRITTEN = {
+    "__iter__": "iter()",
+    "as_complex": "complex()",
+    "as_float": "float()",
+    "as_int": "int()",
+    "index_put_": "item assignment",
+    "truth": "bool()",
+}
+
 
 class OpError(RuntimeError):
     """An op refused its arguments.
@@ -13,8 +23,11 @@ class OpError(RuntimeError):
     op: str | None = None
 
     def __str__(self) -> str:
-        message = super().__str__()
-        return message if self.op is None else f"{self.op} {message}"
+        return self.said_by(self.op) if self.op else super().__str__()
+
+    def said_by(self, op: str) -> str:
+        """The whole sentence, with an op as its subject."""
+        return f"{_AS_WRITTEN.get(op, op)} {super().__str__()}"
 
 
 class DTypeError(OpError):
@@ -27,6 +40,10 @@ class ShapeError(OpError):
 
 class DeviceError(OpError):
     """Tensors are on different devices, or a device is not available."""
+
+
+class RankError(ShapeError):
+    """A tensor has the wrong number of dims."""
 
 
 class OutOfRangeError(ShapeError, IndexError):

@@ -18,8 +18,8 @@ from typedtensor._rules.dims import (
     most_precise,
     show_shape,
 )
-from typedtensor._rules.dtypes import Complex, DType, Floating, Inexact, show_dtype
-from typedtensor._rules.errors import DTypeError, OutOfRangeError, ShapeError
+from typedtensor._rules.dtypes import Complex, DType, Float32, Floating, Inexact, show_dtype
+from typedtensor._rules.errors import DTypeError, OutOfRangeError, RankError, ShapeError
 
 
 class Spec(NamedTuple):
@@ -77,12 +77,13 @@ def require_dtype(
 
 def require_inexact(dtype: DType) -> None:
     """Refuse bool and integer dtypes."""
-    require_dtype(dtype, Inexact, "a floating or complex tensor")
+    require_dtype(dtype, Inexact, "a floating or complex tensor", "convert it with .float()")
 
 
 def require_floating(dtype: DType) -> None:
     """Refuse all but the real floating dtypes."""
-    require_dtype(dtype, Floating, "a floating tensor")
+    fix = "" if isinstance(dtype, Complex) else "convert it with .float()"
+    require_dtype(dtype, Floating, "a floating tensor", fix)
 
 
 def require_real(dtype: DType) -> None:
@@ -99,17 +100,24 @@ def require_same_dtype(**tensors: Spec | None) -> None:
         if other is not None and other.dtype is not first.dtype:
             require_tensor(first.dtype)
             require_tensor(other.dtype)
+            # A layer's weight sets the dtype. Between equals, no fraction should be dropped.
+            keeps_first = name != "weight" and _preference(first.dtype) > _preference(other.dtype)
+            changed, wanted = (name, first.dtype) if keeps_first else (first_name, other.dtype)
             raise DTypeError(
                 f"needs {first_name} and {name} of one dtype, got {show_dtype(first.dtype)} and "
-                f"{show_dtype(other.dtype)}; convert {first_name} with .to(tt.{other.dtype.name})"
+                f"{show_dtype(other.dtype)}; convert {changed} with .to(tt.{wanted.name})"
             )
+
+
+def _preference(dtype: DType) -> tuple[int, bool]:
+    return promotion.category(dtype), isinstance(dtype, Float32)
 
 
 def require_rank(tensor: Spec, *ranks: int, name: str = "input") -> None:
     """Refuse a tensor with any other number of dims."""
     if tensor.ndim not in ranks:
         wanted = " or ".join(map(str, ranks))
-        raise ShapeError(
+        raise RankError(
             f"needs {name} with {wanted} {'dim' if ranks == (1,) else 'dims'}, got {tensor}"
         )
 

@@ -6,7 +6,7 @@ from typing import Final
 from mypy.subtypes import find_member
 from mypy.types import CallableType, Instance, TupleType, Type, get_proper_type
 
-from typedtensor._rules.errors import OpError
+from typedtensor._rules.errors import OpError, ShapeError
 from typedtensor.mypy_plugin import binding, values
 from typedtensor.mypy_plugin.explore import Answer
 from typedtensor.mypy_plugin.reading import read
@@ -16,6 +16,7 @@ from typedtensor.mypy_plugin.values import ANYTHING, Layer, Run, Typed, Value
 from typedtensor.mypy_plugin.writing import Writer
 
 _MOST_TURNS: Final = 4
+_PLACE: Final = " (module "
 
 
 def ask_layer(layer: Layer, given: dict[str, Value]) -> Answer:
@@ -48,13 +49,24 @@ def read_steps(typ: Type | None) -> tuple[Value, ...] | None:
 
 def through(steps: Sequence[Value], value: Value, writer: Writer) -> Value:
     """Pass a value through modules in turn. Raises the OpError of the first that cannot take it."""
-    for step in steps:
-        value = (
-            _repeatedly(step.item, value, writer)
-            if isinstance(step, Run)
-            else applied(step, value, writer)
-        )
+    for position, step in enumerate(steps):
+        if isinstance(step, Run):
+            value = _repeatedly(step.item, value, writer)
+            continue
+        try:
+            value = applied(step, value, writer)
+        except OpError as error:
+            index = position if values.is_fixed(steps[:position]) else position - len(steps)
+            raise _placed(error, index) from None
     return value
+
+
+def _placed(error: OpError, index: int) -> OpError:
+    """Say which module refused, as the subscripts that reach it in nested chains."""
+    message, _, inner = error.args[0].partition(_PLACE)
+    placed = type(error)(f"{message}{_PLACE}[{index}]{inner or ' of the Sequential)'}")
+    placed.op = error.op
+    return placed
 
 
 def _repeatedly(module: Value, value: Value, writer: Writer) -> Value:
@@ -86,6 +98,8 @@ def applied(module: Value, value: Value, writer: Writer) -> Value:
 def _applied_one(module: Value, value: Value, writer: Writer) -> Value:
     if isinstance(module, Layer):
         _, first, *_ = binding.parameters(module.rule.forward)
+        if values.is_sequence(value) and module.rule.__name__ != "Identity":
+            raise _named(ShapeError("needs a tensor, got a tuple of results"), module.rule.__name__)
         answer = ask_layer(module, {first: value})
         if answer.error is not None:
             raise _named(answer.error, module.rule.__name__)

@@ -7,7 +7,7 @@ from typing import Final, NamedTuple, TypeAlias
 
 from mypy import nodes
 from mypy.checker import TypeChecker
-from mypy.errorcodes import ErrorCode
+from mypy.errorcodes import ARG_TYPE, CALL_ARG, ErrorCode
 from mypy.nodes import Expression
 from mypy.plugin import FunctionContext, FunctionSigContext, MethodContext, MethodSigContext
 from mypy.types import Type
@@ -183,7 +183,17 @@ class Call:
     def refuse(self, name: str, error: OpError) -> None:
         """Report what a rule raised, in the words that the run would use."""
         code = DTYPE_ERROR if isinstance(error, DTypeError) else SHAPE_ERROR
-        self.report(f"{error.op or name} {error.args[0]}", code)
+        if not self._has_wrong_arguments():
+            self.report(error.said_by(error.op or name), code)
+
+    def _has_wrong_arguments(self) -> bool:
+        """Whether mypy has just objected to this call, which leaves nothing to add."""
+        errors, context = self.checker.errors, self.ctx.context
+        return any(
+            each.code in (ARG_TYPE, CALL_ARG)
+            and context.line <= each.line <= (context.end_line or context.line)
+            for each in errors.error_info_map.get(errors.file, [])[-1:]
+        )
 
     def report(self, message: str, code: ErrorCode) -> None:
         """Report an error at this call."""

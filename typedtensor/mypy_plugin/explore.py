@@ -11,7 +11,7 @@ from typedtensor._rules import dtypes
 from typedtensor._rules.dims import Symbol, Symbolic, Undecided, Unknown, symbols_of
 from typedtensor._rules.divisibility import Division, demanded_divisions
 from typedtensor._rules.dtypes import DType
-from typedtensor._rules.errors import DTypeError, OpError, ShapeError
+from typedtensor._rules.errors import DTypeError, OpError, RankError
 from typedtensor._rules.spec import Many, Spec
 from typedtensor.mypy_plugin import values
 from typedtensor.mypy_plugin.values import (
@@ -99,14 +99,9 @@ def _explore(rule: Callable[..., Value], arguments: Value) -> Answer:
     working = {tuple(outcome.filling[each] for each in variables) for outcome in outcomes}
     for chosen in itertools.product(*(variable.members for variable in variables)):
         if chosen not in working:
-            errors = [
-                e for filling, e in refusals if tuple(filling[v] for v in variables) == chosen
-            ]
-            return Answer(
-                error=_most_telling(
-                    errors, holes, dict(zip(variables, chosen, strict=True)) if working else {}
-                )
-            )
+            case = dict(zip(variables, chosen, strict=True))
+            refused = [each for each in refusals if case.items() <= each[0].items()]
+            return Answer(error=_most_telling(refused, case if working else {}))
     return Answer(_common(outcomes, holes))
 
 
@@ -173,21 +168,27 @@ def _filled_items(items: Sequence[Value], filling: Filling) -> Iterator[Value]:
             yield _filled(each, filling)
 
 
-def _most_telling(
-    errors: list[OpError], holes: dict[Hole, Any], chosen: dict[DTypeVariable, DType]
-) -> OpError:
+def _most_telling(refusals: list[tuple[Filling, OpError]], case: Filling) -> OpError:
     """The error that owes least to how the holes were filled."""
-    guessed_dtype = any(isinstance(hole, AnyDType) for hole in holes)
-    kind = ShapeError if guessed_dtype else DTypeError
-    counts = Counter(error.args for error in errors)
-    error = max(
-        errors,
-        key=lambda e: (counts[e.args], isinstance(e, kind), "?" in str(e), -len(str(e)), e.args),
-    )
-    cases = " and ".join(
-        f"{each.symbol} is {dtypes.show_dtype(dtype)}" for each, dtype in chosen.items()
-    )
-    return type(error)(f"{error.args[0]} (when {cases})") if cases else error
+    counts = Counter(error.args for _, error in refusals)
+
+    def merit(refusal: tuple[Filling, OpError]) -> tuple[object, ...]:
+        filling, error = refusal
+        guessed_dtype = any(isinstance(hole, AnyDType) for hole in filling)
+        ranks = [len(dims) for hole, dims in filling.items() if isinstance(hole, Run | Variadic)]
+        blames_a_guess = isinstance(error, RankError) and bool(ranks)
+        blames_a_guess |= isinstance(error, DTypeError) and guessed_dtype
+        # One dim reads best in place of any number: it is a batch, or it is `*Ts` itself.
+        oddness = sum(abs(rank - 1) for rank in ranks)
+        return not blames_a_guess, counts[error.args], -oddness, error.args
+
+    filling, error = max(refusals, key=merit)
+    message = error.args[0]
+    for hole, dims in filling.items():
+        if isinstance(hole, Variadic) and len(dims) == 1:
+            message = message.replace(repr(dims[0]), repr(hole))
+    cases = [f"{each.symbol} is {dtypes.show_dtype(dtype)}" for each, dtype in case.items()]
+    return type(error)(f"{message} (when {' and '.join(cases)})" if cases else message)
 
 
 def _says_nothing(result: Value) -> bool:

@@ -81,6 +81,7 @@ class Flow:
         self.attributes: dict[str, list[Event]] = defaultdict(list)
         # For each function, the asserts and the `if ...: raise` at the top level of its body.
         self.guards: dict[Node, list[Statement]] = defaultdict(list)
+        self.conditions: set[nodes.Context] = set()  # the expressions whose truth is asked for
         self.leaky_loops: set[Node] = set()  # those with a break or a continue
         self._variables: dict[tuple[Node | None, str], list[Event]] = defaultdict(list)
         self._shared: set[str] = set()  # names declared global or nonlocal
@@ -158,6 +159,8 @@ class Flow:
                 for each in get_subexpressions(expression):
                     self.places[each] = place
                     self._note_expression(each, place)
+                    self.conditions.update(_conditions(each))
+            self.conditions.update(_conditions(statement))
             self._note_statement(statement, place)
             for owner, block in _blocks(statement):
                 inner = (
@@ -272,9 +275,27 @@ def _own_expressions(statement: Statement) -> list[Expression]:
             return [statement.lvalue, statement.rvalue]
         case nodes.IfStmt() | nodes.WithStmt():
             return statement.expr
-        case nodes.ExpressionStmt() | nodes.ReturnStmt() | nodes.AssertStmt() | nodes.ForStmt():
-            return [statement.expr] if statement.expr else []
+        case nodes.AssertStmt() | nodes.ForStmt() | nodes.WhileStmt() | nodes.ExpressionStmt():
+            return [statement.expr]
+        case nodes.ReturnStmt() if statement.expr:
+            return [statement.expr]
     return []
+
+
+def _conditions(node: Node) -> Iterator[Expression]:
+    """The expressions whose truth a statement or an expression asks for."""
+    match node:
+        case (
+            nodes.IfStmt(expr=[condition])
+            | nodes.WhileStmt(expr=condition)
+            | nodes.AssertStmt(expr=condition)
+            | nodes.ConditionalExpr(cond=condition)
+            | nodes.UnaryExpr(op="not", expr=condition)
+            | nodes.OpExpr(op="and" | "or", left=condition)
+        ):
+            while isinstance(condition, nodes.OpExpr) and condition.op in ("and", "or"):
+                condition = condition.right
+            yield condition
 
 
 def _blocks(statement: Statement) -> Iterator[tuple[Node, nodes.Block]]:

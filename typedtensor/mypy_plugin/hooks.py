@@ -32,7 +32,6 @@ from typedtensor.mypy_plugin.routing import Route
 from typedtensor.mypy_plugin.typetools import ARITHMETIC, SHAPE, TENSOR
 from typedtensor.mypy_plugin.writing import Writer
 
-_STANDARD = ("builtins.", "typing.", "collections.", "functools.", "dataclasses.", "numpy.")
 _PROPERTIES = ("shape", "T", "mT", "mH", "real", "imag")
 _TENSOR_CLASSES = (
     TENSOR,
@@ -58,6 +57,10 @@ class TensorPlugin(Plugin):
     @property
     def _modules_seen(self) -> dict[str, nodes.MypyFile]:
         return self._modules or {}
+
+    @property
+    def _is_needed(self) -> bool:
+        return TENSOR.rpartition(".")[0] in self._modules_seen
 
     def _notes_for(self, checker: object) -> Notes:
         assert isinstance(checker, TypeChecker)
@@ -95,15 +98,15 @@ class TensorPlugin(Plugin):
         return analyze(ctx)
 
     def _function_route(self, fullname: str) -> Route:
-        is_standard = fullname.startswith(_STANDARD) and fullname not in routing.BUILTINS
-        if is_standard or TENSOR.rpartition(".")[0] not in self._modules_seen:
+        is_standard = fullname.startswith(routing.STANDARD) and fullname not in routing.BUILTINS
+        if is_standard or not self._is_needed:
             return Route()
         symbol = self.lookup_fully_qualified(fullname) if "." in fullname else None
         return routing.for_function(fullname, symbol.node if symbol else None) or Route()
 
     def _method_route(self, fullname: str) -> Route:
         owner, _, name = fullname.rpartition(".")
-        if owner.startswith(_STANDARD) and owner not in routing.STANDARD_OWNERS:
+        if not self._is_needed:
             return Route()
         symbol = self.lookup_fully_qualified(owner) if "." in owner else None
         if symbol is None or not isinstance(symbol.node, nodes.TypeInfo):

@@ -2,12 +2,11 @@
 
 import contextlib
 from collections.abc import Callable, Iterator
-from typing import Any, Final
+from typing import Any
 
 from mypy import nodes
 from mypy.plugin import AttributeContext, MethodContext
 from mypy.types import (
-    AnyType,
     CallableType,
     Instance,
     ProperType,
@@ -20,7 +19,7 @@ from mypy.types import (
 )
 
 from typedtensor._rules import dtypes, suspicions
-from typedtensor._rules.errors import OpError
+from typedtensor._rules.errors import OpError, ShapeError
 from typedtensor._rules.registry import OPS
 from typedtensor._rules.spec import Operand, Spec
 from typedtensor.mypy_plugin import binding, functions, values
@@ -29,8 +28,6 @@ from typedtensor.mypy_plugin.reading import read
 from typedtensor.mypy_plugin.signatures import Signature
 from typedtensor.mypy_plugin.typetools import TENSOR, as_base, blurred, rewritten, unknown_type
 from typedtensor.mypy_plugin.values import ANYTHING, Typed, Value
-
-_REAL_UFUNCS: Final = [f"numpy.{name}" for name in ("sqrt", "exp", "log", "log2", "log10")]
 
 
 def loosened(signature: CallableType) -> CallableType:
@@ -86,6 +83,8 @@ def check_op(name: str, rule: Callable[..., Any], written: Type | None, call: Ca
     if name in ("index", "index_put_"):
         given["key"] = _index_key(call, call.arguments[0].expression)
     answer = binding.ask(rule, given)
+    if name == "__iter__":
+        _check_unpacking(call)
     if answer.error is not None:
         call.refuse(name, answer.error)
     elif answer.result is not ANYTHING:
@@ -134,29 +133,28 @@ def check_parameter(call: Call) -> Type:
         "requires_grad": call.value(requires_grad) if requires_grad else True,
     }
     if error := binding.ask(OPS["requires_grad_"], given).error:
-        call.refuse("requires_grad_", error)
+        call.refuse("Parameter", error)
     return functions.check_call("Parameter", call)
 
 
 def _check_as_condition(call: Call, result: Value) -> None:
-    """No hook sees `if x > 0:` ask for a truth value, so the comparison looks out for it."""
-    place = (
-        call.notes.flow.places.get(call.ctx.context)
-        if isinstance(call.ctx.context, nodes.ComparisonExpr)
-        else None
-    )
-    statement = place and place.statement
-    conditions = (
-        statement.expr
-        if isinstance(statement, nodes.IfStmt)
-        else [statement.expr]
-        if isinstance(statement, nodes.AssertStmt)
-        else []
-    )
-    if call.ctx.context in conditions and (
-        error := binding.ask(OPS["truth"], {"input": result}).error
-    ):
+    """No hook sees `if x > 0:` ask for a truth value, so the op inside looks out for it."""
+    is_condition = isinstance(result, Spec) and call.ctx.context in call.notes.flow.conditions
+    if is_condition and (error := binding.ask(OPS["truth"], {"input": result}).error):
         call.refuse("truth", error)
+
+
+def _check_unpacking(call: Call) -> None:
+    """`q, k, v = x` takes the rows of `x`, and so needs that many."""
+    place = call.notes.flow.places.get(call.ctx.context)
+    match place and place.statement, call.receiver:
+        case nodes.AssignmentStmt(lvalues=[nodes.TupleExpr(items=targets)], rvalue=rvalue), Spec(
+            _, [int(rows), *_] as shape
+        ) if rvalue is call.ctx.context:
+            is_flat = all(isinstance(each, nodes.RefExpr) for each in targets)
+            if is_flat and rows != len(targets):
+                message = f"gives {rows} rows of {values.show(shape)}, not {len(targets)}"
+                call.refuse("__iter__", ShapeError(message))
 
 
 def decline_as_union(ctx: AttributeContext) -> Type:
@@ -170,27 +168,6 @@ def decline_as_union(ctx: AttributeContext) -> Type:
     if is_operator and isinstance(ctx.type, UnionType) and isinstance(method, CallableType):
         return method.copy_modified(arg_types=[UninhabitedType()] * len(method.arg_types))
     return ctx.default_attr_type
-
-
-def real_power(call: Call) -> Type:
-    """Take `width ** -0.5` for a float. Its stub says Any, which would erase what it scales."""
-    assert isinstance(call.ctx, MethodContext)
-    return _real_result(call, [call.ctx.type, *call.ctx.arg_types[0]], "builtins.float")
-
-
-def real_ufunc(call: Call) -> Type:
-    """Likewise take `np.sqrt(width)` for a number."""
-    match call.ctx.context:
-        case nodes.CallExpr(callee=nodes.RefExpr(fullname=name), args=[_]) if name in _REAL_UFUNCS:
-            return _real_result(call, call.ctx.arg_types[0], "numpy.float64")
-    return call.declared
-
-
-def _real_result(call: Call, operands: list[Type], fullname: str) -> Type:
-    is_any = isinstance(get_proper_type(call.declared), AnyType)
-    real = all(as_base(each, "builtins.float") or values.is_size(read(each)) for each in operands)
-    is_ours = call.notes.imports_typedtensor
-    return call.writer.instance(fullname) if is_any and real and is_ours else call.declared
 
 
 def _index_key(call: Call, expression: nodes.Expression) -> Value:

@@ -5,12 +5,14 @@ from functools import partial
 from typing import Final, NamedTuple
 
 from mypy import nodes
+from mypy.operators import reverse_op_methods
 from mypy.types import CallableType, FunctionLike, Type, get_proper_type
 from mypy.typevars import fill_typevars
 
 from typedtensor._rules.aliases import ALIASES
 from typedtensor._rules.registry import OPS
-from typedtensor.mypy_plugin import containers, data, functions, layers, ops, variables
+from typedtensor.mypy_plugin import containers, data, functions, layers, numbers, ops, variables
+from typedtensor.mypy_plugin.arrays import NDARRAY
 from typedtensor.mypy_plugin.calls import Call, Notes, SignatureContext
 from typedtensor.mypy_plugin.reading import layer_rule
 from typedtensor.mypy_plugin.typetools import LAYER, MODULE, MODULE_LIST, SEQUENTIAL, TENSOR
@@ -31,6 +33,7 @@ def _by_signature(name: str) -> Route:
     return Route(functions.set_aside, partial(functions.check_call, name))
 
 
+STANDARD: Final = ("builtins.", "typing.", "collections.", "functools.", "dataclasses.", "numpy.")
 # The builtins that reach an op through a protocol, where no hook is called.
 BUILTINS: Final = {
     "builtins.abs": "abs",
@@ -39,9 +42,11 @@ BUILTINS: Final = {
     "builtins.int": ALIASES["__int__"],
     "builtins.bool": ALIASES["__bool__"],
 }
-UFUNC: Final = "numpy._typing._ufunc._UFunc_Nin1_Nout1"
-# The classes of Python and numpy that have a method to be hooked.
-STANDARD_OWNERS: Final = ("builtins.list", "builtins.dict", "builtins.float", UFUNC)
+_UFUNC: Final = "numpy._typing._ufunc._UFunc_Nin1_Nout1"
+_NUMBERS: Final = ("builtins.bool", "builtins.int", "builtins.float", "builtins.complex")
+_ARITHMETIC: Final = {
+    f"__{side}{name}__" for side in ("", "r") for name in ("add", "sub", "mul", "truediv", "matmul")
+}
 _BUILDERS: Final = {
     "Parameter": Route(functions.set_aside, ops.check_parameter),
     "Sequential": Route(after=containers.build_sequential),
@@ -99,6 +104,20 @@ def for_function(fullname: str, node: nodes.SymbolNode | None) -> Route | None:
     return _by_signature(name) if concerns_us and not _is_overloaded(constructor) else None
 
 
+def _for_number(info: nodes.TypeInfo, name: str) -> Route | None:
+    if info.fullname == "builtins.float" and name in ("__pow__", "__rpow__"):
+        return Route(after=numbers.real_power)
+    if info.fullname == _UFUNC and name == "__call__":
+        return Route(after=numbers.real_ufunc)
+    if info.fullname == NDARRAY and name in _ARITHMETIC:
+        return Route(after=numbers.refuse_array)
+    takes_anything = info.fullname in _NUMBERS and name in ("__eq__", "__ne__")
+    takes_arrays = info.has_base("numpy.generic") and reverse_op_methods.get(name) in ALIASES
+    if takes_anything or takes_arrays:
+        return Route(after=partial(numbers.yield_to_tensor, name))
+    return None
+
+
 def for_method(info: nodes.TypeInfo, name: str) -> Route | None:
     """The hooks for a call of a method on an instance of a class."""
     owner = info.get_containing_type_info(name)
@@ -108,10 +127,8 @@ def for_method(info: nodes.TypeInfo, name: str) -> Route | None:
         return None
     if name in _GROWING and info.fullname in ("builtins.list", "builtins.dict", MODULE_LIST):
         return Route(partial(variables.widen_container, takes_many=_GROWING[name]))
-    if owner.fullname == "builtins.float" and name in ("__pow__", "__rpow__"):
-        return Route(after=ops.real_power)
-    if owner.fullname == UFUNC and name == "__call__":
-        return Route(after=ops.real_ufunc)
+    if info.fullname.startswith(STANDARD):
+        return _for_number(info, name)
     node = owner.names[name].node
     if owner.fullname.startswith("typedtensor."):
         if info.has_base(TENSOR):

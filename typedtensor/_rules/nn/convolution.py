@@ -55,9 +55,11 @@ def _require_channels(input: Spec, rank: int, in_channels: Dim) -> None:
     require_batch_layout(input, rank)
     channels = input.shape[-rank - 1]
     if differ(channels, in_channels):
-        fix = "; move its channels before the spatial dims with permute" * (
-            input.shape[-1] == in_channels
-        )
+        fix = ""
+        if input.shape[-1] == in_channels:
+            fix = "; move its channels before the spatial dims with permute"
+        elif in_channels == 1 and input.ndim == rank + 1:
+            fix = "; if it is a batch, give it a channel with .unsqueeze(1)"
         raise ShapeError(
             f"has in_channels={in_channels}, but input {input} needs in_channels={channels}{fix}"
         )

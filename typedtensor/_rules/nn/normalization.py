@@ -5,8 +5,8 @@ from typing import ClassVar
 from typedtensor._rules import dtypes
 from typedtensor._rules.dims import Dim, differ, indivisible, product, show_shape
 from typedtensor._rules.dtypes import DType
-from typedtensor._rules.errors import ShapeError
-from typedtensor._rules.nn.common import require_real_parameter_dtype
+from typedtensor._rules.errors import RankError, ShapeError
+from typedtensor._rules.nn.common import misplaced, require_real_parameter_dtype
 from typedtensor._rules.registry import layer, rule
 from typedtensor._rules.spec import (
     DimOrDims,
@@ -29,12 +29,13 @@ def _require_per_channel(input: Spec, option: str, **vectors: Spec | None) -> No
     require_same_dtype(input=input, **vectors)
     require_floating(input.dtype)
     if input.ndim < 2:
-        raise ShapeError(f"needs input of shape (N, C, ...), got {input}")
+        raise RankError(f"needs input of shape (N, C, ...), got {input}")
     channels = input.shape[1]
     for name, vector in vectors.items():
         if vector is not None and vector.ndim == 1 and differ(vector.shape[0], channels):
             raise ShapeError(
                 f"has {option}={vector.shape[0]}, but input {input} needs {option}={channels}"
+                + misplaced(input, vector.shape[0], 1)
             )
         require_shape(vector, (channels,), name)
 
@@ -138,6 +139,7 @@ def layer_norm(
     if shapes_differ(input.shape[-len(shape) :], shape):
         raise ShapeError(
             f"has normalized_shape={show_shape(shape)}, but input {input} does not end with that"
+            + (misplaced(input, shape[0], -1) if len(shape) == 1 else "")
         )
     require_shape(weight, shape, "a weight")
     require_shape(bias, shape, "a bias")

@@ -1,7 +1,7 @@
 """The arithmetic of sliding windows, which convolution and pooling share."""
 
 from typedtensor._rules.dims import Dim, Dims, less, show_shape, smaller
-from typedtensor._rules.errors import ShapeError
+from typedtensor._rules.errors import RankError, ShapeError
 from typedtensor._rules.spec import DimOrDims, Spec, as_dims, require_at_least
 
 
@@ -19,7 +19,7 @@ def require_batch_layout(input: Spec, rank: int) -> None:
     """Refuse input that is not channels and `rank` spatial dims, with or without a batch."""
     if input.ndim not in (rank + 1, rank + 2):
         spatial = ("L", "H, W", "D, H, W")[rank - 1]
-        raise ShapeError(f"needs input of shape (N, C, {spatial}) or (C, {spatial}), got {input}")
+        raise RankError(f"needs input of shape (N, C, {spatial}) or (C, {spatial}), got {input}")
 
 
 def require_filled(input: Spec, count: int) -> None:
@@ -46,6 +46,10 @@ def window_counts(
             # One more window may hang over the end, if it starts inside the input.
             count = (room + smaller(step, span(width, gap) - pad) - 1) // step + 1
         if less(count, 1):
-            raise ShapeError(f"has a kernel {show_shape(kernel)} that is larger than input {input}")
+            spans = show_shape(list(map(span, kernel, dilation)))
+            dilated = "" if set(dilation) == {1} else f", once dilated to {spans}"
+            raise ShapeError(
+                f"has a kernel {show_shape(kernel)} that is larger than input {input}{dilated}"
+            )
         counts.append(count)
     return tuple(counts)

@@ -1,0 +1,65 @@
+"""Python's and numpy's numbers, where their stubs say too little or too much for tensor code."""
+
+from typing import Final
+
+from mypy import nodes, operators
+from mypy.plugin import MethodContext
+from mypy.types import AnyType, Type, get_proper_type
+
+from typedtensor._rules.aliases import ALIASES
+from typedtensor._rules.registry import OPS
+from typedtensor.mypy_plugin import binding, values
+from typedtensor.mypy_plugin.calls import DTYPE_ERROR, Call
+from typedtensor.mypy_plugin.reading import read
+from typedtensor.mypy_plugin.typetools import TENSOR, as_base
+
+_REAL_UFUNCS: Final = [f"numpy.{name}" for name in ("sqrt", "exp", "log", "log2", "log10")]
+
+
+def real_power(call: Call) -> Type:
+    """Take `width ** -0.5` for a float. Its stub says Any, which would erase what it scales."""
+    assert isinstance(call.ctx, MethodContext)
+    return _real_result(call, [call.ctx.type, *call.ctx.arg_types[0]], "builtins.float")
+
+
+def real_ufunc(call: Call) -> Type:
+    """Likewise take `np.sqrt(width)` for a number."""
+    match call.ctx.context:
+        case nodes.CallExpr(callee=nodes.RefExpr(fullname=name), args=[_]) if name in _REAL_UFUNCS:
+            return _real_result(call, call.ctx.arg_types[0], "numpy.float64")
+    return call.declared
+
+
+def _real_result(call: Call, operands: list[Type], fullname: str) -> Type:
+    is_any = isinstance(get_proper_type(call.declared), AnyType)
+    real = all(as_base(each, "builtins.float") or values.is_size(read(each)) for each in operands)
+    is_ours = call.notes.imports_typedtensor
+    return call.writer.instance(fullname) if is_any and real and is_ours else call.declared
+
+
+def yield_to_tensor(method: str, call: Call) -> Type:
+    """In `3 == x` and `np.float64(2) * x`, it is the tensor that answers."""
+    assert isinstance(call.ctx, MethodContext)
+    match call.ctx.arg_types:
+        case [[operand]] if as_base(operand, TENSOR):
+            name = ALIASES[operators.reverse_op_methods[method]]
+        case _:
+            return call.declared
+    tensor, number, *_ = binding.parameters(OPS[name])
+    answer = binding.ask(OPS[name], {tensor: read(operand), number: read(call.ctx.type)})
+    if answer.error is not None:
+        call.refuse(name, answer.error)
+    return call.writer.result(answer.result, _any_tensor(call))
+
+
+def refuse_array(call: Call) -> Type:
+    """numpy's stubs let an array take a tensor as its operand, and the run does not."""
+    if not any(as_base(each, TENSOR) for group in call.ctx.arg_types for each in group):
+        return call.declared
+    message = "expected a tensor or a number, got numpy's ndarray; convert it with tt.tensor"
+    call.report(message, DTYPE_ERROR)
+    return _any_tensor(call)
+
+
+def _any_tensor(call: Call) -> Type:
+    return call.writer.exact(values.any_tensor())
