@@ -6,6 +6,7 @@ import sys
 import zipfile
 from collections import Counter
 
+import numpy as np
 import pytest
 import torch
 
@@ -61,6 +62,23 @@ def checkpoint():
 def test_a_checkpoint_reads_as_pytorch_wrote_it(zipped, protocol):
     content = saved(checkpoint(), zipped, pickle_protocol=protocol)
     assert described(loaded(content)) == described(checkpoint())
+
+
+def numpy_values():
+    grid = np.arange(6.0).reshape(2, 3)
+    arrays = [grid, grid.T, grid[:, ::2], grid[:0], grid.astype(">i2"), np.array(["é", "cat"])]
+    scalars = {np.int64(3): np.float32(0.5), np.str_("a"): np.bool_(True)}
+    return {"arrays": arrays, "scalars": scalars, "random": np.random.RandomState(0).get_state()}
+
+
+@formats
+@pytest.mark.parametrize("protocol", [2, 5])
+def test_numpy_values(zipped, protocol):
+    values = loaded(saved(numpy_values(), zipped, pickle_protocol=protocol))
+    np.testing.assert_equal(values, numpy_values())
+    assert repr(values["scalars"]) == "{3: 0.5, 'a': True}"
+    assert [each.dtype for each in values["arrays"][3:]] == ["f8", "i2", "U3"]
+    assert all(each.flags.writeable for each in values["arrays"])
 
 
 @formats
@@ -129,6 +147,10 @@ def altered(old, new):
         (lambda: saved(torch.nn.Linear(1, 1)), r"Linear.*state_dict\(\)"),
         (lambda: saved(torch.ones(2).to_sparse()), "sparse"),
         (lambda: saved(torch.ones(2, dtype=torch.uint16)), "its own dtypes"),
+        (lambda: saved(np.array([print])), "print"),
+        (lambda: saved(np.array([None])), "neither numbers nor text"),
+        (lambda: saved(np.zeros(1, "i4,i4")), "neither numbers nor text"),
+        (lambda: saved(np.array([2**31], "u4").view("U1")), "text that is damaged"),
         (lambda: pickle.dumps({"a": 1}), "torch.save did not write"),
         (lambda: saved(torch.ones(9))[:-30], "truncated"),
         (lambda: saved(torch.ones(9), zipped=False)[:-1], "truncated"),
@@ -177,7 +199,7 @@ def read_in_full(value):
 
 
 @pytest.mark.filterwarnings("ignore:invalid escape sequence")
-@pytest.mark.parametrize("target", ["zip", "pickle", "legacy", "safetensors"])
+@pytest.mark.parametrize("target", ["zip", "pickle", "legacy", "numpy", "safetensors"])
 def test_a_mutated_file_loads_or_is_refused(target):
     """Set TYPEDTENSOR_FUZZ_CASES for a longer run."""
     rng, zipped, native = random.Random(target), saved(checkpoint()), io.BytesIO()
@@ -186,6 +208,7 @@ def test_a_mutated_file_loads_or_is_refused(target):
         "zip": zipped,
         "pickle": pickle_in(zipped),  # zipped again, so that no checksum hides it
         "legacy": saved(checkpoint(), zipped=False),
+        "numpy": saved(numpy_values() | {"random": None}, zipped=False),
         "safetensors": native.getvalue(),
     }[target]
     outcomes = Counter()

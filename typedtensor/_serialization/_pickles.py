@@ -14,7 +14,7 @@ from typedtensor._serialization._files import Bounded, Refusal
 _CONSTANTS: Final = {"NONE": None, "NEWTRUE": True, "NEWFALSE": False, "EMPTY_TUPLE": ()}
 _LITERALS: Final = frozenset(
     {"BININT", "BININT1", "BININT2", "LONG1", "BINFLOAT", "SHORT_BINBYTES", "BINBYTES"}
-    | {"SHORT_BINUNICODE", "BINUNICODE", "SHORT_BINSTRING", "BINSTRING"}
+    | {"SHORT_BINUNICODE", "BINUNICODE", "SHORT_BINSTRING", "BINSTRING", "BYTEARRAY8"}
 )
 _DICTS: Final = frozenset({"collections.OrderedDict", "collections.Counter"})
 
@@ -26,12 +26,13 @@ class Name:
     dotted: str
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Call:
     """A call that a pickle asks for, and that has not been made."""
 
     function: str
     args: tuple[Any, ...]
+    state: Any = None  # what the result would then be told to take on
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +48,7 @@ class Parser:
     def __init__(self, known_names: Container[str] = ()) -> None:
         self.externals: list[External] = []
         self.steps = 0
+        self.text_length = 0  # of all its strings and bytes
         self._known_names = known_names
         self._stack: list[Any] = []
         self._marked: list[list[Any]] = []
@@ -75,9 +77,10 @@ class Parser:
             case "SETITEM" | "SETITEMS":
                 items = self._popped(2) if opcode == "SETITEM" else self._since_mark()
                 self._top(dict).update(zip(map(_key, items[::2]), items[1::2], strict=True))
-            case "BUILD":  # a state dict's `_metadata`, which only PyTorch's modules read
-                self._stack.pop()
-                self._top(dict)
+            case "BUILD":
+                state = self._stack.pop()
+                if not isinstance(self._stack[-1], dict):  # only PyTorch reads a dict's `_metadata`
+                    self._top(Call).state = state
             case "PROTO" | "FRAME" | "STOP":
                 pass
             case _:
@@ -86,6 +89,8 @@ class Parser:
 
     def _value(self, opcode: str, argument: Any) -> Any:
         if opcode in _LITERALS:
+            argument = bytes(argument) if opcode == "BYTEARRAY8" else argument
+            self.text_length += len(argument) if isinstance(argument, str | bytes) else 0
             return argument
         if opcode in _CONSTANTS:
             return _CONSTANTS[opcode]
@@ -152,6 +157,8 @@ class Parser:
 
 def _key(key: object) -> object:
     """A key that is quick to hash."""
+    if isinstance(key, Call) and key.function.endswith("multiarray.scalar"):  # one of numpy's
+        return key
     parts = key if isinstance(key, tuple) and len(key) <= 16 else (key,)
     if not all(isinstance(part, str | int | float | bytes | None) for part in parts):
         raise Refusal("it has a dict key that is neither a plain value nor a short tuple of them")

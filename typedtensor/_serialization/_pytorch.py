@@ -10,7 +10,7 @@ import numpy as np
 from typedtensor._backend.arrays import NUMPY_DTYPE, Array
 from typedtensor._backend.devices import device
 from typedtensor._rules import dtypes
-from typedtensor._serialization import _limits
+from typedtensor._serialization import _limits, _numpy
 from typedtensor._serialization._files import Bounded, Refusal, read_array
 from typedtensor._serialization._native import Place
 from typedtensor._serialization._pickles import Call, External, Name, Parser
@@ -48,7 +48,7 @@ _MAKES: Final = {
     "builtins.complex": "complex",
     "__builtin__.complex": "complex",
 }
-_KNOWN_NAMES: Final = frozenset({*_STORAGE_DTYPES, *_DTYPES, *_MAKES})
+_KNOWN_NAMES: Final = frozenset({*_STORAGE_DTYPES, *_DTYPES, *_MAKES, *_numpy.KNOWN_NAMES})
 
 
 class _Storage(NamedTuple):
@@ -88,7 +88,7 @@ def read_zip(source: Bounded, place: Place) -> Any:
                 raise Refusal(f"it claims a tensor of {length} elements, and does not hold them")
             with archive.open(stored) as stream:
                 arrays[key] = read_array(stream, length, dtype)
-    return _Builder(arrays, place, parser.steps).built(value, 0)
+    return _Builder(arrays, place, parser).built(value, 0)
 
 
 def read_legacy(source: Bounded, place: Place) -> Any:
@@ -112,7 +112,7 @@ def read_legacy(source: Bounded, place: Place) -> Any:
         arrays[key] = read_array(source.file, length, dtype)
     if storages:
         raise Refusal("it lacks the data of a tensor")
-    return _Builder(arrays, place, parser.steps).built(value, 0)
+    return _Builder(arrays, place, parser).built(value, 0)
 
 
 def _storages(parser: Parser) -> dict[str, _Storage]:
@@ -131,11 +131,12 @@ def _storage(external: External) -> _Storage:
 class _Builder:
     """Makes the tensors and plain values that a parsed pickle describes."""
 
-    def __init__(self, arrays: dict[str, Array], place: Place, steps: int) -> None:
+    def __init__(self, arrays: dict[str, Array], place: Place, parser: Parser) -> None:
         self._wholes = {key: wrap(array) for key, array in arrays.items()}
         self._place = place
         self._made: dict[Call, Any] = {}
-        self._values_left = steps + _limits.MAX_REPEATED_VALUES
+        self._values_left = parser.steps + _limits.MAX_REPEATED_VALUES
+        self._bytes_left = 4 * parser.text_length + 2**20
         self._copies_left = 4 * sum(array.size for array in arrays.values()) + 2**20
 
     def built(self, node: Any, depth: int) -> Any:
@@ -145,7 +146,9 @@ class _Builder:
             raise Refusal(f"it repeats more than {_limits.MAX_REPEATED_VALUES} values")
         match node:
             case dict():
-                return dict(zip(node, self._each(node.values(), depth), strict=True))
+                return dict(
+                    zip(self._each(node, depth), self._each(node.values(), depth), strict=True)
+                )
             case list() | tuple():
                 return type(node)(self._each(node, depth))
             case Name(name) if name in _DTYPES:
@@ -162,6 +165,8 @@ class _Builder:
         return (self.built(node, depth + 1) for node in nodes)
 
     def _result(self, call: Call, depth: int) -> Any:
+        if call.function in _numpy.MAKES:
+            return _numpy.made(call, lambda node: self._bytes(node, depth))
         match _MAKES.get(call.function), call.args[:8]:
             case "tensor", (External() as external, offset, shape, strides, *rest):
                 tensor = self._tensor(_storage(external), offset, shape, strides, *rest[2:])
@@ -176,11 +181,19 @@ class _Builder:
             case "bytes", ():
                 return b""
             case "bytes", (str(text), "latin1"):
-                self._values_left -= len(text) // 100
-                return text.encode("latin1")
+                return self._bytes(text, depth)
             case "complex", (float(real), float(imag)):
                 return complex(real, imag)
         raise Refusal(f"it is damaged: {call.function} has the wrong arguments")
+
+    def _bytes(self, node: object, depth: int) -> bytes:
+        data = self.built(node, depth + 1)
+        if not isinstance(data, str | bytes):
+            raise Refusal("it is damaged: bytes are missing")
+        self._bytes_left -= len(data)
+        if self._bytes_left < 0:
+            raise Refusal("it repeats the same bytes many times over")
+        return data.encode("latin1") if isinstance(data, str) else data
 
     def _tensor(
         self, storage: _Storage, offset: Any, shape: Any, strides: Any, flags: Any = None
