@@ -13,6 +13,7 @@ import pytest
 import torch
 
 import typedtensor as tt
+from typedtensor import data
 from typedtensor.data import (
     DataLoader,
     Dataset,
@@ -119,6 +120,56 @@ def test_a_sampler_gives_the_order():
     assert (len(loader), list(loader)) == (2, [["d", "d"], ["a"]])
 
 
+@forks
+@pytest.mark.parametrize("workers", [0, 2])
+def test_a_batch_sampler_gives_the_batches(workers):
+    batches = [[3, 0, 1], [2], [4, 4]]
+    for dataset in (TensorDataset(tt.arange(5)), [(i,) for i in range(5)]):
+        loader = forking(dataset, workers, batch_sampler=batches, persistent_workers=True)
+        assert (len(loader), [batch.tolist() for (batch,) in loader]) == (3, batches)
+
+
+def test_a_batch_sampler_may_refill_one_list():
+    class Refilling(data.Sampler[list[int]]):
+        def __iter__(self):
+            batch = []
+            for index in range(2):
+                batch[:] = [index]
+                yield batch
+
+        def __len__(self):
+            return 2
+
+    assert list(DataLoader("ab", batch_sampler=Refilling())) == [["a"], ["b"]]
+
+
+@pytest.mark.parametrize("drop_last", [False, True])
+def test_ordered_samplers_agree_with_pytorch(drop_last):
+    ours, theirs = (
+        library.BatchSampler(library.SequentialSampler(range(7)), 3, drop_last)
+        for library in (data, torch.utils.data)
+    )
+    assert (len(ours), list(ours)) == (len(theirs), list(theirs))
+
+
+def test_random_samplers():
+    rounds = list(data.RandomSampler(range(20), num_samples=45))
+    assert sorted(rounds[:20]) == sorted(rounds[20:40]) == list(range(20)) != rounds[:20]
+    assert len(set(rounds[40:])) == 5
+    assert len(set(data.RandomSampler(range(50), replacement=True))) < 50
+    assert sorted(data.SubsetRandomSampler(tt.tensor([7, 2, 5]))) == [2, 5, 7]
+    weighted = list(data.WeightedRandomSampler([1, 0, 3], 2000))
+    assert [weighted.count(i) for i in range(3)] == pytest.approx([500, 0, 1500], rel=0.15)
+    assert sorted(data.WeightedRandomSampler([1, 0, 3], 2, replacement=False)) == [0, 2]
+
+
+def test_datasets_concatenate():
+    joined = data.ConcatDataset(["ab", "", "cde"])
+    assert (len(joined), "".join(joined), joined[-4]) == (5, "abcde", "b")
+    with pytest.raises(IndexError, match="5 is out of range"):
+        joined[5]
+
+
 def test_a_generator_decides_the_order_and_spares_the_global_stream():
     before = tt.get_rng_state().tolist()
     first, second = (
@@ -171,6 +222,11 @@ def test_random_split_has_the_lengths_of_pytorch(lengths, recwarn):
         (lambda: DataLoader([1], batch_size=0), ValueError, "batch_size"),
         (lambda: DataLoader([1], num_workers=-1), ValueError, "num_workers"),
         (lambda: DataLoader([1], shuffle=True, sampler=[0]), ValueError, "sampler"),
+        (lambda: DataLoader([1], 2, batch_sampler=[[0]]), ValueError, "cannot go with batch_size"),
+        (lambda: DataLoader([1], sampler=iter([0])), TypeError, "sampler needs __len__"),
+        (lambda: iter(DataLoader([1], batch_sampler=[[]])), ValueError, "no samples"),
+        (lambda: data.RandomSampler([]), ValueError, "num_samples"),
+        (lambda: data.WeightedRandomSampler([[1]], 1), tt.ShapeError, "weight for each"),
         (lambda: DataLoader(iter([1])), TypeError, "__len__"),
     ],
 )
@@ -324,3 +380,14 @@ def test_another_batch_size_is_refused_only_in_mid_epoch():
     assert len(list(loader)) == 3
     other.load_state_dict(loader.state_dict())
     assert (other.epoch, len(list(other))) == (1, 2)
+
+
+def test_a_sampler_with_its_own_generator_resumes_in_mid_epoch():
+    def new_loader(seed):
+        sampler = data.RandomSampler(range(20), generator=tt.Generator().manual_seed(seed))
+        return DataLoader(range(20), 4, sampler=sampler, collate_fn=list)
+
+    loader, resumed = new_loader(1), new_loader(2)
+    next(batches := iter(loader))
+    resumed.load_state_dict(loader.state_dict())
+    assert list(resumed) == list(batches)

@@ -73,6 +73,24 @@ def test_resuming_gives_identical_bits(stop, tmp_path, device):
     assert Run(1, device).load(tmp_path / "file").train(10).save(tmp_path / "file") == straight
 
 
+@pytest.mark.parametrize("stop", [3, 4, 8])
+def test_resuming_repeats_and_skips_nothing_between_epochs(stop, tmp_path):
+    def train(seed, resume):
+        tt.manual_seed(seed)
+        model, loader, events = nn.Linear(1, 1), DataLoader(range(8), 2, shuffle=True), []
+        parts = {"loader": loader, "events": events}
+        step = tt.load_training(tmp_path / "file", model, **parts) if resume else 0
+        for _ in range(loader.epoch, 2):
+            for batch in loader:
+                events.append(batch.tolist())
+                if (step := step + 1) == stop:
+                    tt.save_training(tmp_path / "file", model, step=step, **parts)
+            events.append(("validated", tt.rand(()).item()))
+        return events
+
+    assert train(0, resume=False) == train(1, resume=True)
+
+
 def test_resuming_in_mid_epoch_in_a_new_process(tmp_path):
     straight = Run(0).train(10).save(tmp_path / "straight")
     Run(0).train(3).save(tmp_path / "file")

@@ -1,7 +1,29 @@
 """Datasets, and loaders that serve them in batches."""
 
 from typedtensor.data._collation import default_collate
-from typedtensor.data._datasets import Dataset, Subset, TensorDataset, random_split
+from typedtensor.data._datasets import ConcatDataset, Dataset, Subset, TensorDataset, random_split
 from typedtensor.data._loader import DataLoader
+from typedtensor.data._samplers import (
+    BatchSampler,
+    RandomSampler,
+    Sampler,
+    SequentialSampler,
+    SubsetRandomSampler,
+    WeightedRandomSampler,
+)
 
-__all__ = ["DataLoader", "Dataset", "Subset", "TensorDataset", "default_collate", "random_split"]
+__all__ = [
+    "BatchSampler",
+    "ConcatDataset",
+    "DataLoader",
+    "Dataset",
+    "RandomSampler",
+    "Sampler",
+    "SequentialSampler",
+    "Subset",
+    "SubsetRandomSampler",
+    "TensorDataset",
+    "WeightedRandomSampler",
+    "default_collate",
+    "random_split",
+]

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate
 from typing import Any, Generic, Protocol, cast
 
 from typing_extensions import TypeVar
@@ -77,6 +79,26 @@ class Subset(Dataset[Sample_co]):
 
     def __len__(self) -> int:
         return len(self.indices)
+
+
+class ConcatDataset(Dataset[Sample_co]):
+    """The samples of several datasets, one after another."""
+
+    def __init__(self, datasets: Iterable[Indexable[Sample_co]]) -> None:
+        self.datasets = list(datasets)
+        if not self.datasets:
+            raise ValueError("ConcatDataset needs at least one dataset")
+        self.cumulative_sizes = list(accumulate(map(len, self.datasets)))
+
+    def __getitem__(self, index: int, /) -> Sample_co:
+        if not -len(self) <= index < len(self):
+            raise IndexError(f"{index} is out of range for a dataset of {len(self)} samples")
+        position = int(index) % len(self)
+        part = bisect_right(self.cumulative_sizes, position)
+        return self.datasets[part][position - (part and self.cumulative_sizes[part - 1])]
+
+    def __len__(self) -> int:
+        return self.cumulative_sizes[-1]
 
 
 def random_split(

@@ -4,7 +4,7 @@ import random
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -33,23 +33,29 @@ def seeded(*entropy: int) -> Iterator[None]:
         random.setstate(pythons)
 
 
+class Plan(NamedTuple):
+    """Which samples are in which batch."""
+
+    order: Array
+    edges: Array  # where in `order` each batch begins, and where the last ends
+
+    def indices(self, number: int) -> Array:
+        """The samples in a batch."""
+        return self.order[self.edges[number] : self.edges[number + 1]]
+
+
 @dataclass(frozen=True)
 class Epoch:
     """Everything that decides the batches of one pass."""
 
     dataset: Indexable[Any]
     collate: Callable[[list[Any]], Any]
-    order: Array
-    batch_size: int
+    plan: Plan
     seed: int
-
-    def indices(self, number: int) -> Array:
-        """The samples in a batch."""
-        return self.order[number * self.batch_size : (number + 1) * self.batch_size]
 
     def batch(self, number: int) -> Any:
         """Load a batch, with random numbers of its own."""
-        indices = self.indices(number).tolist()
+        indices = self.plan.indices(number).tolist()
         # The index keeps apart the ranks of a distributed run, which share the seed.
         with seeded(self.seed, number + 1, abs(indices[0])):
             samples = [self._sample(index) for index in indices]

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Generic, Protocol
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
+from dataclasses import dataclass
+from itertools import chain, islice
+from typing import TYPE_CHECKING, Any, Generic
 
 import numpy as np
 from typing_extensions import TypeVar
@@ -17,7 +18,8 @@ from typedtensor._tensor.random import randint
 from typedtensor._tensor.tensor import Tensor
 from typedtensor.data._collation import default_collate
 from typedtensor.data._datasets import Indexable, Sample, Subset, TensorDataset
-from typedtensor.data._epoch import Epoch, seeded
+from typedtensor.data._epoch import Epoch, Plan, seeded
+from typedtensor.data._samplers import Sampler, batch_count, require_count
 from typedtensor.data._workers import WorkerOptions, prefetched
 
 if TYPE_CHECKING:
@@ -26,18 +28,15 @@ if TYPE_CHECKING:
 Batch_co = TypeVar("Batch_co", covariant=True, default=Any)
 
 
-class Sampler(Protocol):
-    """The indices of an epoch, in order: a list, a range, or anything else with these methods."""
-
-    def __iter__(self) -> Iterator[int]: ...
-
-    def __len__(self) -> int: ...
-
-
 @dataclass
 class _Position:
     seed: int
+    plan: Plan
     batches: int = 0  # handed out so far
+
+    @property
+    def remaining(self) -> range:
+        return range(self.batches, len(self.plan.edges) - 1)
 
 
 class DataLoader(Generic[Batch_co]):
@@ -49,8 +48,8 @@ class DataLoader(Generic[Batch_co]):
     be resumed from its middle.
 
     `num_workers` processes each keep `prefetch_factor` batches ready; after `timeout` seconds of
-    waiting for one, unless that is 0, the loader gives up. `pin_memory` is accepted so that code
-    ports, and changes no result.
+    waiting for one, unless that is 0, the loader gives up. `pin_memory` and `persistent_workers`
+    are accepted so that code ports, and change nothing.
     """
 
     def __init__(
@@ -60,6 +59,7 @@ class DataLoader(Generic[Batch_co]):
         shuffle: bool | None = None,
         sampler: Sampler | None = None,
         *,
+        batch_sampler: Sampler[Iterable[int]] | None = None,
         num_workers: int = 0,
         collate_fn: Callable[[list[Sample]], Batch_co] | None = None,
         pin_memory: bool = False,
@@ -69,6 +69,7 @@ class DataLoader(Generic[Batch_co]):
         multiprocessing_context: BaseContext | str | None = None,
         generator: Generator | None = None,
         prefetch_factor: int | None = None,
+        persistent_workers: bool = False,
     ) -> None:
         if not hasattr(dataset, "__getitem__") or not hasattr(dataset, "__len__"):
             raise TypeError(
@@ -76,25 +77,31 @@ class DataLoader(Generic[Batch_co]):
             )
         if shuffle and sampler is not None:
             raise ValueError("a sampler decides the order, so it cannot go with shuffle=True")
+        if batch_sampler is not None and (
+            batch_size != 1 or shuffle or sampler is not None or drop_last
+        ):
+            raise ValueError(
+                "a batch_sampler decides the batches, so it cannot go with batch_size, shuffle, "
+                "sampler or drop_last"
+            )
+        for each in (sampler, batch_sampler):
+            if not isinstance(each, Sized | None):
+                raise TypeError(f"a sampler needs __len__, and {type(each).__name__} lacks it")
         prefetch = 2 if prefetch_factor is None else prefetch_factor
-        for name, value, least in [
-            ("batch_size", batch_size, 1),
-            ("num_workers", num_workers, 0),
-            ("prefetch_factor", prefetch, 1),
-        ]:
-            if not isinstance(value, int | np.integer) or isinstance(value, bool) or value < least:
-                raise ValueError(f"{name} must be an integer of at least {least}, got {value!r}")
+        require_count(1, batch_size=batch_size, prefetch_factor=prefetch)
+        require_count(0, num_workers=num_workers)
         if timeout < 0:
             raise ValueError(f"timeout must be at least 0, got {timeout}")
         self.dataset: Indexable[Any] = dataset
         self.collate_fn: Callable[[list[Any]], Batch_co] = collate_fn or default_collate
         self.batch_size, self.drop_last = int(batch_size), drop_last
-        self.shuffle, self.sampler, self.generator = bool(shuffle), sampler, generator
+        self.shuffle, self.generator = bool(shuffle), generator
+        self.sampler, self.batch_sampler = sampler, batch_sampler
         self._workers = WorkerOptions(
             num_workers, prefetch, timeout, worker_init_fn, multiprocessing_context
         )
         self._epoch = 0
-        self._position: _Position | None = None  # in the latest epoch, until its last batch
+        self._position: _Position | None = None  # in the latest epoch, until that is over
         self._resuming = False
 
     @property
@@ -104,85 +111,120 @@ class DataLoader(Generic[Batch_co]):
 
     @property
     def epoch(self) -> int:
-        """How many epochs have handed out their last batch. Loading a state restores it."""
+        """How many loops over this loader have run to their end. Loading a state restores it."""
         return self._epoch
 
     def __len__(self) -> int:
-        whole, rest = divmod(self._sample_count(), self.batch_size)
-        return whole + (rest > 0 and not self.drop_last)
+        if self.batch_sampler is not None:
+            return len(self.batch_sampler)
+        return batch_count(self._sample_count(), self.batch_size, self.drop_last)
 
     def __iter__(self) -> Iterator[Batch_co]:
         if self._position is None or not self._resuming:
-            self._position = _Position(randint(0, 2**62, (), generator=self.generator).item())
+            self._end_if_complete()
+            seed = randint(0, 2**62, (), generator=self.generator).item()
+            self._position = _Position(seed, self._plan(seed))
         self._resuming = False
-        seed = self._position.seed
-        epoch = Epoch(self.dataset, self.collate_fn, self._order(seed), self.batch_size, seed)
-        return self._handed_out(epoch, range(self._position.batches, len(self)), self._position)
+        return self._handed_out(self._position)
 
     def state_dict(self) -> dict[str, Any]:
         """Where the latest loop over this loader has got to."""
         position = self._position
-        return {
+        state = {
             "settings": self._settings(),
             "epoch": self._epoch,
             "seed": None if position is None else position.seed,
             "batches": 0 if position is None else position.batches,
             "generator": None if self.generator is None else self.generator.get_state(),
         }
+        if position is not None and not (self.sampler is None and self.batch_sampler is None):
+            state["plan"] = tuple(map(from_numpy, position.plan))  # a sampler may not repeat it
+        return state
 
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
         """Make the next loop go on from a saved place. If that does not fit, nothing changes."""
-        if missing := sorted(self.state_dict().keys() - state_dict.keys()):
+        if missing := sorted(self.state_dict().keys() - {"plan", *state_dict}):
             raise ValueError(f"this is not a DataLoader's state: it lacks {', '.join(missing)}")
-        seed = state_dict["seed"]
-        # Between epochs there is no place to lose, so the batch size and the data may change.
-        if seed is not None and state_dict["settings"] != self._settings():
-            raise ValueError(
-                f"cannot resume in mid-epoch: the saved loader had {state_dict['settings']}, and "
-                f"this one has {self._settings()}"
-            )
         if (state_dict["generator"] is None) != (self.generator is None):
             raise ValueError("only one of this loader and the saved one has a generator")
+        # Between epochs there is no place to lose, so the batch size and the data may change.
+        position = None if state_dict["seed"] is None else self._saved_position(state_dict)
         if self.generator is not None:
             self.generator.set_state(state_dict["generator"].cpu())
-        self._epoch, self._resuming = state_dict["epoch"], True
-        self._position = None if seed is None else _Position(seed, state_dict["batches"])
+        self._epoch, self._position, self._resuming = state_dict["epoch"], position, True
+
+    def _saved_position(self, state: Mapping[str, Any]) -> _Position:
+        if state["settings"] != self._settings():
+            raise ValueError(
+                f"cannot resume in mid-epoch: the saved loader had {state['settings']}, and "
+                f"this one has {self._settings()}"
+            )
+        if "plan" not in state:
+            return _Position(state["seed"], self._plan(state["seed"]), state["batches"])
+        plan = Plan(*(each.cpu().numpy() for each in state["plan"]))
+        return _Position(state["seed"], plan, state["batches"])
 
     def _sample_count(self) -> int:
         return len(self.dataset if self.sampler is None else self.sampler)
 
     def _settings(self) -> dict[str, Any]:
-        options = {"batch_size": self.batch_size, "shuffle": self.shuffle}
-        return {"samples": self._sample_count(), **options, "drop_last": self.drop_last}
+        batch_size = self.batch_size if self.batch_sampler is None else None
+        options = {"batch_size": batch_size, "shuffle": self.shuffle, "drop_last": self.drop_last}
+        return {"samples": self._sample_count(), **options}
 
-    def _order(self, seed: int) -> Array:
+    def _plan(self, seed: int) -> Plan:
+        if self.batch_sampler is not None:
+            with seeded(seed):
+                batches = _drawn(self.batch_sampler, list)
+            if not all(batches):
+                raise ValueError("the batch_sampler gave a batch with no samples")
+            order = np.array(list(map(operator.index, chain(*batches))), np.int64)
+            return Plan(order, np.cumsum([0, *map(len, batches)]))
         count = self._sample_count()
-        if self.sampler is None:
-            return (
-                np.random.default_rng(seed).permutation(count) if self.shuffle else np.arange(count)
-            )
-        with seeded(seed):
-            order = np.array(list(map(operator.index, self.sampler)), np.int64)
-        if len(order) != count:
-            raise ValueError(f"the sampler has length {count}, and gave {len(order)} indices")
-        return order
+        if self.sampler is not None:
+            with seeded(seed):
+                order = np.array(_drawn(self.sampler, operator.index), np.int64)
+        elif self.shuffle:
+            order = np.random.default_rng(seed).permutation(count)
+        else:
+            order = np.arange(count)
+        return Plan(order, np.minimum(np.arange(len(self) + 1) * self.batch_size, count))
 
-    def _handed_out(self, epoch: Epoch, numbers: range, position: _Position) -> Iterator[Batch_co]:
-        for batch in self._batches(epoch, numbers):
-            position.batches += 1
-            if position.batches == numbers.stop and position is self._position:
-                self._epoch, self._position = self._epoch + 1, None
-            yield batch
+    def _handed_out(self, position: _Position) -> Iterator[Batch_co]:
+        epoch = Epoch(self.dataset, self.collate_fn, position.plan, position.seed)
+        try:
+            for batch in self._batches(epoch, position.remaining):
+                position.batches += 1
+                yield batch
+        finally:  # and no sooner: a run saved in the last batch has yet to do what follows the loop
+            if position is self._position:
+                self._end_if_complete()
+
+    def _end_if_complete(self) -> None:
+        if self._position is not None and not self._position.remaining:
+            self._epoch, self._position = self._epoch + 1, None
 
     def _batches(self, epoch: Epoch, numbers: range) -> Iterator[Any]:
-        if self.collate_fn is default_collate and (rows := _as_rows(self.dataset, epoch.order)):
+        if self.collate_fn is default_collate and (
+            rows := _as_rows(self.dataset, epoch.plan.order)
+        ):
             # One gather for each tensor takes less time than a worker would need to send it.
             tensors, order = rows
-            batches = map(replace(epoch, order=order).indices, numbers)
+            batches = map(epoch.plan._replace(order=order).indices, numbers)
             return (_gathered(tensors, from_numpy(indices)) for indices in batches)
         if self.num_workers:
             return prefetched(epoch, numbers, self._workers)
         return (epoch.batch(number) for number in numbers)
+
+
+def _drawn(sampler: Sampler[Any], keep: Callable[[Any], Any]) -> list[Any]:
+    """All that a sampler gives in an epoch, which must be as much as it promised."""
+    count = len(sampler)
+    items = list(map(keep, islice(sampler, count + 1)))  # it may never end
+    if len(items) != count:
+        gave = "more" if len(items) > count else len(items)
+        raise ValueError(f"the sampler has length {count}, and gave {gave} items")
+    return items
 
 
 def _as_rows(dataset: Any, order: Array) -> tuple[tuple[Tensor, ...], Array] | None:

@@ -60,7 +60,7 @@ def prefetched(epoch: Epoch, numbers: range, options: WorkerOptions) -> Iterator
             try:
                 batch = workers[position % count].receive(options.timeout)
             except (EOFError, TimeoutError) as error:
-                samples = listed(epoch.indices(number).tolist())
+                samples = listed(epoch.plan.indices(number).tolist())
                 raise RuntimeError(
                     f"a DataLoader worker {error} before it sent {samples}"
                 ) from None

@@ -1,0 +1,135 @@
+"""The orders in which a loader can take samples."""
+
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence, Sized
+from itertools import islice
+from typing import Protocol
+
+import numpy as np
+from typing_extensions import TypeVar
+
+from typedtensor._rules.dtypes import float64
+from typedtensor._rules.errors import ShapeError
+from typedtensor._tensor.generator import Generator
+from typedtensor._tensor.intake import as_tensor
+from typedtensor._tensor.random import multinomial, randint, randperm
+from typedtensor._tensor.tensor import Tensor
+
+Index_co = TypeVar("Index_co", covariant=True, default=int)
+
+
+class Sampler(Protocol[Index_co]):
+    """An epoch's indices in order, or its lists of them. A list or a range will do."""
+
+    @abstractmethod
+    def __iter__(self) -> Iterator[Index_co]: ...
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+
+class SequentialSampler(Sampler):
+    """Every index of a dataset, in order."""
+
+    def __init__(self, data_source: Sized) -> None:
+        self.data_source = data_source
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(range(len(self)))
+
+    def __len__(self) -> int:
+        return len(self.data_source)
+
+
+class RandomSampler(Sampler):
+    """Indices at random: by default each once. Without `replacement`, all come before any again."""
+
+    def __init__(
+        self,
+        data_source: Sized,
+        replacement: bool = False,
+        num_samples: int | None = None,
+        generator: Generator | None = None,
+    ) -> None:
+        self.data_source, self.replacement, self.generator = data_source, replacement, generator
+        self._num_samples = num_samples
+        require_count(1, num_samples=len(self))
+
+    def __iter__(self) -> Iterator[int]:
+        total, wanted = len(self.data_source), len(self)
+        if not total:
+            raise ValueError("RandomSampler cannot draw from an empty dataset")
+        if self.replacement:
+            yield from randint(0, total, (wanted,), generator=self.generator).tolist()
+            return
+        for start in range(0, wanted, total):
+            yield from randperm(total, generator=self.generator).tolist()[: wanted - start]
+
+    def __len__(self) -> int:
+        return len(self.data_source) if self._num_samples is None else self._num_samples
+
+
+class SubsetRandomSampler(Sampler):
+    """Some indices, each once, in random order."""
+
+    def __init__(self, indices: Sequence[int] | Tensor, generator: Generator | None = None) -> None:
+        self.indices: Sequence[int] = indices.tolist() if isinstance(indices, Tensor) else indices
+        self.generator = generator
+
+    def __iter__(self) -> Iterator[int]:
+        return (self.indices[i] for i in randperm(len(self), generator=self.generator).tolist())
+
+    def __len__(self) -> int:
+        return len(self.indices)
+
+
+class WeightedRandomSampler(Sampler):
+    """`num_samples` indices, each drawn with a chance in proportion to its weight."""
+
+    def __init__(
+        self,
+        weights: Sequence[float] | Tensor,
+        num_samples: int,
+        replacement: bool = True,
+        generator: Generator | None = None,
+    ) -> None:
+        require_count(1, num_samples=num_samples)
+        self.weights: Tensor = as_tensor(weights, float64)
+        if self.weights.ndim != 1:
+            raise ShapeError(f"needs a weight for each sample, got shape {self.weights.shape}")
+        self.num_samples, self.replacement, self.generator = num_samples, replacement, generator
+
+    def __iter__(self) -> Iterator[int]:
+        drawn = multinomial(self.weights, len(self), self.replacement, generator=self.generator)
+        yield from drawn.tolist()
+
+    def __len__(self) -> int:
+        return self.num_samples
+
+
+class BatchSampler(Sampler[list[int]]):
+    """Another sampler's indices in lists of `batch_size`, for `DataLoader(batch_sampler=...)`."""
+
+    def __init__(self, sampler: Sampler, batch_size: int, drop_last: bool) -> None:
+        require_count(1, batch_size=batch_size)
+        self.sampler, self.batch_size, self.drop_last = sampler, batch_size, drop_last
+
+    def __iter__(self) -> Iterator[list[int]]:
+        indices = iter(self.sampler)
+        return (list(islice(indices, self.batch_size)) for _ in range(len(self)))
+
+    def __len__(self) -> int:
+        return batch_count(len(self.sampler), self.batch_size, self.drop_last)
+
+
+def batch_count(samples: int, batch_size: int, drop_last: bool) -> int:
+    """How many batches some samples make."""
+    whole, rest = divmod(samples, batch_size)
+    return whole + (rest > 0 and not drop_last)
+
+
+def require_count(least: int, **options: object) -> None:
+    """Refuse an option that is not a whole number of at least `least`."""
+    for name, value in options.items():
+        if not isinstance(value, int | np.integer) or isinstance(value, bool) or value < least:
+            raise ValueError(f"{name} must be an integer of at least {least}, got {value!r}")
