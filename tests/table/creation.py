@@ -64,7 +64,7 @@ ROWS = [
     row("x.to('cpu', tt.half, copy=True)", x=f32(3)),
     row("x.to(device='cpu', dtype=tt.int8, non_blocking=True)", x=boolean(3)),
     row("x.type(tt.float64) + x.type_as(y)", x=f32(3), y=f16(1)),
-    row("x.clone().cpu() * x.detach() * x.data", x=f32(3)),
+    row("x.clone().cpu().to(x.device) * x.detach() * x.data", x=f32(3)),
     row("x.contiguous(memory_format=tt.channels_last).contiguous()", x=f32(2, 3, 2, 2)),
     row("x.item()", x=f32(2), error="needs a tensor of one element, got (2,)"),
 ]

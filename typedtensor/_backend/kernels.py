@@ -16,6 +16,7 @@ _P = ParamSpec("_P")
 _R = TypeVar("_R")
 
 FAST_FORMS: dict[str, dict[str, FastForm]] = {"cpu": {}, "cuda": {}}
+_ON_HOST = (np.ndarray, np.generic)
 
 
 def accelerates(name: str, device_type: str) -> Callable[[_FastT], _FastT]:
@@ -39,7 +40,7 @@ def _loaded(device_type: str) -> dict[str, FastForm]:
 
 def fast_form(name: str, array: Array) -> FastForm | None:
     """What the device of `array` offers under a name."""
-    return _loaded("cpu" if isinstance(array, np.ndarray) else "cuda").get(name)
+    return _loaded("cpu" if isinstance(array, _ON_HOST) else "cuda").get(name)
 
 
 def kernel(

@@ -9,6 +9,7 @@ import numpy as np
 
 from typedtensor._backend.arrays import Array
 from typedtensor._backend.kernels import kernel
+from typedtensor._backend.primitives import divide
 
 
 class IntegerDivisionError(ZeroDivisionError, RuntimeError):
@@ -28,7 +29,7 @@ def _refuse_zero(divisor: Array) -> None:
 def floor_divide(dividend: Array, divisor: Array) -> Any:
     """The quotient rounded down."""
     _refuse_zero(divisor)
-    return np.floor_divide(dividend, divisor)
+    return divide(np.floor_divide, dividend, divisor)
 
 
 def trunc_divide(dividend: Array, divisor: Array) -> Any:
@@ -41,13 +42,13 @@ def trunc_divide(dividend: Array, divisor: Array) -> Any:
 def remainder(dividend: Array, divisor: Array) -> Any:
     """The remainder with the divisor's sign."""
     _refuse_zero(divisor)
-    return np.remainder(dividend, divisor)
+    return divide(np.remainder, dividend, divisor)
 
 
 def fmod(dividend: Array, divisor: Array) -> Any:
     """The remainder with the dividend's sign."""
     _refuse_zero(divisor)
-    return np.fmod(dividend, divisor)
+    return divide(np.fmod, dividend, divisor)
 
 
 def power(base: Array, exponent: Array) -> Any:
@@ -55,7 +56,8 @@ def power(base: Array, exponent: Array) -> Any:
     if base.dtype.kind != "i":
         return np.power(base, exponent)
     negative = exponent < 0
-    powers = np.power(base, np.where(negative, exponent & 1, exponent))
+    # A number must stay a scalar, since a GPU takes no array from the host.
+    powers = np.power(base, np.where(negative, exponent & 1, exponent)[()])
     return np.where(negative & (np.abs(base) != 1), 0, powers)
 
 

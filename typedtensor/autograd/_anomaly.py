@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from typedtensor._backend.devices import working_beside
 from typedtensor._graph.engine import auditors
 from typedtensor._graph.nodes import Node, next_order
 from typedtensor._rules.dtypes import Inexact
@@ -114,7 +115,8 @@ def _tensors_in(value: object) -> Iterator[Tensor]:
 
 def _has_nan(tensor: Tensor) -> bool:
     inexact = isinstance(tensor._dtype, Inexact)
-    return inexact and bool(numpy_context.copy().run(np.isnan, tensor._array).any())
+    with working_beside(tensor._array):
+        return inexact and bool(numpy_context.copy().run(np.isnan, tensor._array).any())
 
 
 def _made_since(order: int, tensors: Sequence[Tensor]) -> set[Node]:

@@ -6,14 +6,13 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, ParamSpec, Protocol, TypeVar
 
-import numpy as np
-
 from typedtensor._graph.modes import mode, no_grad
 from typedtensor._graph.nodes import Node
 from typedtensor._rules.dtypes import Inexact
 from typedtensor._rules.errors import DeviceError, ShapeError
 from typedtensor._rules.spec import Spec, stretches_to
-from typedtensor._tensor.base import View, alias, storage_of, view_of, wrap
+from typedtensor._tensor.base import View, alias, storage_of, view_of
+from typedtensor._tensor.creation import zeros
 from typedtensor._tensor.dispatch import Call, describe, observed
 from typedtensor._tensor.recording import branch, node_of, saved_by, tracked, trunk
 from typedtensor._tensor.tensor import Tensor
@@ -239,8 +238,7 @@ def _backward_of(
 
 
 def _zeros_like(tensor: Tensor) -> Callable[[], Tensor]:
-    on_its_device, shape = np.empty_like(tensor._array, shape=0), tensor._array.shape
-    return lambda: wrap(np.zeros_like(on_its_device, shape=shape))
+    return partial(zeros, tensor._array.shape, dtype=tensor._dtype, device=tensor.device)
 
 
 def _shared(grad: Tensor | None) -> Tensor | None:

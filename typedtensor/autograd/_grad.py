@@ -3,12 +3,10 @@
 from collections.abc import Iterator, Sequence
 from typing import Literal, TypeAlias, overload
 
-import numpy as np
-
 from typedtensor._graph.engine import backpropagate
 from typedtensor._graph.modes import GradMode
 from typedtensor._graph.nodes import Node
-from typedtensor._tensor.base import wrap
+from typedtensor._tensor.creation import zeros_like
 from typedtensor._tensor.gradients import Tensors, accumulate, listed, owned, required_node, seed
 from typedtensor._tensor.tensor import Tensor
 from typedtensor._typing import D, S
@@ -122,7 +120,7 @@ def grad(
         if node in found:
             return owned(found[node], tensor)
         if materialize_grads:
-            return wrap(np.zeros_like(tensor._array)).requires_grad_(create_graph)
+            return zeros_like(tensor).requires_grad_(create_graph)
         if allow_unused:
             return None
         raise RuntimeError(

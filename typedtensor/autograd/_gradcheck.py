@@ -149,8 +149,9 @@ def _reals(tensor: Tensor) -> Array:
 def _jacobians_by_backward(output: Tensor, inputs: Sequence[Tensor]) -> list[Array]:
     jacobians = [np.zeros((_reals(output).size, _reals(each).size)) for each in inputs]
     for row, (index, unit) in enumerate(_directions(output) if output.requires_grad else ()):
-        weights = wrap(np.zeros_like(output._array))
-        weights._array[index] = _WEIGHT * unit
+        with devices.working_beside(output._array):
+            weights = wrap(np.zeros_like(output._array))
+            weights._array[index] = _WEIGHT * unit
         found = grad(output, inputs, weights, retain_graph=True, allow_unused=True)
         for jacobian, each in zip(jacobians, found, strict=True):
             if each is not None:
@@ -165,12 +166,13 @@ def _jacobians_by_differences(
 
     def nudged(index: tuple[int, ...], step: complex) -> list[Array]:
         # In place, so that a function which closes over its input, as a module does, sees it.
-        original = input._array[index].copy()
-        input._array[index] = original + step
-        try:
-            return list(map(_reals, evaluate()))
-        finally:
-            input._array[index] = original
+        with devices.working_beside(input._array):
+            original = input._array[index].copy()
+            input._array[index] = original + step
+            try:
+                return list(map(_reals, evaluate()))
+            finally:
+                input._array[index] = original
 
     for column, (index, unit) in enumerate(_directions(input)):
         above, below = nudged(index, eps * unit), nudged(index, -eps * unit)

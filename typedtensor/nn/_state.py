@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from typedtensor._backend.devices import working_beside
 from typedtensor._graph.modes import no_grad
 from typedtensor._rules.dtypes import Inexact, show_dtype
 from typedtensor._rules.promotion import category, promoted
@@ -78,4 +79,5 @@ def _copy_all(pairs: Sequence[tuple[Tensor, Tensor]]) -> None:
     for target, _ in pairs:
         prepare_write(target)
     for (target, _), array in zip(pairs, staged, strict=True):
-        target._array[...] = array
+        with working_beside(array):
+            target._array[...] = array

@@ -6,6 +6,7 @@ from typing import ClassVar, overload
 import numpy as np
 
 from typedtensor._backend.arrays import Array, converted
+from typedtensor._backend.devices import working_beside
 from typedtensor._graph.modes import enable_grad, no_grad
 from typedtensor._rules.dtypes import DType, float16, float32
 from typedtensor._tensor.base import wrap
@@ -52,7 +53,8 @@ class ElementwiseOptimizer(Optimizer):
             names = [name for name, option in self._SLOTS.items() if not option or group[option]]
             for parameter in group["params"]:
                 if parameter._grad is not None:
-                    self._step_one(parameter, parameter._grad._array, names, group)
+                    with working_beside(parameter._array):
+                        self._step_one(parameter, parameter._grad._array, names, group)
 
     def _step_one(self, parameter: Tensor, grad: Array, names: list[str], group: Group) -> None:
         array, state = parameter._array, self.state[parameter]

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
+from typedtensor._backend.devices import working_beside
 from typedtensor._backend.updates import average_in
 from typedtensor._graph.modes import no_grad
 from typedtensor._rules.dtypes import Inexact
@@ -41,7 +42,8 @@ class Ema:
 
     def _update(self) -> None:
         for name, parameter in self._parameters.items():
-            average_in(self._average(name)._array, parameter._array, self.decay)
+            with working_beside(parameter._array):
+                average_in(self._average(name)._array, parameter._array, self.decay)
 
     @contextmanager
     def averaged(self) -> Iterator[None]:

@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping
 from typing import Any, overload
 
+from typedtensor._backend.devices import working_beside
 from typedtensor._backend.updates import average_in
 from typedtensor._graph.modes import no_grad
-from typedtensor._tensor.base import wrap
 from typedtensor._tensor.views import prepare_write
 from typedtensor.optim import _slots
 from typedtensor.optim._optimizer import (
@@ -44,7 +44,7 @@ class Lookahead(Optimizer):
         for parameter in self._parameters():
             may_move = parameter._grad is not None or parameter.requires_grad
             if may_move and not self.state[parameter]:
-                self.state[parameter]["slow"] = wrap(parameter._array.copy("K"))
+                self.state[parameter]["slow"] = parameter.detach().clone()
         loss = self.inner.step() if closure is None else self.inner.step(closure)
         self._steps += 1
         if self._steps >= self.k:
@@ -57,7 +57,8 @@ class Lookahead(Optimizer):
             if state:
                 prepare_write(parameter)
                 slow = _slots.following(state["slow"], parameter._array)
-                average_in(parameter._array, slow._array, keep=self.alpha)
+                with working_beside(parameter._array):
+                    average_in(parameter._array, slow._array, keep=self.alpha)
         self.state.clear()
         self._steps = 0
 

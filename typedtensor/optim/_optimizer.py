@@ -8,8 +8,6 @@ from typing import Any, TypeAlias, TypeVar, overload
 
 import numpy as np
 
-from typedtensor._backend.arrays import widened
-from typedtensor._tensor.base import wrap
 from typedtensor._tensor.tensor import Tensor
 
 Group: TypeAlias = dict[str, Any]
@@ -103,9 +101,9 @@ class Optimizer:
 
     def gradients_are_finite(self) -> bool:
         """Whether no gradient holds an infinity or a NaN. Ask before `step`, to skip a bad one."""
-        grads = [each._grad._array for each in self._parameters() if each._grad is not None]
+        grads = [each._grad for each in self._parameters() if each._grad is not None]
         # A list, so that a GPU has been given all the work before the first answer is awaited.
-        return all([np.isfinite(widened(grad)).all() for grad in grads])  # noqa: C419
+        return all([grad.isfinite().all() for grad in grads])  # noqa: C419
 
     def state_dict(self) -> dict[str, Any]:
         """The options and state, with parameters numbered in order. Tensors are not copied."""
@@ -163,7 +161,7 @@ class Optimizer:
     def _restored(self, saved: State, parameter: Tensor, number: int) -> State:
         """A copy of one parameter's saved state, on its device."""
         return {
-            name: wrap(value._array.copy()).to(parameter.device)
+            name: value.detach().to(parameter.device, copy=True)
             if isinstance(value, Tensor)
             else copy.deepcopy(value)
             for name, value in saved.items()

@@ -16,9 +16,10 @@ quietly.run(current_op.set, "an optimizer")
 
 def copied_like(values: Array, like: Array, dtype: DType) -> Tensor:
     """A copy of `values` with the device and the memory layout of `like`."""
-    values = devices.moved(converted(values, dtype), devices.device_of(like))
-    array = np.empty_like(like, dtype=values.dtype)
-    array[...] = values
+    with devices.working_beside(like):
+        values = converted(devices.moved(values, devices.device_of(like)), dtype)
+        array = np.empty_like(like, dtype=values.dtype)
+        array[...] = values
     return wrap(array)
 
 

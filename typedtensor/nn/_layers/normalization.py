@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, ClassVar, Generic
 
-from typedtensor._backend.devices import DeviceLike
+from typedtensor._backend.devices import DeviceLike, working_beside
 from typedtensor._rules import dtypes
 from typedtensor._rules.dtypes import Int64
 from typedtensor._rules.nn import normalization as rules
@@ -84,7 +84,8 @@ class _BatchNorm(Module, Generic[D, Width]):
         momentum = 1 / (int(seen._array) + 1) if self.momentum is None else self.momentum
         output = F.batch_norm(input, mean, variance, weight, bias, True, momentum, self.eps)
         prepare_write(seen)
-        seen._array += 1
+        with working_beside(seen._array):
+            seen._array += 1
         return output
 
 
