@@ -1,13 +1,15 @@
 """Refusals, and finding the user's line to blame."""
 
-import os
 import sys
 import traceback
-from pathlib import Path
+import warnings
+from collections.abc import Iterable, Iterator
 from types import FrameType
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
-_LIBRARY = f"{Path(__file__).parents[1]}{os.sep}"
+_LIBRARY: Final = "typedtensor"
+# Code that only passes a call along, and so is never to blame.
+_GO_BETWEENS: Final = frozenset({"contextlib", "copy", "functools", "numpy", "statistics"})
 
 
 class Place(NamedTuple):
@@ -34,19 +36,41 @@ def refusal(problem: str, place: Place | None) -> ExportError:
     return ExportError(problem if place is None else f"{problem}\n{place}")
 
 
-def _is_the_users(file: str) -> bool:
-    return not file.startswith(_LIBRARY)
+def warn(doubt: str, place: Place | None = None) -> None:
+    """Warn at a line, by default the one that called `export`."""
+    file, line = place or current_place() or Place("<unknown>", 0)
+    warnings.warn_explicit(doubt, UserWarning, file, line)
+
+
+def _package(frame: FrameType) -> str:
+    return str(frame.f_globals.get("__name__")).partition(".")[0]
+
+
+def _first_of_the_users(lines: Iterable[tuple[FrameType, int]]) -> Place | None:
+    for frame, line in lines:
+        if (package := _package(frame)) != _LIBRARY and package not in _GO_BETWEENS:
+            return Place(frame.f_code.co_filename, line)
+    return None
+
+
+def _callers() -> Iterator[tuple[FrameType, int]]:
+    return traceback.walk_stack(sys._getframe())
 
 
 def current_place() -> Place | None:
     """The innermost line that is running outside this library."""
-    frame: FrameType | None = sys._getframe()
-    while frame is not None and not _is_the_users(frame.f_code.co_filename):
-        frame = frame.f_back
-    return frame and Place(frame.f_code.co_filename, frame.f_lineno)
+    return _first_of_the_users(_callers())
 
 
 def place_of(error: BaseException) -> Place | None:
     """The innermost line outside this library that an error came through."""
-    places = [Place(f.f_code.co_filename, n) for f, n in traceback.walk_tb(error.__traceback__)]
-    return next((place for place in reversed(places) if _is_the_users(place.file)), None)
+    return _first_of_the_users(reversed([*traceback.walk_tb(error.__traceback__)]))
+
+
+def is_asked_by_user(module: str) -> bool:
+    """Whether the running code of a module was called by the user's, and not by this library's."""
+    for frame, _ in _callers():
+        is_inner = frame.f_globals.get("__name__") in (module, __name__)
+        if not is_inner and _package(frame) not in _GO_BETWEENS:
+            return _package(frame) != _LIBRARY
+    return False

@@ -3,7 +3,6 @@
 import inspect
 import os
 import re
-import warnings
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, Final
@@ -14,14 +13,14 @@ from typedtensor._extras import require
 from typedtensor._rules import dtypes
 from typedtensor._serialization._files import replacing
 from typedtensor.nn import Module
-from typedtensor.onnx._errors import ExportError, refusal
+from typedtensor.onnx._errors import ExportError, refusal, warn
 from typedtensor.onnx._graph import Dims, Graph, Port
 from typedtensor.onnx._inputs import DynamicAxes, Inputs, axes_given, named, read_inputs
 from typedtensor.onnx._probing import RigidAxisError, other_runs
 from typedtensor.onnx._running import Run, trace
 from typedtensor.onnx._values import Varies
 
-# As shares of a result's largest magnitude. They allow for rounding that builds up over a deep model.
+# Shares of a result's largest magnitude. They allow for rounding that builds up in a deep model.
 _TOLERANCE: Final = 1e-3
 _FLOAT16_TOLERANCE: Final = 2e-2
 
@@ -77,10 +76,7 @@ def _runs(model: Module, call: Callable[..., Any], inputs: Inputs) -> list[Run]:
             if error.axis not in inputs.named_dims:
                 raise ExportError(*error.args) from None
             size = inputs.sizes[error.axis]
-            warnings.warn(
-                f"{error.axis} is fixed at {size} in the file, as the model takes no other size",
-                stacklevel=4,
-            )
+            warn(f"{error.axis} is fixed at {size} in the file, as the model takes no other size")
             inputs.fix(error.axis)
 
 
@@ -100,7 +96,7 @@ def _results(runs: list[Run], names: Sequence[str] | None, dynamic_axes: Dynamic
 def _dims(runs: list[Run], number: int) -> Dims:
     """Describe an output's dims by what they were in each run."""
     if Varies.IN_SHAPE_WITH_DATA in runs[0].outputs[number].varies:
-        return (None,) * runs[0].expected[number].ndim
+        return tuple(None for _ in runs[0].expected[number].shape)
     axes = {tuple(run.sizes[axis] for run in runs): axis for axis in runs[0].sizes}
     seen = zip(*(run.expected[number].shape for run in runs), strict=True)
     return tuple(sizes[0] if len(set(sizes)) == 1 else axes.get(sizes) for sizes in seen)
@@ -136,9 +132,8 @@ def _rejection(graph: Graph, error: Exception) -> ExportError:
     pairs = zip(graph.nodes, graph.node_names(), strict=True)
     node = next((node for node, name in pairs if name in words), None)
     what = "this model" if node is None else f"the {node.op} that this line needs"
-    return refusal(
-        f"cannot export {what}, as ONNX Runtime cannot run it: {error}", node and node.place
-    )
+    problem = f"cannot export {what}, as ONNX Runtime cannot run it: {error}"
+    return refusal(problem, node.place if node else None)
 
 
 def _gap(found: Any, expected: Any, tolerance: float) -> str | None:

@@ -1,5 +1,6 @@
 """A traced graph in order: comparing it with another, and writing it as an ONNX model."""
 
+import itertools
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, Final, NamedTuple, TypeAlias
 
@@ -64,8 +65,9 @@ class Graph:
 
     def first_difference(self, other: "Graph") -> Node | None:
         """This graph's first node that the other does not have in its place."""
-        pairs = zip(self.nodes, self._by_key, other._by_key, strict=False)
-        return next((node for node, mine, theirs in pairs if mine != theirs), None)
+        theirs = itertools.chain(other._by_key, itertools.repeat(None))
+        pairs = zip(self.nodes, self._by_key, theirs, strict=False)
+        return next((node for node, mine, its in pairs if mine != its), None)
 
     def node_names(self) -> list[str]:
         """The names by which ONNX Runtime speaks of the nodes."""

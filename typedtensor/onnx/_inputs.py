@@ -1,7 +1,6 @@
 """The file's inputs: their names, their dynamic axes, and examples at other sizes."""
 
 import inspect
-import sys
 import typing
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -97,6 +96,8 @@ def axes_given(name: str, entry: Mapping[int, str] | Sequence[int], ndim: int) -
     if not all(isinstance(position, int) and -ndim <= position < ndim for position in entry):
         raise ValueError(f"dynamic_axes gives {entry} for {name}, which has {ndim} dims")
     if isinstance(entry, Mapping):
+        if not all(isinstance(axis, str) and axis for axis in entry.values()):
+            raise TypeError(f"dynamic_axes needs a name for each axis, got {entry} for {name}")
         return {position % ndim: axis for position, axis in entry.items()}
     return {position % ndim: f"{name}_{position % ndim}" for position in entry}
 
@@ -162,7 +163,7 @@ def _annotation(method: Callable[..., Any], arguments: inspect.BoundArguments, n
     owner = type(getattr(method, "__self__", None))
     scopes = (*reversed(owner.__mro__), function)
     variables = {p.__name__: p for each in scopes for p in getattr(each, "__type_params__", ())}
-    names = getattr(function, "__globals__", vars(sys.modules[owner.__module__]))
+    names = getattr(function, "__globals__", {})
     try:
         holder = SimpleNamespace(__annotations__={name: written})
         return typing.get_type_hints(holder, names, variables)[name]

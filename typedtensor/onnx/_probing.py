@@ -6,11 +6,11 @@ Sizes that the model itself refuses are its limits, and are passed over.
 
 import itertools
 import math
-import warnings
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from typing import Final
 
-from typedtensor.onnx._errors import ExportError, place_of, refusal
+from typedtensor.onnx._errors import ExportError, Place, place_of, refusal, warn
 from typedtensor.onnx._inputs import Sizes
 from typedtensor.onnx._running import Run
 from typedtensor.onnx._sizes import Decision, dims_in, recomputed
@@ -18,7 +18,8 @@ from typedtensor.onnx._sizes import Decision, dims_in, recomputed
 # How far to look for a size at which a comparison would go the other way, and how far to run.
 _NEARBY: Final = 1024
 _FAR: Final = [2**power + 1 for power in range(10, 31)]
-_MOST_ELEMENTS: Final = 2**24
+_LONGEST_AXIS: Final = 4097  # attention takes memory as its square
+_MOST_ELEMENTS: Final = 2**22
 
 
 class RigidAxisError(ExportError):
@@ -38,8 +39,27 @@ def other_runs(example: Run, trace: Callable[[Sizes], Run]) -> list[Run]:
         found = prober.first_accepted(axis, larger) + prober.first_accepted(axis, smaller)
         if not found:
             raise prober.rigid(axis)
-        runs += found + prober.at_turning_points(axis, found[0])
+        found += prober.at_turning_points(axis, found[0])
+        _warn_of_blind_spots(example, found, axis)
+        runs += found
     return runs
+
+
+def _warn_of_blind_spots(example: Run, runs: list[Run], axis: str) -> None:
+    """The graph held at the sizes tried. Say where that tells little of other sizes."""
+
+    def looks(run: Run) -> Counter[Place | None]:
+        return Counter(each.place for each in run.decisions if each.is_the_users)
+
+    doubts: dict[Place | None, str] = {}
+    for run in runs:
+        for mine, theirs in _paired(example, run):
+            if mine.lets_go and mine.outcome.number != theirs.outcome.number:
+                doubts[mine.place] = f"makes a plain number of {axis}"
+        for place in looks(run) - looks(example):
+            doubts.setdefault(place, f"asks more of the sizes at {axis}={run.sizes[axis]}")
+    for place, doubt in doubts.items():
+        warn(f"the file held at the sizes tried, but may not at all, as this line {doubt}", place)
 
 
 class _Prober:
@@ -85,18 +105,19 @@ class _Prober:
             sum(array.size for array in run.feed.values()) for run in (self._example, second)
         ]
         growth = (elements[1] - elements[0]) / (second.sizes[axis] - own)
+        reach = max(2 * own + 1, min(_LONGEST_AXIS, _MOST_ELEMENTS / max(growth, 1)))
         for mine, theirs in _paired(self._example, second):
             dims = (*dims_in(mine.outcome),), (*dims_in(theirs.outcome),)
             if dims[0] == dims[1] or (key := (mine.place, mine.outcome.function, dims)) in seen:
                 continue
             seen.add(key)
             for turns in _turning_points(mine, dims, own, second.sizes[axis]):
-                within = [n for n in turns if n <= 2 * own or growth * n <= _MOST_ELEMENTS]
+                within = [n for n in turns if n <= reach]
                 if turns and not within:
-                    warnings.warn(
+                    warn(
                         f"the file was not checked at {axis}={turns[0]} or beyond, where this "
-                        f"line would go another way:\n{mine.place}",
-                        stacklevel=6,
+                        "line would go another way",
+                        mine.place,
                     )
                 if not any((axis, n) in self._tried for n in within[:1]) or len(within) > 1:
                     runs += self.first_accepted(axis, within)
@@ -141,19 +162,20 @@ def _turning_points(
 def _divergence(example: Run, run: Run, axis: str | None) -> ExportError:
     """Say why two runs gave different graphs."""
     node = example.graph.first_difference(run.graph)
+    culprit = node or run.graph.first_difference(example.graph)
     if axis is None:
         return refusal(
             "cannot export a model whose graph differs from one call to the next: it keeps state "
             "between calls, or uses a tensor that was computed outside typedtensor's ops",
-            node and node.place,
+            culprit.place if culprit else None,
         )
     changed = [a for a, b in _paired(example, run) if a.outcome.number != b.outcome.number]
     earlier = [each for each in changed if node is None or each.time < node.time]
-    cause = earlier[-1] if earlier else changed[0] if changed else node
+    cause = earlier[-1] if earlier else changed[0] if changed else culprit
     return refusal(
         f"cannot make {axis} dynamic, as the model computes another graph at "
         f"{axis}={run.sizes[axis]} than at {axis}={example.sizes[axis]}: a branch, a loop or a "
         "plain Python number depends on it. Use tensor ops and arithmetic on sizes, or fix the "
         "axis by leaving it out of this input's dynamic_axes",
-        cause and cause.place,
+        cause.place if cause else None,
     )

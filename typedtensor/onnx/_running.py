@@ -2,6 +2,9 @@
 
 import builtins
 import copy
+import inspect
+import pickle
+import random
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -13,7 +16,7 @@ from typedtensor._graph.modes import no_grad
 from typedtensor._rules import promotion
 from typedtensor._serialization import _random_state
 from typedtensor._tensor.base import Tensor
-from typedtensor._tensor.dispatch import observing
+from typedtensor._tensor.dispatch import Call, _remembered, observing
 from typedtensor._tensor.intake import tensor
 from typedtensor.nn import Module
 from typedtensor.onnx import _trees
@@ -21,7 +24,7 @@ from typedtensor.onnx._errors import ExportError
 from typedtensor.onnx._graph import Graph
 from typedtensor.onnx._inputs import Inputs, Sizes
 from typedtensor.onnx._lowerings.recurrent import traced_forward
-from typedtensor.onnx._sizes import Decision, Size, log
+from typedtensor.onnx._sizes import Decision, Size, logging_to
 from typedtensor.onnx._tracer import Tracer, on_host
 from typedtensor.onnx._values import Node, Value, Varies, as_value
 
@@ -60,17 +63,17 @@ def trace(
             tracer.memory.add(given, Value(source, given._dtype, varies))
     values = [tracer.value_of(each) for each in tensors]
     arguments = inputs.filled(tensors)
-    with _one_at_a_time, _evaluating(model), no_grad(), _logging() as decisions:
+    with _one_at_a_time, _evaluating(model, arguments), no_grad(), logging_to(tracer.log):
         for module in model.modules():
             if forward := traced_forward(module, tracer):
                 vars(module)["forward"] = forward
-        with observing(tracer), _len_as_a_size(tracer):
+        with observing(tracer), _len_as_a_size(tracer), _refusing_draws(tracer):
             result = call(*arguments.args, **arguments.kwargs)
-    if tracer.failure is not None:
-        raise tracer.failure
+    if tracer.log.failure is not None:
+        raise tracer.log.failure
     names, outputs, expected = _outputs(result, tracer)
     at = dict(inputs.sizes if sizes is None else sizes)
-    return Run(at, feed, values, names, outputs, expected, Graph(outputs), decisions)
+    return Run(at, feed, values, names, outputs, expected, Graph(outputs), tracer.log.decisions)
 
 
 def _outputs(result: object, tracer: Tracer) -> tuple[list[str], list[Value], list[Any]]:
@@ -96,27 +99,19 @@ def _outputs(result: object, tracer: Tracer) -> tuple[list[str], list[Value], li
 
 
 @contextmanager
-def _evaluating(model: Module) -> Iterator[None]:
+def _evaluating(model: Module, arguments: inspect.BoundArguments) -> Iterator[None]:
     """Put a model in evaluation mode, and afterwards undo that and whatever the run assigned."""
     modules = list(model.modules())
-    holders: list[Any] = [vars(module) for module in modules]
-    holders += [v for each in holders for v in each.values() if type(v) in (list, dict, set)]
+    holders = _holders([*modules, *(leaf for _, leaf in _trees.leaves(arguments.arguments))])
     contents = [copy.copy(each) for each in holders]
     tensors: Sequence[Tensor] = [*model.parameters(), *model.buffers()]
     memory = [(each._array, each._storage, each._view) for each in tensors]
-    random_state = _random_state.get()
     try:
         for module in modules:
             module.training = False  # not `eval()`, which a subclass may make do more
         yield
-        after = _random_state.get()
-        if any(after[source] != random_state[source] for source in ("python", "numpy")):
-            raise ExportError(
-                "cannot export a model that draws from `random` or `numpy.random`, as the file "
-                "would keep this draw; pass the numbers in as an input"
-            )
     finally:
-        _random_state.put(random_state)
+        _remembered.cache_clear()  # the rules' answers may hold this run's sizes
         for holder, kept in zip(holders, contents, strict=True):
             if isinstance(holder, list):
                 holder[:] = kept
@@ -127,13 +122,39 @@ def _evaluating(model: Module) -> Iterator[None]:
             each._array, each._storage, each._view = kept
 
 
+def _holders(owners: Sequence[object]) -> list[Any]:
+    """Where objects keep their state: their attributes, and the plain containers among those."""
+    attributes = [getattr(each, "__dict__", None) for each in owners if not inspect.ismodule(each)]
+    holders: list[Any] = [each for each in attributes if type(each) is dict]
+    return holders + [v for each in holders for v in each.values() if type(v) in (list, dict, set)]
+
+
 @contextmanager
-def _logging() -> Iterator[list[Decision]]:
-    decisions = log.decisions = []
+def _refusing_draws(tracer: Tracer) -> Iterator[None]:
+    """Notice a draw from Python's generator or numpy's by the next op, and take it back."""
+
+    def states() -> object:
+        return random.getstate(), pickle.dumps(np.random.get_state(legacy=False))
+
+    def require_no_draw() -> None:
+        if states() != start:
+            raise tracer.log.refusing(
+                "cannot export a draw from `random` or `numpy.random`, as the file would keep it; "
+                "pass the numbers in as an input. It is made at or just before this line:"
+            )
+
+    def observer(call: Call, carry_out: Callable[[Call], Any]) -> Any:
+        if tracer.is_listening and call.name != "shape":
+            require_no_draw()
+        return carry_out(call)
+
+    start, saved = states(), _random_state.get()
     try:
-        yield decisions
+        with observing(observer):
+            yield
+        require_no_draw()
     finally:
-        log.decisions = None
+        _random_state.put(saved)
 
 
 @contextmanager
@@ -143,7 +164,7 @@ def _len_as_a_size(tracer: Tracer) -> Iterator[None]:
 
     def length(sized: Any, /) -> int:
         is_traced = isinstance(sized, Tensor) and tracer.is_listening
-        return sized.__len__() if is_traced else builtin(sized)  # type: ignore[no-any-return]
+        return sized.__len__() if is_traced else builtin(sized)
 
     builtins.len = length
     try:

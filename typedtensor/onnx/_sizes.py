@@ -6,14 +6,15 @@ import itertools
 import math
 import operator
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from typedtensor._backend.arrays import Array
-from typedtensor.onnx._errors import Place, current_place, refusal
+from typedtensor.onnx._errors import ExportError, Place, current_place, is_asked_by_user, refusal
 
 # Orders decisions and nodes in time, so that a difference in a graph can be put down to its cause.
 clock = itertools.count()
@@ -26,13 +27,42 @@ class Decision:
     outcome: Size
     place: Place | None = field(default_factory=current_place)
     time: int = field(default_factory=clock.__next__)
+    is_the_users: bool = field(default_factory=lambda: is_asked_by_user(__name__))
+
+    @property
+    def lets_go(self) -> bool:
+        """Whether the user's code got a plain number, of which tracing hears no more."""
+        return self.is_the_users and not isinstance(self.outcome.number, bool)
 
 
-class _Log(threading.local):
-    decisions: list[Decision] | None = None
+@dataclass
+class Log:
+    """The decisions of one run, and its refusal, kept in case the model swallows that."""
+
+    decisions: list[Decision] = field(default_factory=list)
+    failure: ExportError | None = None
+
+    def refusing(self, problem: str) -> ExportError:
+        """An error about the line that is running."""
+        self.failure = refusal(problem, current_place())
+        return self.failure
 
 
-log = _Log()
+class _Current(threading.local):
+    log: Log | None = None
+
+
+_current = _Current()
+
+
+@contextmanager
+def logging_to(log: Log) -> Iterator[None]:
+    """Note this thread's decisions for a while."""
+    _current.log = log
+    try:
+        yield
+    finally:
+        _current.log = None
 
 
 def _derived(function: Callable[..., Any], *operands: Any) -> Any:
@@ -58,11 +88,10 @@ def _decision(function: Callable[..., Any]) -> Callable[..., Any]:
         outcome = _derived(function, self, *others)
         if outcome is NotImplemented:
             return outcome
-        if log.decisions is not None:
+        if (log := _current.log) is not None:
             if outcome.from_data:
-                raise refusal(
-                    "cannot export Python code that acts on a size which a tensor's values decide",
-                    current_place(),
+                raise log.refusing(
+                    "cannot export Python code that acts on a size which a tensor's values decide"
                 )
             log.decisions.append(Decision(outcome))
         return outcome.number
@@ -92,7 +121,7 @@ class Size:
         self.from_data = from_data
 
     @property  # type: ignore[misc]
-    def __class__(self) -> type:  # type: ignore[override]
+    def __class__(self) -> type:
         return type(self.number)
 
     __add__, __radd__ = _arithmetic(operator.add), _arithmetic(operator.add, reflected=True)
@@ -114,8 +143,12 @@ class Size:
     __index__, __round__ = _decision(operator.index), _decision(round)
     __and__ = __rand__ = _decision(operator.and_)
     __or__ = __ror__ = _decision(operator.or_)
+    __xor__ = __rxor__ = _decision(operator.xor)
     __lshift__, __rshift__ = _decision(operator.lshift), _decision(operator.rshift)
+    __rlshift__ = _decision(lambda count, number: number << count)
+    __trunc__, __hash__ = _decision(math.trunc), _decision(hash)
     bit_length = _decision(int.bit_length)
+    is_integer = _decision(lambda number: float(number).is_integer())
 
     def __pos__(self) -> Size:
         return self
@@ -127,10 +160,7 @@ class Size:
         return other // self, other % self
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
-        return np.array(int(self) if isinstance(self, int) else float(self), dtype)
-
-    def __hash__(self) -> int:
-        return hash(self.number)
+        return np.array(self._let_go(), dtype)
 
     def __format__(self, spec: str) -> str:
         return format(self.number, spec)
@@ -139,7 +169,13 @@ class Size:
         return repr(self.number)
 
     def __reduce_ex__(self, _: object) -> tuple[type, tuple[float]]:
-        return type(self.number), (self.number,)
+        return type(self.number), (self._let_go(),)
+
+    def __deepcopy__(self, _: object) -> Size:
+        return self
+
+    def _let_go(self) -> float:
+        return int(self) if isinstance(self, int) else float(self)
 
 
 def plain(number: Any) -> Any:

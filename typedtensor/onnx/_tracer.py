@@ -14,23 +14,24 @@ from typedtensor._backend.kernels import numpy_forms_only
 from typedtensor._tensor.base import Tensor
 from typedtensor._tensor.dispatch import Call, describe
 from typedtensor.onnx import _trees
-from typedtensor.onnx._errors import ExportError, Unsupported, current_place, refusal
+from typedtensor.onnx._errors import Unsupported
 from typedtensor.onnx._lowerings import COMPOSED, LOWERINGS, Lowering
 from typedtensor.onnx._memory import Memory
-from typedtensor.onnx._sizes import Size, plain
+from typedtensor.onnx._sizes import Log, Size, plain
 from typedtensor.onnx._values import Node, Value, literal
 
 _READERS: Final = {
-    *("allclose", "as_complex", "as_float", "as_int", "equal"),
-    *("item", "numpy", "tolist", "truth"),
+    *("allclose", "as_complex", "as_float", "as_int", "contains", "data_ptr", "equal"),
+    *("item", "numpy", "to_dlpack", "tolist", "truth"),
 }
 _RANDOM: Final = {
     *("bernoulli", "bernoulli_", "exponential_", "multinomial", "normal", "normal_", "rand"),
     *("rand_like", "randint", "randint_like", "randn", "randn_like", "randperm", "uniform_"),
 }
+_UNSET: Final = {"empty", "empty_like", "new_empty"}
 # Given only plain data, these make constants. The second kind may share the caller's memory.
 _MAKERS: Final = {"arange", "eye", "linspace", "logspace", "tensor"}
-_BORROWERS: Final = {"as_tensor", "from_numpy", "frombuffer"}
+_BORROWERS: Final = {"as_tensor", "from_dlpack", "from_numpy", "frombuffer"}
 # Other packages reuse names such as `pad` for other things.
 _LOWERED_PACKAGES: Final = ("typedtensor._tensor.", "typedtensor.nn.")
 
@@ -52,7 +53,7 @@ class Tracer:
 
     def __init__(self, names: Mapping[int, str]) -> None:
         self.memory = Memory()
-        self.failure: ExportError | None = None  # kept, in case the model swallows it
+        self.log = Log()
         self._names = names
         self._thread = threading.get_ident()
         self._paused = False
@@ -80,11 +81,10 @@ class Tracer:
         except Unsupported as problem:
             if self._depth:
                 raise
-            self.failure = refusal(f"cannot export {name} {problem}".rstrip(), current_place())
-            raise self.failure from None
+            raise self.log.refusing(f"cannot export {name} {problem}") from None
 
     def value_of(self, tensor: Tensor) -> Value:
-        """The value of a tensor. One not seen before is taken to be stored, pending a second run."""
+        """A tensor's value. One not seen before is taken to be stored, pending a second run."""
         if tensor not in self.memory:
             if self._depth:
                 raise Unsupported("with these arguments")
@@ -116,12 +116,10 @@ class Tracer:
         traced = [leaf for _, leaf in _trees.leaves(values) if isinstance(leaf, Value | Size)]
         if name in _READERS:
             if any(isinstance(each, Value) and each.varies for each in traced):
-                self.failure = refusal(
+                raise self.log.refusing(
                     "cannot export Python code that reads a tensor's values, as the file would "
-                    "keep those of this example; use tensor ops such as tt.where",
-                    current_place(),
+                    "keep those of this example; use tensor ops such as tt.where"
                 )
-                raise self.failure
             return run()
         if not traced and name in _MAKERS | _BORROWERS:
             made = run()
@@ -142,6 +140,8 @@ class Tracer:
         lowering = LOWERINGS.get(name) or LOWERINGS.get(name.removesuffix("_"))
         if lowering is not None:
             result = run()
+            if name in _UNSET:
+                result._array.fill(0)  # as in the file, which is to be compared with this run
             if self._lower(lowering, values, given, result, in_place=_is_in_place(name)):
                 return result
         elif name not in COMPOSED:
@@ -201,7 +201,7 @@ class Tracer:
 
 
 def _is_in_place(name: str) -> bool:
-    return name.endswith("_") and not name.endswith("__")
+    return name.endswith("_") and not name.endswith("__") and name != "requires_grad_"
 
 
 def _written_by(name: str, given: dict[str, Any]) -> list[Tensor]:

@@ -11,9 +11,8 @@ def children(tree: Any) -> dict[Any, Any] | None:
         return tree
     if isinstance(tree, tuple | list):
         return dict(zip(getattr(tree, "_fields", range(len(tree))), tree, strict=True))
-    if dataclasses.is_dataclass(tree) and not type(tree).__module__.startswith("typedtensor."):
-        if not isinstance(tree, type):
-            return {each.name: getattr(tree, each.name) for each in dataclasses.fields(tree)}
+    if dataclasses.is_dataclass(type(tree)) and not tree.__module__.startswith("typedtensor."):
+        return {each.name: getattr(tree, each.name) for each in dataclasses.fields(tree)}
     return None
 
 

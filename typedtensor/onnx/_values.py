@@ -56,7 +56,9 @@ class Node:
 Operand: TypeAlias = Union["Value", float]
 
 
-def _operator(op: str, result: DType | None = None, *, reflected: bool = False) -> Any:
+def _operator(
+    op: str, result: DType | None = None, *, reflected: bool = False
+) -> Callable[[Value, Operand], Value]:
     def method(self: Value, other: Operand) -> Value:
         pair = (self, as_value(other, self.dtype))
         return node(op, *(reversed(pair) if reflected else pair), dtype=result)
@@ -147,7 +149,7 @@ class Value:
         return where(~rest.equals(0) & ((rest < 0) ^ (divisor < 0)), rest + divisor, rest)
 
     def __floordiv__(self, other: Operand) -> Value:
-        quotient: Value = (self - self % other) / other
+        quotient = (self - self % other) / other
         return node("Round", quotient) if self.dtype.is_floating_point else quotient
 
     def __bool__(self) -> bool:

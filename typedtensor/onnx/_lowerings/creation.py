@@ -7,6 +7,7 @@ from typing import Any
 from typedtensor._rules import dtypes
 from typedtensor._rules.spec import Spec
 from typedtensor.onnx import _trees
+from typedtensor.onnx._errors import Unsupported
 from typedtensor.onnx._lowerings.registry import lowers
 from typedtensor.onnx._lowerings.shaping import sizes_in
 from typedtensor.onnx._values import (
@@ -73,7 +74,9 @@ def arange(start: float, end: float | None, step: float) -> Value:
 
 
 @lowers()
-def linspace(start: Operand, end: Operand, steps: int) -> Value:
+def linspace(start: Operand, end: Operand, steps: int, result: Spec) -> Value:
+    if not result.dtype.is_floating_point:  # where a last bit decides which integer comes out
+        raise Unsupported("of integers from a dynamic size or a tensor")
     first, last, gaps = (as_value(each, dtypes.float64) for each in (start, end, steps - 1))
     gaps = node("Max", gaps, as_value(1, gaps.dtype))
     return first + counting(steps).to(first.dtype) * (last - first) / gaps
@@ -81,8 +84,7 @@ def linspace(start: Operand, end: Operand, steps: int) -> Value:
 
 @lowers()
 def eye(n: int, m: int | None) -> Value:
-    same: Value = unsqueezed(counting(n), 1).equals(counting(n if m is None else m))
-    return same
+    return unsqueezed(counting(n), 1).equals(counting(n if m is None else m))
 
 
 @lowers("tensor", "as_tensor", "new_tensor")

@@ -256,5 +256,4 @@ def embedding(input: Value, weight: Value) -> Value:
 def one_hot(input: Value, num_classes: int) -> Value:
     if num_classes == -1:
         raise Unsupported("without num_classes")
-    same: Value = unsqueezed(input, -1).equals(counting(num_classes))
-    return same
+    return unsqueezed(input, -1).equals(counting(num_classes))

@@ -11,7 +11,12 @@ from typedtensor._rules import dtypes
 from typedtensor.onnx._errors import Unsupported
 from typedtensor.onnx._lowerings.reductions import reduced
 from typedtensor.onnx._lowerings.registry import lowers
-from typedtensor.onnx._lowerings.shaping import listed, repeat_interleave, transpose
+from typedtensor.onnx._lowerings.shaping import (
+    broadcast_tensors,
+    listed,
+    repeat_interleave,
+    transpose,
+)
 from typedtensor.onnx._values import (
     Value,
     as_value,
@@ -105,6 +110,17 @@ def group_norm(
     groups = reshaped(widened(input), [batch, num_groups, math.prod(rest) // num_groups])
     standard = reshaped(_standardized(groups, [2], eps), shape_of(input))
     return _rescaled(standard, weight, bias, input.ndim - 2)
+
+
+@lowers()
+def cosine_similarity(x1: Value, x2: Value, dim: int, eps: float) -> Value:
+    def direction(x: Value) -> Value:
+        norms = node("Sqrt", reduced("Sum", x * x, axis, keepdim=True))
+        return x / node("Max", norms, as_value(eps, x.dtype))
+
+    axis = int(dim) % max(x1.ndim, x2.ndim) if x1.ndim or x2.ndim else None
+    first, second = map(direction, broadcast_tensors([widened(x1), widened(x2)]))
+    return reduced("Sum", first * second, axis)
 
 
 @lowers()

@@ -87,7 +87,7 @@ _UNARY: Final[dict[str, Callable[[Value], Value]]] = {
     "logsigmoid": _log_sigmoid,
     "rad2deg": lambda x: x * (180 / math.pi),
     "relu": lambda x: node("Relu", x) if x.dtype.is_floating_point else where(x < 0, 0, x),
-    "relu6": lambda x: clamp(x, 0, 6, Spec(x.dtype, ())),
+    "relu6": lambda x: node("Clip", x, as_value(0, x.dtype), as_value(6, x.dtype)),
     "rsqrt": lambda x: node("Reciprocal", node("Sqrt", x)),
     "sgn": _applying("Sign"),
     "silu": lambda x: x * node("Sigmoid", x),
@@ -104,6 +104,7 @@ _BINARY: Final[dict[str, Callable[[Value, Value], Value]]] = {
     "fmod": lambda a, b: node("Mod", a, b, fmod=1),
     "hypot": lambda a, b: node("Sqrt", a * a + b * b),
     "logaddexp": _logaddexp,
+    "logaddexp2": lambda a, b: _logaddexp(a * math.log(2), b * math.log(2)) / math.log(2),
     "maximum": _applying("Max"),
     "minimum": _applying("Min"),
     "mul": operator.mul,
@@ -229,6 +230,14 @@ def addcdiv(input: Value, tensor1: Value, tensor2: Value, value: Operand, result
 def lerp(input: Value, end: Value, weight: Operand, result: Spec) -> Value:
     first, last, share = _in(result.dtype, input, end, weight)
     return first + share * (last - first)
+
+
+@lowers()
+def isclose(input: Value, other: Value, rtol: float, atol: float, equal_nan: bool) -> Value:
+    a, b = _in(_common(input, other, 1.0), input, other)
+    gap = abs(a - b)
+    close = a.equals(b) | ((gap <= atol + rtol * abs(b)) & (gap < math.inf))
+    return close | (_isnan(a) & _isnan(b)) if equal_nan else close
 
 
 @lowers()

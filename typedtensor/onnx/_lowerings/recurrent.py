@@ -40,7 +40,8 @@ def traced_forward(module: Module, tracer: _Tracer) -> Callable[..., Any] | None
     def stand_in(input: Tensor, hx: Any = None) -> Any:
         is_cell = isinstance(layer, GRUCell | LSTMCell)
         # ONNX has no projections, and ONNX Runtime no recurrence in float64: those are unrolled.
-        if is_cell or getattr(layer, "proj_size", 0) or input._dtype is dtypes.float64:
+        projects = isinstance(layer, LSTM) and layer.proj_size > 0
+        if is_cell or projects or input._dtype is dtypes.float64:
             return forward(input, _zero_state(layer, input) if hx is None else hx)
         weights = dict(layer.named_parameters(recurse=False))
         lowering = partial(_layers, layer)

@@ -11,11 +11,14 @@ from typedtensor.onnx._lowerings.shaping import listed, sizes_in, spec_of
 from typedtensor.onnx._values import (
     Operand,
     Value,
+    Varies,
     as_value,
     dim_of,
+    expanded,
     node,
     nodes,
     reshaped,
+    shape_of,
     vector,
     widened,
 )
@@ -28,6 +31,10 @@ def reduced(op: str, input: Value, dim: Dims, keepdim: bool = False) -> Value:
     axes = [] if dim is None else listed(dim)
     if input.example == ():
         return input
+    if op == "Mean" and Varies.IN_SHAPE_WITH_DATA in input.varies:
+        # The data may select nothing, whose mean ONNX Runtime takes to be 0.
+        ones = expanded(as_value(1, input.dtype), shape_of(input)).shaped_like(input)
+        return reduced("Sum", input, dim, keepdim) / reduced("Sum", ones, dim, keepdim)
     # ONNX Runtime leaves an empty tensor unreduced along a negative axis.
     axes = axes if input.example is None else [axis % input.ndim for axis in axes]
     result = node(f"Reduce{op}", input, vector(axes) if axes else None, keepdims=int(keepdim))

@@ -13,10 +13,10 @@ LOWERINGS: Final[dict[str, Lowering]] = {}
 COMPOSED: Final = frozenset(
     """
     __iter__ addmm adjoint baddbmm bilinear binary_cross_entropy_with_logits bmm broadcast_to
-    column_stack cosine_similarity count_nonzero cross dist dot dsplit dstack expand_as gru_step
-    hsplit hstack huber_loss kl_div l1_loss logsumexp lstm_step mm mse_loss mT mv nanmean nansum
-    narrow narrow_copy norm normalize outer reshape_as smooth_l1_loss std std_mean swapaxes
-    swapdims t trace var var_mean view_as vsplit vstack
+    column_stack count_nonzero cross dist dot dsplit expand_as gru_step hsplit hstack huber_loss
+    kl_div l1_loss logsumexp lstm_step mm mse_loss mT mv nanmean nansum narrow narrow_copy norm
+    normalize outer reshape_as smooth_l1_loss std std_mean swapaxes swapdims t trace var var_mean
+    view_as vsplit
     """.split()  # noqa: SIM905 - a list would take a line for each
 )
 

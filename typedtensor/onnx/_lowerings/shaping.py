@@ -95,8 +95,9 @@ def squeeze(input: Value, dim: int | Sequence[int] | None) -> Value:
         return input
     if dim is None:
         return squeezed(input, *[axis for axis, size in enumerate(input.shape) if size == 1])
+    # Squeezing a dim that proves not to be 1 fails, but keeping one that proves to be 1 would not.
     axes = [axis_of(each, input) for each in listed(dim)]
-    return squeezed(input, *[axis for axis in axes if input.assumed_shape[axis] == 1])
+    return squeezed(input, *[n for n in axes if input.assumed_shape[n] == 1 or input.shape[n] == 1])
 
 
 @lowers()
@@ -149,6 +150,19 @@ def cat(tensors: Sequence[Value], dim: int, result: Spec) -> Value:
 def stack(tensors: Sequence[Value], dim: int, result: Spec) -> Value:
     parts = [unsqueezed(each.to(result.dtype), int(dim)) for each in tensors]
     return node("Concat", *parts, axis=int(dim))
+
+
+@lowers()
+def vstack(tensors: Sequence[Value], result: Spec) -> Value:
+    parts = [unsqueezed(each.to(result.dtype), *range(2 - each.ndim)) for each in tensors]
+    return node("Concat", *parts, axis=0)
+
+
+@lowers()
+def dstack(tensors: Sequence[Value], result: Spec) -> Value:
+    new_axes = {0: (0, 1, 2), 1: (0, 2), 2: (2,)}
+    parts = [unsqueezed(each.to(result.dtype), *new_axes.get(each.ndim, ())) for each in tensors]
+    return node("Concat", *parts, axis=2)
 
 
 def _pieces(input: Value, sizes: Sequence[int], dim: int) -> list[Value]:

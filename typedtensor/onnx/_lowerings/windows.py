@@ -18,6 +18,7 @@ from typedtensor.onnx._values import (
     dim_of,
     node,
     nodes,
+    reshaped,
     squeezed,
     unsqueezed,
     vector,
@@ -85,10 +86,12 @@ def _max_pool(rank: int) -> Callable[..., Any]:
         ceil_mode: bool,
         return_indices: bool,
     ) -> Value | list[Value]:
-        options = _window(rank, kernel_size, stride, padding, ceil_mode)
-        options["dilations"] = _per_dim(dilation, rank)
         if not input.dtype.is_floating_point:
             raise Unsupported("of integers")
+        if _covers(input, rank, kernel_size, padding) and not return_indices:
+            return _adaptive(input, rank, 1, "Max")
+        options = _window(rank, kernel_size, stride, padding, ceil_mode)
+        options["dilations"] = _per_dim(dilation, rank)
         if not return_indices:
             return _in_a_batch(input, rank, lambda x: node("MaxPool", x, **options))
 
@@ -115,7 +118,7 @@ def _avg_pool(rank: int) -> Callable[..., Value]:
             raise Unsupported("of integers")
         if divisor_override is not None:
             raise Unsupported("with divisor_override")
-        if _covers(input, rank, kernel_size) and not any(_per_dim(padding, rank)):
+        if _covers(input, rank, kernel_size, padding):
             return _adaptive(input, rank, 1, "Mean")
         options = _window(rank, kernel_size, stride, padding, ceil_mode)
         options["count_include_pad"] = int(count_include_pad)
@@ -124,11 +127,12 @@ def _avg_pool(rank: int) -> Callable[..., Value]:
     return lowering
 
 
-def _covers(input: Value, rank: int, kernel: Any) -> bool:
+def _covers(input: Value, rank: int, kernel: Any, padding: Any) -> bool:
     """Whether a kernel follows the input's own sizes, as in `avg_pool2d(x, x.shape[2:])`."""
     sizes = listed(kernel)
     pairs = zip(sizes * (rank // len(sizes)), input.shape[-rank:], strict=True)
-    return any(isinstance(each, Size) for each in sizes) and all(a == b for a, b in pairs)
+    follows = any(isinstance(each, Size) for each in sizes) and all(a == b for a, b in pairs)
+    return follows and not any(_per_dim(padding, rank))
 
 
 def _adaptive(input: Value, rank: int, output_size: Any, op: str) -> Value:
@@ -195,20 +199,40 @@ def interpolate(
         counts = [math.floor(n * by) for n, by in zip(input.shape[2:], given, strict=True)]
     if mode == "area":
         return _adaptive(input, rank, counts, "Mean")
-    options = {
-        "mode": {"bicubic": "cubic"}.get(mode, "nearest" if "nearest" in mode else "linear"),
-        "nearest_mode": "floor" if mode == "nearest" else "round_prefer_ceil",
-        "coordinate_transformation_mode": (
-            "align_corners"
-            if align_corners
-            else "asymmetric"
-            if mode == "nearest"
-            else "half_pixel"
-        ),
-    }
-    if size is None and not recompute_scale_factor and not align_corners:
-        target: list[Value | None] = [vector([1, 1, *given], dtypes.float32)]
-    else:
-        target = [None, vector([*input.shape[:2], *counts])]
+    factors = given if size is None and not recompute_scale_factor and not align_corners else None
     x = widened(input) if input.dtype.is_floating_point else input
-    return node("Resize", x, None, *target, dtype=None, **options)
+    options: dict[str, Any]
+    if not mode.startswith("nearest"):
+        options = {
+            "mode": "cubic" if mode == "bicubic" else "linear",
+            "coordinate_transformation_mode": "align_corners" if align_corners else "half_pixel",
+        }
+    elif factors and all(type(each) in (int, float) and each in (1, 2, 4, 8) for each in factors):
+        options = {"nearest_mode": "floor", "coordinate_transformation_mode": "asymmetric"}
+    else:
+        for axis, (count, factor) in enumerate(zip(counts, factors or [None] * rank, strict=True)):
+            x = _nearest(x, axis + 2, count, factor, mode)
+        return x
+    if factors and not all(map(_is_plain_factor, factors)):
+        # Pinned to these sizes, at which it is checked: at others, ONNX may round another way.
+        x = reshaped(x, [*input.shape[:2], *map(int, input.shape[2:])])
+    if factors:
+        return node("Resize", x, None, vector([1, 1, *factors], dtypes.float32), **options)
+    return node("Resize", x, None, None, vector([*input.shape[:2], *counts]), **options)
+
+
+def _is_plain_factor(factor: float) -> bool:
+    """Whether a factor is exact in float32, and is not so near 1 as to leave some size as it is."""
+    return (factor * 64) % 1 == 0 and not 1 < factor < 1.5
+
+
+def _nearest(x: Value, axis: int, count: int, factor: float | None, mode: str) -> Value:
+    """ONNX's Resize rounds its positions in another way, and at some sizes picks a neighbour."""
+    real = dtypes.float32
+    size, outputs = dim_of(x, axis), counting(count).to(real)
+    step = size.to(real) / count
+    if factor is not None:
+        stated, is_plain = as_value(1 / factor, real), size.equals(count) | (2 * size).equals(count)
+        step = where(is_plain, step, stated) if mode == "nearest" else stated
+    positions = step * (outputs if mode == "nearest" else outputs + 0.5)
+    return node("Gather", x, node("Min", positions.to(dtypes.int64), size - 1), axis=axis)

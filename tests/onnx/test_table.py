@@ -1,0 +1,89 @@
+"""Each row of the op table matches in ONNX Runtime, or is refused for a reason that is known."""
+
+import dataclasses
+import re
+
+import pytest
+
+from tests.onnx.files import Code
+from tests.support.reference import OURS, from_torch
+from tests.support.rows import tables
+from typedtensor.onnx import ExportError
+from typedtensor.onnx._lowerings import COMPOSED, LOWERINGS
+
+ROWS = [
+    pytest.param(row, id=f"{name}: {row}")
+    for name, rows in tables().items()
+    for row in rows
+    if row.error is None
+]
+TOLERANCE = {"float16": 2e-2}
+
+# The exporter's own check of a file must stop no row but these, which ONNX Runtime cannot run.
+BEYOND_THE_RUNTIME = {
+    "F.conv2d(x, w, b, padding='valid')",  # in float64
+    "F.conv_transpose1d(x, w, None, 1, 0, 1, 1, 2)",
+    "tt.einsum('...ij,...jk', x, y)",
+}
+# Here the first dim decides how many results there are, or their ranks, or how long a loop is.
+ONE_SIZE_ONLY = r"squeeze|chunk|\biter\(|proj_size"
+
+
+def inputs_of(row, old=None, new=None):
+    """The row's inputs, with the dims of one size given another."""
+    inputs = {}
+    for name, each in row.inputs.items():
+        shape = tuple(new if size == old else size for size in each.shape)
+        inputs[name] = from_torch(dataclasses.replace(each, shape=shape).make(name))
+    return inputs
+
+
+def assert_expected(row, refusal):
+    if re.match(r"cannot export the input \w+ in (BFloat16|Complex)", refusal):
+        return
+    assert Code.PLACE in refusal
+    if "ONNX Runtime cannot run" in refusal or "as ONNX Runtime's" in refusal:
+        assert row.code in BEYOND_THE_RUNTIME, refusal
+    elif op := re.match(r"cannot export (\w+) to ONNX", refusal):
+        assert op[1] not in {*LOWERINGS, *COMPOSED}
+    else:
+        assert re.match(r"cannot export (\w+ (as|in|of|with|without) |Python code)", refusal)
+
+
+def refusal_of(row, export, size):
+    """Export with the dims of one size dynamic. Compare at three sizes, or say why it failed."""
+    model = Code(row.code, OURS, row.layer and eval(row.layer, OURS)).eval()
+    inputs = inputs_of(row)
+    axes = {
+        name: {dim: "n" for dim, each in enumerate(x.shape) if each == size}
+        for name, x in inputs.items()
+    }
+    try:
+        file = export(model, kwargs=inputs, input_names=list(inputs), dynamic_axes=axes)
+    except ExportError as error:
+        return str(error)
+
+    def run(*args):
+        return model(**dict(zip(inputs, args, strict=True)))
+
+    tolerance = max([1e-4, *(TOLERANCE.get(each.dtype, 0) for each in row.inputs.values())])
+    for other in [size] if size is None else [size, 1, size + 3]:
+        try:
+            run(*inputs_of(row, size, other).values())
+        except (IndexError, RuntimeError, ValueError):
+            assert other != size
+            continue
+        if not row.random:
+            file.assert_matches(run, *inputs_of(row, size, other).values(), tolerance=tolerance)
+    return None
+
+
+@pytest.mark.parametrize("row", ROWS)
+def test_row(row, export):
+    first_size = next((size for each in row.inputs.values() for size in each.shape), None)
+    refusal = refusal_of(row, export, first_size)
+    if refusal and refusal.startswith("cannot make n dynamic"):
+        assert "runs at no other size" in refusal or re.search(ONE_SIZE_ONLY, str(row)), refusal
+        refusal = refusal_of(row, export, None)
+    if refusal:
+        assert_expected(row, refusal)
