@@ -4,7 +4,7 @@ import importlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache, wraps
-from typing import Any, Concatenate, ParamSpec, TypeAlias, TypeVar
+from typing import Any, Concatenate, Final, ParamSpec, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -14,6 +14,9 @@ FastForm: TypeAlias = Callable[..., Any]
 _FastT = TypeVar("_FastT", bound=FastForm)
 _P = ParamSpec("_P")
 _R = TypeVar("_R")
+
+# From this many elements on, a device is asked whether it can do better than numpy's plain loops.
+LARGE: Final = 1 << 15
 
 FAST_FORMS: dict[str, dict[str, FastForm]] = {"cpu": {}, "cuda": {}}
 _ON_HOST = (np.ndarray, np.generic)

@@ -1,8 +1,53 @@
 """How arrays lie in memory: views that numpy guards, and the two layouts that results come in."""
 
+from collections.abc import Sequence
+from typing import Literal
+
 import numpy as np
 
 from typedtensor._backend.arrays import Array, is_channels_last
+from typedtensor._backend.kernels import LARGE, kernel
+
+
+@kernel
+def copy_over(target: Array, source: Array) -> Array:
+    """Write an array over another, broadcasting it, and return the target. They may overlap."""
+    target[...] = source
+    return target
+
+
+def assign(target: Array, source: Array) -> None:
+    """`copy_over`, without asking the device about small arrays."""
+    if target.size < LARGE:
+        target[...] = source
+    else:
+        copy_over(target, source)
+
+
+def copied(array: Array, order: Literal["C", "K"] = "K") -> Array:
+    """A copy, row-major or laid out like the array."""
+    if array.size < LARGE or 0 in array.strides:
+        return array.copy(order)
+    return copy_over(np.empty_like(array, order=order), array)
+
+
+def joined(parts: Sequence[Array], axis: int) -> Array:
+    """Arrays of one dtype end to end along an axis from 0 on, row-major or channels-last."""
+    first = parts[0]
+    if first.size < LARGE or not isinstance(first, np.ndarray):
+        return tidied(np.concatenate(parts, axis))
+    shape = list(first.shape)
+    shape[axis] = sum(part.shape[axis] for part in parts)
+    if all(map(is_channels_last, parts)):
+        result = np.moveaxis(np.empty((shape[0], *shape[2:], shape[1]), first.dtype), -1, 1)
+    else:
+        result = np.empty(shape, first.dtype)
+    start = 0
+    for part in parts:
+        stop = start + part.shape[axis]
+        assign(result[(*[slice(None)] * axis, slice(start, stop))], part)
+        start = stop
+    return result
 
 
 def tidied(array: Array) -> Array:
@@ -13,7 +58,7 @@ def tidied(array: Array) -> Array:
     """
     if array.flags.c_contiguous or is_channels_last(array):
         return array
-    return array.copy("C")
+    return copied(array, "C")
 
 
 def zeros(like: Array, shape: tuple[int, ...], *, channels_last: bool = False) -> Array:

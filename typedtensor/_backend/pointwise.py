@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from typedtensor._backend.arrays import Array
-from typedtensor._backend.kernels import kernel
+from typedtensor._backend.kernels import LARGE, kernel
 from typedtensor._backend.primitives import divide
 
 
@@ -74,6 +74,28 @@ def inverse_square(array: Array) -> Any:
 def rsqrt(array: Array) -> Any:
     """One over the square root."""
     return 1 / np.sqrt(array)
+
+
+def apply_in_place(target: Array, function: np.ufunc, other: Array | float) -> None:
+    """Write `function(target, other)` over the target."""
+    if target.size < LARGE:
+        function(target, other, out=target)
+    else:
+        apply_large_in_place(target, function, other)
+
+
+@kernel
+def apply_large_in_place(target: Array, function: np.ufunc, other: Array | float) -> Array:
+    """`apply_in_place`, for a target big enough to share out. Returns the target."""
+    function(target, other, out=target)
+    return target
+
+
+@kernel
+def rectify_in_place(target: Array) -> Array:
+    """Raise the negative elements to zero, and return the target. NaN stays."""
+    np.maximum(target, target.dtype.type(0), out=target)
+    return target
 
 
 @kernel
