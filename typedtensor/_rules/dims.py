@@ -9,7 +9,8 @@ from __future__ import annotations
 import math
 import operator
 from collections import Counter
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any, NoReturn, TypeAlias
@@ -274,6 +275,20 @@ def total(dims: Iterable[Dim]) -> Dim:
 
 # Differences that were let pass because they vanish where divisions are even: see `divisibility`.
 tolerated_gaps: list[Symbolic] = []
+# The symbols that the code being checked has found to equal other sizes, as under `if n == 1:`.
+equated: dict[Symbol, Dim] = {}
+
+
+@contextmanager
+def equating(sizes: Mapping[Symbol, Dim]) -> Iterator[None]:
+    """Inside the block, these symbols do not differ from these sizes."""
+    before = equated.copy()
+    equated.update(sizes)
+    try:
+        yield
+    finally:
+        equated.clear()
+        equated.update(before)
 
 
 def evenly_divided(dividend: Dim, divisor: Dim) -> Dim:
@@ -290,7 +305,7 @@ def differ(left: Dim, right: Dim) -> bool:
     `2*(H//2)` is `H` for the sizes that its author has in mind, so sizes that can agree once
     their divisions come out even do not differ.
     """
-    gap = left - right
+    gap = substituted(left - right, equated) if equated else left - right
     if not isinstance(gap, Symbolic):
         return isinstance(gap, int) and gap != 0
     if not any(isinstance(factor, Quotient) for factor in gap.factors):

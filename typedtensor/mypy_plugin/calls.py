@@ -16,9 +16,9 @@ from typedtensor._rules.divisibility import Division, simplified
 from typedtensor._rules.errors import DTypeError, OpError
 from typedtensor._rules.spec import Spec
 from typedtensor.mypy_plugin import values
-from typedtensor.mypy_plugin.assertions import asserted_divisions
 from typedtensor.mypy_plugin.evaluation import Evaluator
 from typedtensor.mypy_plugin.flow import Flow
+from typedtensor.mypy_plugin.premises import Conditions
 from typedtensor.mypy_plugin.reading import read
 from typedtensor.mypy_plugin.signatures import Signature
 from typedtensor.mypy_plugin.typetools import has_unknowns, members
@@ -63,6 +63,11 @@ class Notes:
         return Flow(self.checker.tree)
 
     @cached_property
+    def conditions(self) -> Conditions:
+        """What the module's `if`s and asserts say."""
+        return Conditions(self.checker, self.flow)
+
+    @cached_property
     def imports_typedtensor(self) -> bool:
         """Whether the module imports anything of ours."""
         names = [
@@ -99,6 +104,7 @@ class Call:
         self.checker, self.writer = notes.checker, notes.writer
         self.declared = ctx.default_return_type
         self.evaluator = notes.evaluator()
+        self.premises = notes.conditions.at(ctx.context)
 
     @cached_property
     def arguments(self) -> list[Argument]:
@@ -183,7 +189,8 @@ class Call:
     def refuse(self, name: str, error: OpError) -> None:
         """Report what a rule raised, in the words that the run would use."""
         code = DTYPE_ERROR if isinstance(error, DTypeError) else SHAPE_ERROR
-        if not self._has_wrong_arguments():
+        is_excused = code is DTYPE_ERROR and self.premises.narrows_dtype
+        if not (is_excused or self._has_wrong_arguments()):
             self.report(error.said_by(error.op or name), code)
 
     def _has_wrong_arguments(self) -> bool:
@@ -198,7 +205,7 @@ class Call:
     def report(self, message: str, code: ErrorCode) -> None:
         """Report an error at this call."""
         errors, context = self.checker.errors, self.ctx.context
-        if not errors.is_error_code_enabled(code):
+        if self.premises.is_dead or not errors.is_error_code_enabled(code):
             return
         # mypy tries an operator both ways round with errors held back, and if both ways draw one
         # it reports its own. An overload that draws an opt-in error would likewise be passed over.
@@ -219,7 +226,7 @@ class Call:
         for division in divisions:
             known[division] = min(line, known.get(division, line))
         even = {division for division, since in known.items() if since <= line}
-        even.update(asserted_divisions(self.checker, self.notes.flow, line))
+        even |= self.premises.even
         if even:
             result = values.map_sizes(result, lambda dim: simplified(dim, even))
         if self.checker.errors.is_error_code_enabled(UNKNOWN) and values.is_fully_known(inputs):

@@ -64,7 +64,7 @@ def build_loader(call: Call) -> Type:
     ):
         return declared
     batch_size, drop_last = call.named("batch_size"), call.named("drop_last")
-    size = call.value(batch_size) if batch_size else 1
+    size = call.value(batch_size) if batch_size else Unknown() if call.named("batch_sampler") else 1
     is_exact = size == 1 if type(size) is int else False
     is_exact |= values.is_size(size) and drop_last is not None and call.value(drop_last) is True
     batch = _collated(_sample(dataset.type), size if is_exact else Unknown(), call.writer)

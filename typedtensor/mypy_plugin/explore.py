@@ -8,7 +8,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any, Final, NamedTuple, TypeAlias
 
 from typedtensor._rules import dtypes
-from typedtensor._rules.dims import Symbol, Symbolic, Undecided, Unknown, symbols_of
+from typedtensor._rules.dims import Symbol, Symbolic, Undecided, Unknown, equated, symbols_of
 from typedtensor._rules.divisibility import Division, demanded_divisions
 from typedtensor._rules.dtypes import DType
 from typedtensor._rules.errors import DTypeError, OpError, RankError
@@ -58,7 +58,7 @@ def explore(
 ) -> Answer:
     """Ask a rule. It refuses if no filling works, or none for some value of a dtype TypeVar."""
     arguments = (args, tuple(keywords.items()))
-    key = (rule, values.fingerprint(arguments))
+    key = (rule, values.fingerprint(arguments), tuple(equated.items()))
     if key not in _answers:
         if len(_answers) > 20_000:
             _answers.clear()

@@ -5,12 +5,14 @@ mypy types `4 * e` as `int`, and a list by its items alone. The plugin reads the
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from mypy import nodes
 from mypy.nodes import Expression, MemberExpr, NameExpr, Node, Statement
 from mypy.server.subexpr import get_subexpressions
 
+_EXITS = (nodes.ReturnStmt, nodes.RaiseStmt, nodes.ContinueStmt, nodes.BreakStmt)
 _GROWING = ("append", "extend")
 _CHANGING = (
     *_GROWING,
@@ -38,6 +40,17 @@ class Frame(NamedTuple):
             isinstance(self.owner, nodes.ForStmt | nodes.WhileStmt)
             and self.block is self.owner.body
         )
+
+
+@dataclass(frozen=True, eq=False)
+class Condition:
+    """A test that the run has passed, and the one before it."""
+
+    expression: Expression
+    truth: bool
+    outer: "Condition | None"
+    in_loop: bool
+    is_assertion: bool = False
 
 
 class Place(NamedTuple):
@@ -79,14 +92,26 @@ class Flow:
         self.places: dict[nodes.Context, Place] = {}
         self.statements: dict[int, Statement] = {}
         self.attributes: dict[str, list[Event]] = defaultdict(list)
-        # For each function, the asserts and the `if ...: raise` at the top level of its body.
-        self.guards: dict[Node, list[Statement]] = defaultdict(list)
+        self.at_exit: dict[Node, Condition | None] = {}  # what holds as each function ends
+        self.branchings: dict[Node | None, list[Expression]] = defaultdict(list)  # by function
         self.conditions: set[nodes.Context] = set()  # the expressions whose truth is asked for
         self.leaky_loops: set[Node] = set()  # those with a break or a continue
         self._variables: dict[tuple[Node | None, str], list[Event]] = defaultdict(list)
         self._shared: set[str] = set()  # names declared global or nonlocal
+        self._passed: dict[nodes.Context, Condition | None] = {}
         self._count = 0
-        self._scan(module.defs, ())
+        self._scan(module.defs, (), None)
+
+    def condition_at(self, context: nodes.Context | None) -> Condition | None:
+        """The last test that the run passes on its way to an expression or a statement."""
+        return self._passed.get(context) if context else None
+
+    def node_at(self, line: int, column: int) -> nodes.Context | None:
+        """The innermost expression that starts at a position, or else the statement there."""
+        statement = self.statements.get(line)
+        own = _own_expressions(statement) if statement else []
+        inner = [each for expression in own for each in get_subexpressions(expression)]
+        return next((e for e in reversed(inner) if (e.line, e.column) == (line, column)), statement)
 
     def events(self, name: NameExpr) -> list[Event]:
         """All that happens to a variable in the function that uses it, in source order."""
@@ -150,25 +175,57 @@ class Flow:
             return self.attributes[target.name]
         return self.events(target) if isinstance(target, NameExpr) else []
 
-    def _scan(self, statements: Sequence[Statement], frames: tuple[Frame, ...]) -> None:
+    def _scan(
+        self, statements: Sequence[Statement], frames: tuple[Frame, ...], passed: Condition | None
+    ) -> Condition | None:
+        """Note a block's statements, and return what holds at its end."""
+        in_loop = any(frame.is_loop for frame in frames)
         for statement in statements:
             self._count += 1
             place = Place(statement, self._count, frames)
             self.statements[statement.line] = statement
-            for expression in _own_expressions(statement):
-                for each in get_subexpressions(expression):
-                    self.places[each] = place
-                    self._note_expression(each, place)
-                    self.conditions.update(_conditions(each))
+            self._passed[statement] = passed
             self.conditions.update(_conditions(statement))
+            self._scan_expressions(place, in_loop)
             self._note_statement(statement, place)
+            if isinstance(statement, nodes.IfStmt):
+                passed = self._scan_branches(statement, frames, passed, in_loop)
+            elif isinstance(statement, nodes.AssertStmt):
+                passed = Condition(statement.expr, True, passed, in_loop, is_assertion=True)
             for owner, block in _blocks(statement):
-                inner = (
-                    frames if isinstance(owner, nodes.WithStmt) else (*frames, Frame(owner, block))
-                )
+                is_with = isinstance(owner, nodes.WithStmt)
+                inner = frames if is_with else (*frames, Frame(owner, block))
                 if isinstance(owner, nodes.ForStmt) and block is owner.body:
                     self._note_target(owner.index, place._replace(frames=inner))
-                self._scan(block.body, inner)
+                # A function is checked apart from the code around it.
+                given = None if isinstance(owner, nodes.FuncDef) else passed
+                self.at_exit[owner] = self._scan(block.body, inner, given)
+        return passed
+
+    def _scan_branches(
+        self, branch: nodes.IfStmt, frames: tuple[Frame, ...], passed: Condition | None, loop: bool
+    ) -> Condition | None:
+        ends = []
+        for truth, block in ((True, branch.body[0]), (False, branch.else_body)):
+            end: Condition | None = Condition(branch.expr[0], truth, passed, loop)
+            if block is not None:
+                end = self._scan(block.body, (*frames, Frame(branch, block)), end)
+            if not (block and block.body and isinstance(block.body[-1], _EXITS)):
+                ends.append(end)
+        return ends[0] if len(ends) == 1 else passed
+
+    def _scan_expressions(self, place: Place, in_loop: bool) -> None:
+        for expression in _own_expressions(place.statement):
+            for each in get_subexpressions(expression):  # outermost first
+                self.places[each] = place
+                self.statements.setdefault(each.line, place.statement)
+                self.conditions.update(_conditions(each))
+                self._note_expression(each, place)
+                passed = self._passed.setdefault(each, self._passed[place.statement])
+                if isinstance(each, nodes.ConditionalExpr):
+                    for truth, arm in ((True, each.if_expr), (False, each.else_expr)):
+                        given = Condition(each.cond, truth, passed, in_loop)
+                        self._passed.update(dict.fromkeys(get_subexpressions(arm), given))
 
     def _note(self, event: Event) -> None:
         if isinstance(event.target, MemberExpr):
@@ -220,10 +277,8 @@ class Flow:
                 for pattern in statement.patterns:
                     for each in get_subexpressions(pattern):
                         self._note_target(each if isinstance(each, NameExpr) else None, place)
-            case (
-                nodes.AssertStmt() | nodes.IfStmt(body=[nodes.Block(body=[*_, nodes.RaiseStmt()])])
-            ) if place.frames:
-                self.guards[place.frames[-1].owner].append(statement)
+            case nodes.IfStmt():
+                self.branchings[next(reversed(place.functions), None)] += statement.expr
             case nodes.GlobalDecl() | nodes.NonlocalDecl():
                 self._shared.update(statement.names)
             case nodes.BreakStmt() | nodes.ContinueStmt():
@@ -310,8 +365,6 @@ def _blocks(statement: Statement) -> Iterator[tuple[Node, nodes.Block]]:
             blocks = [statement.body]
         case nodes.ClassDef():
             blocks = [statement.defs]
-        case nodes.IfStmt():
-            blocks = [*statement.body, statement.else_body]
         case nodes.ForStmt() | nodes.WhileStmt():
             blocks = [statement.body, statement.else_body]
         case nodes.TryStmt():

@@ -25,6 +25,7 @@ from mypy.typeanal import TypeAnalyser
 from mypy.types import CallableType, Type
 
 from typedtensor._rules import registry
+from typedtensor._rules.dims import equating
 from typedtensor.mypy_plugin import annotations, functions, members, ops, routing, variables
 from typedtensor.mypy_plugin.calls import Call, Notes, SignatureContext
 from typedtensor.mypy_plugin.messages import Rewording
@@ -134,7 +135,8 @@ class TensorPlugin(Plugin):
             return ctx.default_return_type
         with self._never_crashing():
             call = Call(ctx, notes)
-            result = functions.as_expected_layer(call, after(call))
+            with equating(call.premises.sizes):
+                result = functions.as_expected_layer(call, after(call))
             result = members.as_state(notes, ctx.context, result)
             notes.answered.add(ctx.context)
             variables.before_rebinding(notes, ctx.context, result)

@@ -60,8 +60,26 @@ def as_state(notes: Notes, rvalue: nodes.Context, result: Type) -> Type:
     match place.statement, place.functions:
         case nodes.AssignmentStmt(
             lvalues=[nodes.MemberExpr(is_inferred_def=True) as target], rvalue=source
-        ), [*_, method] if source is rvalue and method.info:
+        ), [*_, method] if method.info and rvalue in _elements(source):
             events = attributes.events(notes.flow, method.info, target.name)
-            if any(each.kind == "set" and method not in each.place.functions for each in events):
+            # Writing into a tensor keeps its shape, and writing into a list may not.
+            changes = ("set",) if source is rvalue else ("set", "change", "append", "extend")
+            if any(each.kind in changes and method not in each.place.functions for each in events):
                 return tensor.copy_modified(args=[tensor.args[0], unknown_type()])
     return result
+
+
+def _elements(source: nodes.Expression) -> list[nodes.Expression]:
+    """The items of a container that is written out, or else the expression alone."""
+    match source:
+        case nodes.ListExpr(items=items) | nodes.TupleExpr(items=items):
+            return [each for item in items for each in _elements(item)]
+        case nodes.DictExpr(items=pairs):
+            return [each for _, item in pairs for each in _elements(item)]
+        case (
+            nodes.ListComprehension(generator=nodes.GeneratorExpr(left_expr=inner))
+            | nodes.DictionaryComprehension(value=inner)
+            | nodes.OpExpr(op="*", left=nodes.ListExpr() as inner)
+        ):
+            return _elements(inner)
+    return [source]

@@ -19,7 +19,9 @@ from mypy.types import (
 )
 
 from typedtensor._rules import dtypes, suspicions
+from typedtensor._rules.dims import Unknown
 from typedtensor._rules.errors import OpError, ShapeError
+from typedtensor._rules.indexing import Slice
 from typedtensor._rules.registry import OPS
 from typedtensor._rules.spec import Operand, Spec
 from typedtensor.mypy_plugin import binding, functions, values
@@ -183,11 +185,13 @@ def _index_key(call: Call, expression: nodes.Expression) -> Value:
         )
     value = call.evaluator.value(expression)
     if not values.is_sequence(value):
-        return ANYTHING if isinstance(value, Typed) else value
+        if isinstance(value, Typed) and as_base(value.type, "builtins.slice"):
+            return Slice(Unknown(), Unknown(), Unknown())
+        return ANYTHING if any(isinstance(each, Typed) for each in values.parts(value)) else value
     if as_base(call.checker.lookup_type_or_none(expression), "builtins.tuple"):
         return (
             value
-            if values.is_fixed(value) and not any(map(values.is_sequence, value))
+            if values.is_fixed(value) and not any(type(each) in (tuple, Typed) for each in value)
             else ANYTHING
         )
     shape = []

@@ -1,0 +1,198 @@
+"""What the conditions on the way to a piece of code say of sizes and dtypes there.
+
+After `assert e % h == 0`, `H * (E // H)` is `E`. Under `if n == 1:`, `N` is 1.
+"""
+
+import operator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any, Final
+
+from mypy import nodes
+from mypy.checker import TypeChecker
+
+from typedtensor._rules.dims import Dim, Quotient, Symbol, Symbolic, substituted
+from typedtensor._rules.divisibility import Division
+from typedtensor._rules.dtypes import Complex, DType, Floating
+from typedtensor._rules.spec import Spec
+from typedtensor.mypy_plugin import attributes, values
+from typedtensor.mypy_plugin.evaluation import Evaluator
+from typedtensor.mypy_plugin.flow import Condition, Event, Flow
+from typedtensor.mypy_plugin.values import DTypeVariable, Value
+
+_COMPARISONS: Final[dict[str, Callable[[Any, Any], bool]]] = {
+    "==": operator.eq,
+    "!=": operator.ne,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+}
+_OPPOSITES: Final = {"==": "!=", "!=": "==", "<": ">=", ">=": "<", ">": "<=", "<=": ">"}
+_SYNONYMS: Final = {"is": "==", "is not": "!="}
+_DTYPE_TESTS: Final = {"is_floating_point": Floating, "is_complex": Complex}
+
+
+@dataclass(frozen=True)
+class Premises:
+    """What is known to hold at one place."""
+
+    is_dead: bool = False  # no run gets here
+    narrows_dtype: bool = False  # a dtype TypeVar has only some of its values here
+    tests_sizes: bool = False
+    even: frozenset[Division] = frozenset()
+    not_negative: frozenset[Symbolic] = frozenset()
+
+    def __or__(self, other: "Premises") -> "Premises":
+        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
+        return Premises(*(mine | theirs for mine, theirs in pairs))
+
+    @property
+    def sizes(self) -> dict[Symbol, Dim]:
+        """The symbols that equal other sizes here."""
+        found: dict[Symbol, Dim] = {}
+        for zero in sorted((n for n in self.not_negative if -n in self.not_negative), key=repr):
+            gap = substituted(zero, found)
+            for monomial, coefficient in gap.terms if isinstance(gap, Symbolic) else ():
+                if coefficient == 1 and len(monomial) == 1 and isinstance(monomial[0], Symbol):
+                    solution = {monomial[0]: Symbolic.of(monomial[0]) - gap}
+                    found = {each: substituted(n, solution) for each, n in found.items()} | solution
+                    break
+        return found
+
+
+class Conditions:
+    """Reads the conditions of one module."""
+
+    def __init__(self, checker: TypeChecker, flow: Flow) -> None:
+        self._checker, self._flow = checker, flow
+        self._known: dict[tuple[Condition, int], Premises] = {}
+
+    def at(self, context: nodes.Context | None) -> Premises:
+        """What holds at an expression or a statement, given what its class's `__init__` checked."""
+        found = self._given(self._flow.condition_at(context), checked=True)
+        function = self._checker.scope.current_function()
+        info = function.info if function and function.name != "__init__" else None
+        constructor = info.names.get("__init__") if info else None
+        if constructor and constructor.node:
+            at_exit = self._given(self._flow.at_exit.get(constructor.node), checked=False)
+            found |= replace(at_exit, is_dead=False, narrows_dtype=False)
+        return found
+
+    def has_tested_sizes(self, line: int) -> bool:
+        """Whether an `if` of the function, above a line, chose its branch by a symbolic size."""
+        evaluator = Evaluator(self._checker, self._flow)
+        return any(
+            fact.tests_sizes
+            for each in self._flow.branchings[self._checker.scope.current_function()]
+            if each.line < line
+            for truth in (False, True)
+            for fact in self._facts(each, truth, evaluator)
+        )
+
+    def _given(self, condition: Condition | None, *, checked: bool) -> Premises:
+        stage = self._checker.pass_num if checked else -1
+        pending = []
+        while condition and (condition, stage) not in self._known:
+            pending.append(condition)
+            condition = condition.outer
+        found = self._known[condition, stage] if condition else Premises()
+        settled = True
+        for each in reversed(pending):
+            evaluator = Evaluator(self._checker, self._flow, checked=checked)
+            for fact in self._facts(each.expression, each.truth, evaluator):
+                found |= replace(fact, is_dead=False) if each.is_assertion else fact
+            # mypy goes through a loop several times, with other types each time.
+            if settled := settled and not each.in_loop:
+                self._known[each, stage] = found
+        return found
+
+    def _facts(
+        self, condition: nodes.Expression, truth: bool, evaluator: Evaluator
+    ) -> Iterator[Premises]:
+        match condition:
+            case nodes.UnaryExpr(op="not", expr=operand):
+                yield from self._facts(operand, not truth, evaluator)
+            case nodes.OpExpr(op="and" | "or" as op, left=left, right=right):
+                if truth == (op == "and"):
+                    yield from self._facts(left, truth, evaluator)
+                    yield from self._facts(right, truth, evaluator)
+            case nodes.OpExpr(op="%"):
+                yield _compared(condition, "!=" if truth else "==", nodes.IntExpr(0), evaluator)
+            case nodes.ComparisonExpr() if truth or len(condition.operators) == 1:
+                for op, left, right in condition.pairwise():
+                    if (op := _SYNONYMS.get(op, op)) in _OPPOSITES:
+                        yield _compared(left, op if truth else _OPPOSITES[op], right, evaluator)
+            case nodes.CallExpr(callee=nodes.MemberExpr(name=name) as method, args=args) if (
+                name in _DTYPE_TESTS
+            ):
+                yield _dtype_test(evaluator.value([*args, method.expr][0]), name, truth)
+            case nodes.NameExpr() | nodes.MemberExpr():
+                yield from self._facts_of_flag(condition, truth, evaluator)
+
+    def _facts_of_flag(
+        self, flag: nodes.NameExpr | nodes.MemberExpr, truth: bool, evaluator: Evaluator
+    ) -> Iterator[Premises]:
+        """Follow `self.is_residual` back to the comparison that it was set to."""
+        function = self._checker.scope.current_function()
+        event: object = None
+        match flag:
+            case nodes.NameExpr():
+                event = next(iter(self._flow.history(flag) or ()), None)
+            case nodes.MemberExpr(expr=nodes.NameExpr(node=nodes.Var(is_self=True))) if (
+                function and function.info and flag.name in function.info.names
+            ):
+                event = attributes.definition(self._flow, function.info, flag.name)
+                evaluator = Evaluator(self._checker, self._flow, checked=False)
+        match event:
+            case Event(kind="set", source=nodes.OpExpr() | nodes.ComparisonExpr() as source):
+                if event.unpacked_from is None and source.line < flag.line:
+                    yield from self._facts(source, truth, evaluator)
+
+
+def _dtype_test(tensor: Value, test: str, truth: bool) -> Premises:
+    dtype = tensor.dtype if isinstance(tensor, Spec) else None
+    if isinstance(dtype, DType):
+        return Premises(is_dead=isinstance(dtype, _DTYPE_TESTS[test]) != truth)
+    return Premises(narrows_dtype=isinstance(dtype, DTypeVariable))
+
+
+def _compared(
+    left: nodes.Expression, op: str, right: nodes.Expression, evaluator: Evaluator
+) -> Premises:
+    """What follows from `left <op> right`."""
+    a, b = evaluator.value(left), evaluator.value(right)
+    if isinstance(left, nodes.OpExpr) and left.op == "%" and isinstance(a, Symbolic):
+        quotient = evaluator.value(left.left) // evaluator.value(left.right)
+        is_zero = (
+            b == 0 if op == "==" else op == "!=" and (b, evaluator.value(left.right)) == (1, 2)
+        )
+        return Premises(tests_sizes=True, even=frozenset(_as_division(quotient) if is_zero else ()))
+    if values.is_sequence(a) and values.is_sequence(b) and op == "==":
+        found = Premises()
+        for pair in zip(a, b, strict=True) if len(a) == len(b) and values.is_fixed(a + b) else ():
+            found |= _ordered(pair[0], op, pair[1])
+        return found
+    if isinstance(a, DTypeVariable) or isinstance(b, DTypeVariable):
+        return Premises(narrows_dtype=True)
+    if isinstance(a, DType) and isinstance(b, DType):
+        return Premises(is_dead=(a is b) != (op == "=="))
+    return _ordered(a, op, b)
+
+
+def _ordered(a: Value, op: str, b: Value) -> Premises:
+    gap = a - b if values.is_size(a) and values.is_size(b) else None
+    if isinstance(gap, int):
+        return Premises(is_dead=not _COMPARISONS[op](gap, 0))
+    if not isinstance(gap, Symbolic):
+        return Premises()
+    bounds = {"==": (gap, -gap), ">=": (gap,), "<=": (-gap,)}.get(op, ())
+    not_negative = frozenset(each for each in bounds if isinstance(each, Symbolic))
+    return Premises(tests_sizes=True, not_negative=not_negative)
+
+
+def _as_division(quotient: Dim) -> list[Division]:
+    factors = quotient.factors if isinstance(quotient, Symbolic) else ()
+    return [
+        each for each in factors if isinstance(each, Quotient) and quotient == Symbolic.of(each)
+    ]
