@@ -5,10 +5,10 @@ import sys
 import tempfile
 from pathlib import Path
 
-from typecheck_tests.generated.comparison import Outcome, examine
+from typecheck_tests.generated.comparison import Outcome, check, compare
 from typecheck_tests.generated.programs import generate
 
-BATCH = 1000
+BATCH = 500
 
 
 def main():
@@ -28,10 +28,11 @@ def main():
         folder = (options.folder or Path(temporary)).resolve()
         folder.mkdir(parents=True, exist_ok=True)
         for start in range(0, len(seeds), BATCH):
-            printed = len(outcome.disagreements)
-            examine(seeds[start : start + BATCH], folder, outcome)
-            for finding in outcome.disagreements[printed:]:
+            programs = [generate(seed) for seed in seeds[start : start + BATCH]]
+            batch = compare(programs, check(programs, folder))
+            for finding in batch.disagreements:
                 print(finding, flush=True)
+            outcome.add(batch)
     if options.gaps:
         print("# Gaps\n", *outcome.gaps, sep="\n")
     print(outcome.summary())

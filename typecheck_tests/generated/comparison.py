@@ -3,13 +3,15 @@
 import ast
 import sys
 import traceback
-from collections import Counter, defaultdict
+from collections import Counter
 from dataclasses import dataclass, field
+from functools import partial
 
 import typedtensor as tt
 from tests.support.checker import run_mypy
 from typecheck_tests.generated import revealed
-from typecheck_tests.generated.programs import Program, generate
+from typecheck_tests.generated.draft import FAILURES
+from typecheck_tests.generated.programs import Program
 
 
 @dataclass(frozen=True)
@@ -21,9 +23,7 @@ class Finding:
     text: str
 
     def __str__(self):
-        return (
-            f"# seed {self.program.seed}: {self.text}\n{excerpt(self.program.source, self.line)}\n"
-        )
+        return f"# {self.program.name}: {self.text}\n{excerpt(self.program.source, self.line)}\n"
 
 
 @dataclass
@@ -32,6 +32,11 @@ class Outcome:
     # Neither is wrong: types that are not fully known, and symbolic mistakes that mypy lets pass.
     gaps: list[Finding] = field(default_factory=list)
     counts: Counter[str] = field(default_factory=Counter)
+
+    def add(self, other):
+        self.disagreements += other.disagreements
+        self.gaps += other.gaps
+        self.counts += other.counts
 
     def share(self, part, whole):
         return self.counts[part] / max(self.counts[whole], 1)
@@ -58,7 +63,7 @@ class Outcome:
 def excerpt(source, line):
     """A line of a program, with the signature and the statements that it depends on."""
     lines = source.splitlines()
-    function = next(each for each in ast.parse(source).body if isinstance(each, ast.FunctionDef))
+    function = next(each for each in ast.parse(source).body if each.end_lineno >= line)
     kept, needed = {function.lineno, line}, set()
     for statement in reversed([each for each in function.body if each.lineno <= line]):
         names = [each for each in ast.walk(statement) if isinstance(each, ast.Name)]
@@ -77,81 +82,104 @@ def shown(value):
     return f"{value.dtype.name}{list(value.shape)}" if tt.is_tensor(value) else repr(value)
 
 
-def run(program, world):
-    """Make one call. Returns the values revealed with their lines, and what was raised where."""
-    seen, scope = [], {}
+def run(program, number, on_reveal):
+    """Make one call. Returns what it raised and the program's line there, if it raised."""
+    scope = {}
     exec(compile(program.source, program.name, "exec"), scope)
-    scope["reveal_type"] = lambda value: seen.append((sys._getframe(1).f_lineno, value))
+    scope["reveal_type"] = lambda value: on_reveal(sys._getframe(1).f_lineno, value)
     tt.manual_seed(program.seed)
     try:
         with tt.no_grad():
-            scope[f"call{world}"]()
-    except Exception as error:
+            scope[f"call{number}"]()
+    except FAILURES as error:
         frames = traceback.walk_tb(error.__traceback__)
-        return seen, error, [n for at, n in frames if at.f_code.co_filename == program.name][-1]
-    return seen, None, None
+        return error, [n for at, n in frames if at.f_code.co_filename == program.name][-1]
+    return None, None
 
 
-def compare(program, messages, outcome):
-    """Add to `outcome` how mypy's messages about a program stand to its runs."""
-    errors = [each for each in messages if each.severity == "error"]
-    types = {
-        each.line: revealed.parse(each.text)
-        for each in messages
-        if each.text.startswith("Revealed type")
-    }
-    problems = {
-        each.line: f"runs, but mypy says: {each.text} [{each.code}]"
-        for each in errors
-        if each.line != program.mistake
-    }
-    objections = [(each.text, each.code) for each in errors if each.line == program.mistake]
-    refusal = None
-    for number, world in enumerate(program.worlds):
-        seen, error, stopped_at = run(program, number)
-        outcome.counts["runs"] += 1
-        for line, value in seen:
-            if line not in types:
-                problems.setdefault(line, "runs, but mypy takes it for unreachable")
-            elif not revealed.holds(types[line], value, world):
-                said = ast.unparse(types[line])
-                problems.setdefault(line, f"is {shown(value)}, but mypy says {said}, with {world}")
+class Comparison:
+    """How mypy's messages about a program stand to its runs."""
+
+    def __init__(self, program, messages, outcome):
+        self.program, self.outcome = program, outcome
+        self.errors = [each for each in messages if each.severity == "error"]
+        self.types = {
+            each.line: revealed.parse(each.text)
+            for each in messages
+            if each.text.startswith("Revealed type")
+        }
+        self.problems = {}
+
+    def add_to_outcome(self):
+        for error in self.errors:
+            if error.line != self.program.mistake:
+                self.problems[error.line] = f"runs, but mypy says: {error.text} [{error.code}]"
+        refusals = [self._run_in(*each) for each in enumerate(self.program.worlds)]
+        if refusal := next(filter(None, refusals), None):
+            self._judge_objections(refusal)
+
+        kind = "literal" if self.program.is_literal else "symbolic"
+        unknown = [line for line, typ in self.types.items() if not revealed.is_fully_known(typ)]
+        self.outcome.counts.update({"programs": 1, f"{kind} types": len(self.types)})
+        self.outcome.counts[f"{kind} known"] += len(self.types) - len(unknown)
+        # Whatever comes after the first may only follow from it.
+        for line in sorted(unknown)[:1]:
+            text = f"is only {ast.unparse(self.types[line])}"
+            self.outcome.gaps.append(Finding(self.program, line, text))
+        for line in sorted(self.problems)[:1]:
+            self.outcome.disagreements.append(Finding(self.program, line, self.problems[line]))
+
+    def _run_in(self, number, world):
+        """Run one call, judging each revealed type. Returns the refusal that ends it, if any."""
+        # A value is judged at once, since a later write may make it unreadable.
+        error, line = run(self.program, number, partial(self._judge_type, world))
+        self.outcome.counts["runs"] += 1
         if error is not None and not isinstance(error, tt.DTypeError | tt.ShapeError):
-            outcome.counts["cut short"] += 1  # as by an integer that a random value made zero
-        elif stopped_at != program.mistake:
-            problems.setdefault(stopped_at or program.mistake, f"runs otherwise now: {error}")
+            self.outcome.counts["cut short"] += 1  # as by an integer that a random value made zero
+        elif line != self.program.mistake:
+            self.problems.setdefault(line or self.program.mistake, f"runs otherwise now: {error}")
         elif error is not None:
             code = "tensor-dtype" if isinstance(error, tt.DTypeError) else "tensor-shape"
-            refusal = (str(error), code)
-    if refusal:
+            return str(error), code
+        return None
+
+    def _judge_type(self, world, line, value):
+        if line not in self.types:
+            self.problems.setdefault(line, "runs, but mypy takes it for unreachable")
+        elif not revealed.holds(self.types[line], value, world):
+            said = ast.unparse(self.types[line])
+            self.problems.setdefault(line, f"is {shown(value)}, but mypy says {said}, with {world}")
+
+    def _judge_objections(self, refusal):
+        program = self.program
+        objections = [
+            (each.text, each.code) for each in self.errors if each.line == program.mistake
+        ]
         kind = "evident" if program.is_evident else "other"
-        outcome.counts.update({f"{kind} mistakes": 1, f"{kind} caught": len(objections) > 0})
+        self.outcome.counts.update({f"{kind} mistakes": 1, f"{kind} caught": len(objections) > 0})
+        # A chain is checked where it is built, before its input is known, so the words may differ.
+        is_chain = "Sequential" in program.source.splitlines()[program.mistake - 1]
+        agrees = bool(objections) if is_chain else objections == [refusal]
         text = f"raises {refusal}, but mypy says {objections or 'nothing'}"
-        if len(objections) > 1 or (program.is_evident and objections != [refusal]):
-            problems[program.mistake] = text
+        if (program.is_evident and not agrees) or (len(objections) > 1 and not is_chain):
+            self.problems[program.mistake] = text
         elif not objections:
-            outcome.gaps.append(Finding(program, program.mistake, text))
-
-    kind = "literal" if program.is_literal else "symbolic"
-    unknown = [line for line, typ in types.items() if not revealed.is_fully_known(typ)]
-    outcome.counts.update(
-        {"programs": 1, f"{kind} types": len(types), f"{kind} known": len(types) - len(unknown)}
-    )
-    # Whatever comes after the first may only follow from it.
-    for line in sorted(unknown)[:1]:
-        outcome.gaps.append(Finding(program, line, f"is only {ast.unparse(types[line])}"))
-    for line in sorted(problems)[:1]:
-        outcome.disagreements.append(Finding(program, line, problems[line]))
+            self.outcome.gaps.append(Finding(program, program.mistake, text))
 
 
-def examine(seeds, folder, outcome):
-    """Generate programs and compare each with its runs, in one run of mypy."""
-    programs = [generate(seed) for seed in seeds]
+def check(programs, folder):
+    """What one run of mypy says about each program."""
     for program in programs:
         (folder / program.name).write_text(program.source)
-    messages = defaultdict(list)
+    messages = {program.name: [] for program in programs}
     for message in run_mypy(folder, *(folder / program.name for program in programs)):
         messages[message.file].append(message)
-    for program in programs:
-        compare(program, messages.pop(program.name, []), outcome)
-    assert not messages, messages
+    return list(messages.values())
+
+
+def compare(programs, reports):
+    """Run programs, and hold each against mypy's messages about it."""
+    outcome = Outcome()
+    for program, messages in zip(programs, reports, strict=True):
+        Comparison(program, messages, outcome).add_to_outcome()
+    return outcome

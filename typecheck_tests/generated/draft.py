@@ -19,6 +19,10 @@ MOST_DIMS = 6
 FLOATS = ("float32", "float64", "float16", "bfloat16")
 INTEGERS = ("int64", "int32", "int16", "int8", "uint8")
 DTYPES = (*FLOATS, *INTEGERS, "bool", "complex64", "complex128")
+# What a run may raise because of its values or its arguments.
+FAILURES = (ArithmeticError, IndexError, RuntimeError, TypeError, ValueError)
+# Shape errors that a module's mode or a tensor's values decide, which no type records.
+BEYOND_TYPES = "for each channel to train|needs labels from"
 
 
 class UnfitError(Exception):
@@ -148,10 +152,11 @@ class Draft:
         for world in self.worlds:
             try:
                 results.append(eval(compiled, world))
-            except (tt.DTypeError, tt.ShapeError):
+            except (tt.DTypeError, tt.ShapeError) as error:
+                require(not re.search(BEYOND_TYPES, str(error)))
                 require(self.careless and statement and not results)
                 refusals += 1
-            except (ArithmeticError, IndexError, RuntimeError, TypeError, ValueError):
+            except FAILURES:
                 raise UnfitError from None
         if refusals:
             require(not results)
@@ -204,7 +209,10 @@ class Draft:
 
     def variable(self, name):
         values = [world[name] for world in self.worlds]
-        return described(name, values) if all(map(tt.is_tensor, values)) else None
+        try:
+            return described(name, values) if all(map(tt.is_tensor, values)) else None
+        except RuntimeError:  # a view that had to copy, and whose base has been written since
+            return None
 
     def tensors(self):
         names = [name for name, value in self.worlds[0].items() if tt.is_tensor(value)]

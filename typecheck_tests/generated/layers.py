@@ -7,8 +7,8 @@ REDUCTIONS = ("'mean'", "'sum'", "'none'", "'none'")
 
 
 def layer(draft, constructor):
-    """A layer, by a name or built on the spot."""
-    if draft.chance(0.3):
+    """A layer, by a name or built on the spot. By a name, no line holds two mistakes."""
+    if not draft.careless and draft.chance(0.3):
         return constructor
     name = draft.new_name("layer")
     draft.let(constructor, name)
@@ -250,6 +250,9 @@ def sequential(draft, x):
         size = draft.about(out)
     if draft.chance(0.3):
         steps[:2] = [f"nn.Sequential({listed(steps[:2])})"]
+    # mypy refuses a broken chain where it is built, and the run where it is called.
+    if draft.careless:
+        return f"nn.Sequential({listed(steps)})({x})"
     if draft.chance(0.3):
         name = draft.new_name("steps")
         draft.do(f"{name} = [{listed(steps)}]")

@@ -328,7 +328,8 @@ def product(draft, x):
     columns = draft.any_size()
     match draft.between(0, 6):
         case 0:
-            return f"{x} @ {x}.transpose(-2, -1)"
+            turned = f"{x}.transpose(-2, -1)"
+            return f"{x} @ {draft.let(turned) if draft.careless else turned}"
         case 1:
             return f"{x} @ {draft.make([inner], x)}"
         case 2:

@@ -45,18 +45,15 @@ ATTEMPTS = 200
 
 @dataclass(frozen=True)
 class Program:
-    seed: int
+    name: str
     source: str
     # What the symbols stand for in each call: a size, a dtype's name, or leading dims.
     worlds: list[dict[str, object]]
-    is_literal: bool
+    is_literal: bool = True
     # The line that every run stops on, and whether the checker has all it needs to see why.
-    mistake: int | None
-    is_evident: bool
-
-    @property
-    def name(self):
-        return f"program_{self.seed}.py"
+    mistake: int | None = None
+    is_evident: bool = False
+    seed: int = 0
 
 
 @dataclass(frozen=True)
@@ -186,4 +183,5 @@ def generate(seed):
     for number, arguments in enumerate(calls):
         call = f"program({listed(arguments.values())})"
         lines.append(f"def call{number}() -> None: {f'reveal_type({call})' if returned else call}")
-    return Program(seed, "\n".join(lines) + "\n", worlds, is_literal, mistake, is_evident)
+    source = "\n".join(lines) + "\n"
+    return Program(f"program_{seed}.py", source, worlds, is_literal, mistake, is_evident, seed)

@@ -43,7 +43,7 @@ def holds(typ, value, world):
             return True
         case ast.Constant(None):
             return value is None
-        case ast.Subscript(ast.Name("Tensor")):
+        case ast.Subscript(ast.Name("Tensor" | "Parameter")):
             dtype, shape = _arguments(typ)
             return (
                 isinstance(value, tt.Tensor)

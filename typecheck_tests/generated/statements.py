@@ -1,6 +1,6 @@
 """The statements that programs are made of: assignments, writes, branches and loops."""
 
-from typecheck_tests.generated import layers, ops
+from typecheck_tests.generated import layers, ops, rarities
 from typecheck_tests.generated.draft import described, require, tupled
 
 # Those that keep to the checker's assumptions however often a loop has changed their input.
@@ -17,7 +17,7 @@ REPEATABLE = (
 
 
 def expression(draft, x):
-    return draft.pick(*ops.RECIPES)(draft, x)
+    return draft.pick(*ops.RECIPES, *rarities.RECIPES)(draft, x)
 
 
 def assignment(draft, x):
@@ -34,15 +34,24 @@ def sizes_by_name(draft, x):
 
 
 def write(draft, x):
-    match draft.between(0, 3):
+    match draft.between(0, 4):
         case 0:
             sign = ops.one_of(draft, "+ - * / // % & |")
             draft.do(f"{x} {sign}= {ops.operand(draft, x)}")
         case 1:
-            op = ops.one_of(draft, "add_ sub_ mul_ div_ copy_ pow_")
+            op = ops.one_of(draft, "add_ sub_ mul_ div_ copy_ pow_ fmod_ bitwise_xor_ logical_or_")
             draft.do(f"{x}.{op}({draft.partner(x)})")
         case 2:
-            draft.do(f"{x}.{ops.one_of(draft, 'exp_ relu_ zero_ neg_ sqrt_ abs_ normal_')}()")
+            op = ops.one_of(
+                draft,
+                """exp_ relu_ zero_ neg_ sqrt_ abs_ normal_ sign_ sigmoid_ floor_ square_ tril_
+                bitwise_not_ logical_not_ exponential_ bernoulli_""",
+            )
+            draft.do(f"{x}.{op}()")
+        case 3:
+            op = ops.one_of(draft, "fill_ clamp_ clamp_max_ masked_fill_")
+            mask = f"{draft.partner(x, 'bool')}, " if op == "masked_fill_" else ""
+            draft.do(f"{x}.{op}({mask}{ops.real_number(draft)})")
         case _:
             key = ops.key(draft, x)
             target = described("", draft.evaluate(f"{x}[{key}]"))
@@ -105,7 +114,8 @@ def collecting(draft, x):
         f"{name} = []\nfor _ in range({count}):\n    {name}.append({code})",
     )
     draft.do(block, may_fail=False)
-    draft.settle(name, vague=draft.is_vague(block))
+    # The checker does not count the turns of a `for` statement.
+    draft.settle(name, vague=".append" in block or draft.is_vague(block))
     draft.let(f"tt.{ops.one_of(draft, 'cat stack')}({name}, {draft.any_dim(x)})")
 
 
@@ -120,7 +130,7 @@ def users_code(draft, x):
 
 STATEMENTS = [
     *[assignment] * 30,
-    *[write] * 3,
+    *[write] * 4,
     *[branch, sizes_by_name] * 2,
     loop,
     collecting,

@@ -1,0 +1,94 @@
+"""A few hundred random programs, and proof that the comparison notices each kind of falsehood."""
+
+import dataclasses
+
+import pytest
+
+from tests.support.checker import Message
+from typecheck_tests.generated.comparison import check, compare
+from typecheck_tests.generated.programs import generate
+
+pytestmark = pytest.mark.xdist_group("generated")
+
+COUNT = 400
+
+
+@pytest.fixture(scope="module")
+def programs():
+    return [generate(seed) for seed in range(COUNT)]
+
+
+@pytest.fixture(scope="module")
+def reports(programs, tmp_path_factory):
+    return check(programs, tmp_path_factory.mktemp("generated"))
+
+
+@pytest.fixture(scope="module")
+def outcome(programs, reports):
+    return compare(programs, reports)
+
+
+def test_mypy_agrees_with_the_run(outcome):
+    assert not outcome.disagreements, "\n".join(map(str, outcome.disagreements))
+
+
+def test_it_does_not_agree_by_knowing_nothing(outcome):
+    assert outcome.counts["evident mistakes"] > COUNT / 8
+    assert outcome.share("literal known", "literal types") > 0.9
+    assert outcome.share("symbolic known", "symbolic types") > 0.75
+    assert outcome.share("other caught", "other mistakes") > 0.8
+    assert outcome.share("cut short", "runs") < 0.02
+
+
+def test_a_seed_stands_for_one_program(programs):
+    assert [generate(seed) for seed in (7, 3)] == [programs[7], programs[3]]
+
+
+def noticed(falsified):
+    """The first few pairs of a program and false messages about it must each be a disagreement."""
+    programs, reports = zip(*falsified[:10], strict=True)
+    return len(compare(programs, reports).disagreements) == 10
+
+
+@pytest.mark.parametrize(
+    ("true", "false"),
+    [
+        ("Float32", "Float64"),
+        ("Literal[4]", "Literal[5]"),
+        ("Shape[Literal[6], ", "Shape["),
+        ("Shape[B, ", "Shape[T, "),
+        ("Shape[*Ts, ", "Shape["),
+        ("Tensor[D, ", "Tensor[Float32, "),
+        ("Mul[", "Add["),
+    ],
+)
+def test_a_false_type_is_noticed(true, false, programs, reports):
+    def is_open_to_it(message):
+        # A union may hold a type that no run reaches.
+        is_type = message.text.startswith("Revealed type") and "|" not in message.text
+        return is_type and true in message.text
+
+    falsified = [
+        (program, [each._replace(text=each.text.replace(true, false)) for each in report])
+        for program, report in zip(programs, reports, strict=True)
+        if any(map(is_open_to_it, report))
+    ]
+    assert noticed(falsified)
+
+
+def test_a_missed_mistake_is_noticed(programs, reports):
+    pairs = [each for each in zip(programs, reports, strict=True) if each[0].is_evident]
+    assert noticed(
+        [(program, [each for each in report if not each.code]) for program, report in pairs]
+    )
+
+
+def test_a_false_alarm_is_noticed(programs, reports):
+    pairs = [each for each in zip(programs, reports, strict=True) if not each[0].mistake]
+    alarm = Message("", 7, "error", "is wrong", "tensor-shape")
+    assert noticed([(program, [*report, alarm]) for program, report in pairs])
+
+
+def test_a_mistake_that_runs_is_noticed(programs, reports):
+    pairs = [each for each in zip(programs, reports, strict=True) if not each[0].mistake]
+    assert noticed([(dataclasses.replace(program, mistake=7), report) for program, report in pairs])
