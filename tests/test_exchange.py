@@ -198,12 +198,11 @@ def test_copies_keep_values_and_own_their_memory(duplicate):
 
 
 @pytest.mark.parametrize("duplicate", [*COPIES, copy.copy])
-def test_copies_keep_class_slots_and_gradient(duplicate):
+def test_copies_keep_class_and_slots(duplicate):
     weight, buffer = nn.Parameter(tt.ones(2)), nn.Buffer(tt.ones(2), persistent=False)
     (weight * 3).sum().backward()
     made = duplicate(weight)
-    assert (type(made), made.requires_grad, made.grad.tolist()) == (nn.Parameter, True, [3, 3])
-    made.grad = None
+    assert (type(made), made.requires_grad, made.grad) == (nn.Parameter, True, None)
     made.sum().backward()
     assert (made.grad.tolist(), weight.grad.tolist()) == ([1, 1], [3, 3])
     assert (type(duplicate(buffer)), duplicate(buffer).persistent) == (nn.Buffer, False)

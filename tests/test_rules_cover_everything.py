@@ -13,7 +13,7 @@ from typedtensor._rules.aliases import ALIASES
 registry.load_all()
 
 # The data alone decides what these give.
-UNTYPED_DATA = {"from_dlpack", "numpy", "tolist"}
+UNTYPED_DATA = {"__dlpack__", "data_ptr", "from_dlpack", "numpy", "tolist"}
 # The plugin types these from the modules that they hold.
 CONTAINERS = {"Module", "ModuleDict", "ModuleList", "ParameterList", "Sequential"}
 

@@ -25,7 +25,7 @@ else:
         exported = {each: value for each, value in vars(api).items() if not each.startswith("_")}
         globals().update(exported, __all__=sorted(exported))
         if name not in globals():
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+            import_module(f"{__name__}._advice").refuse_name(__name__, name)
         return globals()[name]
 
     def __dir__() -> list[str]:

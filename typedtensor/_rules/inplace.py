@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from functools import wraps
 
-from typedtensor._rules import comparison, pointwise
+from typedtensor._rules import comparison, pointwise, rearranging
 from typedtensor._rules.errors import ShapeError
 from typedtensor._rules.pointwise import assignable, require_fits, stored
 from typedtensor._rules.registry import OPS, Rule, rule
-from typedtensor._rules.spec import Operand, Spec
+from typedtensor._rules.spec import Operand, Spec, require_rank
 
 
 def _in_place(name: str, plain: Rule) -> Callable[..., Spec]:
@@ -38,6 +38,7 @@ OF = {
     plain.__name__: _in_place(plain.__name__, plain)
     for plain in (comparison.clamp, comparison.clamp_min, comparison.clamp_max)
 }
+OF |= {name: _in_place(name, rearranging.triangle) for name in ("tril", "triu")}
 
 
 @rule()
@@ -55,4 +56,10 @@ def fill_(input: Spec, value: Operand) -> Spec:
     return input
 
 
-rule("zero_")(pointwise.same)
+@rule()
+def fill_diagonal_(input: Spec, fill_value: Operand) -> Spec:
+    require_rank(input, 2)
+    return fill_(input, fill_value)
+
+
+rule("zero_", "detach_")(pointwise.same)

@@ -85,6 +85,11 @@ def _may_be_empty_vector(tensor: Spec) -> bool:
 
 
 @rule()
+def concatenate(tensors: Sequence[Spec], axis: Dim = 0) -> Spec:
+    return cat(tensors, axis)
+
+
+@rule()
 def stack(tensors: Sequence[Spec], dim: Dim = 0) -> Spec:
     _require_tensors(tensors)
     for other in tensors:

@@ -86,6 +86,11 @@ def wrap(array: Array | np.generic) -> Tensor:
     return tensor
 
 
+def tensors_have(name: str) -> bool:
+    """Whether a name is that of an attribute of Tensor."""
+    return hasattr(_tensor_class, name)
+
+
 def storage_of(tensor: Tensor) -> Storage:
     """The record of a tensor's memory. Having one also says that the memory may be shared."""
     if tensor._storage is None:

@@ -17,11 +17,11 @@ __all__: list[str] = []
 
 
 def _extras(tensor: Tensor) -> dict[str, Any]:
-    """The attributes that a subclass has added, and the gradient."""
+    """The attributes that a subclass has added."""
     state: Any = object.__getstate__(tensor)
     attributes, slots = state
     added = {name: value for name, value in slots.items() if name not in TensorBase.__slots__}
-    return (attributes or {}) | added | {"grad": tensor._grad}
+    return (attributes or {}) | added
 
 
 def _made(cls: type[Target], array: Array, storage: Storage | None, requires_grad: bool) -> Target:
@@ -39,7 +39,7 @@ def restored(cls: type[Target], array: Array, device: str, requires_grad: bool) 
 
 
 def reduce(input: Tensor) -> tuple[Any, ...]:
-    """Pickle the values, device and gradient, but no history: the copy is a leaf."""
+    """Pickle the values and device, but no gradient or history: the copy is a leaf."""
     array = devices.moved(input._array, devices.CPU).view()
     arguments = (type(input), array, str(input.device), input.requires_grad)
     return restored, arguments, (None, _extras(input))
@@ -77,7 +77,7 @@ def _twin(storage: Storage, memo: dict[int, Any]) -> Storage:
 
 
 def deep_copy(input: Target, memo: dict[int, Any]) -> Target:
-    """A new leaf with its own memory and gradient."""
+    """A new leaf with its own memory, and a copy of the gradient unless it is a parameter."""
     if not input.is_leaf:
         raise RuntimeError(
             "deepcopy cannot take a tensor that was computed from one that requires grad; "
@@ -86,6 +86,8 @@ def deep_copy(input: Target, memo: dict[int, Any]) -> Target:
     result = memo[id(input)] = _made(type(input), *_copied_memory(input, memo), input.requires_grad)
     for name, value in _extras(input).items():
         setattr(result, name, deepcopy(value, memo))
+    if getattr(input, "_copies_its_grad", True):
+        result.grad = deepcopy(input._grad, memo)
     return result
 
 

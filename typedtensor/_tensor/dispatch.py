@@ -12,7 +12,7 @@ import numpy as np
 from typedtensor._backend import cpu
 from typedtensor._rules.errors import OpError
 from typedtensor._rules.spec import Spec
-from typedtensor._tensor.base import Tensor
+from typedtensor._tensor.base import Tensor, tensors_have
 from typedtensor._tensor.spellings import respelled
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -68,12 +68,23 @@ def op(function: _Function) -> _Function:
         except OpError as error:
             error.op = name  # the outermost op is the one that the user wrote
             raise
+        except AttributeError as error:
+            refuse_if_not_a_tensor(name, error, args)
+            raise
         except TypeError:  # ops check their arguments before they write or draw anything
             if (again := respelled(function, args, kwargs)) is None:
                 raise
         return run(*again[0], **again[1])
 
     return cast("_Function", run)
+
+
+def refuse_if_not_a_tensor(name: str, error: AttributeError, args: Iterable[object]) -> None:
+    """Explain an error that came of taking one of `args` for a tensor."""
+    culprit = error.obj
+    is_argument = any(each is culprit for each in args) and not isinstance(culprit, Tensor)
+    if is_argument and tensors_have(error.name or ""):
+        raise TypeError(f"{name} needs a tensor, got {type(culprit).__name__}") from None
 
 
 def observed(call: Call, carry_out: Callable[[Call], Any]) -> Any:
@@ -138,7 +149,7 @@ def infer(rule: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     """Ask a rule, or one of the rules' helpers, about real tensors. Raises what the rule raises."""
     described = _described(args)
     if kwargs:
-        kwargs = {name: describe(value) for name, value in kwargs.items()}
+        kwargs = {key: describe(value) for key, value in kwargs.items()}
     try:
         return _remembered(rule, *described, **kwargs)
     except (TypeError, AttributeError):
@@ -148,7 +159,8 @@ def infer(rule: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     except AttributeError as error:
         if not hasattr(Spec, error.name or ""):
             raise
-        complaint = f"{current_op.get()} needs a tensor, got {type(error.obj).__name__}"
+        wish = f"{name} needs" if (name := current_op.get(None)) else "expected"
+        complaint = f"{wish} a tensor, got {type(error.obj).__name__}"
     except TypeError as error:
         if not str(error).endswith("got tuple"):
             raise

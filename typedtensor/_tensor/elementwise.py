@@ -121,7 +121,9 @@ def quick_operator(
     def run(input: Tensor, other: Any) -> Any:
         left, dtype = input._array, input._dtype
         if observers or dtype not in PLAIN or left.size >= _LARGE:
-            return general(input, other)
+            # `[0] * count` asks the tensor first, and repeats the list only if that declines.
+            is_count = isinstance(other, (list, tuple, str)) and function is np.multiply
+            return NotImplemented if is_count and not left.ndim else general(input, other)
         untracked = input._node is None and input._view is None
         if type(other) is float or type(other) is int:
             right = other

@@ -48,6 +48,7 @@ def as_array(input: Tensor, dtype: Any = None, copy: bool | None = None) -> Arra
     return np.array(numpy(input), dtype, copy=copy)
 
 
+@op
 def to_dlpack(
     input: Tensor,
     *,
@@ -70,6 +71,7 @@ def dlpack_device(input: Tensor) -> tuple[int, int]:
     return input._array.__dlpack_device__()
 
 
+@op
 def data_ptr(input: Tensor) -> int:
     """The address of the first element. Call `contiguous` first to read the rest from there."""
     storage_of(input)

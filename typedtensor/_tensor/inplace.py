@@ -159,6 +159,23 @@ def zero_(input: Target) -> Target:
     return fill_(input, 0)
 
 
+@op
+def fill_diagonal_(input: Target, fill_value: Number) -> Target:
+    """Set every element on the main diagonal of a matrix to one value."""
+    infer(rules.fill_diagonal_, input, fill_value)
+    fill_(input.diagonal(), fill_value)
+    return input
+
+
+@op
+def detach_(input: Target) -> Target:
+    """Cut this tensor itself from its history, so that it no longer requires grad."""
+    if input.is_leaf:
+        input.requires_grad_(False)
+    input._node = input._view = None
+    return input
+
+
 class InPlaceMethods:
     """The ops above as methods and operators."""
 
@@ -166,8 +183,10 @@ class InPlaceMethods:
 
     add_ = add_
     copy_ = copy_
+    detach_ = detach_
     div_ = div_
     fill_ = fill_
+    fill_diagonal_ = fill_diagonal_
     mul_ = mul_
     relu_ = relu_
     sub_ = sub_

@@ -10,6 +10,7 @@ from typedtensor._tensor import (
     elementary,
     parts,
     powers,
+    rearranging,
     rounding,
     special,
     trigonometry,
@@ -266,6 +267,18 @@ def logical_xor_(input: Target, other: Tensor) -> Target:
     return updated(input, bitwise.logical_xor, other)
 
 
+@op
+def tril_(input: Target, diagonal: int = 0) -> Target:
+    """`tril`, in place."""
+    return updated(input, rearranging.tril, diagonal)
+
+
+@op
+def triu_(input: Target, diagonal: int = 0) -> Target:
+    """`triu`, in place."""
+    return updated(input, rearranging.triu, diagonal)
+
+
 class InPlaceFormMethods:
     """The ops above as methods and operators."""
 
@@ -310,6 +323,8 @@ class InPlaceFormMethods:
     sqrt_ = sqrt_
     square_ = square_
     tanh_ = tanh_
+    tril_ = tril_
+    triu_ = triu_
     trunc_ = trunc_
     clip_ = clamp_
     __ifloordiv__ = floor_divide_

@@ -22,6 +22,7 @@ __all__ = [
     "chunk",
     "column_stack",
     "concat",
+    "concatenate",
     "dsplit",
     "dstack",
     "hsplit",
@@ -70,6 +71,12 @@ def _only(grads: Sequence[Tensor | None]) -> Tensor:
 def concat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
     """Another name for `cat`."""
     return cat(tensors, dim)
+
+
+@op
+def concatenate(tensors: Sequence[Tensor], axis: int = 0) -> Tensor:
+    """`cat`, under numpy's name."""
+    return cat(tensors, axis)
 
 
 @overload

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
-from typing import NoReturn, overload
+from typing import TYPE_CHECKING, NoReturn, Self, overload
 
+from typedtensor._advice import LeftOut
 from typedtensor._backend import devices
 from typedtensor._graph.nodes import Node
 from typedtensor._rules import conversion
@@ -86,6 +87,13 @@ class Tensor(
 
     checked = checking.checked
 
+    if not TYPE_CHECKING:
+        resize_, squeeze_, t_, transpose_, unsqueeze_ = (
+            LeftOut("a tensor's shape never changes; assign the result of the plain op")
+            for _ in range(5)
+        )
+        new = LeftOut("use new_tensor, new_zeros or new_empty")
+
     @property
     def dtype(self) -> D:
         """The type of the elements."""
@@ -132,6 +140,8 @@ class Tensor(
         """The number of elements."""
         return math.prod(self.shape)
 
+    nelement = numel
+
     def __len__(self) -> int:
         if not self._array.ndim:
             raise TypeError("a tensor with no dims has no length")
@@ -156,6 +166,15 @@ class Tensor(
     def element_size(self) -> int:
         """The number of bytes in each element."""
         return self._dtype.itemsize
+
+    @property
+    def nbytes(self) -> int:
+        """The number of bytes in all the elements."""
+        return self._array.nbytes
+
+    def pin_memory(self) -> Self:
+        """The tensor itself. Accepted so that code ports: transfers need no pinned memory."""
+        return self
 
     def is_floating_point(self) -> bool:
         """Whether the dtype is a real floating one."""
@@ -213,6 +232,10 @@ class Tensor(
                     placement.only_device([self, grad])
             storage_of(grad)
         self._grad = grad
+
+    @grad.deleter
+    def grad(self) -> None:
+        self._grad = None
 
     @property
     def grad_fn(self) -> Node | None:

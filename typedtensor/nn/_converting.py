@@ -29,4 +29,6 @@ def converted(model: Module, dtype: Floating) -> Any:
         **{id(each): Parameter(values(each), each.requires_grad) for each in model.parameters()},
         **{id(each): Buffer(values(each), persistent=each.persistent) for each in model.buffers()},
     }
+    for each in model.parameters():
+        vars(memo[id(each)]).update(copy.deepcopy(vars(each), memo))
     return copy.deepcopy(model, memo)

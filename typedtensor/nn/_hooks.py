@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import weakref
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
@@ -24,13 +23,15 @@ class HookHandle:
     """Keeps a hook on a module until `remove`, or until the end of a `with` block."""
 
     def __init__(self, module: Module, hook: Hook, prepend: bool) -> None:
-        self._module, self._hook = weakref.ref(module), hook
-        module._hooks = (hook, *module._hooks) if prepend else (*module._hooks, hook)
+        # The list and not the module, so that a handle keeps no model alive, and copies with one.
+        self._hooks: list[Hook] = vars(module).setdefault("_hooks", [])
+        self._hook = hook
+        self._hooks.insert(0 if prepend else len(self._hooks), hook)
 
     def remove(self) -> None:
         """Take the hook off, if it is still on."""
-        if (module := self._module()) is not None:
-            module._hooks = tuple(hook for hook in module._hooks if hook is not self._hook)
+        if self._hook in self._hooks:
+            self._hooks.remove(self._hook)
 
     def __enter__(self) -> Self:
         return self

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import textwrap
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self, TypeVar
 
+from typedtensor._advice import LeftOut
 from typedtensor._backend import devices
 from typedtensor._rules.dtypes import DType
 from typedtensor._rules.errors import OpError
 from typedtensor._rules.registry import LAYERS
+from typedtensor._tensor.dispatch import refuse_if_not_a_tensor
 from typedtensor._tensor.tensor import Tensor
 from typedtensor.nn._hooks import Hook, HookHandle, call_with_hooks
 from typedtensor.nn._parameter import Buffer, Parameter, move_in_place, successor_of
@@ -19,6 +21,7 @@ _Forward_co = TypeVar("_Forward_co", covariant=True)
 _Member = TypeVar("_Member")
 
 _PLAIN_CONTAINERS = (list, tuple, dict, set, frozenset)
+_TO_CONVERT = "build the model with dtype=, or take a copy with nn.converted(model, dtype)"
 
 
 class HasForward(Protocol[_Forward_co]):
@@ -34,7 +37,7 @@ class Module:
 
     training: bool = True
 
-    _hooks: tuple[Hook, ...] = ()
+    _hooks: Sequence[Hook] = ()
     # The attributes that the repr shows.
     _shown: ClassVar[tuple[str, ...]] = ()
     # The state that a checkpoint may lack.
@@ -57,17 +60,24 @@ class Module:
         def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
             try:
                 if self._hooks:
-                    return call_with_hooks(self, self._hooks, args, kwargs)
+                    return call_with_hooks(self, tuple(self._hooks), args, kwargs)
                 return self.forward(*args, **kwargs)
             except OpError as error:
-                cls = type(self)
-                if cls.__name__ in LAYERS and cls.__module__.startswith("typedtensor."):
-                    error.op = cls.__name__  # as the checker words it
+                if _is_built_in(self):
+                    error.op = type(self).__name__  # as the checker words it
+                raise
+            except AttributeError as error:
+                if _is_built_in(self):
+                    refuse_if_not_a_tensor(type(self).__name__, error, args)
                 raise
 
         # Hidden from checkers, which would otherwise let any misspelt name be assigned.
         def __setattr__(self, name: str, value: object) -> None:
             object.__setattr__(self, name, _admitted(self, name, value))
+
+        register_buffer = LeftOut("assign it, as in self.mask = nn.Buffer(mask)")
+        register_parameter = LeftOut("assign it, as in self.bias = nn.Parameter(bias), or None")
+        bfloat16, double, float, half = (LeftOut(_TO_CONVERT) for _ in range(4))
 
     def _own(self, kind: type[_Member]) -> list[tuple[str, _Member]]:
         members = []
@@ -150,6 +160,20 @@ class Module:
                 return module
         raise AttributeError(f"{type(self).__name__} has no module named {target!r}")
 
+    def get_parameter(self, target: str) -> Parameter:
+        """The parameter with a dotted name, such as "encoder.norm.weight"."""
+        return self._find(Parameter, target)
+
+    def get_buffer(self, target: str) -> Buffer:
+        """The buffer with a dotted name, such as "norm.running_mean"."""
+        return self._find(Buffer, target)
+
+    def _find(self, kind: type[_Member], target: str) -> _Member:
+        for name, member in self._named(kind, "", recurse=True, remove_duplicate=False):
+            if name == target:
+                return member
+        raise AttributeError(f"{type(self).__name__} has no {kind.__name__} named {target!r}")
+
     def apply(self, fn: Callable[[Module], object]) -> Self:
         """Call `fn` on every module beneath this one, children first, and then on this one."""
         for child in self.children():
@@ -188,10 +212,7 @@ class Module:
         The copies are complete on return, whatever `non_blocking` says.
         """
         if isinstance(device, DType | Tensor):
-            raise TypeError(
-                "Module.to only moves between devices; build the model with dtype=, "
-                "or take a copy with nn.converted(model, dtype)"
-            )
+            raise TypeError(f"Module.to only moves between devices; {_TO_CONVERT}")
         move_in_place([*self.parameters(), *self.buffers()], devices.resolved(device))
         return self
 
@@ -257,6 +278,11 @@ class Module:
         return f"{type(self).__name__}({inside})"
 
 
+def _is_built_in(module: Module) -> bool:
+    cls = type(module)
+    return cls.__name__ in LAYERS and cls.__module__.startswith("typedtensor.")
+
+
 def _joined(path: str, name: str) -> str:
     return f"{path}.{name}" if path else name
 
@@ -286,7 +312,9 @@ def _refuse_hidden_members(module: Module, name: str, container: Any) -> None:
     while pending:
         items = each.values() if isinstance(each := pending.pop(), dict) else each
         for kind in set(map(type, items)):  # quick even for a vocabulary
-            if issubclass(kind, Module | Parameter):
+            if issubclass(kind, Module | Parameter) and not _registered(module).issuperset(
+                id(item) for item in items if type(item) is kind
+            ):
                 holder = "ModuleDict" if isinstance(container, dict) else "ModuleList"
                 held, holder = (
                     ("modules", holder)
@@ -301,3 +329,14 @@ def _refuse_hidden_members(module: Module, name: str, container: Any) -> None:
                 inner = [item for item in items if type(item) is kind and id(item) not in seen]
                 seen.update(map(id, inner))
                 pending += inner
+
+
+def _registered(module: Module) -> set[int]:
+    """The ids of the modules and parameters beneath one. A plain list of these loses nothing."""
+    found, pending = {id(module)}, [module]
+    while pending:
+        for value in vars(pending.pop()).values():
+            if isinstance(value, Module | Parameter) and id(value) not in found:
+                found.add(id(value))
+                pending += [value] if isinstance(value, Module) else []
+    return found

@@ -22,7 +22,8 @@ class _Owned(Tensor[D, S]):
 class Parameter(_Owned[D, S]):
     """A tensor to be trained. Assigning one to a module's attribute registers it."""
 
-    __slots__ = ()
+    __slots__ = ("__dict__",)  # models tag their parameters, as in `weight.no_decay = True`
+    _copies_its_grad = False
 
     def __init__(self, data: Tensor[D, S], requires_grad: bool = True) -> None:
         super().__init__(data)

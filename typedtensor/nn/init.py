@@ -1,7 +1,7 @@
 """First values for parameters. Each function fills a tensor, unrecorded, and returns it."""
 
 import math
-from typing import Final, Literal, TypeAlias, TypeVar
+from typing import Final, TypeVar
 
 import numpy as np
 
@@ -35,7 +35,6 @@ __all__ = [
 ]
 
 _T = TypeVar("_T", bound=Tensor)
-_FanMode: TypeAlias = Literal["fan_in", "fan_out"]
 
 _LINEAR: Final = ("linear", *(f"{c}{n}d" for c in ("conv", "conv_transpose") for n in (1, 2, 3)))
 _GAINS: Final = {
@@ -55,34 +54,43 @@ def calculate_gain(nonlinearity: str, param: float | None = None) -> float:
     return _GAINS[nonlinearity]
 
 
-def constant_(tensor: _T, val: float) -> _T:
+def _present(tensor: _T | None) -> _T:
+    """Those that may fill a bias take its type as it is, which admits None."""
+    if tensor is None:
+        raise TypeError("cannot initialise None; a layer built with bias=False has no bias")
+    return tensor
+
+
+def constant_(tensor: _T | None, val: float) -> _T:
     """Fill with one value."""
     with no_grad():
-        return tensor.fill_(val)
+        return _present(tensor).fill_(val)
 
 
-def zeros_(tensor: _T) -> _T:
+def zeros_(tensor: _T | None) -> _T:
     """Fill with zeros."""
     return constant_(tensor, 0)
 
 
-def ones_(tensor: _T) -> _T:
+def ones_(tensor: _T | None) -> _T:
     """Fill with ones."""
     return constant_(tensor, 1)
 
 
-def uniform_(tensor: _T, a: float = 0.0, b: float = 1.0, generator: Generator | None = None) -> _T:
+def uniform_(
+    tensor: _T | None, a: float = 0.0, b: float = 1.0, generator: Generator | None = None
+) -> _T:
     """Fill with even draws from `a` up to `b`."""
     with no_grad():
-        return tensor.uniform_(a, b, generator=generator)
+        return _present(tensor).uniform_(a, b, generator=generator)
 
 
 def normal_(
-    tensor: _T, mean: float = 0.0, std: float = 1.0, generator: Generator | None = None
+    tensor: _T | None, mean: float = 0.0, std: float = 1.0, generator: Generator | None = None
 ) -> _T:
     """Fill with normal draws."""
     with no_grad():
-        return tensor.normal_(mean, std, generator=generator)
+        return _present(tensor).normal_(mean, std, generator=generator)
 
 
 def trunc_normal_(
@@ -138,7 +146,7 @@ def _kaiming_std(name: str, tensor: Tensor, a: float, mode: str, nonlinearity: s
 def kaiming_uniform_(
     tensor: _T,
     a: float = 0,
-    mode: _FanMode = "fan_in",
+    mode: str = "fan_in",
     nonlinearity: str = "leaky_relu",
     generator: Generator | None = None,
 ) -> _T:
@@ -150,7 +158,7 @@ def kaiming_uniform_(
 def kaiming_normal_(
     tensor: _T,
     a: float = 0,
-    mode: _FanMode = "fan_in",
+    mode: str = "fan_in",
     nonlinearity: str = "leaky_relu",
     generator: Generator | None = None,
 ) -> _T:

@@ -1,5 +1,9 @@
 """Optimizers, averages of weights, and learning-rate schedules."""
 
+from functools import partial
+from typing import TYPE_CHECKING
+
+from typedtensor._advice import refuse_name
 from typedtensor.optim._adam import Adam, AdamW, RAdam
 from typedtensor.optim._adaptive import Adadelta, Adagrad, RMSprop
 from typedtensor.optim._ema import Ema
@@ -35,3 +39,6 @@ __all__ = [
     "StepDecay",
     "Warmup",
 ]
+
+if not TYPE_CHECKING:
+    __getattr__ = partial(refuse_name, __name__)

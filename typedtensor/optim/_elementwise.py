@@ -87,7 +87,7 @@ class ElementwiseOptimizer(Optimizer):
         amounts = ("lr", "eps", "weight_decay", "momentum", "lr_decay", "initial_accumulator_value")
         require_at_least_zero(**{name: options[name] for name in amounts if name in options})
         betas = options.get("betas", (0, 0))
-        if len(betas) != 2 or not all(0 <= beta < 1 for beta in betas):
+        if np.shape(betas) != (2,) or not all(0 <= beta < 1 for beta in betas):
             raise ValueError(f"betas must be two numbers from 0 up to, not at, 1, got {betas}")
 
     def _restored(self, saved: State, parameter: Tensor, number: int) -> State:

@@ -14,7 +14,7 @@ Group: TypeAlias = dict[str, Any]
 State: TypeAlias = dict[str, Any]
 # Tensors, named tensors or groups. No narrower type will do: mypy calls a list of groups with
 # different options a `list[object]`.
-Params: TypeAlias = Iterable[object]
+Params: TypeAlias = Iterable[Any]
 Loss = TypeVar("Loss")
 
 # Switches that PyTorch added over the years, and that its older files therefore lack.

@@ -7,7 +7,6 @@ from typedtensor._tensor.tensor import Tensor
 from typedtensor._typing import D, Options, S
 from typedtensor.nn import functional as F
 from typedtensor.nn._module import Module
-from typedtensor.nn.functional._activations import Approximation
 from typedtensor.nn.functional._dropout import require_probability
 
 
@@ -81,9 +80,9 @@ class GELU(Module):
 
     _shown = ("approximate",)
 
-    def __init__(self, approximate: Approximation = "none") -> None:
+    def __init__(self, approximate: str = "none") -> None:
         require_choice("approximate", approximate, "none", "tanh")
-        self.approximate: Approximation = approximate
+        self.approximate = approximate
 
     def forward(self, input: Tensor[D, S]) -> Tensor[D, S]:
         """Apply the function to each element."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, ClassVar, Generic, Literal
+from typing import Any, ClassVar, Generic
 
 from typedtensor._backend.devices import DeviceLike
 from typedtensor._rules.nn import convolution as rules
@@ -47,7 +47,7 @@ class _Conv(_Filters[D]):
         dilation: Sizes = 1,
         groups: int = 1,
         bias: bool = True,
-        padding_mode: Literal["zeros", "reflect", "replicate", "circular"] = "zeros",
+        padding_mode: str = "zeros",
         device: DeviceLike = None,
         dtype: D | None = None,
     ) -> None:
@@ -119,7 +119,7 @@ class _ConvTranspose(_Filters[D]):
         groups: int = 1,
         bias: bool = True,
         dilation: Sizes = 1,
-        padding_mode: Literal["zeros"] = "zeros",
+        padding_mode: str = "zeros",
         device: DeviceLike = None,
         dtype: D | None = None,
     ) -> None:

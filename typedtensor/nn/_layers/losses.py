@@ -1,6 +1,6 @@
 """Losses as layers. Their functional forms explain the options."""
 
-from typing import Generic, Literal
+from typing import Generic
 
 from typedtensor._rules.nn import losses as rules
 from typedtensor._tensor.tensor import Tensor
@@ -9,7 +9,6 @@ from typedtensor.nn import functional as F
 from typedtensor.nn._layers.building import check_options
 from typedtensor.nn._module import Module
 from typedtensor.nn._parameter import Buffer
-from typedtensor.nn.functional._losses import Reduction
 
 
 def _as_buffer(weight: Tensor | None) -> Buffer | None:
@@ -19,9 +18,9 @@ def _as_buffer(weight: Tensor | None) -> Buffer | None:
 class _Loss(Module):
     _shown = ("reduction",)
 
-    def __init__(self, *, reduction: Reduction = "mean") -> None:
+    def __init__(self, *, reduction: str = "mean") -> None:
         check_options(rules.MSELoss, reduction=reduction)
-        self.reduction: Reduction = reduction
+        self.reduction = reduction
 
 
 class CrossEntropyLoss(_Loss, Generic[Options]):
@@ -32,7 +31,7 @@ class CrossEntropyLoss(_Loss, Generic[Options]):
         weight: Tensor | None = None,
         *,
         ignore_index: int = -100,
-        reduction: Reduction = "mean",
+        reduction: str = "mean",
         label_smoothing: float = 0.0,
     ) -> None:
         super().__init__(reduction=reduction)
@@ -59,7 +58,7 @@ class NLLLoss(_Loss, Generic[Options]):
         weight: Tensor | None = None,
         *,
         ignore_index: int = -100,
-        reduction: Reduction = "mean",
+        reduction: str = "mean",
     ) -> None:
         super().__init__(reduction=reduction)
         self.weight, self.ignore_index = _as_buffer(weight), ignore_index
@@ -90,7 +89,7 @@ class L1Loss(_Loss, Generic[Options]):
 class HuberLoss(_Loss, Generic[Options]):
     """Half the squared difference up to `delta`, and a straight line of slope `delta` beyond."""
 
-    def __init__(self, reduction: Reduction = "mean", delta: float = 1.0) -> None:
+    def __init__(self, reduction: str = "mean", delta: float = 1.0) -> None:
         super().__init__(reduction=reduction)
         if not delta > 0:
             raise ValueError(f"HuberLoss needs a positive delta, got {delta}")
@@ -104,7 +103,7 @@ class HuberLoss(_Loss, Generic[Options]):
 class SmoothL1Loss(_Loss, Generic[Options]):
     """The absolute difference, rounded off into a parabola within `beta` of zero."""
 
-    def __init__(self, *, reduction: Reduction = "mean", beta: float = 1.0) -> None:
+    def __init__(self, *, reduction: str = "mean", beta: float = 1.0) -> None:
         super().__init__(reduction=reduction)
         self.beta = beta
 
@@ -116,7 +115,7 @@ class SmoothL1Loss(_Loss, Generic[Options]):
 class BCELoss(_Loss, Generic[Options]):
     """The cross-entropy of probabilities with targets from 0 to 1."""
 
-    def __init__(self, weight: Tensor | None = None, *, reduction: Reduction = "mean") -> None:
+    def __init__(self, weight: Tensor | None = None, *, reduction: str = "mean") -> None:
         super().__init__(reduction=reduction)
         self.weight = _as_buffer(weight)
 
@@ -132,7 +131,7 @@ class BCEWithLogitsLoss(_Loss, Generic[Options]):
         self,
         weight: Tensor | None = None,
         *,
-        reduction: Reduction = "mean",
+        reduction: str = "mean",
         pos_weight: Tensor | None = None,
     ) -> None:
         super().__init__(reduction=reduction)
@@ -150,11 +149,9 @@ class KLDivLoss(Module, Generic[Options]):
 
     _shown = ("reduction", "log_target")
 
-    def __init__(
-        self, *, reduction: Reduction | Literal["batchmean"] = "mean", log_target: bool = False
-    ) -> None:
+    def __init__(self, *, reduction: str = "mean", log_target: bool = False) -> None:
         check_options(rules.KLDivLoss, reduction=reduction)
-        self.reduction: Reduction | Literal["batchmean"] = reduction
+        self.reduction = reduction
         self.log_target = log_target
 
     def forward(self, input: Tensor[D], target: Tensor) -> Tensor[D]:

@@ -10,7 +10,6 @@ from typedtensor._typing import D, Options
 from typedtensor.nn import functional as F
 from typedtensor.nn._layers.building import check_options
 from typedtensor.nn._module import Module
-from typedtensor.nn.functional._interpolation import Mode
 from typedtensor.nn.functional._windows import OutputSize, Sizes
 
 
@@ -189,13 +188,13 @@ class Upsample(Module, Generic[Options]):
         self,
         size: Sizes | None = None,
         scale_factor: float | Sequence[float] | None = None,
-        mode: Mode = "nearest",
+        mode: str = "nearest",
         align_corners: bool | None = None,
         recompute_scale_factor: bool | None = None,
     ) -> None:
         check_options(resizing.Upsample, mode=mode)
         self.size, self.scale_factor = size, scale_factor
-        self.mode: Mode = mode
+        self.mode = mode
         self.align_corners, self.recompute_scale_factor = align_corners, recompute_scale_factor
 
     def forward(self, input: Tensor[D]) -> Tensor[D]:

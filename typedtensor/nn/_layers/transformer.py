@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import math
 from collections.abc import Callable
-from typing import Any, ClassVar, Generic, Literal, TypeAlias
+from typing import Any, ClassVar, Generic, TypeAlias
 
 from typedtensor._backend.devices import DeviceLike
 from typedtensor._rules.nn import attention as rules
@@ -24,7 +24,7 @@ from typedtensor.nn._layers.linear import Linear
 from typedtensor.nn._layers.normalization import LayerNorm
 from typedtensor.nn._module import Module
 
-Activation: TypeAlias = Literal["relu", "gelu"] | Callable[[Tensor], Tensor]
+Activation: TypeAlias = str | Callable[[Tensor], Tensor]
 
 
 class _TransformerLayer(Module, Generic[D, Width]):

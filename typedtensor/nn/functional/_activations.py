@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from typing import Literal, TypeAlias
 
 import numpy as np
 
@@ -15,8 +14,6 @@ from typedtensor._tensor.tensor import Tensor
 from typedtensor._tensor.views import update
 from typedtensor._typing import D, S
 from typedtensor.nn.functional._precision import rounded, wide
-
-Approximation: TypeAlias = Literal["none", "tanh"]
 
 
 def applied(function: Callable[[Tensor], Tensor], input: Tensor, inplace: bool) -> Tensor:
@@ -78,7 +75,7 @@ def elu(input: Tensor[D, S], alpha: float = 1.0, inplace: bool = False) -> Tenso
 
 
 @op
-def gelu(input: Tensor[D, S], approximate: Approximation = "none") -> Tensor[D, S]:
+def gelu(input: Tensor[D, S], approximate: str = "none") -> Tensor[D, S]:
     """`x` times the chance that a standard normal is below it, exactly or through tanh."""
     infer(rules.floating, input)
     require_choice("approximate", approximate, "none", "tanh")

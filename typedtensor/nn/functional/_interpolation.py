@@ -1,7 +1,6 @@
 """Resizing images and their like."""
 
 from collections.abc import Sequence
-from typing import Literal, TypeAlias
 
 import numpy as np
 
@@ -14,17 +13,13 @@ from typedtensor.nn.functional._average_pooling import adaptive_means
 from typedtensor.nn.functional._precision import rounded, wide
 from typedtensor.nn.functional._resampling import interpolating_taps, resampled
 
-Mode: TypeAlias = Literal[
-    "nearest", "nearest-exact", "linear", "bilinear", "trilinear", "bicubic", "area"
-]
-
 
 @op
 def interpolate(
     input: Tensor[D],
     size: int | Sequence[int] | None = None,
     scale_factor: float | Sequence[float] | None = None,
-    mode: Mode = "nearest",
+    mode: str = "nearest",
     align_corners: bool | None = None,
     recompute_scale_factor: bool | None = None,
     antialias: bool = False,

@@ -1,7 +1,5 @@
 """Losses. Where PyTorch has deprecated arguments, those after them are passed by keyword."""
 
-from typing import Literal, TypeAlias
-
 import numpy as np
 
 from typedtensor._rules import dtypes
@@ -15,8 +13,6 @@ from typedtensor._typing import D
 from typedtensor.nn.functional._activations import logsigmoid
 from typedtensor.nn.functional._embedding import require_below
 from typedtensor.nn.functional._precision import rounded, wide
-
-Reduction: TypeAlias = Literal["none", "mean", "sum"]
 
 
 def _weighted(losses: Tensor, weight: Tensor | None) -> Tensor:
@@ -43,7 +39,7 @@ def cross_entropy(
     weight: Tensor[D] | None = None,
     *,
     ignore_index: int = -100,
-    reduction: Reduction = "mean",
+    reduction: str = "mean",
     label_smoothing: float = 0.0,
 ) -> Tensor[D]:
     """The negative log-probability that logits, with classes in dim 1, give each target.
@@ -83,7 +79,7 @@ def nll_loss(
     weight: Tensor[D] | None = None,
     *,
     ignore_index: int = -100,
-    reduction: Reduction = "mean",
+    reduction: str = "mean",
 ) -> Tensor[D]:
     """`cross_entropy` of labels, for input that holds log-probabilities already."""
     infer(rules.nll_loss, input, target, weight, reduction)
@@ -143,7 +139,7 @@ def _mean_of_counted(losses: Tensor, labels: Tensor, ignore_index: int) -> Tenso
 
 @op
 def mse_loss(
-    input: Tensor[D], target: Tensor, *, reduction: Reduction = "mean", weight: Tensor | None = None
+    input: Tensor[D], target: Tensor, *, reduction: str = "mean", weight: Tensor | None = None
 ) -> Tensor[D]:
     """The squared difference between input and target. A mean divides by the total `weight`."""
     infer(rules.distance, input, target, weight, reduction)
@@ -153,7 +149,7 @@ def mse_loss(
 
 @op
 def l1_loss(
-    input: Tensor[D], target: Tensor, *, reduction: Reduction = "mean", weight: Tensor | None = None
+    input: Tensor[D], target: Tensor, *, reduction: str = "mean", weight: Tensor | None = None
 ) -> Tensor[D]:
     """The absolute difference between input and target. A mean divides by the total `weight`."""
     infer(rules.distance, input, target, weight, reduction)
@@ -164,7 +160,7 @@ def l1_loss(
 def huber_loss(
     input: Tensor[D],
     target: Tensor,
-    reduction: Reduction = "mean",
+    reduction: str = "mean",
     delta: float = 1.0,
     weight: Tensor | None = None,
 ) -> Tensor[D]:
@@ -177,7 +173,7 @@ def huber_loss(
 
 @op
 def smooth_l1_loss(
-    input: Tensor[D], target: Tensor, *, reduction: Reduction = "mean", beta: float = 1.0
+    input: Tensor[D], target: Tensor, *, reduction: str = "mean", beta: float = 1.0
 ) -> Tensor[D]:
     """The absolute difference, rounded off into a parabola within `beta` of zero."""
     infer(rules.smooth_l1_loss, input, target, reduction)
@@ -198,7 +194,7 @@ def binary_cross_entropy(
     target: Tensor,
     weight: Tensor | None = None,
     *,
-    reduction: Reduction = "mean",
+    reduction: str = "mean",
 ) -> Tensor[D]:
     """The cross-entropy of probabilities with targets from 0 to 1. Logs stop at -100."""
     infer(rules.binary_cross_entropy, input, target, weight, reduction)
@@ -228,7 +224,7 @@ def binary_cross_entropy_with_logits(
     target: Tensor,
     weight: Tensor | None = None,
     *,
-    reduction: Reduction = "mean",
+    reduction: str = "mean",
     pos_weight: Tensor | None = None,
 ) -> Tensor[D]:
     """`binary_cross_entropy` of `sigmoid(input)`, exact for logits of any size.
@@ -248,7 +244,7 @@ def kl_div(
     input: Tensor[D],
     target: Tensor,
     *,
-    reduction: Reduction | Literal["batchmean"] = "mean",
+    reduction: str = "mean",
     log_target: bool = False,
 ) -> Tensor[D]:
     """`target * (log(target) - input)`, where input holds log-probabilities.

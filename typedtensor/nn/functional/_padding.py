@@ -1,7 +1,7 @@
 """Padding."""
 
 from collections.abc import Sequence
-from typing import Literal, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
@@ -20,7 +20,7 @@ _Margins: TypeAlias = Sequence[tuple[int, int]]
 def pad(
     input: Tensor[D],
     pad: Sequence[int],
-    mode: Literal["constant", "reflect", "replicate", "circular"] = "constant",
+    mode: str = "constant",
     value: complex | None = None,
 ) -> Tensor[D]:
     """Extend the last dims: `pad` is (before, after) for the last, then for the one before it.

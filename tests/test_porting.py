@@ -1,0 +1,136 @@
+"""Lines of everyday PyTorch code, which must run unchanged and give PyTorch's results."""
+
+import copy
+import pickle
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+
+import typedtensor as tt
+from typedtensor import nn
+
+LINES = """
+tt.zeros(n, 3), tt.ones((n, 3)), tt.eye(n), tt.arange(n), x.view(n, -1), x.repeat(n, 1), x[:n]
+x.topk(n), x.chunk(n), x.sum(n - 1), x.size(n - 1), F.one_hot(i, i.max() + 1), F.pad(x, (n, n))
+nn.Embedding(i.max() + 1, np.int64(3)).weight.shape
+[0] * n, (1,) * n, "a" * n, [1, 2, 3][n]
+tt.zeros(size=(2, 3)), x.new_ones(size=[2]), x.view(size=(2, 6)), tt.randn(size=(2, 1)).shape
+x.sum(axis=1), x.mean(axis=0, keepdims=True), x.argmax(axis=1), tt.cat([x, x], axis=1)
+x * np.bool_(True), x + np.float32(2), np.float64(2) * i, i % np.int64(2), x.clamp(np.int8(0))
+w.lerp(x, np.uint8(2)).sub(w, alpha=np.uint8(3)).sum().backward(); w.grad
+tt.pi, tt.e, tt.inf, tt.nan, x[:, tt.newaxis], x.nelement(), x.nbytes
+w.sum().backward(); del w.grad; w.grad
+y = w * 2; (y.detach_() * w).sum().backward(); y.requires_grad, y.is_leaf, w.grad
+w.sum().backward(); copy.deepcopy(w).grad, copy.copy(w).grad, pickled(w).grad
+p = nn.Parameter(x); p.sum().backward(); copy.deepcopy(p).grad, pickled(p).grad
+p = nn.Parameter(x); p.no_decay = True; pickled(p).no_decay
+m = nn.BatchNorm1d(2); m.get_parameter("weight"), m.get_buffer("running_var")
+m = nn.Sequential(nn.ReLU(), nn.BatchNorm1d(4)); m.some = [m[0], m[1].bias]; m.state_dict()
+o = tt.zeros(3, 4); o[:, 1] += w[:, 0]; o[:, 1] *= 3; o[i] += w; (o * x).sum().backward(); o, w.grad
+o = w * 1; k = 0, slice(2); o[k] += w[k]; o[k] = o[k]; (o * x).sum().backward(); o, w.grad
+o = w * 1; k = 0; v = tt.no_grad()(o.__getitem__)(k); o[k] = v.detach(); o.sum().backward(); w.grad
+sum((part * part).sum() for part in w.split(1, 1) * 2).backward(); w.grad
+""".strip().splitlines()
+
+
+def pickled(value):
+    return pickle.loads(pickle.dumps(value))
+
+
+def plain(value):
+    if isinstance(value, tt.Tensor | torch.Tensor):
+        dtype = value.dtype.name if isinstance(value, tt.Tensor) else str(value.dtype)[6:]
+        return dtype, value.requires_grad, value.detach().numpy()
+    if isinstance(value, dict):
+        return plain(list(value.items()))
+    return list(map(plain, value)) if isinstance(value, list | tuple) else value
+
+
+def result(line, library):
+    grid = library.arange(12.0).view(3, 4) - 4
+    names = {"tt": library, "nn": library.nn, "F": library.nn.functional}
+    names |= {"x": grid, "w": grid.flip(0).requires_grad_()}
+    names |= {"i": library.tensor([2, 0, 1]), "n": library.tensor(2)}
+    names |= {"np": np, "copy": copy, "pickled": pickled}
+    steps, _, last = line.rpartition("; ")
+    exec(steps, names)
+    return plain(eval(last, names))
+
+
+@pytest.mark.parametrize("line", LINES)
+def test_a_line_gives_pytorchs_result(line):
+    np.testing.assert_equal(result(line, tt), result(line, torch))
+
+
+def test_numpys_bool_serves_as_a_flag_and_a_mask():
+    x = tt.ones(2, 3)
+    assert x.sum(1, keepdim=np.True_).shape == (2, 1)
+    assert ((x > 0) & np.False_).dtype is tt.bool
+    assert x[np.True_].shape == (1, 2, 3)
+
+
+@pytest.mark.parametrize(
+    ("line", "advice"),
+    [
+        ("tt.LongTensor", r"tt\.tensor\(data, dtype="),
+        ("tt.utils.data", r"typedtensor\.data"),
+        ("tt.optim.lr_scheduler", r"optimizer\.lr = "),
+        ("tt.optim.Nothing", "has no attribute 'Nothing'$"),
+        ("x.unsqueeze_(0)", "shape never changes"),
+        ("nn.ReLU().register_buffer", r"nn\.Buffer"),
+        ("nn.ReLU().half()", r"nn\.converted"),
+        ("nn.Linear(1, 1).get_buffer('weight')", "no Buffer named 'weight'"),
+    ],
+)
+def test_what_is_left_out_says_what_to_write(line, advice):
+    with pytest.raises(AttributeError, match=advice):
+        result(line, tt)
+
+
+def test_a_name_that_is_left_out_is_free_for_a_child():
+    model = nn.ModuleDict({"half": nn.ReLU()})
+    assert isinstance(model.half, nn.ReLU)
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("nn.Flatten()((x, x))", "Flatten needs a tensor, got tuple"),
+        ("nn.Sequential(nn.LSTM(4, 4), nn.Tanh())(x)", "Tanh needs a tensor, got tuple"),
+        ("nn.LSTM(4, 4)(None)", "expected a tensor, got NoneType"),
+        ("tt.softmax(x.numpy(), 1)", "softmax needs a tensor, got ndarray"),
+        ("nn.init.zeros_(nn.Linear(1, 1, bias=False).bias)", "bias=False"),
+    ],
+)
+def test_what_is_not_a_tensor_is_named(line, message):
+    with pytest.raises(TypeError, match=message):
+        result(line, tt)
+
+
+@pytest.mark.parametrize("duplicate", [copy.deepcopy, pickled])
+def test_a_handle_is_copied_with_its_model(duplicate):
+    model = nn.Identity()
+    model.handle = model.register_forward_hook(slice)
+    twin = duplicate(model)
+    twin.handle.remove()
+    assert (twin(1), model(1).step) == (1, 1)
+
+
+def test_a_converted_model_keeps_the_tags_of_its_parameters():
+    model = nn.Linear(1, 1)
+    model.bias.no_decay = True
+    assert nn.converted(model, tt.float64).bias.no_decay
+
+
+def test_bfloat16_is_imported_on_first_use():
+    script = """
+import sys, typedtensor as tt
+tt.nn.Linear(1, 1)(tt.randn(1)).sum().backward()
+assert "ml_dtypes" not in sys.modules
+import ml_dtypes, numpy
+assert tt.from_numpy(numpy.ones(1, ml_dtypes.bfloat16)).dtype is tt.bfloat16
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
