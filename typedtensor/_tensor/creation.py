@@ -77,7 +77,22 @@ def _filled_like(
     return tensor.requires_grad_() if requires_grad else tensor
 
 
-@op
+@overload
+def empty(
+    *size: int | Sequence[int],
+    dtype: Chosen | None = None,
+    device: DeviceLike = None,
+    requires_grad: bool = False,
+) -> Tensor[Chosen]: ...
+@overload
+def empty(
+    *,
+    size: Sequence[int],
+    dtype: Chosen | None = None,
+    device: DeviceLike = None,
+    requires_grad: bool = False,
+) -> Tensor[Chosen]: ...
+@op  # type: ignore[misc]  # `op` moves `size=` into place
 def empty(
     *size: int | Sequence[int],
     dtype: Chosen | None = None,
@@ -88,7 +103,22 @@ def empty(
     return _filled(infer(rules.sized, *size, dtype=dtype), None, device, requires_grad)
 
 
-@op
+@overload
+def zeros(
+    *size: int | Sequence[int],
+    dtype: Chosen | None = None,
+    device: DeviceLike = None,
+    requires_grad: bool = False,
+) -> Tensor[Chosen]: ...
+@overload
+def zeros(
+    *,
+    size: Sequence[int],
+    dtype: Chosen | None = None,
+    device: DeviceLike = None,
+    requires_grad: bool = False,
+) -> Tensor[Chosen]: ...
+@op  # type: ignore[misc]  # `op` moves `size=` into place
 def zeros(
     *size: int | Sequence[int],
     dtype: Chosen | None = None,
@@ -99,7 +129,22 @@ def zeros(
     return _filled(infer(rules.sized, *size, dtype=dtype), 0, device, requires_grad)
 
 
-@op
+@overload
+def ones(
+    *size: int | Sequence[int],
+    dtype: Chosen | None = None,
+    device: DeviceLike = None,
+    requires_grad: bool = False,
+) -> Tensor[Chosen]: ...
+@overload
+def ones(
+    *,
+    size: Sequence[int],
+    dtype: Chosen | None = None,
+    device: DeviceLike = None,
+    requires_grad: bool = False,
+) -> Tensor[Chosen]: ...
+@op  # type: ignore[misc]  # `op` moves `size=` into place
 def ones(
     *size: int | Sequence[int],
     dtype: Chosen | None = None,

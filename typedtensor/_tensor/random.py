@@ -97,7 +97,24 @@ def _normal(
         return converted(values, spec.dtype)
 
 
-@op
+@overload
+def rand(
+    *size: int | Sequence[int],
+    generator: Generator | None = None,
+    dtype: Chosen | None = None,
+    device: DeviceLike = None,
+    requires_grad: bool = False,
+) -> Tensor[Chosen]: ...
+@overload
+def rand(
+    *,
+    size: Sequence[int],
+    generator: Generator | None = None,
+    dtype: Chosen | None = None,
+    device: DeviceLike = None,
+    requires_grad: bool = False,
+) -> Tensor[Chosen]: ...
+@op  # type: ignore[misc]  # `op` moves `size=` into place
 def rand(
     *size: int | Sequence[int],
     generator: Generator | None = None,
@@ -124,7 +141,24 @@ def rand_like(
     return created(_uniform(spec, device or input.device, generator), None, requires_grad)
 
 
-@op
+@overload
+def randn(
+    *size: int | Sequence[int],
+    generator: Generator | None = None,
+    dtype: Chosen | None = None,
+    device: DeviceLike = None,
+    requires_grad: bool = False,
+) -> Tensor[Chosen]: ...
+@overload
+def randn(
+    *,
+    size: Sequence[int],
+    generator: Generator | None = None,
+    dtype: Chosen | None = None,
+    device: DeviceLike = None,
+    requires_grad: bool = False,
+) -> Tensor[Chosen]: ...
+@op  # type: ignore[misc]  # `op` moves `size=` into place
 def randn(
     *size: int | Sequence[int],
     generator: Generator | None = None,
