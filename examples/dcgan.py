@@ -119,6 +119,11 @@ class Gan(Generic[Width]):
 
 
 def train(args: argparse.Namespace) -> None:
+    weights = args.output_dir / "generator.safetensors"
+    if weights.exists():
+        raise ValueError(f"{weights} is an earlier run's: pass another --output-dir")
+    if args.output_dir.resolve().is_relative_to(args.dataset_dir.resolve()):
+        raise ValueError("--output-dir must be outside --dataset-dir, or it would be learned")
     tt.manual_seed(args.seed)
     device = tt.device(args.device)
     gan = Gan(args.width, device)
@@ -141,7 +146,7 @@ def train(args: argparse.Namespace) -> None:
                 progress.set_postfix_str("D {:.3f}, G {:.3f}".format(*losses), refresh=False)
         grid = args.output_dir / f"epoch-{epoch:03}.png"
         gan.write_grid(fixed_noise, grid)
-        tt.save(gan.generator.state_dict(), args.output_dir / "generator.safetensors")
+        tt.save(gan.generator.state_dict(), weights)
         print(f"saved {grid}")
 
 
@@ -163,6 +168,8 @@ def main() -> None:
         train(args)
     except (OSError, ValueError, tt.DeviceError) as error:
         sys.exit(f"error: {error}")
+    except KeyboardInterrupt:
+        sys.exit(f"interrupted; what whole epochs made is in {args.output_dir}")
 
 
 if __name__ == "__main__":

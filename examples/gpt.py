@@ -5,10 +5,12 @@ import codecs
 import json
 import math
 import sys
+import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from itertools import islice, takewhile
 from pathlib import Path
+from statistics import fmean
 from typing import NamedTuple, TypeAlias, TypeVar
 
 from huggingface_hub import hf_hub_download
@@ -176,10 +178,16 @@ class Codec(NamedTuple):
     end: int | None = None
 
 
+def tidied(text: str) -> str:
+    """The text with one spelling of line ends and of accents, whatever system it came from."""
+    return unicodedata.normalize("NFC", text.replace("\r\n", "\n").replace("\r", "\n"))
+
+
 def character_codec(alphabet: str) -> Codec:
     numbers = {character: number for number, character in enumerate(alphabet)}
 
     def encode(text: str) -> list[int]:
+        text = tidied(text)
         if strangers := "".join(sorted(set(text) - set(alphabet))):
             raise ValueError(f"the model's training text had none of {strangers!r}")
         return [numbers[character] for character in text]
@@ -218,7 +226,6 @@ def load_trained(path: Path) -> tuple[GPT, Codec]:
 
 
 def read_text(path: Path, encoding: str | None) -> str:
-    """A file's text, with no byte-order mark and with "\\n" at the end of each line."""
     content = path.read_bytes()
     marked = (name for mark, name in BYTE_ORDER_MARKS.items() if content.startswith(mark))
     encoding = encoding or next(marked, "utf-8")
@@ -229,7 +236,7 @@ def read_text(path: Path, encoding: str | None) -> str:
     except (LookupError, ValueError) as error:
         advice = "name its encoding, as in --encoding cp1252"
         raise ValueError(f"cannot read {path} as {encoding} text ({error}); {advice}") from None
-    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    return tidied(text.removeprefix("\ufeff"))
 
 
 def batch_loss(model: GPT, text: Text, batch_size: int) -> Tensor[Float32, Shape[()]]:
@@ -238,6 +245,11 @@ def batch_loss(model: GPT, text: Text, batch_size: int) -> Tensor[Float32, Shape
     starts = tt.randint(len(text) - length + 1, (batch_size, 1))
     passages = text[starts + tt.arange(length)].to(model.wte.weight.device)
     return F.cross_entropy(model(passages[:, :-1]).flatten(0, 1), passages[:, 1:].flatten())
+
+
+def require_finite(loss: float) -> None:
+    if not math.isfinite(loss):
+        raise ValueError("the loss is no longer finite, so nothing is saved: lower --learning-rate")
 
 
 def train(args: argparse.Namespace, device: tt.device) -> None:
@@ -261,18 +273,20 @@ def train(args: argparse.Namespace, device: tt.device) -> None:
     with tqdm(range(args.steps), unit="step") as progress:
         for step in progress:
             loss = batch_loss(model, training, args.batch_size)
+            require_finite(loss.item())
             optimizer.zero_grad()
             loss.backward()
             nn.utils.clip_grad_norm_(model.parameters(), 1.0)
             optimizer.lr = schedule(step)
             optimizer.step()
             progress.set_postfix_str(f"loss {loss.item():.3f}", refresh=False)
-    saved = {"config": asdict(config), "alphabet": alphabet, "model": model.state_dict()}
-    tt.save(saved, args.model)
     model.eval()
     with tt.no_grad():
-        losses = [batch_loss(model, held_out, args.batch_size).item() for _ in range(10)]
-    print(f"held-out loss {sum(losses) / len(losses):.3f}; saved {args.model}")
+        score = fmean(batch_loss(model, held_out, args.batch_size).item() for _ in range(10))
+    require_finite(score)
+    saved = {"config": asdict(config), "alphabet": alphabet, "model": model.state_dict()}
+    tt.save(saved, args.model)
+    print(f"held-out loss {score:.3f}; saved {args.model}")
 
 
 def generate(args: argparse.Namespace, device: tt.device) -> None:
@@ -336,6 +350,8 @@ def main() -> None:
         args.run(args, tt.device(args.device))
     except (OSError, ValueError, tt.DeviceError) as error:
         sys.exit(f"error: {error}")
+    except KeyboardInterrupt:
+        sys.exit("\ninterrupted")
 
 
 if __name__ == "__main__":

@@ -40,9 +40,9 @@ Photos: TypeAlias = vision.datasets.ImageFolder[Image]
 Batches: TypeAlias = DataLoader[tuple[Images, Tensor[Int64, Shape[int]]]]
 
 
-def read_folder(folder: Path, preprocessing: Preprocessing) -> Photos:
+def read_folder(folder: Path) -> Photos:
     with warnings.catch_warnings(action="ignore"):  # its warning names only the first few files
-        photos = vision.datasets.ImageFolder(folder, preprocessing, progress=True)
+        photos = vision.datasets.ImageFolder(folder, Preprocessing(), progress=True)
     print(f"found {len(photos):,} images, skipped {len(photos.skipped):,} files")
     for path, reason in photos.skipped.items():
         print(f"  {path} {reason}")
@@ -50,6 +50,10 @@ def read_folder(folder: Path, preprocessing: Preprocessing) -> Photos:
         raise ValueError(
             f"{folder} has only the class {photos.classes[0]!r}, and needs two or more"
         )
+    # A class may be called "train" too, but then it has images of its own.
+    parts = folder / "train"
+    if parts.is_dir() and all(path.parent != parts for path, _ in photos.samples):
+        raise ValueError(f"{folder} is already split: pass --dataset-dir {parts}")
     return photos
 
 
@@ -107,7 +111,9 @@ def train(args: argparse.Namespace, device: tt.device) -> None:
     path = args.checkpoint_dir / CHECKPOINT
     if path.exists() and not args.resume:
         raise ValueError(f"{path} exists: pass --resume, or another --checkpoint-dir")
-    photos = read_folder(args.dataset_dir, Preprocessing())
+    if args.checkpoint_dir.resolve().is_relative_to(args.dataset_dir.resolve()):
+        raise ValueError("--checkpoint-dir must be outside --dataset-dir, or it would be learned")
+    photos = read_folder(args.dataset_dir)
     training, held_out = split(photos, args.take, args.seed)
     args.checkpoint_dir.mkdir(parents=True, exist_ok=True)
 
@@ -128,7 +134,8 @@ def train(args: argparse.Namespace, device: tt.device) -> None:
             raise ValueError(f"{args.dataset_dir} does not have the images that the run began with")
         tt.load_training(path, model, optimizer, history=history, strict=False)
         inputs, preprocessing = saved, Preprocessing(**saved["steps"])
-        print(f"resuming after epoch {len(history)} of {args.epochs}")
+        ahead = "going on" if len(history) < args.epochs else "raise --epochs to go on"
+        print(f"epoch {len(history)} of {args.epochs} is done; {ahead}")
     photos.transform, optimizer.lr = preprocessing, args.learning_rate
     options = {name: vars(args)[name] for name in (*FIXED, "batch_size", "epochs", "learning_rate")}
 
@@ -150,9 +157,13 @@ def train(args: argparse.Namespace, device: tt.device) -> None:
 
 
 def checkpoint_in(folder: Path) -> Path:
-    if not (folder / CHECKPOINT).is_file():
+    path = folder / CHECKPOINT
+    if not path.is_file():
         raise ValueError(f"found no {CHECKPOINT} in {folder}: give a folder that `train` wrote")
-    return folder / CHECKPOINT
+    saved = tt.load(path, map_location="cpu")
+    if not isinstance(saved, dict) or not saved.keys() >= {"model", "options", "inputs"}:
+        raise ValueError(f"{path} was not written by `train`")
+    return path
 
 
 def predict(args: argparse.Namespace, device: tt.device) -> None:
@@ -185,7 +196,7 @@ def main() -> None:
     add("--image-size", type=int, default=224, help="pixels a side; fewer is faster")
     add("--batch-size", type=int, default=32, help="images in a step")
     add("--epochs", type=int, default=5, help="passes over the images, earlier runs' included")
-    add("--learning-rate", type=float, default=3e-4, help="Adam's")
+    add("--learning-rate", type=float, default=1e-3, help="Adam's")
     add("--workers", type=int, default=0, help="processes that load images")
 
     asking = commands.add_parser("predict", help="classify a file", formatter_class=with_defaults)
@@ -210,9 +221,11 @@ def main() -> None:
             if args.image_size < 64 or not 0 < args.learning_rate < math.inf:
                 training.error("--image-size must be at least 64, and --learning-rate above 0")
         tt.manual_seed(args.seed)
-        args.run(args, tt.device(args.device))
+        args.run(args, tt.empty(0, device=args.device).device)  # a missing GPU shows at once
     except (OSError, ValueError, tt.DeviceError) as error:
         sys.exit(f"error: {error}")
+    except KeyboardInterrupt:
+        sys.exit("interrupted; `train --resume` goes on from the last whole epoch")
 
 
 if __name__ == "__main__":
