@@ -4,8 +4,7 @@ import contextvars
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache, partial, wraps
-from types import NoneType
-from typing import Any, Final, NamedTuple, TypeAlias, TypeVar, cast
+from typing import Any, NamedTuple, TypeAlias, TypeVar, cast
 
 import numpy as np
 
@@ -62,9 +61,14 @@ def op(function: _Function) -> _Function:
         try:
             if observers:
                 return observed(Call(name, function, args, kwargs), carry_out)
-            if kwargs or len(args) != 2:
-                return fresh_context().run(function, *args, **kwargs)
-            return fresh_context().run(function, args[0], args[1])  # spares an operator a tuple
+            match None if kwargs else args:  # passing `*args` on would double the cost of this call
+                case (first,):
+                    return fresh_context().run(function, first)
+                case (first, second):
+                    return fresh_context().run(function, first, second)
+                case (first, second, third):
+                    return fresh_context().run(function, first, second, third)
+            return fresh_context().run(function, *args, **kwargs)
         except OpError as error:
             error.op = name  # the outermost op is the one that the user wrote
             raise
@@ -120,42 +124,46 @@ def naming(name: str) -> Iterator[None]:
 
 def describe(value: Any) -> Any:
     """What a rule sees of a value: a Spec for a tensor, and a tuple for a list."""
-    return _described((value,))[0]
+    if isinstance(value, Tensor):
+        return Spec(value._dtype, value._array.shape)
+    return tuple(map(describe, value)) if type(value) is tuple or isinstance(value, list) else value
 
 
-_SEEN_AS_THEY_ARE: Final = frozenset({bool, int, float, str, NoneType})
-_new_tuple = tuple.__new__  # makes a Spec in half the time that its constructor takes
-
-
-def _described(values: Iterable[Any]) -> list[Any]:
-    described = []
+def _outline(head: object, values: Iterable[Any]) -> tuple[object, ...]:
+    """A key that tells apart all that a rule could: 1 from 1.0 and True, at any depth."""
+    parts = [head]
     for value in values:
-        if type(value) in _SEEN_AS_THEY_ARE:
-            pass
-        elif isinstance(value, Tensor):
-            value = _new_tuple(Spec, (value._dtype, value._array.shape))
-        elif type(value) is tuple or isinstance(value, list):
-            value = tuple(_described(value))
-        described.append(value)
-    return described
+        if isinstance(value, Tensor):
+            value = value._dtype, value._array.shape
+        elif (kind := type(value)) is tuple or kind is list:
+            value = _outline(kind, value)
+        elif kind is not int and value is not None:
+            value = kind, value
+        parts.append(value)
+    return tuple(parts)
 
 
-@lru_cache(maxsize=8192, typed=True)
-def _remembered(rule: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-    return rule(*args, **kwargs)
+@lru_cache(maxsize=8192)
+def _remembered(question: tuple[object, ...]) -> list[Any]:
+    """Where the answer to a question is kept: a list that is empty until it has been asked."""
+    return []
 
 
 def infer(rule: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     """Ask a rule, or one of the rules' helpers, about real tensors. Raises what the rule raises."""
-    described = _described(args)
-    if kwargs:
-        kwargs = {key: describe(value) for key, value in kwargs.items()}
+    key = _outline((rule, *kwargs), (*args, *kwargs.values())) if kwargs else _outline(rule, args)
     try:
-        return _remembered(rule, *described, **kwargs)
-    except (TypeError, AttributeError):
-        pass  # an argument cannot be hashed, or is of the wrong type: find out which
+        answer = _remembered(key)
+    except TypeError:  # an argument cannot be hashed
+        answer = []
+    if not answer:
+        answer.append(_ask(rule, args, kwargs))
+    return answer[0]
+
+
+def _ask(rule: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     try:
-        return rule(*described, **kwargs)
+        return rule(*describe(args), **{key: describe(each) for key, each in kwargs.items()})
     except AttributeError as error:
         if not hasattr(Spec, error.name or ""):
             raise

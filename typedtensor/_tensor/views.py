@@ -27,14 +27,14 @@ def as_view(array: Array, input: Tensor) -> Tensor:
     outer = input._view and view_of(input)
     base = input if outer is None else outer.base
     origin = "no_grad" if not mode.recording else "op" if outer is None else outer.origin
-    result._view = View(base, base._node, storage_of(result).writes, origin)
+    result._view = View(base, base._node, (result._storage or storage_of(result)).writes, origin)
     return result
 
 
 def record_view(array: Array, input: Tensor, gradient: Callable[[Tensor], Tensor]) -> Tensor:
     """Like `record`, for an array that looks into the memory of `input`."""
     result = as_view(array, input)
-    if mode.recording:
+    if (input._node is not None or input._view is not None) and mode.recording:
         attach(result, [(input, gradient)])
     return result
 

@@ -25,7 +25,7 @@ def copied_like(values: Array, like: Array, dtype: DType) -> Tensor:
 
 def following(slot: Tensor, like: Array) -> Tensor:
     """The slot, or a copy of it if its parameter has moved to another device."""
-    if devices.device_of(slot._array) == devices.device_of(like):
+    if devices.device_of(slot._array) is devices.device_of(like):
         return slot
     return copied_like(slot._array, like, slot._dtype)
 
