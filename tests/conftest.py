@@ -1,6 +1,7 @@
 import pytest
 
 import typedtensor as tt
+from tests.cuda.selection import DeviceRun
 
 pytest.register_assert_rewrite("tests.support", "tests.cuda.standin")
 
@@ -9,14 +10,16 @@ def pytest_addoption(parser):
     parser.addoption(
         "--device",
         default="cpu",
-        help='where the op table and models run: "cpu", "cuda", "cuda:N", or "stand-in" for the '
-        "CUDA backend with no GPU",
+        help='"cuda" or "cuda:N" runs only the tests that take a device, and runs them there. '
+        '"stand-in" does so through the CUDA backend with no GPU',
     )
     parser.addoption("--all-samples", action="store_true", help="run all of PyTorch's samples")
 
 
 def pytest_configure(config):
-    if (name := config.getoption("--device")) != "stand-in":
+    if (name := config.getoption("--device")) != "cpu":
+        config.pluginmanager.register(DeviceRun())
+    if name != "stand-in":
         try:
             tt.empty(0, device=name)
         except tt.DeviceError as error:
@@ -39,7 +42,7 @@ def device(request):
     if (name := request.config.getoption("--device")) != "stand-in":
         return name
     request.getfixturevalue("stand_in")
-    return "cuda"
+    return "cuda:1"  # so that work which strays to the default GPU is refused
 
 
 @pytest.fixture(autouse=True)

@@ -116,6 +116,18 @@ def test_a_number_may_be_either_operand(name, dtype, gpu):
         assert outcome(gpu, number, order) == (kind, pytest.approx(values, rel=1e-5, nan_ok=True))
 
 
+@pytest.mark.parametrize(
+    "code",
+    ["x.argsort({})", "x.cumsum({})", "x.cumprod({})", "x.sort({})", "x.topk(2, {})", "x.mode({})"],
+)
+@pytest.mark.parametrize("dim", [0, 1])
+def test_work_along_a_dim_gives_results_that_can_be_viewed(code, dim, gpu):
+    results = eval(code.format(dim), {"x": tt.rand(2, 3, 4, device=gpu)})
+    assert all(
+        each.is_contiguous() for each in (results if isinstance(results, tuple) else [results])
+    )
+
+
 def test_topk_ranks_nan_highest(gpu):
     x = tt.arange(100.0, device=gpu)
     x[7] = math.nan

@@ -75,7 +75,7 @@ tt.optim.Adam(layer.parameters()).step()
 primitives.rectify(tt.ones(1).numpy()[0])  # a numpy scalar is on the CPU too
 assert not tt.cuda.is_initialized() and tt.cuda.memory_allocated() == 0
 assert "cupy" not in sys.modules and not observers
-assert len(gpus.on_first_use) == 1
+assert len(gpus.on_first_use) == 1  # the check of devices is ready, with no other import
 """
     subprocess.run([sys.executable, "-c", script], check=True)
 

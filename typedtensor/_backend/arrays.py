@@ -1,6 +1,6 @@
 """Arrays, and their dtypes in numpy's terms."""
 
-from typing import Any, Final, TypeAlias
+from typing import Any, Final, Literal, TypeAlias
 
 import numpy as np
 
@@ -78,6 +78,11 @@ def overlaps_itself(array: Array) -> bool:
 def is_channels_last(array: Array) -> bool:
     """Whether dim 1 is the innermost in memory, as the kernels leave images."""
     return array.ndim > 2 and not array.flags.c_contiguous and array.strides[1] == array.itemsize
+
+
+def order_after(array: Array) -> Literal["C", "K"]:
+    """The order for a result along one axis. CuPy would leave that axis innermost in memory."""
+    return "C" if array.flags.c_contiguous else "K"
 
 
 def positions_in(base: Array, view: Array) -> Array:

@@ -6,7 +6,7 @@ from typing import Any, Final
 
 import numpy as np
 
-from typedtensor._backend.arrays import Array, widened
+from typedtensor._backend.arrays import Array, order_after, widened
 from typedtensor._backend.kernels import kernel
 from typedtensor._backend.precision import rounded
 
@@ -61,7 +61,7 @@ def running(array: Array, axis: int, multiply: bool) -> Array:
     kind = array.dtype.kind
     working = np.int64 if kind in "iu" else np.complex128 if kind == "c" else np.float64
     result: Array = (np.cumprod if multiply else np.cumsum)(widened(array), axis, working)
-    return result.astype(array.dtype, copy=False)
+    return result.astype(array.dtype, order_after(array), copy=False)
 
 
 @kernel

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from typedtensor._backend.arrays import Array, widened
+from typedtensor._backend.arrays import Array, order_after, widened
 from typedtensor._backend.kernels import kernel
 
 
@@ -14,11 +14,10 @@ def _comparable(array: Array) -> Array:
 def sorting_order(array: Array, axis: int, descending: bool) -> Array:
     """The indices that sort along an axis. Equal elements keep their order."""
     keys = _comparable(array)
-    if not descending:
-        return np.argsort(keys, axis, kind="stable")
-    backwards = np.argsort(np.flip(keys, axis), axis, kind="stable")
-    order: Array = array.shape[axis] - 1 - np.flip(backwards, axis)
-    return order
+    order: Array = np.argsort(np.flip(keys, axis) if descending else keys, axis, kind="stable")
+    if descending:
+        order = array.shape[axis] - 1 - np.flip(order, axis)
+    return order.astype(np.int64, order_after(array), copy=False)
 
 
 @kernel

@@ -26,6 +26,8 @@ _WAITING = {"argwhere", "bincount", "compress", "extract", "flatnonzero", "nonze
 _DESCRIBING = {"iscomplexobj", "may_share_memory", "ndim", "result_type", "shape", "size"}
 # Thrust's sorts are not built for bfloat16.
 _NO_BFLOAT16 = {"argpartition", "argsort", "lexsort", "median", "partition", "sort", "unique"}
+# These work along the last dim of a copy, and move that dim back.
+_ALONG_LAST = {"argsort", "cumprod", "cumsum"}
 # These keep the layout of their input. All else makes row-major arrays.
 _KEEPING_ORDER = {"astype", "copy", "empty_like", "full_like", "ones_like", "zeros_like"}
 _INDEXING = {"put_along_axis", "take", "take_along_axis"}
@@ -140,6 +142,9 @@ def call(real_function, name, function, args, kwargs):
         if name in _INDEXING:
             raise MisuseError(f"CuPy would wrap this index: {error}") from None
         raise
+    if name in _ALONG_LAST and result.ndim > 1:
+        axis = args[1] if len(args) > 1 else kwargs.get("axis", -1)
+        return _wrapped(np.moveaxis(np.moveaxis(result, axis, -1).copy(), -1, axis), inputs, "K")
     return _wrapped(result, inputs, "K" if name in _KEEPING_ORDER else "C")
 
 

@@ -1,0 +1,126 @@
+"""A hollow driver beneath the installed CuPy: its memory is the host's, and no kernel runs.
+
+Values are therefore wrong. What is real is all that CuPy does before a launch: the arguments that
+it takes, the dtypes and shapes that it gives, the code that it generates, and when it waits.
+CuPy's modules take their addresses of the runtime's functions when they load, so `install` must
+come before `import cupy`, in a process of its own.
+"""
+
+import ctypes
+import sys
+from collections import Counter
+from types import ModuleType
+
+from cupy_backends.cuda import libs
+from cupy_backends.cuda.api import driver, runtime
+
+# "uploads" do not wait for the GPU. "downloads" and "waits" do.
+traffic = Counter()
+# Each (source, options) that CuPy would have compiled.
+programs = set()
+
+_C_TYPES = {"int": ctypes.c_int, "unsigned int": ctypes.c_uint, "PyObject *": ctypes.py_object}
+_capsule_name = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object)(
+    ("PyCapsule_GetName", ctypes.pythonapi)
+)
+_new_capsule = ctypes.PYFUNCTYPE(ctypes.py_object, *[ctypes.c_void_p] * 3)(
+    ("PyCapsule_New", ctypes.pythonapi)
+)
+_COMPUTE_CAPABILITY_MAJOR = 75  # as in driver_types.h
+_kept = []
+_blocks = {}
+_current = [0]
+
+
+def _replace(module, name, function):
+    """Replace a Cython function for Python's callers, and for those in C."""
+    capsule = module.__pyx_capi__[name]
+    signature = _capsule_name(capsule)
+    result, _, parameters = ctypes.string_at(signature).decode().removesuffix(")").partition("(")
+    visible = [each for each in parameters.split(", ") if each != "void" and "__pyx" not in each]
+    types = [_C_TYPES.get(each, ctypes.c_size_t) for each in (result.strip(), *visible)]
+    callback = ctypes.CFUNCTYPE(*types)(function)
+    _kept.extend([capsule, callback])
+    module.__pyx_capi__[name] = _new_capsule(callback, signature, None)
+    setattr(module, name, function)
+
+
+def _allocate(size, *_):
+    block = ctypes.create_string_buffer(size)
+    _blocks[ctypes.addressof(block)] = block
+    return ctypes.addressof(block)
+
+
+def _copy(target, source, size, kind, *_):
+    if kind in (runtime.memcpyHostToDevice, runtime.memcpyDeviceToHost):
+        traffic["uploads" if kind == runtime.memcpyHostToDevice else "downloads"] += 1
+    ctypes.memmove(target, source, size)
+
+
+def _attribute(attribute, _):
+    return 9 if attribute == _COMPUTE_CAPABILITY_MAJOR else 0
+
+
+def _giving(value):
+    return lambda *_: value
+
+
+_RUNTIME = {
+    **dict.fromkeys(["malloc", "hostAlloc"], _allocate),
+    **dict.fromkeys(["memcpy", "memcpyAsync"], _copy),
+    **dict.fromkeys(["memset", "memsetAsync"], lambda *args: ctypes.memset(*args[:3])),
+    **dict.fromkeys(
+        ["deviceSynchronize", "eventSynchronize", "streamSynchronize"],
+        lambda *_: traffic.update(["waits"]),
+    ),
+    **dict.fromkeys(["free", "freeHost"], lambda address: _blocks.__delitem__(address)),
+    **dict.fromkeys(["_ensure_context", "eventDestroy", "eventRecord"], _giving(None)),
+    **dict.fromkeys(
+        ["deviceCanAccessPeer", "eventQuery", "pointerGetMemoryType", "streamIsCapturing"],
+        _giving(0),
+    ),
+    **dict.fromkeys(["driverGetVersion", "runtimeGetVersion"], _giving(13000)),
+    "deviceGetAttribute": _attribute,
+    "eventCreateWithFlags": _giving(1),
+    "getDevice": lambda: _current[0],
+    "getDeviceCount": _giving(2),
+    "getDeviceProperties": _giving({"name": b"Hollow", "warpSize": 32}),
+    "setDevice": lambda index: _current.__setitem__(0, index),
+}
+_DRIVER = {
+    "funcGetAttribute": _giving(1024),
+    "launchKernel": _giving(None),
+    "moduleGetFunction": _giving(1),
+}
+
+
+def _of_cublas(name):
+    """Any constant, and any function, of a library that is not installed."""
+    if name.startswith("_"):
+        raise AttributeError(name)
+    constants = {"CUBLAS_COMPUTE_32F": 68, "CUBLAS_COMPUTE_64F": 70}
+    return constants.get(name, 0) if name.startswith("CUBLAS_") else _giving(1)
+
+
+def install():
+    assert "cupy" not in sys.modules
+    for module, functions in ((runtime, _RUNTIME), (driver, _DRIVER)):
+        for name, function in functions.items():
+            _replace(module, name, function)
+    libs.cublas = sys.modules[f"{libs.__name__}.cublas"] = ModuleType("cublas")
+    libs.cublas.__getattr__ = _of_cublas
+
+    import cupy
+
+    def note(source, options, *, name_expressions, **_):
+        programs.add((source, options))
+        module = cupy.cuda.function.Module()
+        module._set_mapping({name: name for name in name_expressions or ()})
+        return module
+
+    cupy.cuda.compiler._compile_module_with_cache = note
+    # With no pool, all memory starts as zeros, and a count that no kernel wrote is never huge.
+    cupy.cuda.set_allocator(None)
+    # Thrust and CUB are built into CuPy with a runtime of their own.
+    cupy.cuda.thrust.sort = cupy.cuda.thrust.argsort = cupy.cuda.thrust.lexsort = _giving(None)
+    cupy._core.set_routine_accelerators([])
