@@ -12,7 +12,7 @@ from typedtensor._backend.arrays import Array
 from typedtensor._backend.primitives import choose
 from typedtensor._rules import comparison as rules
 from typedtensor._rules import pointwise, promotion
-from typedtensor._rules.dtypes import Bool, Inexact, Int64
+from typedtensor._rules.dtypes import Bool, DType, Inexact, Int64
 from typedtensor._rules.spec import Spec, common_dtype
 from typedtensor._tensor.base import Number, Real, Tensor, wrap
 from typedtensor._tensor.dispatch import infer, op
@@ -22,6 +22,7 @@ from typedtensor._tensor.elementwise import (
     binary,
     operand_array,
 )
+from typedtensor._tensor.fusion import fusable
 from typedtensor._tensor.limits import finfo
 from typedtensor._tensor.recording import record
 from typedtensor._tensor.signatures import promoted_op
@@ -236,7 +237,14 @@ def clamp(
     input: Tensor, min: Tensor | Real | None = None, max: Tensor | Real | None = None
 ) -> Tensor:
     """Each element raised to at least `min`, then lowered to at most `max`."""
-    dtype = infer(rules.clamp, input, min, max).dtype
+    return clamped(input, min, max, infer(rules.clamp, input, min, max).dtype)
+
+
+@fusable
+def clamped(
+    input: Tensor, min: Tensor | Real | None, max: Tensor | Real | None, dtype: DType
+) -> Tensor:
+    """`clamp`, in the dtype that its rule says."""
     values = operand_array(input, dtype)
     if min is not None:
         values = np.maximum(values, operand_array(min, dtype))

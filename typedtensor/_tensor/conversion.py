@@ -7,6 +7,7 @@ from typing import Any, Final, TypeVar, overload
 from typedtensor._backend import devices
 from typedtensor._backend.arrays import converted
 from typedtensor._backend.devices import DeviceLike
+from typedtensor._backend.layouts import copied
 from typedtensor._rules import conversion as rules
 from typedtensor._rules import dtypes
 from typedtensor._rules.dtypes import (
@@ -45,7 +46,7 @@ def clone(
     if not isinstance(input, Tensor):
         require_tensors(input)
     array = layouts.laid_out(input._array, memory_format)
-    return record(array.copy("K") if array is input._array else array, (input, unchanged))
+    return record(copied(array) if array is input._array else array, (input, unchanged))
 
 
 @op
@@ -206,7 +207,7 @@ _TYPE_NAMES: Final = dict(
 
 
 @overload
-def to_type(input: Tensor, dtype: None = None) -> str: ...
+def to_type(input: Tensor) -> str: ...
 @overload
 def to_type(input: Tensor[Any, S], dtype: _New, non_blocking: bool = False) -> Tensor[_New, S]: ...
 @op

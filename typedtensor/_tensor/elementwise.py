@@ -8,6 +8,7 @@ import numpy as np
 
 from typedtensor._backend import primitives
 from typedtensor._backend.arrays import NUMPY_DTYPE, Array, converted
+from typedtensor._backend.kernels import LARGE
 from typedtensor._graph.modes import mode
 from typedtensor._rules import dtypes, promotion
 from typedtensor._rules.dtypes import DTYPES, Complex, DType
@@ -20,8 +21,6 @@ from typedtensor._tensor.recording import Edge, attach
 Operand: TypeAlias = "Tensor | Number"
 _Op = TypeVar("_Op", bound=Callable[..., Any])
 
-# From this many elements on, a device is asked whether it can do better than numpy.
-_LARGE: Final = 1 << 15
 # With these alone, and Python's real numbers, numpy promotes as PyTorch does.
 PLAIN: Final = (dtypes.float32, dtypes.float64)
 _SCALINGS: Final = (np.multiply, np.true_divide)
@@ -73,7 +72,7 @@ def unary(function: Callable[..., Any], rule: Callable[..., Spec], input: Tensor
         array = input._array
         result: Array = (
             function(array)
-            if array.size < _LARGE or not isinstance(function, np.ufunc)
+            if array.size < LARGE or not isinstance(function, np.ufunc)
             else primitives.apply_large(array, function)
         )
         return result
@@ -95,7 +94,7 @@ def binary(function: np.ufunc, rule: Callable[..., Spec], input: Operand, other:
             try:
                 result: Array = (
                     function(left, right)
-                    if left.size < _LARGE
+                    if left.size < LARGE
                     else primitives.apply_large(left, function, right)
                 )
             except ValueError:
@@ -120,7 +119,7 @@ def quick_operator(
     @wraps(general)
     def run(input: Tensor, other: Any) -> Any:
         left, dtype = input._array, input._dtype
-        if observers or dtype not in PLAIN or left.size >= _LARGE:
+        if observers or dtype not in PLAIN or left.size >= LARGE:
             # `[0] * count` asks the tensor first, and repeats the list only if that declines.
             is_count = isinstance(other, (list, tuple, str)) and function is np.multiply
             return NotImplemented if is_count and not left.ndim else general(input, other)

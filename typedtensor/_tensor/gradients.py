@@ -10,6 +10,7 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 
 from typedtensor._backend.devices import working_beside
+from typedtensor._backend.layouts import assign
 from typedtensor._graph.engine import backpropagate
 from typedtensor._graph.modes import mode
 from typedtensor._graph.nodes import Node
@@ -83,7 +84,7 @@ def owned(grad: Tensor, tensor: Tensor) -> Tensor:
         with working_beside(model):
             # An expanded tensor has no layout worth following.
             copy = np.empty_like(model, order="C" if 0 in model.strides else "K")
-            copy[...] = array
+            assign(copy, array)
         grad = wrap(copy)
     storage_of(grad)  # the next taker will copy it
     return grad

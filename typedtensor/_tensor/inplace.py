@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from typedtensor._backend.pointwise import apply_in_place, rectify_in_place
 from typedtensor._rules import inplace as rules
 from typedtensor._tensor import (
     arithmetic,
@@ -45,9 +46,9 @@ def _accumulated(input: Target, other: Operand, term: Any, scale: float) -> Targ
     # The gradient of a sum needs none of the values that the write destroys.
     recorded = prepare_write(input, other)
     if scale == -1:
-        np.subtract(input._array, term, out=input._array)
+        apply_in_place(input._array, np.subtract, term)
     else:
-        np.add(input._array, term if scale == 1 else term * scale, out=input._array)
+        apply_in_place(input._array, np.add, term if scale == 1 else term * scale)
     if recorded:
         to_other = unchanged if scale == 1 else lambda grad: grad * scale
         record_write(input, (input, unchanged), (other, to_other))
@@ -87,7 +88,7 @@ def mul_(input: Target, other: Tensor | Number) -> Target:
     if (factor := _ready(input, other, "mul")) is None or not _scales_directly(input, other):
         return updated(input, arithmetic.mul, other)
     recorded = prepare_write(input)
-    np.multiply(input._array, factor, out=input._array)
+    apply_in_place(input._array, np.multiply, factor)
     if recorded:
         record_write(input, (input, lambda grad: grad * other))
     return input
@@ -105,7 +106,7 @@ def div_(
     ):
         return updated(input, division.div, other, rounding_mode=rounding_mode)
     recorded = prepare_write(input)
-    np.true_divide(input._array, divisor, out=input._array)
+    apply_in_place(input._array, np.true_divide, divisor)
     if recorded:
         record_write(input, (input, lambda grad: grad / other))
     return input
@@ -117,7 +118,7 @@ def relu_(input: Target) -> Target:
     if not isinstance(input, Tensor) or input._dtype not in PLAIN:
         infer(rules.OF["relu"], input)
     recorded = prepare_write(input)
-    np.maximum(input._array, input._array.dtype.type(0), out=input._array)
+    rectify_in_place(input._array)
     if recorded:
         record_write(input, (input, elementary.RELU_GRADIENT))
     return input

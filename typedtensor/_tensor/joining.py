@@ -48,7 +48,7 @@ def cat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
     parts = [tensor for tensor in tensors if tensor._array.ndim == len(shape)]
     sizes = [part._array.shape[axis] for part in parts]
     arrays = [converted(part._array, dtype) for part in parts]
-    result = wrap(layouts.tidied(np.concatenate(arrays, axis)))
+    result = wrap(layouts.joined(arrays, axis))
     if len(parts) == len(tensors):
         record_jointly([result], parts, lambda grads, _: _pieces(_only(grads), sizes, axis))
         return result
@@ -90,7 +90,7 @@ def stack(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
     axis = dim % len(shape)
     widen = (*[slice(None)] * axis, None)
     arrays = [converted(tensor._array, dtype)[widen] for tensor in tensors]
-    result = wrap(layouts.tidied(np.concatenate(arrays, axis)))
+    result = wrap(layouts.joined(arrays, axis))
     record_jointly([result], tensors, lambda grads, _: unbind(_only(grads), axis))
     return result
 

@@ -6,6 +6,7 @@ import enum
 from typing import Final
 
 from typedtensor._backend.arrays import Array
+from typedtensor._backend.layouts import copied
 from typedtensor._rules.dims import show_shape
 from typedtensor._rules.errors import ShapeError
 
@@ -54,12 +55,12 @@ def laid_out(array: Array, layout: memory_format) -> Array:
     if has_layout(array, layout):
         return array
     if layout is contiguous_format:
-        return array.copy("C")
+        return copied(array, "C")
     if array.ndim != _RANKS[layout]:
         raise ShapeError(
             f"needs {_RANKS[layout]} dims for {layout.name}, got {show_shape(array.shape)}"
         )
-    return _channels_to_end(array).copy("C").transpose(0, -1, *range(1, array.ndim - 1))
+    return copied(_channels_to_end(array), "C").transpose(0, -1, *range(1, array.ndim - 1))
 
 
 def _channels_to_end(array: Array) -> Array:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import TypeVar
 
-from typedtensor._backend import arrays
+from typedtensor._backend import arrays, layouts
 from typedtensor._backend.arrays import Array
 from typedtensor._graph.modes import mode
 from typedtensor._tensor.base import Tensor, View, alias, storage_of, view_of
@@ -118,16 +118,20 @@ def update(target: Target, compute: Callable[[Tensor], Tensor], *sources: object
     """
     # The gradient may need the old values, which the write is about to destroy.
     result = compute(target.clone() if tracked(target, *sources) else target)
-    return overwrite(target, result)
+    return overwrite(target, result, is_derived=result._node is not None)
 
 
-def overwrite(target: Target, source: Tensor) -> Target:
-    """Write a tensor over another, broadcasting it and converting its dtype."""
+def overwrite(target: Target, source: Tensor, *, is_derived: bool = False) -> Target:
+    """Write a tensor over another, broadcasting it and converting its dtype.
+
+    The old values get a gradient of zeros, unless the source `is_derived` from them.
+    """
     values = arrays.converted(source._array, target._dtype)
     recorded = prepare_write(target, source)
-    target._array[...] = values
+    layouts.assign(target._array, values)
     if recorded:
-        record_write(target, (target, _no_gradient), (source, lambda grad: grad))
+        erased = None if is_derived else target
+        record_write(target, (erased, _no_gradient), (source, lambda grad: grad))
     return target
 
 
