@@ -80,6 +80,7 @@ def items(x: Tensor[Float32, Shape[B]]) -> None:
     assert_type(x.isnan().any().item(), bool)
 
 
-def numpy_scalars(x: Tensor[Float32, Shape[B]]) -> None:
+def numbers(x: Tensor[Float32, Shape[B]]) -> None:
+    assert_type(x * len(x) ** -0.5, Tensor[Float32, Shape[B]])
     assert_type(x / np.sqrt(len(x)), Tensor[Float32, Shape[B]])
     assert_type(np.float32(2) * x, Tensor[Float32, Shape[B]])
