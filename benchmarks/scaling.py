@@ -1,8 +1,8 @@
 """Time ResNet-18 on several single-thread ranks against one.
 
-Run `mpiexec -n 2 python benchmarks/scaling.py`. Each rank has a batch of its own, so perfect scaling
-would leave the time of a step as it is. The settings take turns, so that a busy spell on the machine
-falls on all alike.
+Run `mpiexec -n 2 python benchmarks/scaling.py`. Each rank has a batch of its own, so perfect
+scaling would leave the time of a step as it is. The settings take turns, so that a busy spell on
+the machine falls on all alike.
 """
 
 import argparse

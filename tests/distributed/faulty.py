@@ -1,17 +1,23 @@
 """A training script whose last rank fails in the way that it is told to."""
 
+import importlib
 import os
+import random
 import signal
 import sys
 import threading
 import time
 from datetime import timedelta
 from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
 
 import typedtensor as tt
 import typedtensor.distributed as dist
 from typedtensor import nn, optim
 from typedtensor.data import DataLoader
+from typedtensor.distributed import _group
 
 FAULTY_STEP = 5
 
@@ -19,6 +25,11 @@ FAULTY_STEP = 5
 def raise_beside_a_thread():
     threading.Thread(target=time.sleep, args=(1000,)).start()
     raise ValueError("a bad batch")
+
+
+def hurry_the_clock():
+    """A short timeout would also strike a rank that is only slow, on a busy machine."""
+    _group.time = SimpleNamespace(monotonic=lambda: 2000 * time.monotonic(), sleep=time.sleep)
 
 
 FAULTS = {
@@ -44,8 +55,13 @@ def main(path, fault):
     is_faulty = os.environ.get("PMI_RANK", os.environ.get("OMPI_COMM_WORLD_RANK")) == "1"
     if is_faulty and fault.endswith(" before joining"):
         FAULTS[fault.removesuffix(" before joining")]()
-    dist.init_process_group(timeout=timedelta(seconds=4) if "stuck" in fault else None)
-    tt.manual_seed(dist.get_rank())
+    if impatient := fault == "is stuck before joining":
+        # Loaded now, so that however busy the machine, only the wait for rank 1 is timed.
+        importlib.import_module("mpi4py").rc.initialize = False
+        importlib.import_module("mpi4py.MPI")
+    dist.init_process_group(timeout=timedelta(seconds=2 if impatient else 600))
+    for seed in (tt.manual_seed, random.seed, np.random.seed):  # so that checkpoints are alike
+        seed(dist.get_rank())
     model = dist.DistributedDataParallel(nn.Sequential(nn.Dropout(), nn.Linear(3, 1)))
     optimizer = optim.Adam(model.parameters())
     loader = DataLoader(
@@ -58,6 +74,8 @@ def main(path, fault):
     step = dist.load_training(path, model, optimizer, loader=loader) if path.exists() else 0
     first = step
     for points in loader:
+        if fault == "is stuck" and step == FAULTY_STEP:
+            hurry_the_clock()
         if is_faulty and step == FAULTY_STEP:
             if fault == "returns":
                 return

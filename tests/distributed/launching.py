@@ -9,7 +9,7 @@ import sysconfig
 from tests.support.checker import ROOT
 
 # Far more than any job needs: it only turns a hang into a failure.
-PATIENCE = 120
+PATIENCE = 300
 
 
 def launch(ranks, *arguments, **environment):

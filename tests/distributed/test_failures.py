@@ -1,14 +1,19 @@
 """However a rank is lost, the job ends with a non-zero status, and its checkpoint resumes."""
 
+import functools
+
 import pytest
 
 from tests.distributed.launching import launch
 
+pytestmark = pytest.mark.xdist_group("failures")
+
+CHECKPOINT = "run.safetensors"
 OUT_OF_STEP = "rank 0 is averaging gradients in backward, but rank 1 is exiting"
 
 
 def train(folder, fault):
-    return launch(2, "-m", "tests.distributed.faulty", folder / "run.safetensors", fault)
+    return launch(2, "-m", "tests.distributed.faulty", folder / CHECKPOINT, fault)
 
 
 @pytest.fixture(scope="module")
@@ -16,6 +21,17 @@ def weights(tmp_path_factory):
     job = train(tmp_path_factory.mktemp("whole"), "none")
     assert (job.returncode, job.stderr) == (0, "")
     return job.stdout.removeprefix("from step 0:")
+
+
+@pytest.fixture(scope="module")
+def resume(tmp_path_factory):
+    @functools.cache  # faults that leave the very same bytes need only one more job
+    def run(checkpoint):
+        folder = tmp_path_factory.mktemp("resumed")
+        (folder / CHECKPOINT).write_bytes(checkpoint)
+        return train(folder, "none")
+
+    return run
 
 
 @pytest.mark.parametrize(
@@ -27,15 +43,16 @@ def weights(tmp_path_factory):
         ("skips the exit handlers", ""),
         ("is interrupted", "rank 1 raised KeyboardInterrupt"),
         ("is killed", ""),
-        ("is stuck", "rank 0 waited 4 s for the others while averaging gradients"),
+        ("is stuck", "rank 0 waited 600 s for the others while averaging gradients"),
     ],
 )
-def test_losing_a_rank_ends_the_job_and_it_resumes(tmp_path, weights, fault, message):
+def test_losing_a_rank_ends_the_job_and_it_resumes(tmp_path, weights, resume, fault, message):
     job = train(tmp_path, fault)
     assert job.returncode != 0
     assert message in job.stderr
     assert "from step" not in job.stdout
-    resumed = train(tmp_path, "none")
+    assert [each.name for each in tmp_path.iterdir()] == [CHECKPOINT]
+    resumed = resume((tmp_path / CHECKPOINT).read_bytes())
     assert (resumed.returncode, resumed.stdout) == (0, f"from step 4:{weights}")
 
 
@@ -44,7 +61,7 @@ def test_losing_a_rank_ends_the_job_and_it_resumes(tmp_path, weights, fault, mes
     [
         ("exits with a message", "rank 0 is in init_process_group, but rank 1 is exiting"),
         ("is killed", ""),
-        ("is stuck", "Timeout (0:00:04)"),
+        ("is stuck", "Timeout (0:00:02)"),
     ],
 )
 def test_losing_a_rank_before_it_joins_ends_the_job(tmp_path, fault, message):

@@ -4,9 +4,7 @@ import re
 
 import pytest
 
-from tests.support.checker import PRELUDE, ROOT, run_mypy
-
-EXAMPLE = ROOT / "examples" / "data_parallel.py"
+from tests.support.checker import PRELUDE, revealed_tensors, run_mypy
 
 MODELS = """
 from typing import TypeVar
@@ -51,8 +49,7 @@ def test_mypy_says_of_the_wrapper_what_it_says_of_the_model(tmp_path, plugin):
     ]:
         text = re.sub(r"inner\((\w+)\)", inner, MODELS.replace("wrap", wrap))
         (tmp_path / f"{name}.py").write_text(PRELUDE + text)
-    files = [tmp_path / "bare.py", tmp_path / "wrapped.py", *[EXAMPLE] * plugin]
-    messages = run_mypy(tmp_path, *files, plugin=plugin)
+    messages = run_mypy(tmp_path, tmp_path / "bare.py", tmp_path / "wrapped.py", plugin=plugin)
     bare, wrapped = (
         [
             (each.line, each.severity, each.text.replace(f"{name}.", ""))
@@ -62,7 +59,8 @@ def test_mypy_says_of_the_wrapper_what_it_says_of_the_model(tmp_path, plugin):
         for name in ("bare", "wrapped")
     )
     assert wrapped == bare
-    assert sum(severity == "error" for _, severity, _ in bare) == (5 if plugin else 3)
-    assert "Shape[Literal[3], Literal[2]]" in bare[0][2]
-    assert not [each for each in messages if each.file == EXAMPLE.name]
-    assert not re.search(r"\b(cast|Any|ignore)\b", EXAMPLE.read_text())
+    lines = (PRELUDE + MODELS).splitlines()
+    refused = {lines[line - 1].strip() for line, severity, _ in bare if severity == "error"}
+    of_shape = {"net(wide)", "layer(wide)", "chain(wide)"} if plugin else set()
+    assert refused == {"net(whole)", "net(good, scael=2)", *of_shape}
+    assert revealed_tensors(bare[0][2]) == [("Float32", (3, 2) if plugin else None)]

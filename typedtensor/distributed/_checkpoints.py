@@ -68,14 +68,16 @@ def load_training(
         size = group.gathered(0 if data is None else data.size)[0]
         data = np.empty(size, np.uint8) if data is None else data
         group.broadcast(data, 0)
-    file, ranks = _Named(data.data, os.fspath(f)), _Ranks(own, {}, strict, os.fspath(f))
+    file = _Named(data.data, os.fspath(f))
     del data
-    return _everywhere(
-        doing,
-        lambda: _training.load_training(
-            file, _unwrapped(model), optimizer, strict=strict, **common, ranks=ranks
-        ),
-    )
+
+    def read() -> int:
+        # Taken now to fall back on, as loading starts by replacing the random state.
+        ranks = _Ranks(own, dict.fromkeys(range(group.size), _packed(own)), strict, file.name)
+        bare = _unwrapped(model)
+        return _training.load_training(file, bare, optimizer, strict=strict, **common, ranks=ranks)
+
+    return _everywhere(doing, read)
 
 
 class _Named(io.BytesIO):
@@ -95,9 +97,8 @@ class _Ranks:
         self._own, self._states, self._strict, self._name = own, states, strict, name
 
     def state_dict(self) -> dict[str, Tensor]:
-        """The states that were gathered; or else this rank's, to fall back on if loading fails."""
-        states = self._states or dict.fromkeys(range(current_group().size), _packed(self._own))
-        return {str(rank): state for rank, state in states.items()}
+        """The state of each rank."""
+        return {str(rank): state for rank, state in self._states.items()}
 
     def load_state_dict(self, states: Mapping[str, Tensor], /) -> None:
         """Take on this rank's state."""

@@ -9,6 +9,7 @@ import contextlib
 import hashlib
 import itertools
 import os
+import stat
 import sys
 import time
 import traceback
@@ -120,7 +121,7 @@ class MpiGroup(Group):
         try:
             print(f"{reason}\ntypedtensor: rank {self.rank} is ending the job", file=sys.stderr)
             _flush()
-            time.sleep(0.2)  # the launcher drops output that it has not yet passed on
+            _await_launcher()
         finally:
             self._mpi.COMM_WORLD.Abort(1)
             os._exit(1)  # MPI may return before the launcher has acted
@@ -155,6 +156,26 @@ def _flush() -> None:
     for stream in (sys.stdout, sys.stderr):
         with contextlib.suppress(AttributeError, OSError, ValueError):  # absent, broken or closed
             stream.flush()
+
+
+def _await_launcher() -> None:
+    """An abort drops what output the launcher has not passed on, and it may be slow to run."""
+    for _ in range(50):
+        is_read = not _unread_errors()
+        time.sleep(0.1)
+        if is_read:
+            return
+
+
+def _unread_errors() -> int:
+    """How many bytes wait in the pipe that is stderr, if the system can say."""
+    with contextlib.suppress(ImportError, OSError):
+        import fcntl
+        import termios
+
+        if stat.S_ISFIFO(os.fstat(2).st_mode):
+            return int.from_bytes(fcntl.ioctl(2, termios.FIONREAD, bytes(4)), sys.byteorder)
+    return 0
 
 
 def _disagreement(answers: Sequence[tuple[str, list[str]]]) -> str:

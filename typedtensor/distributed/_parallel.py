@@ -62,10 +62,10 @@ class DistributedDataParallel(Module, Generic[_Model_co]):
     if TYPE_CHECKING:
         # A checker that finds the model here goes on to check a call of the model itself.
         @property
-        def __call__(self) -> _Model_co: ...  # type: ignore[override]
+        def __call__(self) -> _Model_co: ...
 
         @property
-        def forward(self: _Wraps[_Forward_co]) -> _Forward_co:  # type: ignore[override]
+        def forward(self: _Wraps[_Forward_co]) -> _Forward_co:
             """Call the model."""
 
     else:

@@ -50,4 +50,5 @@ class DistributedSampler:
         if self.shuffle:
             np.random.default_rng([self.seed % 2**64, self.epoch % 2**64]).shuffle(order)
         evened = np.resize(order, len(self) * self.num_replicas)
-        return iter(evened[self.rank :: self.num_replicas].tolist())
+        share: list[int] = evened[self.rank :: self.num_replicas].tolist()
+        return iter(share)

@@ -9,7 +9,7 @@ from typedtensor._backend import devices
 from typedtensor._backend.arrays import NUMPY_DTYPE, Array
 from typedtensor._graph.modes import no_grad
 from typedtensor._rules.dtypes import Floating, float32, show_dtype
-from typedtensor._tensor.dispatch import naming
+from typedtensor._tensor.dispatch import contexts_for
 from typedtensor._tensor.tensor import Tensor
 from typedtensor._tensor.views import prepare_write
 from typedtensor.distributed._group import Group
@@ -33,8 +33,8 @@ def on_host(tensor: Tensor) -> Array:
 
 def announce_write(caller: str, tensor: Tensor) -> None:
     """Check that a tensor can be written, and let any graph that saved it know."""
-    with no_grad(), naming(caller):
-        prepare_write(tensor)
+    with no_grad():
+        contexts_for(caller)().run(prepare_write, tensor)
 
 
 def write(tensor: Tensor, values: Array) -> None:
