@@ -60,6 +60,13 @@ def test_the_last_write_to_a_place_wins(dtype, gpu):
     assert x.tolist() == [[1, 0, 0], [1, 0, 0]]
 
 
+@pytest.mark.parametrize("code", ["x[1:] = x[:-1]", "x[1:].copy_(x[:-1])"])
+def test_a_write_may_overlap_its_source(code, gpu):
+    x = tt.arange(4.0, device=gpu)
+    exec(code, {"x": x})
+    assert x.tolist() == [0, 0, 1, 2]
+
+
 def test_repeated_indices_multiply(gpu):
     x, places = tt.ones(2, device=gpu), tt.tensor([0, 0], device=gpu)
     assert x.scatter_(0, places, x + 2, reduce="multiply").tolist() == [9, 1]

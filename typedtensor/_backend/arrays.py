@@ -75,6 +75,12 @@ def overlaps_itself(array: Array) -> bool:
     )
 
 
+def apart_from(target: Array, source: Array) -> Array:
+    """A source that is safe to write over a target. numpy minds an overlap, but CuPy may not."""
+    is_at_risk = not isinstance(source, np.ndarray) and np.may_share_memory(target, source)
+    return source.copy() if is_at_risk else source
+
+
 def is_channels_last(array: Array) -> bool:
     """Whether dim 1 is the innermost in memory, as the kernels leave images."""
     return array.ndim > 2 and not array.flags.c_contiguous and array.strides[1] == array.itemsize

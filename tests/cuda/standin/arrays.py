@@ -242,6 +242,17 @@ def scatter(array, key, _, values, name):
     getattr(np, name).at(array.on_host, key, np.asarray(_unwrapped(values)).astype(array.dtype))
 
 
+def _is_overlapping_memcpy(target, source):
+    return (
+        isinstance(source, np.ndarray)
+        and (target.shape, target.strides, target.dtype)
+        == (source.shape, source.strides, source.dtype)
+        and target.flags.c_contiguous
+        and target.ctypes.data != source.ctypes.data
+        and np.shares_memory(target, source)
+    )
+
+
 def downloaded(array):
     machine.traffic["downloads"] += 1
     return array.on_host.copy()
@@ -335,6 +346,8 @@ class ndarray:  # noqa: N801 - CuPy's spelling
         values = _unwrapped(values)
         if has_arrays and np.shares_memory(values, self.on_host):
             raise MisuseError("a scatter would read what it is writing")
+        if not has_arrays and _is_overlapping_memcpy(self.on_host[key], values):
+            raise MisuseError("cudaMemcpy is undefined for ranges that overlap")
         self.on_host[key] = values
         if has_arrays:
             stored = self.on_host[key]

@@ -11,7 +11,7 @@ from typing import Any, Final, TypeAlias
 import cupy
 import numpy as np
 
-from typedtensor._backend.arrays import NUMPY_DTYPE, Array, widened
+from typedtensor._backend.arrays import NUMPY_DTYPE, Array, apart_from, widened
 from typedtensor._backend.cuda.launching import (
     FLOAT32,
     WARP,
@@ -113,8 +113,8 @@ def write_at(array: Array, key: Key, values: Array) -> Array:
         cupy.maximum.at(turns, key, cupy.arange(math.prod(shape), dtype=_INT64).reshape(shape))
         values = values.reshape(values.shape[max(values.ndim - len(shape), 0) :])
         values = np.broadcast_to(values, shape).ravel()[turns[key]]
-    elif isinstance(values, cupy.ndarray) and np.may_share_memory(array, values):
-        values = values.copy()
+    elif isinstance(values, cupy.ndarray):
+        values = apart_from(array, values)
     array[key] = values
     return array
 
