@@ -77,9 +77,16 @@ def test_a_crop_that_we_cannot_make_is_refused(folder):
         models.resnet18(weights=folder, num_classes=7)
 
 
-def test_a_file_of_something_else_is_refused(tmp_path):
-    tt.save([1, 2], tmp_path / "a.safetensors")
-    with pytest.raises(ValueError, match="holds no state dict"):
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ([1, 2], "holds no state dict"),
+        ({"resnet.embedder.weight": tt.ones(1)}, "no ResNet with torchvision's keys.*embedder"),
+    ],
+)
+def test_a_file_of_something_else_is_refused(tmp_path, content, message):
+    tt.save(content, tmp_path / "a.safetensors")
+    with pytest.raises(ValueError, match=message):
         models.resnet18(weights=tmp_path / "a.safetensors")
 
 

@@ -23,6 +23,11 @@ def load_weights(model: ResNet[Any, Any], source: FilePath, may_replace_head: bo
     """Give a model the weights at `source`, and their preprocessing if they say what it is."""
     path = _located(source)
     state = _read_state(path)
+    if "conv1.weight" not in state:
+        raise ValueError(
+            f"{source} is no ResNet with torchvision's keys, as timm's are: it lacks conv1.weight, "
+            f"and has {list(state)[:3]}"
+        )
     head, classes = state.get("fc.weight"), model.fc.out_features
     if head is not None and head.ndim == 2 and len(head) != classes:
         if not may_replace_head:
