@@ -227,7 +227,7 @@ def test_second_derivatives(constructor, shape):
         (lambda: nn.GELU("fast"), '"none" or "tanh"'),
         (lambda: nn.MSELoss(reduction="avg"), '"none", "mean" or "sum"'),
         (lambda: nn.Embedding(2, 2, sparse=True), "not supported"),
-        (lambda: nn.Conv1d(1, 1, 1, padding_mode="wrap"), "padding_mode must be"),
+        (lambda: nn.Conv1d(1, 1, 1, padding_mode="wrap"), "needs padding_mode to be"),
         (lambda: nn.TransformerEncoderLayer(2, 1, activation="elu"), '"relu" or "gelu"'),
         (lambda: F.interpolate(tt.ones(1, 1, 2), 3, align_corners=True), "align_corners"),
         (lambda: F.pad(tt.ones(1, 3), (1, 1), "reflect", 2), "only in mode"),

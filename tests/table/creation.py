@@ -36,6 +36,7 @@ ROWS = [
     row("tt.linspace(0, 1j, 3, dtype=tt.float32)", error="needs a complex dtype"),
     row("tt.tensor([[1, 2], [3]])", error="needs rows of one shape, got (2,) and (1,)"),
     row("tt.tensor([1, [2]])", error="needs rows of one shape, got () and (1,)"),
+    row("tt.tensor([[1j, 3]], dtype=tt.int8)", error="cannot hold complex numbers in Int8"),
     row("tt.tensor(['a'])", error="needs numbers, got str"),
     row("tt.tensor([x, x])", x=f32(3), error="use tt.stack"),
     # Random

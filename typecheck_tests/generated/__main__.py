@@ -1,4 +1,4 @@
-"""Compare mypy with the run on random programs: python -m typecheck_tests.generated --count 10000"""
+"""Compare mypy with the run on random programs: python -m typecheck_tests.generated"""
 
 import argparse
 import sys

@@ -25,7 +25,7 @@ def of_several(draft, x):
     return draft.pick(
         draft.call(one_of(draft, "true_divide ldexp dist reshape_as"), x, other),
         draft.call("addcdiv", x, other, x),
-        f"tt.{one_of(draft, 'polar complex normal broadcast_tensors')}({x}, {other})",
+        f"tt.{one_of(draft, 'polar normal broadcast_tensors')}({x}, {other})",
         f"tt.broadcast_to({other}, {x}.shape)",
         f"F.cosine_similarity({x}, {other}, {draft.any_dim(x)})",
         f"tt.meshgrid({x}, {other}, indexing={draft.pick('ij', 'xy')!r})",

@@ -61,7 +61,7 @@ class SelfAttention(nn.Module, Generic[V, E, H]):
     def split_heads(
         self, x: Tensor[Float32, Shape[B, T, E]]
     ) -> Tensor[Float32, Shape[B, H, T, FloorDiv[E, H]]]:
-        shape = (*x.size()[:-1], self.heads, self.head_width)
+        shape = x.size()[:-1] + (self.heads, self.head_width)  # noqa: RUF005
         return x.view(shape).permute(0, 2, 1, 3)
 
     def forward(

@@ -10,6 +10,7 @@ import typedtensor.nn.functional as F
 from typedtensor import Add, Float32, Floating, Mul, Shape, Tensor, nn
 
 D = TypeVar("D", bound=Floating, default=Float32)
+Real = TypeVar("Real", bound=Floating)
 B = TypeVar("B", bound=int)
 T = TypeVar("T", bound=int)
 Past = TypeVar("Past", bound=int)
@@ -27,21 +28,21 @@ def rotary_angles(start: int, length: T, width: Dh) -> Tensor[Float32, Shape[T, 
     return tt.cat((angles, angles), dim=-1).view(length, width)
 
 
-def rotate_half(x: Tensor[D, Shape[B, H, T, Dh]]) -> Tensor[D, Shape[B, H, T, Dh]]:
+def rotate_half(x: Tensor[Real, Shape[B, H, T, Dh]]) -> Tensor[Real, Shape[B, H, T, Dh]]:
     first, second = x.chunk(2, dim=-1)
     return tt.cat((-second, first), dim=-1)
 
 
 def rotated(
-    x: Tensor[D, Shape[B, H, T, Dh]], angles: Tensor[Float32, Shape[T, Dh]]
-) -> Tensor[D, Shape[B, H, T, Dh]]:
+    x: Tensor[Real, Shape[B, H, T, Dh]], angles: Tensor[Float32, Shape[T, Dh]]
+) -> Tensor[Real, Shape[B, H, T, Dh]]:
     cos, sin = angles.cos().to(x.dtype), angles.sin().to(x.dtype)
     return x * cos + rotate_half(x) * sin
 
 
 def repeat_kv(
-    x: Tensor[D, Shape[B, KV, T, Dh]], groups: G
-) -> Tensor[D, Shape[B, Mul[KV, G], T, Dh]]:
+    x: Tensor[Real, Shape[B, KV, T, Dh]], groups: G
+) -> Tensor[Real, Shape[B, Mul[KV, G], T, Dh]]:
     b, heads, t, width = x.shape
     x = x[:, :, None, :, :].expand(b, heads, groups, t, width)
     return x.reshape(b, heads * groups, t, width)

@@ -2,7 +2,8 @@
 
 Files in pass/ draw no message, and are run too. In fail/, exactly the lines that end in `# error`
 are refused. In reveal/, each `reveal_type` line ends in the types that it may have, parted by
-` or `, with `?` for a dtype that is unknown.
+` or `, with `?` for a dtype that is unknown. The models and the correct programs that are written
+for the plugin must draw no message here either.
 """
 
 import itertools
@@ -20,9 +21,13 @@ from typecheck_tests.no_plugin.checkers import CHECKERS, revealed
 from typedtensor._rules import promotion
 from typedtensor._rules.dtypes import DTYPES, Inexact, show_dtype
 
-CASES = {
-    kind: sorted((Path(__file__).parent / kind).glob("*.py")) for kind in ("pass", "fail", "reveal")
-}
+HERE = Path(__file__).parent
+CORRECT = sorted(HERE.glob("pass/*.py"))
+FILES = [
+    *CORRECT,
+    *sorted([*HERE.glob("fail/*.py"), *HERE.glob("reveal/*.py")]),
+    *sorted([*HERE.parent.glob("models/*.py"), *HERE.parent.glob("pass/*.py")]),
+]
 NUMBERS = {"True": bool, "2": int, "2.5": float, "2j": complex}
 
 
@@ -97,15 +102,14 @@ def table_source():
 def checked(request, tmp_path_factory):
     """The folder of all the cases, and what one run of a checker said about them."""
     folder = tmp_path_factory.mktemp(request.param)
-    for path in itertools.chain(*CASES.values()):
+    assert len({path.name for path in FILES}) == len(FILES), "two cases share a name"
+    for path in FILES:
         shutil.copy(path, folder)
     (folder / "table.py").write_text(table_source())
     return folder, CHECKERS[request.param](folder, sorted(folder.glob("*.py")))
 
 
-@pytest.mark.parametrize(
-    "name", ["table.py", *(path.name for path in itertools.chain(*CASES.values()))]
-)
+@pytest.mark.parametrize("name", ["table.py", *(path.name for path in FILES)])
 def test_checker_says_what_the_comments_say(checked, name):
     folder, messages = checked
     wrong = []
@@ -121,7 +125,7 @@ def test_checker_says_what_the_comments_say(checked, name):
     assert not wrong, "\n".join(wrong)
 
 
-@pytest.mark.parametrize("path", CASES["pass"], ids=lambda path: path.name)
+@pytest.mark.parametrize("path", CORRECT, ids=lambda path: path.name)
 def test_correct_code_runs(path):
     runpy.run_path(str(path))
 

@@ -166,7 +166,7 @@ def spaced(
 
 @rule()
 def tensor(data: object, dtype: DType | None = None, requires_grad: bool = False) -> Spec:
-    own = data if isinstance(data, Spec) else _literal(data)
+    own = data if isinstance(data, Spec) else _literal(data, dtype)
     return like(own, dtype, requires_grad)
 
 
@@ -192,16 +192,24 @@ def new_tensor(
     return tensor(data, dtype or input.dtype, requires_grad)
 
 
-def _literal(data: object) -> Spec:
+def _literal(data: object, wanted: DType | None) -> Spec:
     """The dtype and shape of a number or of nested tuples of them."""
     if isinstance(data, Spec):
         require_single(data.shape)
         return data.with_shape(())
     if type(data) is tuple:
-        return rows([_literal(row) for row in data])
+        return rows([_literal(row, wanted) for row in data])
     if isinstance(data, str) or (isinstance(data, Opaque) and data.kind is str):
         raise DTypeError("needs numbers, got str")
-    return Spec(promotion.scalar_dtype(data), ())
+    own = promotion.scalar_dtype(data)
+    require_room(own, wanted or own)
+    return Spec(own, ())
+
+
+def require_room(own: DType, wanted: DType) -> None:
+    """Refuse to drop the imaginary part of a number that is written out."""
+    if own.is_complex and not wanted.is_complex:
+        raise DTypeError(f"cannot hold complex numbers in {show_dtype(wanted)}")
 
 
 def require_single(shape: Dims) -> None:

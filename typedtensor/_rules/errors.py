@@ -42,6 +42,10 @@ class DeviceError(OpError):
     """Tensors are on different devices, or a device is not available."""
 
 
+class OptionError(OpError, ValueError):
+    """An option is not one of the few that the op knows."""
+
+
 class RankError(ShapeError):
     """A tensor has the wrong number of dims."""
 

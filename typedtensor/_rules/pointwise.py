@@ -370,7 +370,9 @@ def ldexp(input: Spec, other: Spec) -> Spec:
 
 @rule()
 def bitwise_not(input: Spec) -> Spec:
-    require_dtype(input.dtype, (Bool, Integer), "a Bool or integer tensor")
+    require_dtype(
+        input.dtype, (Bool, Integer), "a Bool or integer tensor", "for a mask, use .bool()"
+    )
     return input
 
 

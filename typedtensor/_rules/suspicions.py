@@ -1,17 +1,20 @@
 """Calls that are legal and almost surely mistakes. Only the checker asks about these."""
 
-from typedtensor._rules.dims import Dims, Symbolic, differ, product, show_shape
+from typedtensor._rules.dims import Dims, Symbolic, Unknown, differ, product, show_shape
 
 
-def accidental_outer(left: Dims, right: Dims) -> str | None:
-    """A column against a vector of its length, which gives a square."""
+def accidental_outer(left: Dims, right: Dims, *, in_a_loss: bool) -> str | None:
+    """A column against a vector of its length, which gives a square.
+
+    In what looks like a loss, two sizes that are not tracked are taken for one batch's.
+    """
     column, vector = sorted((left, right), key=len, reverse=True)
-    if (
-        not vector
-        or column != (*vector, 1)
-        or vector[-1] == 1
-        or any(map(differ, column[1:-1], vector[:-1]))
-    ):
+    untracked = all(isinstance(size, Unknown) for size in column[:-1] + vector)
+    is_batch = in_a_loss and untracked and (len(column), len(vector)) == (2, 1)
+    is_column = column[-1:] == (1,) and (column[:-1] == vector or is_batch)
+    if not vector or not is_column or vector[-1] == 1:
+        return None
+    if any(map(differ, column[1:-1], vector[:-1])):
         return None
     return (
         f"broadcasts {show_shape(left)} with {show_shape(right)} into "

@@ -128,7 +128,7 @@ def overwrite(target: Target, source: Tensor, *, is_derived: bool = False) -> Ta
     """
     values = arrays.converted(source._array, target._dtype)
     recorded = prepare_write(target, source)
-    layouts.assign(target._array, values)
+    layouts.assign(target._array, arrays.apart_from(target._array, values))
     if recorded:
         erased = None if is_derived else target
         record_write(target, (erased, _no_gradient), (source, lambda grad: grad))

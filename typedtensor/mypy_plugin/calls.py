@@ -10,10 +10,10 @@ from mypy.checker import TypeChecker
 from mypy.errorcodes import ARG_TYPE, CALL_ARG, ErrorCode
 from mypy.nodes import Expression
 from mypy.plugin import FunctionContext, FunctionSigContext, MethodContext, MethodSigContext
-from mypy.types import Type
+from mypy.types import FunctionLike, Type, get_proper_type
 
 from typedtensor._rules.divisibility import Division, simplified
-from typedtensor._rules.errors import DTypeError, OpError
+from typedtensor._rules.errors import DTypeError, OpError, OptionError
 from typedtensor._rules.spec import Spec
 from typedtensor.mypy_plugin import values
 from typedtensor.mypy_plugin.evaluation import Evaluator
@@ -36,7 +36,7 @@ SUSPICIOUS: Final = ErrorCode(
 UNKNOWN: Final = ErrorCode(
     "tensor-unknown", "Report where a known shape is lost", "typedtensor", default_enabled=False
 )
-
+_CODES: Final[dict[type, ErrorCode]] = {DTypeError: DTYPE_ERROR, OptionError: ARG_TYPE}
 
 SignatureContext: TypeAlias = FunctionSigContext | MethodSigContext
 
@@ -158,6 +158,19 @@ class Call:
         """The argument for a parameter, if one was given."""
         return next((each for each in self.arguments if each.name == name), None)
 
+    @property
+    def is_indirect(self) -> bool:
+        """Whether it goes through `functools.partial` or a class, which rearranges arguments."""
+        context, places = self.ctx.context, self.notes.flow.places
+        if isinstance(get_proper_type(getattr(self.ctx, "type", None)), FunctionLike):
+            return True
+        if not isinstance(context, nodes.CallExpr):
+            return False
+        # For `partial(f, ...)` mypy makes up a call of `f`.
+        is_made_up = context not in places and context.callee in places
+        callee = get_proper_type(self.checker.lookup_type_or_none(context.callee))
+        return is_made_up or getattr(callee, "name", None) == "__call__ of partial"
+
     @cached_property
     def receiver_expression(self) -> Expression | None:
         """The expression whose method this is."""
@@ -188,10 +201,19 @@ class Call:
 
     def refuse(self, name: str, error: OpError) -> None:
         """Report what a rule raised, in the words that the run would use."""
-        code = DTYPE_ERROR if isinstance(error, DTypeError) else SHAPE_ERROR
+        code = _CODES.get(type(error), SHAPE_ERROR)
         is_excused = code is DTYPE_ERROR and self.premises.narrows_dtype
-        if not (is_excused or self._has_wrong_arguments()):
+        if not (is_excused or self._has_wrong_arguments() or self._takes_turns()):
             self.report(error.said_by(error.op or name), code)
+
+    def _takes_turns(self) -> bool:
+        """Whether a loop calls unlike modules in turn, so that each may get another input."""
+        callee = getattr(self.ctx.context, "callee", None)
+        if not isinstance(callee, nodes.NameExpr) or not isinstance(callee.node, nodes.Var):
+            return False
+        history = self.notes.flow.history(callee)
+        in_turn = bool(history and isinstance(history[0].place.statement, nodes.ForStmt))
+        return in_turn and len(members(callee.node.type or self.declared)) > 1
 
     def _has_wrong_arguments(self) -> bool:
         """Whether mypy has just objected to this call, which leaves nothing to add."""
@@ -229,17 +251,20 @@ class Call:
         even |= self.premises.even
         if even:
             result = values.map_sizes(result, lambda dim: simplified(dim, even))
-        if self.checker.errors.is_error_code_enabled(UNKNOWN) and values.is_fully_known(inputs):
-            self._report_lost_shape(name, result)
+        if self.checker.errors.is_error_code_enabled(UNKNOWN):
+            self._report_lost_shape(name, inputs, result)
         return result
 
-    def _report_lost_shape(self, name: str, result: Value) -> None:
+    def _report_lost_shape(self, name: str, inputs: Value, result: Value) -> None:
+        had_a_shape = any(isinstance(each, Spec) for each in values.parts(inputs))
+        if not (had_a_shape and values.is_fully_known(inputs)):
+            return
         for each in values.parts(result):
             if isinstance(each, Spec) and not values.is_fully_known(each):
                 has_rank = not any(isinstance(dim, Run) for dim in each.shape)
-                lost = values.show(each.shape) if has_rank else "a shape"
-                advice = "state it with .checked(...)"
-                self.report(f"{name} gives {lost}, which is not fully known; {advice}", UNKNOWN)
+                partial = f"{values.show(each.shape)}, which is not fully known"
+                lost = partial if has_rank else "a tensor of unknown shape"
+                self.report(f"{name} gives {lost}; state it with .checked(...)", UNKNOWN)
                 return
 
 

@@ -1,11 +1,21 @@
 """Sequential, ModuleList and ModuleDict, whose types record the modules that they hold."""
 
 from collections.abc import Sequence
+from typing import Final
 
 from mypy import nodes
-from mypy.plugin import MethodContext
+from mypy.errorcodes import ATTR_DEFINED
+from mypy.plugin import AttributeContext, MethodContext
 from mypy.subtypes import is_subtype
-from mypy.types import CallableType, Instance, Type, TypeVarType, get_proper_type
+from mypy.types import (
+    AnyType,
+    CallableType,
+    Instance,
+    TupleType,
+    Type,
+    TypeVarType,
+    get_proper_type,
+)
 
 from typedtensor._rules.errors import OpError
 from typedtensor._rules.indexing import Slice
@@ -13,9 +23,19 @@ from typedtensor.mypy_plugin import sequences, values
 from typedtensor.mypy_plugin.application import read_steps, through, write_steps
 from typedtensor.mypy_plugin.calls import Call, Notes, SignatureContext
 from typedtensor.mypy_plugin.reading import read
-from typedtensor.mypy_plugin.typetools import SEQUENTIAL, as_base, rewritten, unknown_type
-from typedtensor.mypy_plugin.values import ANYTHING, Layer, Run, Typed, Value
+from typedtensor.mypy_plugin.typetools import (
+    MODULE_DICT,
+    MODULE_LIST,
+    SEQUENTIAL,
+    as_base,
+    rewritten,
+    unknown_type,
+)
+from typedtensor.mypy_plugin.values import ANYTHING, Layer, OneOf, Run, Typed, Value
 from typedtensor.mypy_plugin.variables import common_type
+from typedtensor.mypy_plugin.writing import Writer
+
+_DICTS: Final = ("collections.OrderedDict", "builtins.dict")
 
 
 def build_sequential(call: Call) -> Type:
@@ -24,10 +44,8 @@ def build_sequential(call: Call) -> Type:
     assert isinstance(declared, Instance)
     untracked = declared.copy_modified(args=[unknown_type()])
     named = _named_modules(call.arguments[0].expression) if len(call.arguments) == 1 else None
-    steps = call.spread(0) if named is None else call.evaluator.items(named)
-    place = call.notes.flow.places.get(call.ctx.context)
-    statement = place and place.statement
-    targets = statement.lvalues if isinstance(statement, nodes.AssignmentStmt) else []
+    steps = call.spread(0) if named is None else call.evaluator.items([each for _, each in named])
+    targets = _targets(call)
     # An empty one is there to be filled, unless it is the identity that a branch may replace.
     is_to_be_filled = not steps and not any(map(call.notes.flow.is_replaced, targets))
     if is_to_be_filled or any(map(call.notes.flow.is_changed, targets)):
@@ -76,27 +94,31 @@ def index_sequential(call: Call) -> Type:
     return call.writer.exact(found) if isinstance(found, Layer | Typed) else call.declared
 
 
-def _named_modules(source: nodes.Expression) -> list[nodes.Expression] | None:
-    """The modules of a dict or an OrderedDict that is written out."""
-    if isinstance(source, nodes.DictExpr):
-        return (
-            [module for _, module in source.items] if all(key for key, _ in source.items) else None
-        )
-    callee = source.callee if isinstance(source, nodes.CallExpr) else None
-    if not isinstance(source, nodes.CallExpr) or not isinstance(callee, nodes.RefExpr):
-        return None
-    if callee.fullname not in ("collections.OrderedDict", "builtins.dict"):
-        return None
-    match source.args:
-        case modules if all(source.arg_names):
-            return modules
-        case [nodes.ListExpr(items=pairs)] if all(
-            isinstance(each, nodes.TupleExpr) for each in pairs
-        ):
-            return [each.items[-1] for each in pairs if isinstance(each, nodes.TupleExpr)]
-        case [inner]:
-            return _named_modules(inner)
+def _targets(call: Call) -> list[nodes.Expression]:
+    """What the statement that builds a container assigns to."""
+    place = call.notes.flow.places.get(call.ctx.context)
+    statement = place and place.statement
+    return statement.lvalues if isinstance(statement, nodes.AssignmentStmt) else []
+
+
+def _named_modules(source: nodes.Expression) -> list[tuple[str | None, nodes.Expression]] | None:
+    """The keys, where literal, and the modules of a dict or an OrderedDict that is written out."""
+    match source:
+        case nodes.DictExpr(items=pairs) if all(key for key, _ in pairs):
+            return [(_literal_key(key), module) for key, module in pairs]
+        case nodes.CallExpr(callee=nodes.RefExpr(fullname=name)) if name in _DICTS:
+            if all(source.arg_names):
+                return list(zip(source.arg_names, source.args, strict=True))
+            return _named_modules(source.args[0]) if len(source.args) == 1 else None
+        case nodes.ListExpr(items=items):
+            rows = [each.items for each in items if isinstance(each, nodes.TupleExpr)]
+            if len(rows) == len(items) and all(len(row) == 2 for row in rows):
+                return [(_literal_key(key), module) for key, module in rows]
     return None
+
+
+def _literal_key(key: nodes.Expression | None) -> str | None:
+    return key.value if isinstance(key, nodes.StrExpr) else None
 
 
 def taking_anything(_: Notes, ctx: SignatureContext) -> CallableType:
@@ -111,30 +133,88 @@ def taking_anything(_: Notes, ctx: SignatureContext) -> CallableType:
     return signature.copy_modified(variables=[])
 
 
+def taking_any_list(_: Notes, ctx: SignatureContext) -> CallableType:
+    """Let `Sequential(*layers)` take the `list[object]` that mypy makes of unlike layers."""
+    signature = ctx.default_signature
+    is_spread = isinstance(ctx.context, nodes.CallExpr) and nodes.ARG_STAR in ctx.context.arg_kinds
+    if is_spread and signature.arg_kinds == [nodes.ARG_STAR]:
+        return signature.copy_modified(arg_types=[unknown_type()])
+    return signature
+
+
 def build_module_list(call: Call) -> Type:
     """A ModuleList's element type is what its modules have in common."""
     items = call.evaluator.spread(call.arguments[0].expression) if call.arguments else ()
-    return _holding([each.item if isinstance(each, Run) else each for each in items], call)
+    return _holding(items, call)
 
 
 def build_module_dict(call: Call) -> Type:
-    """A ModuleDict's element type is what its modules have in common."""
+    """Likewise a ModuleDict's. It also records each module under a key that is written out."""
     source = call.arguments[0].expression if call.arguments else None
-    if source and (named := _named_modules(source)):
-        return _holding(call.evaluator.items(named), call)
     if isinstance(source, nodes.DictionaryComprehension):
         return _holding([call.evaluator.value(source.value)], call)
-    mapping = as_base(call.arguments[0].type, "typing.Mapping") if source else None
-    return _holding([read(mapping.args[1])] if mapping else [], call)
+    if not (named := source and _named_modules(source)):
+        mapping = as_base(call.arguments[0].type, "typing.Mapping") if source else None
+        return _holding([read(mapping.args[1])] if mapping else [], call)
+    modules = call.evaluator.items([module for _, module in named])
+    built, write = _holding(modules, call), call.writer
+    keys = [key for key, _ in named]
+    if None in keys or any(map(call.notes.flow.is_changed, _targets(call))):
+        return built
+    entries = [
+        write.tuple_of([write.exact(k), _module_type(m, write)])
+        for k, m in zip(keys, modules, strict=True)
+    ]
+    return built.copy_modified(args=[built.args[0], write.tuple_of(entries)])
 
 
-def _holding(modules: Sequence[Value], call: Call) -> Type:
+def _entries(typ: Type) -> dict[object, Type] | None:
+    module_dict = as_base(typ, MODULE_DICT)
+    recorded = get_proper_type(module_dict.args[1]) if module_dict else None
+    if not isinstance(recorded, TupleType):
+        return None
+    pairs = [each for each in map(get_proper_type, recorded.items) if isinstance(each, TupleType)]
+    return {read(pair.items[0]): pair.items[1] for pair in pairs}
+
+
+def index_module_dict(call: Call) -> Type:
+    """The module under a key."""
+    assert isinstance(call.ctx, MethodContext)
+    key = call.value(call.arguments[0])
+    entries = _entries(call.ctx.type) if isinstance(key, str) else None
+    return entries.get(key, call.declared) if entries else call.declared
+
+
+def module_dict_attribute(name: str, ctx: AttributeContext) -> Type:
+    """The module under a key, as an attribute."""
+    entries = _entries(ctx.type)
+    if entries is None or not isinstance(get_proper_type(ctx.default_attr_type), AnyType):
+        return ctx.default_attr_type
+    if name not in entries:
+        keys = ", ".join(map(str, entries))
+        ctx.api.fail(f'ModuleDict has no "{name}", only {keys}', ctx.context, code=ATTR_DEFINED)
+    return entries.get(name, ctx.default_attr_type)
+
+
+def _module_type(module: Value, writer: Writer) -> Type:
+    """A module's type. A ModuleList that is written out is a tuple too, so that it unpacks."""
+    if isinstance(module, Run | OneOf):
+        options = module.options if isinstance(module, OneOf) else [module.item]
+        return common_type([_module_type(each, writer) for each in options], writer)
+    if not values.is_sequence(module):
+        return writer.exact(module)
+    types = [_module_type(each, writer) for each in module]
+    if types and values.is_fixed(module) and len(set(types)) > 1:
+        return TupleType(types, writer.instance(MODULE_LIST, unknown_type()))
+    return writer.instance(MODULE_LIST, common_type(types, writer) if types else unknown_type())
+
+
+def _holding(modules: Sequence[Value], call: Call) -> Instance:
     declared = get_proper_type(call.declared)
     assert isinstance(declared, Instance)
-    types = [call.writer.exact(each) for each in modules]
+    types = [_module_type(each, call.writer) for each in modules]
     annotated = as_base(call.checker.expr_checker.type_context[-1], declared.type.fullname)
     if annotated and all(is_subtype(each, annotated.args[0]) for each in types):
         return annotated
-    return declared.copy_modified(
-        args=[common_type(types, call.writer) if types else unknown_type()]
-    )
+    element = common_type(types, call.writer) if types else unknown_type()
+    return declared.copy_modified(args=[element, *declared.args[1:]])

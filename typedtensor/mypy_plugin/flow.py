@@ -4,7 +4,7 @@ mypy types `4 * e` as `int`, and a list by its items alone. The plugin reads the
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -13,7 +13,8 @@ from mypy.nodes import Expression, MemberExpr, NameExpr, Node, Statement
 from mypy.server.subexpr import get_subexpressions
 
 _EXITS = (nodes.ReturnStmt, nodes.RaiseStmt, nodes.ContinueStmt, nodes.BreakStmt)
-_GROWING = ("append", "extend")
+_HARMLESS = ("builtins.", "typing.", "typedtensor.")  # functions that keep no list of the caller
+_GROWING: dict[str, Literal["append", "extend"]] = {"append": "append", "extend": "extend"}
 _CHANGING = (
     *_GROWING,
     "insert",
@@ -104,6 +105,8 @@ class Flow:
 
     def condition_at(self, context: nodes.Context | None) -> Condition | None:
         """The last test that the run passes on its way to an expression or a statement."""
+        if context is not None and context not in self._passed:
+            context = self.statements.get(context.line)  # mypy made it up for that statement
         return self._passed.get(context) if context else None
 
     def node_at(self, line: int, column: int) -> nodes.Context | None:
@@ -193,8 +196,8 @@ class Flow:
             elif isinstance(statement, nodes.AssertStmt):
                 passed = Condition(statement.expr, True, passed, in_loop, is_assertion=True)
             for owner, block in _blocks(statement):
-                is_with = isinstance(owner, nodes.WithStmt)
-                inner = frames if is_with else (*frames, Frame(owner, block))
+                runs_through = isinstance(owner, nodes.WithStmt) and not _may_swallow(owner)
+                inner = frames if runs_through else (*frames, Frame(owner, block))
                 if isinstance(owner, nodes.ForStmt) and block is owner.body:
                     self._note_target(owner.index, place._replace(frames=inner))
                 # A function is checked apart from the code around it.
@@ -257,8 +260,8 @@ class Flow:
             case nodes.AssignmentStmt() if not isinstance(statement.rvalue, nodes.TempNode):
                 for target in statement.lvalues:
                     self._note_target(target, place, statement.rvalue)
-                if isinstance(statement.rvalue, NameExpr):
-                    self._note(Event("escape", statement.rvalue, place))
+                shared = statement.lvalues if len(statement.lvalues) > 1 else []
+                self._note_escapes([statement.rvalue, *shared], place)
             case nodes.OperatorAssignmentStmt() if isinstance(
                 statement.lvalue, NameExpr | MemberExpr
             ):
@@ -284,41 +287,36 @@ class Flow:
             case nodes.BreakStmt() | nodes.ContinueStmt():
                 self.leaky_loops.update(frame.owner for frame in place.frames)
 
+    def _note_escapes(self, expressions: Iterable[Expression], place: Place) -> None:
+        """Note that others may now hold these variables' lists, and change them."""
+        for each in expressions:
+            if isinstance(each, NameExpr):
+                self._note(Event("escape", each, place))
+
     def _note_expression(self, expression: Expression, place: Place) -> None:
-        if isinstance(expression, nodes.AssignmentExpr):
-            self._shared.add(
-                expression.target.name
-            )  # it may be set before or after a use beside it
-        if not isinstance(expression, nodes.CallExpr):
-            return
-        callee, args = expression.callee, expression.args
-        if (
-            isinstance(callee, MemberExpr)
-            and callee.name in _CHANGING
-            and isinstance(callee.expr, NameExpr | MemberExpr)
-        ):
-            alone = (
-                isinstance(place.statement, nodes.ExpressionStmt)
-                and place.statement.expr is expression
-            )
-            if alone and callee.name in _GROWING and expression.arg_kinds == [nodes.ARG_POS]:
-                self._note(
-                    Event(
-                        "append" if callee.name == "append" else "extend",
-                        callee.expr,
-                        place,
-                        args[0],
-                    )
-                )
-            else:
-                self._note(Event("change", callee.expr, place))
-        elif not (
-            isinstance(callee, nodes.RefExpr)
-            and callee.fullname.startswith(("builtins.", "typedtensor."))
-        ):
-            for arg, kind in zip(args, expression.arg_kinds, strict=True):
-                if isinstance(arg, NameExpr) and not kind.is_star():
-                    self._note(Event("escape", arg, place))
+        match expression:
+            case nodes.AssignmentExpr(target=target):
+                self._shared.add(target.name)  # it may be set before or after a use beside it
+            case nodes.ListExpr(items=items) | nodes.TupleExpr(items=items):
+                if expression not in getattr(place.statement, "lvalues", ()):
+                    self._note_escapes(items, place)
+            case nodes.DictExpr(items=pairs):
+                self._note_escapes((item for _, item in pairs), place)
+            case MemberExpr(name=name, expr=NameExpr() | MemberExpr() as held) if name in _CHANGING:
+                self._note_change(expression, held, place)
+            case nodes.CallExpr(callee=callee, args=args, arg_kinds=kinds):
+                if not getattr(callee, "fullname", "").startswith(_HARMLESS):
+                    given = zip(args, kinds, strict=True)
+                    self._note_escapes((arg for arg, kind in given if not kind.is_star()), place)
+
+    def _note_change(self, method: MemberExpr, held: NameExpr | MemberExpr, place: Place) -> None:
+        match place.statement:
+            case nodes.ExpressionStmt(
+                expr=nodes.CallExpr(callee=callee, args=[added], arg_kinds=[nodes.ARG_POS])
+            ) if callee is method and method.name in _GROWING:
+                self._note(Event(_GROWING[method.name], held, place, added))
+            case _:
+                self._note(Event("change", held, place))
 
 
 def _own_expressions(statement: Statement) -> list[Expression]:
@@ -335,6 +333,12 @@ def _own_expressions(statement: Statement) -> list[Expression]:
         case nodes.ReturnStmt() if statement.expr:
             return [statement.expr]
     return []
+
+
+def _may_swallow(statement: nodes.WithStmt) -> bool:
+    """Whether the run may go on after an exception has cut the block short."""
+    callees = [each.callee for each in statement.expr if isinstance(each, nodes.CallExpr)]
+    return any(getattr(each, "name", None) in ("suppress", "raises") for each in callees)
 
 
 def _conditions(node: Node) -> Iterator[Expression]:

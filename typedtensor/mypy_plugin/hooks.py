@@ -26,11 +26,19 @@ from mypy.types import CallableType, Type
 
 from typedtensor._rules import registry
 from typedtensor._rules.dims import equating
-from typedtensor.mypy_plugin import annotations, functions, members, ops, routing, variables
+from typedtensor.mypy_plugin import (
+    annotations,
+    containers,
+    functions,
+    members,
+    ops,
+    routing,
+    variables,
+)
 from typedtensor.mypy_plugin.calls import Call, Notes, SignatureContext
 from typedtensor.mypy_plugin.messages import Rewording
 from typedtensor.mypy_plugin.routing import Route
-from typedtensor.mypy_plugin.typetools import ARITHMETIC, SHAPE, TENSOR
+from typedtensor.mypy_plugin.typetools import ARITHMETIC, MODULE_DICT, SHAPE, TENSOR
 from typedtensor.mypy_plugin.writing import Writer
 
 _PROPERTIES = ("shape", "T", "mT", "mH", "real", "imag")
@@ -169,9 +177,11 @@ class TensorPlugin(Plugin):
 
     def get_attribute_hook(self, fullname: str) -> Callable[[AttributeContext], Type] | None:
         """Type `x.shape`, `x.T` and their like by their rules."""
-        if not fullname.startswith("typedtensor._tensor."):
+        owner, _, name = fullname.rpartition(".")
+        if owner == MODULE_DICT:
+            return partial(containers.module_dict_attribute, name)
+        if not owner.startswith("typedtensor._tensor."):
             return None
-        name = fullname.rpartition(".")[2]
         if name in operators.normal_from_reverse_op:
             return ops.decline_as_union
         if name not in _PROPERTIES:

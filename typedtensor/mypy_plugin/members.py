@@ -7,6 +7,7 @@ from mypy.types import Instance, Type, get_proper_type
 
 from typedtensor.mypy_plugin import attributes
 from typedtensor.mypy_plugin.calls import Notes
+from typedtensor.mypy_plugin.flow import Event
 from typedtensor.mypy_plugin.typetools import (
     MODULE,
     TENSOR,
@@ -55,18 +56,27 @@ def _widen_attribute(notes: Notes, line: int) -> bool:
 def as_state(notes: Notes, rvalue: nodes.Context, result: Type) -> Type:
     """Forget the shape of a tensor that starts an attribute which other methods replace."""
     tensor, place = get_proper_type(result), notes.flow.places.get(rvalue)
-    if not (isinstance(tensor, Instance) and is_instance_of(tensor, TENSOR) and place):
+    if not (isinstance(tensor, Instance) and as_base(tensor, TENSOR) and place):
         return result
     match place.statement, place.functions:
         case nodes.AssignmentStmt(
             lvalues=[nodes.MemberExpr(is_inferred_def=True) as target], rvalue=source
         ), [*_, method] if method.info and rvalue in _elements(source):
             events = attributes.events(notes.flow, method.info, target.name)
-            # Writing into a tensor keeps its shape, and writing into a list may not.
-            changes = ("set",) if source is rvalue else ("set", "change", "append", "extend")
-            if any(each.kind in changes and method not in each.place.functions for each in events):
+            elsewhere = [each for each in events if method not in each.place.functions]
+            if any(
+                _replaces(each, tensor, in_container=source is not rvalue) for each in elsewhere
+            ):
                 return tensor.copy_modified(args=[tensor.args[0], unknown_type()])
     return result
+
+
+def _replaces(event: Event, tensor: Instance, *, in_container: bool) -> bool:
+    if in_container:
+        return True
+    # A buffer or a parameter is updated in its own shape, unless a new one is built.
+    built = getattr(getattr(event.source, "callee", None), "node", None)
+    return event.kind == "set" and (is_instance_of(tensor, TENSOR) or built is tensor.type)
 
 
 def _elements(source: nodes.Expression) -> list[nodes.Expression]:

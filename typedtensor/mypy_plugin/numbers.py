@@ -4,14 +4,15 @@ from typing import Final
 
 from mypy import nodes, operators
 from mypy.plugin import MethodContext
-from mypy.types import AnyType, Type, get_proper_type
+from mypy.server.subexpr import get_subexpressions
+from mypy.types import AnyType, Type, UnionType, get_proper_type
 
 from typedtensor._rules.aliases import ALIASES
 from typedtensor._rules.registry import OPS
 from typedtensor.mypy_plugin import binding, values
 from typedtensor.mypy_plugin.calls import DTYPE_ERROR, Call
 from typedtensor.mypy_plugin.reading import read
-from typedtensor.mypy_plugin.typetools import TENSOR, as_base
+from typedtensor.mypy_plugin.typetools import TENSOR, as_base, members
 
 _REAL_UFUNCS: Final = [f"numpy.{name}" for name in ("sqrt", "exp", "log", "log2", "log10")]
 
@@ -20,6 +21,27 @@ def real_power(call: Call) -> Type:
     """Take `width ** -0.5` for a float. Its stub says Any, which would erase what it scales."""
     assert isinstance(call.ctx, MethodContext)
     return _real_result(call, [call.ctx.type, *call.ctx.arg_types[0]], "builtins.float")
+
+
+def integer_power(call: Call) -> Type:
+    """`2 ** n` is Any too, as `n` may be negative. Beside a tensor, say that it is a number."""
+    place = call.notes.flow.places.get(call.ctx.context)
+    if place is None or not isinstance(get_proper_type(call.declared), AnyType):
+        return call.declared
+    inner = call.ctx.context
+    for outer in reversed(get_subexpressions(place.statement)):
+        if isinstance(outer, nodes.OpExpr) and inner in (outer.left, outer.right):
+            other = outer.left if inner is outer.right else outer.right
+            typ = call.checker.lookup_type_or_none(other) or _type_of_name(other)
+            if as_base(typ, TENSOR):
+                return UnionType([call.writer.instance(f"builtins.{n}") for n in ("int", "float")])
+            inner = outer
+    return call.declared
+
+
+def _type_of_name(expression: nodes.Expression) -> Type | None:
+    variable = expression.node if isinstance(expression, nodes.NameExpr) else None
+    return members(variable.type)[0] if isinstance(variable, nodes.Var) and variable.type else None
 
 
 def real_ufunc(call: Call) -> Type:

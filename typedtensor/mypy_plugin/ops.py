@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from mypy import nodes
+from mypy.operators import op_methods
 from mypy.plugin import AttributeContext, MethodContext
 from mypy.types import (
     CallableType,
@@ -19,29 +20,42 @@ from mypy.types import (
 )
 
 from typedtensor._rules import dtypes, suspicions
+from typedtensor._rules.aliases import ALIASES
 from typedtensor._rules.dims import Unknown
 from typedtensor._rules.errors import OpError, ShapeError
 from typedtensor._rules.indexing import Slice
 from typedtensor._rules.registry import OPS
 from typedtensor._rules.spec import Operand, Spec
 from typedtensor.mypy_plugin import binding, functions, values
-from typedtensor.mypy_plugin.calls import SUSPICIOUS, Call
+from typedtensor.mypy_plugin.calls import SUSPICIOUS, Call, Notes, SignatureContext
 from typedtensor.mypy_plugin.reading import read
 from typedtensor.mypy_plugin.signatures import Signature
-from typedtensor.mypy_plugin.typetools import TENSOR, as_base, blurred, rewritten, unknown_type
+from typedtensor.mypy_plugin.typetools import (
+    MODULE,
+    TENSOR,
+    as_base,
+    blurred,
+    members,
+    rewritten,
+    unknown_type,
+)
 from typedtensor.mypy_plugin.values import ANYTHING, Typed, Value
 
 
-def loosened(signature: CallableType) -> CallableType:
+def loosened(notes: Notes, ctx: SignatureContext) -> CallableType:
     """A signature that takes any tensor, so that the rule alone has anything to object to."""
+    signature = ctx.default_signature
     own = {variable.id for variable in signature.variables}
 
     def is_own(typ: ProperType) -> bool:
         return isinstance(typ, TypeVarLikeType) and typ.id in own
 
     def in_parameter(typ: ProperType) -> Type | None:
-        if isinstance(typ, Instance) and typ.type.has_base(TENSOR):
+        if isinstance(typ, Instance) and (typ.type.has_base(TENSOR) or typ.type.has_base(MODULE)):
             return typ.copy_modified(args=[unknown_type()] * len(typ.args))
+        if isinstance(typ, UnionType) and _is_operand(typ):
+            options = [rewritten(each, in_parameter) for each in typ.items]
+            return UnionType([*options, notes.writer.instance("builtins.complex")])
         return typ.upper_bound if isinstance(typ, TypeVarType) and is_own(typ) else None
 
     def in_result(typ: ProperType) -> Type | None:
@@ -54,6 +68,12 @@ def loosened(signature: CallableType) -> CallableType:
         ret_type=rewritten(signature.ret_type, in_result),
         variables=[each for each in signature.variables if not isinstance(each, TypeVarType)],
     )
+
+
+def _is_operand(typ: UnionType) -> bool:
+    """Whether a parameter takes a tensor, or some kinds of number in its place."""
+    has_tensor = any(as_base(each, TENSOR) for each in members(typ))
+    return has_tensor and any(as_base(each, "builtins.int") for each in members(typ))
 
 
 def given_values(call: Call, rule: Callable[..., Any]) -> dict[str, Value]:
@@ -77,12 +97,14 @@ def given_values(call: Call, rule: Callable[..., Any]) -> dict[str, Value]:
 
 def check_op(name: str, rule: Callable[..., Any], written: Type | None, call: Call) -> Type:
     """Check a call by its op's rule. `written` is the op's own signature."""
+    if in_place := _as_in_place(call):
+        name, rule = in_place, OPS[in_place]
     given = given_values(call, rule)
     wanted = binding.parameters(rule)
     first = "input" if "input" in wanted else next(iter(wanted), "")
     if isinstance(call.ctx, MethodContext):
         given[first] = call.receiver
-    if name in ("index", "index_put_"):
+    if name in ("index", "index_put_") and call.arguments:
         given["key"] = _index_key(call, call.arguments[0].expression)
     answer = binding.ask(rule, given)
     if name == "__iter__":
@@ -100,6 +122,16 @@ def check_op(name: str, rule: Callable[..., Any], written: Type | None, call: Ca
     result = _as_written(call, written) if answer.result is ANYTHING else answer.result
     result = call.settled(name, tuple(given.values()), result, answer.divisions)
     return call.declared if result is None else call.writer.result(result, call.declared)
+
+
+def _as_in_place(call: Call) -> str | None:
+    """The op behind `x += y`, which mypy takes for `x + y` where x is a union."""
+    context = call.ctx.context
+    match call.notes.flow.statements.get(context.line), context:
+        case nodes.OperatorAssignmentStmt(lvalue=target), nodes.OpExpr(op=op, left=left):
+            if left is target is call.receiver_expression:
+                return ALIASES.get(f"__i{op_methods[op][2:]}")
+    return None
 
 
 def _as_written(call: Call, written: Type | None) -> Value:
@@ -216,18 +248,19 @@ def _suspicions(
         yield suspicions.fragile_squeeze(shape)
     operands = [
         each.shape
-        for key, each in tensors.items()
+        for key, each in sorted(tensors.items(), key=lambda pair: pair[0] != "input")
         if binding.parameters(rule)[key].annotation in (Spec, Operand)
     ]
     if (
         len(operands) == 2
         and values.is_fixed(result.shape)
-        and result.shape not in operands
         and result.ndim == max(map(len, operands))
+        and result.shape[-1:] != (1,)
     ):
         expressions = [call.receiver_expression, *(each.expression for each in call.arguments)]
         if not any(map(_adds_a_dim, expressions)):
-            yield suspicions.accidental_outer(*operands)
+            in_a_loss = name == "sub" and isinstance(result.dtype, dtypes.Floating)
+            yield suspicions.accidental_outer(*operands, in_a_loss=in_a_loss)
 
 
 def _adds_a_dim(expression: nodes.Expression | None) -> bool:

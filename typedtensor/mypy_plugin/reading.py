@@ -57,7 +57,7 @@ _OPAQUE: Final[dict[str, type]] = {
 
 def layer_rule(info: TypeInfo) -> type[Any] | None:
     """The rule of a class that is one of our layers."""
-    is_ours = info.fullname.startswith("typedtensor.nn.")
+    is_ours = info.fullname.startswith(("typedtensor.nn.", "typedtensor.vision.transforms."))
     return LAYERS.get(info.name) if is_ours else None
 
 
@@ -66,9 +66,13 @@ def field_names(rule: type[Any]) -> list[str]:
     return [field.name for field in dataclasses.fields(rule)]
 
 
+def _is_endless(typ: Type | None) -> bool:
+    return isinstance(typ, TypeAliasType) and typ.is_recursive
+
+
 def read(typ: Type | None) -> Value:
     """What a type says of a value."""
-    if isinstance(typ, TypeAliasType) and typ.is_recursive:
+    if _is_endless(typ):
         return ANYTHING
     match proper := get_proper_type(typ):
         case Instance():
@@ -166,6 +170,8 @@ def read_dtype(typ: Type) -> Value:
 
 def read_shape(typ: Type) -> tuple[Value, ...]:
     """The dims of a `Shape[...]`. A TypeVar for a whole shape is read as a `*Ts`."""
+    if _is_endless(typ):
+        return values.any_shape()
     proper = get_proper_type(typ)
     if isinstance(proper, TypeVarType):
         return (Variadic(Symbol(proper.name, proper)),)
@@ -180,6 +186,8 @@ def read_shape(typ: Type) -> tuple[Value, ...]:
 
 def read_size(typ: Type) -> Dim:
     """The size that a type stands for."""
+    if _is_endless(typ):
+        return Unknown()
     match proper := get_proper_type(typ):
         case LiteralType() if type(proper.value) is int:
             return proper.value

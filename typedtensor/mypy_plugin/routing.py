@@ -15,7 +15,14 @@ from typedtensor.mypy_plugin import containers, data, functions, layers, numbers
 from typedtensor.mypy_plugin.arrays import NDARRAY
 from typedtensor.mypy_plugin.calls import Call, Notes, SignatureContext
 from typedtensor.mypy_plugin.reading import layer_rule
-from typedtensor.mypy_plugin.typetools import LAYER, MODULE, MODULE_LIST, SEQUENTIAL, TENSOR
+from typedtensor.mypy_plugin.typetools import (
+    LAYER,
+    MODULE,
+    MODULE_DICT,
+    MODULE_LIST,
+    SEQUENTIAL,
+    TENSOR,
+)
 
 
 class Route(NamedTuple):
@@ -26,7 +33,7 @@ class Route(NamedTuple):
 
 
 def _by_rule(after: Callable[[Call], Type]) -> Route:
-    return Route(lambda _, ctx: ops.loosened(ctx.default_signature), after)
+    return Route(ops.loosened, lambda call: call.declared if call.is_indirect else after(call))
 
 
 def _by_signature(name: str) -> Route:
@@ -49,7 +56,7 @@ _ARITHMETIC: Final = {
 }
 _BUILDERS: Final = {
     "Parameter": Route(functions.set_aside, ops.check_parameter),
-    "Sequential": Route(after=containers.build_sequential),
+    "Sequential": Route(containers.taking_any_list, containers.build_sequential),
     "ModuleList": Route(containers.taking_anything, containers.build_module_list),
     "ModuleDict": Route(containers.taking_anything, containers.build_module_dict),
     "TensorDataset": Route(after=data.build_tensor_dataset),
@@ -107,6 +114,8 @@ def for_function(fullname: str, node: nodes.SymbolNode | None) -> Route | None:
 def _for_number(info: nodes.TypeInfo, name: str) -> Route | None:
     if info.fullname == "builtins.float" and name in ("__pow__", "__rpow__"):
         return Route(after=numbers.real_power)
+    if info.fullname == "builtins.int" and name == "__pow__":
+        return Route(after=numbers.integer_power)
     if info.fullname == _UFUNC and name == "__call__":
         return Route(after=numbers.real_ufunc)
     if info.fullname == NDARRAY and name in _ARITHMETIC:
@@ -139,6 +148,8 @@ def for_method(info: nodes.TypeInfo, name: str) -> Route | None:
         return _by_rule(containers.check_sequential)
     if owner.fullname == SEQUENTIAL and name == "__getitem__":
         return Route(after=containers.index_sequential)
+    if owner.fullname == MODULE_DICT and name == "__getitem__":
+        return Route(after=containers.index_module_dict)
     if _is_overloaded(node) or not isinstance(
         get_proper_type(getattr(node, "type", None)), FunctionLike
     ):

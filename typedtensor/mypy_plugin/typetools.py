@@ -29,6 +29,7 @@ MODULE: Final = "typedtensor.nn._module.Module"
 LAYER: Final = "typedtensor.nn._protocol.Layer"
 SEQUENTIAL: Final = "typedtensor.nn._layers.containers.Sequential"
 MODULE_LIST: Final = "typedtensor.nn._layers.containers.ModuleList"
+MODULE_DICT: Final = "typedtensor.nn._layers.containers.ModuleDict"
 SEQUENCES: Final = ("builtins.tuple", "builtins.list", "typing.Sequence")
 DTYPE: Final = f"{dtypes.__name__}.DType"
 

@@ -83,9 +83,10 @@ class Writer:
             case Typed():
                 return value.type
             case Layer():
-                return self.layer(
-                    self._modules["typedtensor.nn"].names[value.rule.__name__].node, value.fields
-                )
+                is_vision = value.rule.__module__.endswith(".vision")
+                module = "typedtensor.vision.transforms" if is_vision else "typedtensor.nn"
+                name = self._modules[module].names[value.rule.__name__]
+                return self.layer(name.node, value.fields)
             case tuple() if values.is_fixed(value):
                 return self.tuple_of([self.exact(each) for each in value])
             case tuple():

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, Protocol, Self
+from typing import TYPE_CHECKING, Any, Protocol, Self, TypeAlias
 
-from typing_extensions import TypeAliasType, TypeVar
+from typing_extensions import TypeVar
 
 from typedtensor._tensor.tensor import Tensor
 from typedtensor.nn._parameter import Parameter
@@ -44,6 +44,4 @@ else:
 
         def __getattr__(self, name: str) -> Any: ...
 
-    Layer = TypeAliasType(
-        "Layer", Any | _Call[_In_contra, _Out_co], type_params=(_In_contra, _Out_co)
-    )
+    Layer: TypeAlias = Any | _Call[_In_contra, _Out_co]

@@ -2,7 +2,7 @@
 
 from typedtensor._rules.dims import Dim, Opaque, differ, product
 from typedtensor._rules.dtypes import DType, Floating, Inexact
-from typedtensor._rules.errors import RankError, ShapeError
+from typedtensor._rules.errors import OptionError, RankError, ShapeError
 from typedtensor._rules.spec import Spec, require_dtype
 
 
@@ -38,4 +38,4 @@ def require_choice(name: str, value: object, *choices: str) -> None:
     """Refuse an option that is not one of a few strings."""
     if not isinstance(value, Opaque) and value not in choices:
         *others, last = (f'"{choice}"' for choice in choices)
-        raise ValueError(f"{name} must be {', '.join(others)} or {last}, got {value!r}")
+        raise OptionError(f"needs {name} to be {', '.join(others)} or {last}, got {value!r}")

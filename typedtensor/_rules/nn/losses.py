@@ -4,7 +4,7 @@ from typing import ClassVar
 
 from typedtensor._rules.dims import most_precise, show_shape
 from typedtensor._rules.dtypes import Floating, Int64, UInt8
-from typedtensor._rules.errors import ShapeError
+from typedtensor._rules.errors import RankError, ShapeError
 from typedtensor._rules.nn.common import require_choice
 from typedtensor._rules.promotion import promoted
 from typedtensor._rules.registry import layer, rule
@@ -38,7 +38,7 @@ def _per_sample(input: Spec, weight: Spec | None) -> Spec:
     require_floating(input.dtype)
     require_same_dtype(weight=weight, input=input)
     if not input.shape:
-        raise ShapeError("needs input with a dim of classes")
+        raise RankError("needs input with a dim of classes")
     classes = min(1, input.ndim - 1)
     require_shape(weight, (input.shape[classes],), "a weight")
     return input.with_shape(input.shape[:classes] + input.shape[classes + 1 :])

@@ -9,6 +9,7 @@ from typing import Any, Generic
 
 from typedtensor._backend.devices import DeviceLike
 from typedtensor._rules import dtypes
+from typedtensor._rules.dtypes import float32
 from typedtensor._rules.nn import attention as rules
 from typedtensor._tensor.joining import cat
 from typedtensor._tensor.tensor import Tensor
@@ -54,7 +55,7 @@ class MultiheadAttention(Module, Generic[D, Width, Options]):
         vdim: int | None = None,
         batch_first: bool = False,
         device: DeviceLike = None,
-        dtype: Chosen | None = None,
+        dtype: Chosen | None = float32,  # type: ignore[assignment]
     ) -> None:
         check_options(
             rules.MultiheadAttention, dtype=dtype, embed_dim=embed_dim, num_heads=num_heads

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import ItemsView, Iterable, Iterator, KeysView, Mapping, ValuesView
-from typing import Any, ClassVar, Generic, Protocol, Self, cast, overload
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Protocol, Self, cast, overload
 
 from typing_extensions import TypeVar
 
@@ -165,7 +165,7 @@ class ParameterList(_Listed[Parameter[D, S]]):
         return "\n".join(f"({name}): {p.dtype.name} {p.shape}" for name, p in self._entries())
 
 
-class ModuleDict(Module, Generic[M]):
+class ModuleDict(Module, Generic[M, Options]):
     """A dict of modules that registers them. It keeps the order in which they were added."""
 
     def __init__(self, modules: Mapping[str, M] | Iterable[tuple[str, M]] | None = None) -> None:
@@ -176,6 +176,10 @@ class ModuleDict(Module, Generic[M]):
 
     def __getitem__(self, key: str) -> M:
         return self._as_dict()[key]
+
+    if TYPE_CHECKING:  # the modules are attributes too
+
+        def __getattr__(self, key: str) -> Any: ...
 
     def __setitem__(self, key: str, module: M) -> None:
         self.add_module(key, cast("Module", module))

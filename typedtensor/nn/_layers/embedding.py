@@ -6,6 +6,7 @@ from typing import Any, Generic
 
 from typedtensor._backend.devices import DeviceLike
 from typedtensor._graph.modes import no_grad
+from typedtensor._rules.dtypes import float32
 from typedtensor._rules.nn import linear as rules
 from typedtensor._rules.spec import require_rank
 from typedtensor._tensor.dispatch import infer, naming
@@ -35,7 +36,7 @@ class Embedding(Module, Generic[D, Count, Width]):
         sparse: bool = False,
         *,
         device: DeviceLike = None,
-        dtype: Chosen | None = None,
+        dtype: Chosen | None = float32,  # type: ignore[assignment]
     ) -> None:
         check_options(
             rules.Embedding, dtype=dtype, num_embeddings=num_embeddings, embedding_dim=embedding_dim

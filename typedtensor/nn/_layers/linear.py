@@ -8,6 +8,7 @@ from typing import Any, Generic
 from typing_extensions import TypeVar
 
 from typedtensor._backend.devices import DeviceLike
+from typedtensor._rules.dtypes import float32
 from typedtensor._rules.nn import linear as rules
 from typedtensor._tensor.tensor import Tensor
 from typedtensor._typing import Chosen, D, In, Options, Out, Shape
@@ -33,7 +34,7 @@ class Linear(Module, Generic[D, In, Out]):
         out_features: int,
         bias: bool = True,
         device: DeviceLike = None,
-        dtype: Chosen | None = None,
+        dtype: Chosen | None = float32,  # type: ignore[assignment]
     ) -> None:
         check_options(rules.Linear, dtype=dtype, in_features=in_features, out_features=out_features)
         self.in_features, self.out_features = in_features, out_features
@@ -64,7 +65,7 @@ class Bilinear(Module, Generic[D, In, In2, Out]):
         out_features: int,
         bias: bool = True,
         device: DeviceLike = None,
-        dtype: Chosen | None = None,
+        dtype: Chosen | None = float32,  # type: ignore[assignment]
     ) -> None:
         check_options(
             rules.Bilinear,

@@ -11,7 +11,7 @@ from typing import Any, ClassVar, Generic
 
 from typedtensor._backend.devices import DeviceLike, working_beside
 from typedtensor._rules import dtypes
-from typedtensor._rules.dtypes import Int64
+from typedtensor._rules.dtypes import Int64, float32
 from typedtensor._rules.nn import normalization as rules
 from typedtensor._rules.spec import require_rank
 from typedtensor._tensor.creation import empty
@@ -124,7 +124,7 @@ class GroupNorm(Module, Generic[D, Width, Options]):
         eps: float = 1e-5,
         affine: bool = True,
         device: DeviceLike = None,
-        dtype: Chosen | None = None,
+        dtype: Chosen | None = float32,  # type: ignore[assignment]
         *,
         bias: bool = True,
     ) -> None:
@@ -165,7 +165,7 @@ class LayerNorm(Module, Generic[D, Options]):
         elementwise_affine: bool = True,
         bias: bool = True,
         device: DeviceLike = None,
-        dtype: Chosen | None = None,
+        dtype: Chosen | None = float32,  # type: ignore[assignment]
     ) -> None:
         check_options(rules.LayerNorm, dtype=dtype, normalized_shape=normalized_shape)
         shape = self.normalized_shape = _as_shape(normalized_shape)
@@ -196,7 +196,7 @@ class RMSNorm(Module, Generic[D, Options]):
         eps: float | None = None,
         elementwise_affine: bool = True,
         device: DeviceLike = None,
-        dtype: Chosen | None = None,
+        dtype: Chosen | None = float32,  # type: ignore[assignment]
     ) -> None:
         check_options(rules.RMSNorm, dtype=dtype, normalized_shape=normalized_shape)
         self.normalized_shape = _as_shape(normalized_shape)

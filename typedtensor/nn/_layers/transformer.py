@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any, ClassVar, Generic, TypeAlias
 
 from typedtensor._backend.devices import DeviceLike
+from typedtensor._rules.dtypes import float32
 from typedtensor._rules.nn import attention as rules
 from typedtensor._rules.nn.common import require_choice
 from typedtensor._tensor.creation import full
@@ -252,7 +253,7 @@ class Transformer(Module, Generic[D, Width, Options]):
         norm_first: bool = False,
         bias: bool = True,
         device: DeviceLike = None,
-        dtype: Chosen | None = None,
+        dtype: Chosen | None = float32,  # type: ignore[assignment]
     ) -> None:
         check_options(rules.Transformer, dtype=dtype, d_model=d_model, nhead=nhead)
         self.d_model, self.nhead, self.batch_first = d_model, nhead, batch_first
