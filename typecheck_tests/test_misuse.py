@@ -21,7 +21,8 @@ from typing import Final, Generic, Literal as L, TypeVar, TypeVarTuple
 import numpy as np
 import typedtensor as tt
 import typedtensor.nn.functional as F
-from typedtensor import Add, Bool, Float32, Float64, Floating, FloorDiv, Int64, Mul, Shape, Tensor, nn
+from typedtensor import Add, Bool, Float32, Float64, Floating, FloorDiv, Int64, Mul, Shape, Tensor
+from typedtensor import nn
 from typedtensor.data import DataLoader, TensorDataset
 D = TypeVar("D", bound=Floating)
 Ts = TypeVarTuple("Ts")

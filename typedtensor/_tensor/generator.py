@@ -44,7 +44,7 @@ class Generator:
         seed = operator.index(seed)
         if not -(2**63) <= seed < 2**64:
             raise ValueError(f"a seed must fit in 64 bits, got {seed}")
-        self._seed = seed % 2**64
+        self._seed = seed % (1 << 64)
         self._source = random.new_source(self._seed)
         return self
 

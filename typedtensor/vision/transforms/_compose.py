@@ -38,7 +38,7 @@ class Compose(nn.Sequential[Options]):
     def __init__(self: Compose[Any], transforms: Sequence[Callable[[Any], Any]], /) -> None: ...
     @overload
     def __init__(self: Compose[tuple[*_Steps]], *transforms: *_Steps) -> None: ...
-    def __init__(self: Any, *transforms: Any) -> None:
+    def __init__(self, *transforms: Any) -> None:  # type: ignore[misc]  # mypy unpacks no Any
         listed = len(transforms) == 1 and isinstance(transforms[0], Sequence)
         steps = transforms[0] if listed else transforms
         super().__init__(*(s if isinstance(s, nn.Module) else _Function(s) for s in steps))
