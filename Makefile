@@ -29,9 +29,15 @@ lint: .venv/installed
 	"$(DEV)/python" scripts/generate_signatures.py --check
 	"$(DEV)/python" scripts/api_reference.py --check
 
+ifeq ($(DEVICE),cpu)
 # These two variables would override what OpenBLAS detects, and so change what is measured.
 bench: .venv/installed
-	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE "$(DEV)/python" -m benchmarks --device $(DEVICE)
+	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE "$(DEV)/python" -m benchmarks
+else
+# Nothing is built or installed: $(PYTHON) brings the CuPy and the PyTorch that suit its GPU.
+bench:
+	$(PYTHON) -m benchmarks --device $(DEVICE)
+endif
 
 check-install: .venv/installed
 	"$(DEV)/python" scripts/check_install.py
