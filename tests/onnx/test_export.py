@@ -24,9 +24,9 @@ Lead = TypeVarTuple("Lead")
 class Width(tt.Dim): ...
 
 
-class Scores(NamedTuple):
+class Scores(NamedTuple, Generic[T]):
     best: Tensor
-    total: Tensor
+    total: Tensor[Float32, Shape[T]]
 
 
 @dataclass
@@ -51,7 +51,7 @@ class Model(nn.Module, Generic[E]):
         x: "Tensor[Float32, Shape[B, T]]",
         weights: list[Tensor[Float32, Shape[T]]],
         bias: Tensor[Float32, Shape[B, Mul[L[2], T]]] | None = None,
-    ):
+    ) -> Scores[T]:
         y = x * weights[0] * weights[1] + bias[:, ::2]
         return Scores(y.argmax(1), y.sum(0))
 
@@ -158,6 +158,24 @@ def test_a_model_in_training_is_exported_for_inference_and_left_as_it_was(export
     assert builtins.len is length
     assert type(x.shape[0]) is int
     file.assert_matches(model.eval(), tt.randn(7, 3))
+
+
+class Annealed(nn.Module):
+    temperature = 2.0
+
+    def train(self, mode=True):
+        self.temperature = 2.0 if mode else 0.5
+        return super().train(mode)
+
+    def forward(self, x):
+        return x / self.temperature
+
+
+def test_a_modules_own_train_method_is_heeded_both_ways(export):
+    model = nn.Sequential(Annealed(), Annealed().eval())
+    file = export(model, tt.randn(3))
+    assert [each.temperature for each in model] == [2.0, 0.5]
+    file.assert_matches(model.eval(), tt.randn(3))
 
 
 @pytest.mark.parametrize("layer", ["LSTM(3, 4, 2, bidirectional=True)", "GRU(3, 4, 2)"])

@@ -94,6 +94,7 @@ def test_the_file_follows(export, code):
 
 
 READS = "reads a tensor's values"
+PLAIN = "cannot make T dynamic, as this line makes a plain Python number of it"
 REFUSED = {
     "x * x.sum().item()": READS,
     "x * float(x.sum())": READS,
@@ -118,6 +119,12 @@ REFUSED = {
     "x if t < 100 else -x": "another graph at T=100",
     "x if t % 17 else -x": "another graph at T=17",
     "x[:, : min(t, 20)]": "another graph at T=21",
+    "x if x.nbytes < 3200 else -x": "another graph at B=34",
+    "x if int(t) < 100 else -x": PLAIN,
+    "x * {99: 2}.get(t, 1)": PLAIN,
+    "x * max(1, int(t / 64))": PLAIN,
+    "tt.cat([x[:, i : i + 64].softmax(1) for i in range(0, t, 64)], 1)": PLAIN,
+    "x if len(tt.arange(x.argmax())) else -x": "acts on a size which a tensor's values decide",
     "x.view(12, 4)": "runs at no other size",
     "F.interpolate(x.mT, scale_factor=0.29, mode='linear')": "cannot make T dynamic",
     "tt.linspace(0, 100, t, dtype=tt.int64)": "linspace of integers",
@@ -139,12 +146,32 @@ def test_the_line_is_named(export, code):
         export(model_of(code), **options())
 
 
+def test_a_branch_is_found_beyond_a_line_that_treats_the_examples_size_apart(export):
+    model = model_of("assert b == 2 or b > 0; x if b < 50 else -x")
+    with pytest.raises(ExportError, match="another graph at B=50"):
+        export(model, **options())
+
+
+def test_a_length_that_the_data_gives_is_followed_though_no_axis_is_dynamic(export):
+    model = Code("mask = tt.arange(n.max()) < n[:, None]; mask.flatten(), mask.shape[1]", OURS)
+    file = export(model, kwargs={"n": tt.tensor([2, 3])})
+    assert file.outputs["output.0"] == [None]
+    file.assert_matches(lambda n: model(n=n), tt.tensor([5, 1]))
+
+
+@pytest.mark.parametrize(
+    "code", ["x[:, :64]", "x[:, ::64]", "x[:, 64:]", "F.pad(x, (0, 0, 0, -t % 64))"]
+)
+def test_an_output_declares_no_dim_that_holds_only_near_the_example(export, code):
+    batch, length, _ = export(model_of(code), **options()).outputs["output"]
+    assert batch in ("B", None)
+    assert length is None
+
+
 @pytest.mark.parametrize(
     ("code", "doubt"),
     [
         ("x if t < 100_000 else -x", "not checked at T=100000 or beyond"),
-        ("x if int(t) < 100 else -x", "makes a plain number of T"),
-        ("x * {99: 2}.get(t, 1)", "makes a plain number of T"),
         ("x if b < 50 or t < 50 else -x", "asks more of the sizes at B=50"),
     ],
 )

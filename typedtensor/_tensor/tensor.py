@@ -170,7 +170,7 @@ class Tensor(
     @property
     def nbytes(self) -> int:
         """The number of bytes in all the elements."""
-        return self._array.nbytes
+        return self.numel() * self._array.itemsize
 
     def pin_memory(self) -> Self:
         """The tensor itself. Accepted so that code ports: transfers need no pinned memory."""

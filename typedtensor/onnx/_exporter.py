@@ -14,11 +14,11 @@ from typedtensor._rules import dtypes
 from typedtensor._serialization._files import replacing
 from typedtensor.nn import Module
 from typedtensor.onnx._errors import ExportError, refusal, warn
-from typedtensor.onnx._graph import Dims, Graph, Port
-from typedtensor.onnx._inputs import DynamicAxes, Inputs, axes_given, named, read_inputs
+from typedtensor.onnx._graph import Graph, Port
+from typedtensor.onnx._inputs import DynamicAxes, Inputs, read_inputs
+from typedtensor.onnx._outputs import output_ports
 from typedtensor.onnx._probing import RigidAxisError, other_runs
-from typedtensor.onnx._running import Run, trace
-from typedtensor.onnx._values import Varies
+from typedtensor.onnx._running import Run, switched_to_eval, trace
 
 # Shares of a result's largest magnitude. They allow for rounding that builds up in a deep model.
 _TOLERANCE: Final = 1e-3
@@ -52,11 +52,12 @@ def export(
     arguments = inspect.signature(method).bind(*args, **kwargs)
     inputs = read_inputs(model, method, arguments, input_names, dynamic_axes)
     call = model if method_name == "forward" else getattr(model, method_name)  # so hooks run
-    runs = _runs(model, call, inputs)
+    with switched_to_eval(model):
+        runs = _runs(model, call, inputs)
 
     example = runs[0]
     sources = [Port(i.name, v, i.dims) for i, v in zip(inputs.each, example.inputs, strict=True)]
-    results = _results(runs, output_names, dynamic_axes)
+    results = output_ports(runs, method, sources, output_names, dynamic_axes)
     names = [port.name for port in (*sources, *results)]
     if unknown := dynamic_axes.keys() - set(names):
         raise ValueError(f"dynamic_axes names {min(unknown)!r}, which is none of {names}")
@@ -78,28 +79,6 @@ def _runs(model: Module, call: Callable[..., Any], inputs: Inputs) -> list[Run]:
             size = inputs.sizes[error.axis]
             warn(f"{error.axis} is fixed at {size} in the file, as the model takes no other size")
             inputs.fix(error.axis)
-
-
-def _results(runs: list[Run], names: Sequence[str] | None, dynamic_axes: DynamicAxes) -> list[Port]:
-    example, ports = runs[0], []
-    defaults = [f"output.{n}" if n in example.feed else n for n in example.output_names]
-    for number, name in enumerate(named(defaults, names, "output")):
-        if name in example.feed:
-            raise ValueError(f"export got {name!r} as the name of both an input and an output")
-        dims = _dims(runs, number)
-        given = axes_given(name, dynamic_axes.get(name, ()), len(dims))
-        dims = tuple(given.get(position, dim) for position, dim in enumerate(dims))
-        ports.append(Port(name, example.outputs[number], dims))
-    return ports
-
-
-def _dims(runs: list[Run], number: int) -> Dims:
-    """Describe an output's dims by what they were in each run."""
-    if Varies.IN_SHAPE_WITH_DATA in runs[0].outputs[number].varies:
-        return tuple(None for _ in runs[0].expected[number].shape)
-    axes = {tuple(run.sizes[axis] for run in runs): axis for axis in runs[0].sizes}
-    seen = zip(*(run.expected[number].shape for run in runs), strict=True)
-    return tuple(sizes[0] if len(set(sizes)) == 1 else axes.get(sizes) for sizes in seen)
 
 
 def _check(contents: bytes, runs: list[Run], results: list[Port]) -> None:

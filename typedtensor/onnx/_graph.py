@@ -8,6 +8,7 @@ import numpy as np
 
 import typedtensor
 from typedtensor._backend import devices
+from typedtensor._backend.arrays import DTYPE_OF
 from typedtensor._extras import require
 from typedtensor.onnx._errors import ExportError
 from typedtensor.onnx._values import ELEMENT_TYPES, Node, Value
@@ -25,7 +26,7 @@ class Port(NamedTuple):
 
     name: str
     value: Value
-    dims: Dims
+    dims: Dims | None  # None leaves even their number open
 
 
 class Graph:
@@ -75,42 +76,62 @@ class Graph:
 
     def serialized(self, title: str, inputs: Sequence[Port], outputs: Sequence[Port]) -> bytes:
         """The bytes of the file."""
+        size = sum(n.attributes["array"].nbytes for n in self.nodes if "array" in n.attributes)
+        if size > _LARGEST_FILE:
+            raise ExportError(
+                f"cannot export {size / 2**30:.1f} GiB of weights, as an ONNX file holds 2 GiB"
+            )
+        contents: bytes = self._model(title, inputs, outputs).SerializeToString()
+        return contents
+
+    def inferred_dims(self, inputs: Sequence[Port], outputs: Sequence[Value]) -> list[Dims]:
+        """What ONNX's shape inference can tell of each output."""
+        inference = require("onnx", "onnx").shape_inference
+        ports = [Port(f"output/{number}", value, None) for number, value in enumerate(outputs)]
+        outline = self._model("outline", inputs, ports, with_weights=False)
+        try:
+            found = inference.infer_shapes(outline, data_prop=True).graph.output
+        except inference.InferenceError:
+            return [() for _ in outputs]
+        shapes = [each.type.tensor_type.shape.dim for each in found]
+        return [tuple(dim.dim_param or dim.dim_value or None for dim in each) for each in shapes]
+
+    def _model(
+        self, title: str, inputs: Sequence[Port], outputs: Sequence[Port], with_weights: bool = True
+    ) -> Any:
         onnx = require("onnx", "onnx")
         names = self._value_names(inputs, outputs)
-        operators, arrays = [], {}
+        operators, weights, sources = [], [], list(inputs)
         for number, (node, label) in enumerate(zip(self.nodes, self.node_names(), strict=True)):
-            if "array" in node.attributes:
-                arrays[names[number, 0]] = devices.moved(node.attributes["array"], devices.CPU)
+            results = [names[number, index] for index in range(node.outputs)]
+            if node.op == "Stored" and not with_weights:
+                array = node.attributes["array"]
+                sources.append(Port(results[0], Value(node, DTYPE_OF[array.dtype]), array.shape))
+            elif "array" in node.attributes:
+                array = np.asarray(devices.moved(node.attributes["array"], devices.CPU))
+                weights.append(onnx.numpy_helper.from_array(array, results[0]))
             elif node.op != "Input":
-                sources = [names[self._address(value)] for value in node.inputs]
-                results = [names[number, index] for index in range(node.outputs)]
+                operands = [names[self._address(value)] for value in node.inputs]
                 operators.append(
-                    onnx.helper.make_node(node.op, sources, results, label, **node.attributes)
+                    onnx.helper.make_node(node.op, operands, results, label, **node.attributes)
                 )
         for port in outputs:
             if (name := names[self._address(port.value)]) != port.name:
                 operators.append(onnx.helper.make_node("Identity", [name], [port.name]))
-        if (size := sum(array.nbytes for array in arrays.values())) > _LARGEST_FILE:
-            raise ExportError(
-                f"cannot export {size / 2**30:.1f} GiB of weights, as an ONNX file holds 2 GiB"
-            )
 
         def declared(port: Port) -> Any:
             kind = ELEMENT_TYPES[port.value.dtype]
             return onnx.helper.make_tensor_value_info(port.name, kind, port.dims)
 
-        weights = [onnx.numpy_helper.from_array(np.asarray(a), name) for name, a in arrays.items()]
-        model = onnx.helper.make_model(
+        return onnx.helper.make_model(
             onnx.helper.make_graph(
-                operators, title, [*map(declared, inputs)], [*map(declared, outputs)], weights
+                operators, title, [*map(declared, sources)], [*map(declared, outputs)], weights
             ),
             opset_imports=[onnx.helper.make_opsetid("", OPSET)],
             ir_version=_IR_VERSION,
             producer_name="typedtensor",
             producer_version=typedtensor.__version__,
         )
-        contents: bytes = model.SerializeToString()
-        return contents
 
     def _value_names(self, inputs: Sequence[Port], outputs: Sequence[Port]) -> Mapping[Any, str]:
         names: dict[Any, str] = {None: ""}

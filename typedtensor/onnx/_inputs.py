@@ -1,6 +1,7 @@
 """The file's inputs: their names, their dynamic axes, and examples at other sizes."""
 
 import inspect
+import itertools
 import typing
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -124,7 +125,7 @@ def read_inputs(
             for position, axis in axes_given(name, dynamic_axes[name], tensor.ndim).items():
                 pattern[position] = Symbolic.of(Symbol(axis))
         else:
-            shape = _shape_in(_annotation(method, arguments, path[0]), arguments, path)
+            shape = _shape_of_argument(method, arguments, path)
             pattern = _pattern(shape, name, tensor)
             inputs.named_dims.update(_named_dims(shape))
         patterns.append(pattern)
@@ -157,29 +158,45 @@ def _solve(inputs: Inputs, patterns: list[list[Dim]], settled: set[str]) -> None
     inputs.sizes = {s.name: typing.cast("int", n) for s, n in known.items() if s not in fixed}
 
 
-def _annotation(method: Callable[..., Any], arguments: inspect.BoundArguments, name: str) -> Any:
-    written = arguments.signature.parameters[name].annotation
+def returned_dims(method: Callable[..., Any], result: object, path: _trees.Path) -> Dims:
+    """The leading dims that a method's annotation gives to the part of its result at `path`."""
+    try:
+        annotation = _evaluated(inspect.signature(method).return_annotation, method)
+        pattern = pattern_of(_shape_in(annotation, result, path))
+    except NameError:
+        return ()
+    leading = itertools.takewhile(lambda dim: dim is not ..., pattern)
+    return tuple(dim if isinstance(dim, int) else str(dim) for dim in leading)
+
+
+def _evaluated(written: object, method: Callable[..., Any]) -> Any:
+    """One of a method's annotations, with any string in it evaluated."""
     function = inspect.unwrap(method)
     owner = type(getattr(method, "__self__", None))
     scopes = (*reversed(owner.__mro__), function)
     variables = {p.__name__: p for each in scopes for p in getattr(each, "__type_params__", ())}
-    names = getattr(function, "__globals__", {})
+    holder = SimpleNamespace(__annotations__={"it": written})
+    return typing.get_type_hints(holder, getattr(function, "__globals__", {}), variables)["it"]
+
+
+def _shape_of_argument(
+    method: Callable[..., Any], arguments: inspect.BoundArguments, path: _trees.Path
+) -> Any:
+    parameter, value = arguments.signature.parameters[path[0]], arguments.arguments[path[0]]
+    if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
+        value, path = value[path[1]], path[1:]
     try:
-        holder = SimpleNamespace(__annotations__={name: written})
-        return typing.get_type_hints(holder, names, variables)[name]
+        return _shape_in(_evaluated(parameter.annotation, method), value, path[1:])
     except NameError as error:
         raise ExportError(
-            f"cannot read the annotation of {name}, as {error} at run time; "
+            f"cannot read the annotation of {parameter.name}, as {error} at run time; "
             "import it, or give this input's dynamic_axes"
         ) from None
 
 
-def _shape_in(annotation: Any, arguments: inspect.BoundArguments, path: tuple[Any, ...]) -> Any:
-    """The shape that a parameter's annotation gives to the tensor at `path`, or Any."""
-    parameter, value = arguments.signature.parameters[path[0]], arguments.arguments[path[0]]
-    if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
-        value, path = value[path[1]], path[1:]
-    for key in path[1:]:
+def _shape_in(annotation: Any, value: Any, path: _trees.Path) -> Any:
+    """The shape that a value's annotation gives to the tensor at `path` within it, or Any."""
+    for key in path:
         annotation = _item_annotation(_alternative_for(value, annotation), key)
         value = (_trees.children(value) or {})[key]
     return (*get_args(_alternative_for(value, annotation)), Any, Any)[1]

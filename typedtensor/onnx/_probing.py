@@ -4,10 +4,9 @@ The model is traced again on other data and at other sizes, and must give the ve
 Sizes that the model itself refuses are its limits, and are passed over.
 """
 
-import itertools
 import math
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import Final
 
 from typedtensor.onnx._errors import ExportError, Place, place_of, refusal, warn
@@ -20,6 +19,11 @@ _NEARBY: Final = 1024
 _FAR: Final = [2**power + 1 for power in range(10, 31)]
 _LONGEST_AXIS: Final = 4097  # attention takes memory as its square
 _MOST_ELEMENTS: Final = 2**22
+
+_REMEDY: Final = (
+    "Use tensor ops and arithmetic on sizes, or fix the axis by leaving it out of this input's "
+    "dynamic_axes"
+)
 
 
 class RigidAxisError(ExportError):
@@ -51,15 +55,24 @@ def _warn_of_blind_spots(example: Run, runs: list[Run], axis: str) -> None:
     def looks(run: Run) -> Counter[Place | None]:
         return Counter(each.place for each in run.decisions if each.is_the_users)
 
-    doubts: dict[Place | None, str] = {}
-    for run in runs:
-        for mine, theirs in _paired(example, run):
-            if mine.lets_go and mine.outcome.number != theirs.outcome.number:
-                doubts[mine.place] = f"makes a plain number of {axis}"
-        for place in looks(run) - looks(example):
-            doubts.setdefault(place, f"asks more of the sizes at {axis}={run.sizes[axis]}")
-    for place, doubt in doubts.items():
-        warn(f"the file held at the sizes tried, but may not at all, as this line {doubt}", place)
+    doubts = {place: run.sizes[axis] for run in runs[::-1] for place in looks(run) - looks(example)}
+    for place, size in doubts.items():
+        warn(
+            "the file held at the sizes tried, but may not at all, as this line asks more of the "
+            f"sizes at {axis}={size}",
+            place,
+        )
+
+
+def _require_no_plain_number(example: Run, run: Run, axis: str) -> None:
+    """Equal graphs prove nothing of one: `range(0, t, 512)` gives the same until t is 513."""
+    for mine, theirs in _paired(example, run):
+        if mine.lets_go and mine.outcome.number != theirs.outcome.number:
+            raise refusal(
+                f"cannot make {axis} dynamic, as this line makes a plain Python number of it, "
+                f"which the file cannot follow. {_REMEDY}",
+                mine.place,
+            )
 
 
 class _Prober:
@@ -83,6 +96,8 @@ class _Prober:
                 continue
             if run.graph != self._example.graph:
                 raise _divergence(self._example, run, axis)
+            if axis is not None:
+                _require_no_plain_number(self._example, run, axis)
             return [run]
         return []
 
@@ -125,13 +140,18 @@ class _Prober:
 
 
 def _paired(first: Run, second: Run) -> Iterator[tuple[Decision, Decision]]:
-    """The decisions of two runs side by side, for as long as they are the same ones."""
+    """The decisions that both runs made, side by side. Either may have made others between."""
 
-    def alike(pair: tuple[Decision, Decision]) -> bool:
-        mine, theirs = ((d.place, d.outcome.function, len(dims_in(d.outcome))) for d in pair)
-        return mine == theirs
+    def kind(decision: Decision) -> Hashable:
+        outcome = decision.outcome
+        return decision.place, decision.is_the_users, outcome.function, len(dims_in(outcome))
 
-    return itertools.takewhile(alike, zip(first.decisions, second.decisions, strict=False))
+    waiting = defaultdict[Hashable, deque[Decision]](deque)
+    for theirs in second.decisions:
+        waiting[kind(theirs)].append(theirs)
+    for mine in first.decisions:
+        if alike := waiting[kind(mine)]:
+            yield mine, alike.popleft()
 
 
 def _turning_points(
@@ -175,7 +195,6 @@ def _divergence(example: Run, run: Run, axis: str | None) -> ExportError:
     return refusal(
         f"cannot make {axis} dynamic, as the model computes another graph at "
         f"{axis}={run.sizes[axis]} than at {axis}={example.sizes[axis]}: a branch, a loop or a "
-        "plain Python number depends on it. Use tensor ops and arithmetic on sizes, or fix the "
-        "axis by leaving it out of this input's dynamic_axes",
+        f"plain Python number depends on it. {_REMEDY}",
         cause.place if cause else None,
     )

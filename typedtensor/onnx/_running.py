@@ -38,7 +38,8 @@ class Run(NamedTuple):
     sizes: Sizes
     feed: dict[str, Any]
     inputs: list[Value]
-    output_names: list[str]
+    result: object
+    output_paths: list[_trees.Path]
     outputs: list[Value]
     expected: list[Any]
     graph: Graph
@@ -71,17 +72,23 @@ def trace(
             result = call(*arguments.args, **arguments.kwargs)
     if tracer.log.failure is not None:
         raise tracer.log.failure
-    names, outputs, expected = _outputs(result, tracer)
+    paths, outputs, expected = _outputs(result, tracer)
     at = dict(inputs.sizes if sizes is None else sizes)
-    return Run(at, feed, values, names, outputs, expected, Graph(outputs), tracer.log.decisions)
+    graph, decisions = Graph(outputs), tracer.log.decisions
+    return Run(at, feed, values, result, paths, outputs, expected, graph, decisions)
 
 
-def _outputs(result: object, tracer: Tracer) -> tuple[list[str], list[Value], list[Any]]:
-    names, values, arrays = [], [], []
+def output_name(path: _trees.Path) -> str:
+    """What the file calls the part of a result that some keys lead to."""
+    return ".".join(map(str, path if path and isinstance(path[0], str) else ("output", *path)))
+
+
+def _outputs(result: object, tracer: Tracer) -> tuple[list[_trees.Path], list[Value], list[Any]]:
+    paths, values, arrays = [], [], []
     for path, leaf in _trees.leaves(result):
         if leaf is None:
             continue
-        name = ".".join(map(str, path if path and isinstance(path[0], str) else ("output", *path)))
+        name = output_name(path)
         with tracer.exporting(f"the result {name}"):
             if isinstance(leaf, Tensor):
                 values.append(tracer.value_of(leaf))
@@ -91,11 +98,26 @@ def _outputs(result: object, tracer: Tracer) -> tuple[list[str], list[Value], li
                 leaf = tensor(number)
             else:
                 raise ExportError(f"cannot export {name}: a {type(leaf).__name__} is no tensor")
-        names.append(name)
+        paths.append(path)
         arrays.append(np.array(on_host(leaf)))
     if not values:
         raise ExportError("cannot export a method that returns no tensor")
-    return names, values, arrays
+    return paths, values, arrays
+
+
+@contextmanager
+def switched_to_eval(model: Module) -> Iterator[None]:
+    """Call `eval` for a while, as a subclass's `train` may do more than set the flag."""
+    modes = {module: module.training for module in model.modules()}  # parents come first
+    try:
+        for module in modes:
+            if module.training:
+                module.eval()
+        yield
+    finally:
+        for module, mode in modes.items():
+            if module.training != mode:
+                module.train(mode)
 
 
 @contextmanager
@@ -108,7 +130,7 @@ def _evaluating(model: Module, arguments: inspect.BoundArguments) -> Iterator[No
     memory = [(each._array, each._storage, each._view) for each in tensors]
     try:
         for module in modules:
-            module.training = False  # not `eval()`, which a subclass may make do more
+            module.training = False  # even one that its parent keeps in training
         yield
     finally:
         _remembered.cache_clear()  # the rules' answers may hold this run's sizes

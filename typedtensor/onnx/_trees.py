@@ -2,7 +2,9 @@
 
 import dataclasses
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, TypeAlias
+
+Path: TypeAlias = tuple[Any, ...]
 
 
 def children(tree: Any) -> dict[Any, Any] | None:
@@ -16,7 +18,7 @@ def children(tree: Any) -> dict[Any, Any] | None:
     return None
 
 
-def leaves(tree: Any, path: tuple[Any, ...] = ()) -> Iterator[tuple[tuple[Any, ...], Any]]:
+def leaves(tree: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
     """Each item that is no container, with the keys that lead to it."""
     if isinstance(tree, slice):
         tree = (tree.start, tree.stop, tree.step)

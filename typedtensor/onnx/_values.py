@@ -258,7 +258,14 @@ def expanded(value: Value, shape: Value) -> Value:
 
 def counting(end: Operand, start: Operand = 0, step: Operand = 1) -> Value:
     """The integers from `start` up to `end`."""
-    return node("Range", *[as_value(each, dtypes.int64) for each in (start, end, step)])
+    return sizing(node("Range", *[as_value(each, dtypes.int64) for each in (start, end, step)]))
+
+
+def sizing(value: Value) -> Value:
+    """The value, noting that the data which goes into it decides a shape."""
+    if Varies.WITH_DATA not in value.varies:
+        return value
+    return replace(value, varies=value.varies | Varies.IN_SHAPE_WITH_DATA)
 
 
 def working(dtype: DType) -> DType:

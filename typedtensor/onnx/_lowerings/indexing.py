@@ -21,7 +21,6 @@ from typedtensor.onnx._sizes import Size, plain
 from typedtensor.onnx._values import (
     Operand,
     Value,
-    Varies,
     as_value,
     counting,
     dim_of,
@@ -32,6 +31,7 @@ from typedtensor.onnx._values import (
     reshaped,
     scattered,
     shape_of,
+    sizing,
     transposed,
     unsqueezed,
     vector,
@@ -42,10 +42,7 @@ from typedtensor.onnx._values import (
 
 def _nonzero(input: Value) -> Value:
     """A row for each dim, and a column for each element that is set."""
-    found = node("NonZero", input.to(dtypes.bool_), dtype=dtypes.int64)
-    if Varies.WITH_DATA not in found.varies:
-        return found
-    return replace(found, varies=found.varies | Varies.IN_SHAPE_WITH_DATA)
+    return sizing(node("NonZero", input.to(dtypes.bool_), dtype=dtypes.int64))
 
 
 def _coordinates(mask: Value) -> list[Value]:
@@ -107,12 +104,7 @@ def index(input: Value, key: Any) -> Value:
 
 
 def _bound(bound: Operand) -> Operand:
-    if not isinstance(bound, Value):
-        return bound
-    scalar = reshaped(bound, [])
-    if Varies.WITH_DATA not in scalar.varies:
-        return scalar
-    return replace(scalar, varies=scalar.varies | Varies.IN_SHAPE_WITH_DATA)
+    return sizing(reshaped(bound, [])) if isinstance(bound, Value) else bound
 
 
 def _picked(input: Value, ndim: int, picks: dict[int, Value]) -> Value:
