@@ -102,10 +102,32 @@ def test_a_name_that_is_left_out_is_free_for_a_child():
         ("nn.Sequential(nn.LSTM(4, 4), nn.Tanh())(x)", "Tanh needs a tensor, got tuple"),
         ("nn.LSTM(4, 4)(None)", "expected a tensor, got NoneType"),
         ("tt.softmax(x.numpy(), 1)", "softmax needs a tensor, got ndarray"),
+        ("x[0] = x[0].numpy(); x", "got numpy's ndarray; convert it"),
+        ("x[0] = [1, 2, 3, 4]; x", "got list; convert it"),
+        ("F.smooth_l1_loss(x, x.numpy())", "got an array of float32; convert it"),
+        ("tt.sign(x.numpy())", "got ndarray"),
         ("nn.init.zeros_(nn.Linear(1, 1, bias=False).bias)", "bias=False"),
     ],
 )
 def test_what_is_not_a_tensor_is_named(line, message):
+    with pytest.raises(TypeError, match=message):
+        result(line, tt)
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("x.sum(True)", "as a dim, got True"),
+        ("x.sort(True)", "as a dim, got True"),
+        ("x.sum(dtype=float)", "expected a dtype such as"),
+        ("x.cumsum(0, dtype='float32')", "expected a dtype such as"),
+        ("x.round(decimals=1.5)", "expected an integer"),
+        ("tt.polygamma(1.5, x)", "expected an integer"),
+        ("x[:1.5]", "'float' object cannot be interpreted as an integer"),
+        ("tt.frombuffer([1], dtype=tt.uint8)", "bytes-like"),
+    ],
+)
+def test_an_option_of_the_wrong_kind_is_named(line, message):
     with pytest.raises(TypeError, match=message):
         result(line, tt)
 

@@ -21,6 +21,7 @@ from typedtensor._rules.dims import (
 from typedtensor._rules.dtypes import Int64
 from typedtensor._rules.errors import ShapeError
 from typedtensor._rules.indexing import Slice, sliced
+from typedtensor._rules.promotion import require_tensor
 from typedtensor._rules.registry import rule
 from typedtensor._rules.shaping import unsqueeze
 from typedtensor._rules.spec import (
@@ -33,7 +34,6 @@ from typedtensor._rules.spec import (
     require_at_least,
     require_dtype,
     require_rank,
-    require_tensor,
     shapes_differ,
     sized_axis,
 )

@@ -13,6 +13,7 @@ from typedtensor._rules.spec import (
     Number,
     Operand,
     Spec,
+    as_dim,
     broadcast,
     common_dtype,
     require_dtype,
@@ -129,7 +130,7 @@ def relu(input: Spec) -> Spec:
 
 @rule("round")
 def rounded(input: Spec, decimals: Dim = 0) -> Spec:
-    if less(decimals, 0) or less(0, decimals):
+    if less(as_dim(decimals), 0) or less(0, decimals):
         require_floating(input.dtype)
     return real_number(input)
 
@@ -142,6 +143,7 @@ def floating(input: Spec) -> Spec:
 
 @rule()
 def sign(input: Spec) -> Spec:
+    require_tensors(input)
     if isinstance(input.dtype, Complex):
         raise DTypeError(f"needs a real tensor, got {show_dtype(input.dtype)}; use sgn")
     return input
@@ -175,14 +177,14 @@ def real_function(input: Spec) -> Spec:
 
 @rule()
 def polygamma(n: Dim, input: Spec) -> Spec:
-    if less(n, 0):
+    if less(as_dim(n), 0):
         raise ShapeError(f"needs n of at least 0, got {n}")
     return real_function(input)
 
 
 @rule()
 def mvlgamma(input: Spec, p: Dim) -> Spec:
-    if less(p, 1):
+    if less(as_dim(p), 1):
         raise ShapeError(f"needs p of at least 1, got {p}")
     refuse_bool(input)
     return real_function(input)

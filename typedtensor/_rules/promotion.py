@@ -33,8 +33,15 @@ SCALAR_DTYPES: Final[dict[type, DType]] = {
 }
 
 
+def require_tensor(dtype: object) -> None:
+    """Refuse another library's array, which has a dtype and a shape and so passes for a Spec."""
+    if not isinstance(dtype, DType):
+        raise TypeError(f"expected a tensor, got an array of {dtype}; convert it with tt.as_tensor")
+
+
 @cache
 def _reachable(dtype: DType) -> frozenset[DType]:
+    require_tensor(dtype)
     return frozenset({dtype}).union(*map(_reachable, _WIDENS_TO[dtype]))
 
 

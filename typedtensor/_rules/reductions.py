@@ -1,6 +1,7 @@
 """Rules for ops that reduce or scan along dims."""
 
 from typedtensor._rules import dtypes, promotion
+from typedtensor._rules.creation import chosen
 from typedtensor._rules.dims import Dim, product
 from typedtensor._rules.dtypes import Bool, Complex, DType, UInt8, show_dtype
 from typedtensor._rules.errors import DTypeError, OutOfRangeError, ShapeError
@@ -42,15 +43,15 @@ def require_elements(input: Spec, dim: DimOrDims | None) -> None:
 def sum(
     input: Spec, dim: DimOrDims | None = None, keepdim: bool = False, dtype: DType | None = None
 ) -> Spec:
-    return reduced(input, dim, keepdim).with_dtype(dtype or promotion.summed(input.dtype))
+    return reduced(input, dim, keepdim).with_dtype(chosen(dtype, promotion.summed(input.dtype)))
 
 
 @rule("mean", "nanmean")
 def mean(
     input: Spec, dim: DimOrDims | None = None, keepdim: bool = False, dtype: DType | None = None
 ) -> Spec:
-    require_inexact(dtype or input.dtype)
-    return reduced(input, dim, keepdim).with_dtype(dtype or input.dtype)
+    require_inexact(chosen(dtype, input.dtype))
+    return reduced(input, dim, keepdim).with_dtype(chosen(dtype, input.dtype))
 
 
 def sum_plan(
@@ -99,7 +100,7 @@ def scan(input: Spec, dim: Dim, dtype: DType | None = None) -> Spec:
     axis(dim, input)
     if isinstance(dtype, Bool):
         raise DTypeError("cannot accumulate in Bool")
-    return input.with_dtype(dtype or promotion.summed(input.dtype))
+    return input.with_dtype(chosen(dtype, promotion.summed(input.dtype)))
 
 
 @rule("any", "all")
@@ -154,7 +155,7 @@ def norm(
     dtype: DType | None = None,
 ) -> Spec:
     require_inexact(input.dtype)
-    working = dtype or input.dtype
+    working = chosen(dtype, input.dtype)
     changes_kind = isinstance(working, Complex) != isinstance(input.dtype, Complex)
     if changes_kind or promotion.promoted(input.dtype, working) is not working:
         raise DTypeError(
@@ -174,6 +175,6 @@ def dist(input: Spec, other: Spec, p: Number = 2) -> Spec:
 
 @rule("softmax", "log_softmax")
 def softmax(input: Spec, dim: Dim, dtype: DType | None = None) -> Spec:
-    require_floating(dtype or input.dtype)
+    require_floating(chosen(dtype, input.dtype))
     axis(dim, input)
-    return input.with_dtype(dtype or input.dtype)
+    return input.with_dtype(chosen(dtype, input.dtype))

@@ -60,18 +60,12 @@ Operand: TypeAlias = Spec | Number
 DimOrDims: TypeAlias = Dim | Sequence[Dim]
 
 
-def require_tensor(dtype: object) -> None:
-    """Refuse another library's array, which has a dtype and a shape and so passes for a Spec."""
-    if not isinstance(dtype, DType):
-        raise TypeError(f"expected a tensor, got an array of {dtype}; convert it with tt.as_tensor")
-
-
 def require_dtype(
     dtype: DType, allowed: type[DType] | tuple[type[DType], ...], wanted: str, fix: str = ""
 ) -> None:
     """Refuse a dtype outside `allowed`. `wanted` completes "needs ..."."""
     if not isinstance(dtype, allowed):
-        require_tensor(dtype)
+        promotion.require_tensor(dtype)
         raise DTypeError(f"needs {wanted}, got {show_dtype(dtype)}{fix and f'; {fix}'}")
 
 
@@ -98,8 +92,8 @@ def require_same_dtype(**tensors: Spec | None) -> None:
     assert first is not None
     for name, other in others:
         if other is not None and other.dtype is not first.dtype:
-            require_tensor(first.dtype)
-            require_tensor(other.dtype)
+            promotion.require_tensor(first.dtype)
+            promotion.require_tensor(other.dtype)
             # A layer's weight sets the dtype. Between equals, no fraction should be dropped.
             keeps_first = name != "weight" and _preference(first.dtype) > _preference(other.dtype)
             changed, wanted = (name, first.dtype) if keeps_first else (first_name, other.dtype)
@@ -160,8 +154,12 @@ def as_dim(value: object) -> Dim:
 
 def as_dims(value: DimOrDims) -> Dims:
     """One integer or several, as a tuple."""
+    return tuple(map(as_dim, _each_of(value)))
+
+
+def _each_of(value: DimOrDims) -> Dims:
     is_several = isinstance(value, Sequence) and not isinstance(value, Spec)
-    return tuple(map(as_dim, cast("Dims", value) if is_several else (value,)))
+    return cast("Dims", value if is_several else (value,))
 
 
 def unpacked(values: Sequence[DimOrDims]) -> Dims:
@@ -171,6 +169,8 @@ def unpacked(values: Sequence[DimOrDims]) -> Dims:
 
 def axis(dim: Dim, tensor: Spec, *, inserting: bool = False) -> int:
     """Turn a `dim` argument into a position from the left. A scalar takes 0 and -1."""
+    if isinstance(dim, bool):  # as in `x.sum(True)`, which means keepdim
+        raise TypeError(f"expected an integer as a dim, got {dim}; pass a flag by its keyword")
     count = tensor.ndim + 1 if inserting else max(tensor.ndim, 1)
     dim = as_dim(dim)
     if not isinstance(dim, int):
@@ -198,7 +198,7 @@ def tensor_list(tensors: Sequence[Spec | Sequence[Spec]]) -> tuple[Spec, ...]:
 
 def axes(dims: DimOrDims, tensor: Spec) -> tuple[int, ...]:
     """Turn several `dim` arguments into distinct positions."""
-    positions = tuple(axis(dim, tensor) for dim in as_dims(dims))
+    positions = tuple(axis(dim, tensor) for dim in _each_of(dims))
     if len(set(positions)) < len(positions):
         raise ShapeError(f"needs distinct dims, got {dims} for {tensor}")
     return positions

@@ -15,7 +15,7 @@ from typedtensor._graph.engine import backpropagate
 from typedtensor._graph.modes import mode
 from typedtensor._graph.nodes import Node
 from typedtensor._rules import conversion, creation
-from typedtensor._rules.dtypes import DType
+from typedtensor._rules.dtypes import DType, show_dtype
 from typedtensor._rules.errors import DeviceError, DTypeError, OpError, ShapeError
 from typedtensor._tensor.base import Tensor, storage_of, wrap
 from typedtensor._tensor.dispatch import Call, describe, infer, naming, observed, observers, op
@@ -136,11 +136,11 @@ def register_hook(
 def _require_alike(returned: object, grad: Tensor) -> None:
     if not isinstance(returned, Tensor):
         raise TypeError(f"a gradient hook must return a tensor or None, not {returned!r}")
-    complaint = f"was given {describe(grad)} and returned {describe(returned)}"
     if returned._dtype is not grad._dtype:
-        raise DTypeError(complaint)
+        given, found = show_dtype(grad._dtype), show_dtype(returned._dtype)
+        raise DTypeError(f"was given {given} and returned {found}")
     if returned._array.shape != grad._array.shape:
-        raise ShapeError(complaint)
+        raise ShapeError(f"was given {describe(grad)} and returned {describe(returned)}")
     if returned.device != grad.device:
         raise DeviceError(f"was given a tensor on {grad.device}, returned one on {returned.device}")
 
@@ -202,7 +202,10 @@ def _first_gradient(output: Tensor, gradient: Tensor | None) -> Tensor:
         if array.size != 1:
             infer(conversion.backward, output, None)
         if output._dtype.is_complex:
-            raise DTypeError(f"needs a real tensor, got {describe(output)}; or pass a gradient")
+            raise DTypeError(
+                f"needs a real tensor, got {show_dtype(output._dtype)}; "
+                "take its .real or .abs(), or pass a gradient"
+            )
         return wrap(np.ones_like(array))
     if not isinstance(gradient, Tensor):
         raise TypeError(f"a gradient must be a tensor, not {type(gradient).__name__}")
@@ -211,7 +214,8 @@ def _first_gradient(output: Tensor, gradient: Tensor | None) -> Tensor:
     if gradient._dtype is not output._dtype and (
         gradient._dtype.is_complex != output._dtype.is_complex
     ):
-        raise DTypeError(f"cannot take {describe(gradient)} as the gradient of {describe(output)}")
+        given, own = show_dtype(gradient._dtype), show_dtype(output._dtype)
+        raise DTypeError(f"cannot take {given} as the gradient of {own}")
     if type(gradient._array) is not type(array):
         raise DeviceError(f"got a gradient on {gradient.device} for a tensor on {output.device}")
     storage_of(gradient)  # the caller's memory must not become a `.grad`

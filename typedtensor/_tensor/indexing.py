@@ -24,7 +24,7 @@ from typedtensor._typing import D
 
 __all__ = ["diagonal", "narrow", "narrow_copy", "select"]
 
-Key: TypeAlias = "SupportsIndex | slice | Tensor | Array | Sequence[Any] | EllipsisType | None"
+Key: TypeAlias = SupportsIndex | slice | Tensor | Array | Sequence[Any] | EllipsisType | None
 
 _ALL: Final = slice(None)
 _PLAIN: Final = frozenset({int, type(None)})

@@ -7,6 +7,7 @@ from itertools import chain
 from typing import TYPE_CHECKING, Any, Final, NamedTuple, Protocol, TypeGuard, overload
 
 import numpy as np
+from typing_extensions import Buffer
 
 from typedtensor._backend import devices, dlpack
 from typedtensor._backend.arrays import DTYPE_OF, NUMPY_DTYPE, Array, converted
@@ -36,7 +37,6 @@ from typedtensor._typing import D
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
-    from typing_extensions import Buffer
 
 __all__ = ["as_tensor", "from_dlpack", "from_numpy", "frombuffer", "is_tensor", "tensor"]
 
