@@ -3,6 +3,7 @@
 import itertools
 import math
 
+import numpy as np
 import pytest
 import torch
 
@@ -83,6 +84,25 @@ def test_huber_has_a_bounded_gradient_for_any_error():
     x = leaf([0, 0, 0])
     F.huber_loss(x, tt.tensor([math.inf, -1e30, 0.5]), "sum", 2.0).backward()
     assert x.grad.tolist() == [-2, 2, -0.5]
+
+
+@pytest.mark.parametrize("loss", [F.huber_loss, F.smooth_l1_loss])
+def test_a_robust_loss_does_not_hide_a_nan_from_its_gradient(loss):
+    x = leaf([math.nan, 3])
+    loss(x, tt.zeros(2), reduction="sum").backward()
+    np.testing.assert_equal(x.grad.tolist(), [math.nan, 1])
+
+
+def test_huber_with_no_threshold_is_half_the_square():
+    x = leaf([-3, 4])
+    F.huber_loss(x, tt.zeros(2), "sum", math.inf).backward()
+    assert x.grad.tolist() == [-3, 4]
+
+
+def test_a_pooling_window_of_nothing_but_padding_is_refused():
+    with pytest.raises(tt.ShapeError, match="only padding"):
+        F.max_pool1d(tt.ones(1, 1, 1), 2, padding=1, dilation=2)
+    assert F.max_pool1d(tt.ones(1, 1, 1), 3, padding=1).tolist() == [[[1]]]
 
 
 def test_cross_entropy_with_classes_that_are_ruled_out():

@@ -184,8 +184,8 @@ def smooth_l1_loss(
 
 
 def _huber(errors: Tensor, delta: float) -> Tensor:
-    sizes, near = errors.abs(), errors.clamp(-delta, delta)
-    return (0.5 * near * near).where(sizes < delta, delta * (sizes - 0.5 * delta))
+    slope = errors.clamp(-delta, delta)
+    return slope * (errors - 0.5 * slope)
 
 
 @op

@@ -5,6 +5,7 @@ from typing import Any, TypeAlias
 
 from typedtensor._backend.windows import Windows
 from typedtensor._rules.dims import Dims
+from typedtensor._rules.errors import ShapeError
 from typedtensor._rules.nn.pooling import window_options
 from typedtensor._rules.spec import Spec
 
@@ -33,4 +34,9 @@ def pooling_windows(
     """Check a pooling by its rule, and lay out its windows. Only max pooling has a dilation."""
     output = rule(input, kernel_size, stride, padding, *dilation, ceil_mode)
     options = window_options(rank, kernel_size, stride, padding, dilation[0] if dilation else 1)
-    return windows_of(input, output, *options)
+    windows = windows_of(input, output, *options)
+    # A dilated window that starts in the padding can step over the whole of a small input.
+    for size, count, _, step, pad, gap in zip(*windows, strict=True):
+        if any(start % gap >= size for start in range(-pad, 0, step)[:count]):
+            raise ShapeError(f"has a window that holds only padding, for input {input}")
+    return windows
