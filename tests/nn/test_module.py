@@ -47,6 +47,19 @@ def test_names_and_order_are_pytorchs(listing):
     assert ours == theirs
 
 
+def test_a_member_set_to_none_keeps_its_place():
+    orders = []
+    for library in (tt, torch):
+        model = library.nn.Sequential(library.nn.Linear(1, 1), library.nn.Linear(1, 1))
+        first, weight = model[0], model[0].weight
+        first.weight = None
+        setattr(model, "0", None)
+        first.weight = weight
+        setattr(model, "0", first)
+        orders.append(list(model.state_dict()))
+    assert orders[0] == orders[1]
+
+
 def test_apply_visits_children_first():
     orders = [[], []]
     for library, order in zip((tt, torch), orders, strict=True):
@@ -204,9 +217,13 @@ def test_moving_keeps_ties_gradients_and_optimizers(device):
     assert model.scale.tolist() == [0.5, 0.5]
 
 
-def test_to_never_changes_the_dtype():
+@pytest.mark.parametrize(
+    ("args", "options"),
+    [([tt.float64], {}), (["cpu", tt.float64], {}), ([], {"dtype": tt.float64})],
+)
+def test_to_never_changes_the_dtype(args, options):
     with pytest.raises(TypeError, match=r"nn\.converted"):
-        nn.Linear(1, 1).to(tt.float64)
+        nn.Linear(1, 1).to(*args, **options)
 
 
 def test_converted_copies():
@@ -278,6 +295,21 @@ def test_module_list_and_dict():
         named["keys"] = a
     with pytest.raises(KeyError, match="no dots"):
         named["a.b"] = a
+    named.clear()
+    assert len(named) == 0
+
+
+@pytest.mark.parametrize(
+    ("mistake", "message"),
+    [
+        (lambda: nn.Sequential([nn.ReLU()]), r"got list; unpack it with \*"),
+        (lambda: nn.ModuleList([nn.ReLU]), r"the class ReLU; make one with ReLU\("),
+        (lambda: nn.ModuleDict({"a": None}), "needs a Module, got NoneType"),
+    ],
+)
+def test_a_container_takes_only_modules(mistake, message):
+    with pytest.raises(TypeError, match=message):
+        mistake()
 
 
 def test_repr():

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import textwrap
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Final, Protocol, Self, TypeVar
 
 from typedtensor._advice import LeftOut
 from typedtensor._backend import devices
@@ -38,6 +38,8 @@ class Module:
     training: bool = True
 
     _hooks: Sequence[Hook] = ()
+    # The members that were set to None. Each keeps its place in the order for the next one.
+    _vacated: frozenset[str] = frozenset()
     # The attributes that the repr shows.
     _shown: ClassVar[tuple[str, ...]] = ()
     # The state that a checkpoint may lack.
@@ -206,14 +208,17 @@ class Module:
             grad = parameter.grad
             parameter.grad = None if set_to_none or grad is None else grad.detach().zero_()
 
-    def to(self, device: devices.device | str, *, non_blocking: bool = False) -> Self:
+    def to(
+        self, device: devices.DeviceLike = None, dtype: None = None, *, non_blocking: bool = False
+    ) -> Self:
         """Move parameters, their gradients and buffers to a device. Each stays the same object.
 
-        The copies are complete on return, whatever `non_blocking` says.
+        The copies are complete on return, whatever `non_blocking` says. A `dtype` is refused.
         """
-        if isinstance(device, DType | Tensor):
+        if isinstance(device, DType | Tensor) or dtype is not None:
             raise TypeError(f"Module.to only moves between devices; {_TO_CONVERT}")
-        move_in_place([*self.parameters(), *self.buffers()], devices.resolved(device))
+        if device is not None:
+            move_in_place([*self.parameters(), *self.buffers()], devices.resolved(device))
         return self
 
     def cpu(self) -> Self:
@@ -278,6 +283,9 @@ class Module:
         return f"{type(self).__name__}({inside})"
 
 
+_MEMBERS: Final = (Module, Parameter, Buffer)
+
+
 def _is_built_in(module: Module) -> bool:
     cls = type(module)
     return cls.__name__ in LAYERS and cls.__module__.startswith("typedtensor.")
@@ -290,20 +298,22 @@ def _joined(path: str, name: str) -> str:
 def _admitted(module: Module, name: str, value: object) -> object:
     """What an assignment stores. None that would quietly drop trained or saved state passes."""
     old = vars(module).get(name)
-    if isinstance(value, Module | Parameter | Buffer):
-        if not isinstance(old, Module | Parameter | Buffer):
+    if not isinstance(old, _MEMBERS):
+        if isinstance(value, _PLAIN_CONTAINERS):
+            _refuse_hidden_members(module, name, value)
+        elif isinstance(value, _MEMBERS) and name not in module._vacated:
             vars(module).pop(name, None)  # members are ordered by when they became members
-    elif isinstance(old, Buffer) and isinstance(value, Tensor):
-        return successor_of(old, value)
-    elif isinstance(old, Module | Parameter | Buffer) and value is not None:
-        kind = next(kind for kind in (Module, Parameter, Buffer) if isinstance(old, kind))
+    elif value is None:
+        module._vacated |= {name}
+    elif not isinstance(value, _MEMBERS):
+        if isinstance(old, Buffer) and isinstance(value, Tensor):
+            return successor_of(old, value)
+        kind = next(kind for kind in _MEMBERS if isinstance(old, kind))
         fix = "wrap it in nn.Parameter, or copy_ into the old one under tt.no_grad()"
         raise TypeError(
             f"{type(module).__name__}.{name} is a {kind.__name__}, so it cannot be assigned "
             f"a {type(value).__name__}" + f"; {fix}" * isinstance(value, Tensor)
         )
-    elif isinstance(value, _PLAIN_CONTAINERS):
-        _refuse_hidden_members(module, name, value)
     return value
 
 

@@ -24,6 +24,12 @@ M = TypeVar("M", bound=_Child, default=Any)
 _Item = TypeVar("_Item")
 
 
+def _described(item: object) -> str:
+    if isinstance(item, type):
+        return f"the class {item.__name__}; make one with {item.__name__}(...)"
+    return type(item).__name__ + "; unpack it with *" * isinstance(item, list | tuple | Iterator)
+
+
 class _Listed(Module, Generic[_Item]):
     """A list whose items are attributes, named by their positions."""
 
@@ -35,7 +41,7 @@ class _Listed(Module, Generic[_Item]):
     def _checked(self, item: object) -> object:
         if not isinstance(item, self._kind):
             kind = self._kind.__name__
-            raise TypeError(f"{type(self).__name__} needs a {kind}, got {type(item).__name__}")
+            raise TypeError(f"{type(self).__name__} needs a {kind}, got {_described(item)}")
         return item
 
     def _entry(self, index: int) -> tuple[str, Any]:
@@ -182,7 +188,9 @@ class ModuleDict(Module, Generic[M, Options]):
         def __getattr__(self, key: str) -> Any: ...
 
     def __setitem__(self, key: str, module: M) -> None:
-        self.add_module(key, cast("Module", module))
+        if not isinstance(module, Module):
+            raise TypeError(f"{type(self).__name__} needs a Module, got {_described(module)}")
+        self.add_module(key, module)
 
     def __delitem__(self, key: str) -> None:
         self.pop(key)
@@ -212,6 +220,11 @@ class ModuleDict(Module, Generic[M, Options]):
         """Add modules, or replace those of the same names."""
         for key, module in dict(modules).items():
             self[key] = module
+
+    def clear(self) -> None:
+        """Take out every module."""
+        for key in self:
+            del self[key]
 
     def pop(self, key: str) -> M:
         """Take out a module."""
