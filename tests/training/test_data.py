@@ -67,6 +67,8 @@ def rows(loader):
         [1.5, 2],
         [True, False],
         [np.float32(1), np.float32(2)],
+        [np.float32(1), 2],
+        [np.ones(2, np.float32), np.ones(2, np.int64)],
         [np.ones((2, 3), np.uint8), np.zeros((2, 3), np.uint8)],
     ],
 )
@@ -170,6 +172,10 @@ def test_datasets_concatenate():
         joined[5]
 
 
+def test_datasets_add():
+    assert list(Calls(str, 2) + Calls(float, 1)) == ["0", "1", 0.0]
+
+
 def test_a_generator_decides_the_order_and_spares_the_global_stream():
     before = tt.get_rng_state().tolist()
     first, second = (
@@ -225,6 +231,13 @@ def test_random_split_has_the_lengths_of_pytorch(lengths, recwarn):
         (lambda: DataLoader([1], 2, batch_sampler=[[0]]), ValueError, "cannot go with batch_size"),
         (lambda: DataLoader([1], sampler=iter([0])), TypeError, "sampler needs __len__"),
         (lambda: iter(DataLoader([1], batch_sampler=[[]])), ValueError, "no samples"),
+        (lambda: data.Subset("abc", tt.arange(3) > 0), TypeError, "got a mask"),
+        (lambda: data.Subset("abc", np.arange(3) > 0), TypeError, "got a mask"),
+        (lambda: data.Subset("abc", np.arange(3) / 2), TypeError, "as indices, got float64"),
+        (lambda: data.SubsetRandomSampler(tt.ones(2, 1).long()), TypeError, "got list"),
+        (lambda: iter(DataLoader("ab", sampler=[True, False])), TypeError, "got a mask"),
+        (lambda: iter(DataLoader("ab", batch_sampler=[[0.5]])), TypeError, "got float"),
+        (lambda: DataLoader([1], timeout=float("nan")), ValueError, "timeout"),
         (lambda: data.RandomSampler([]), ValueError, "num_samples"),
         (lambda: data.WeightedRandomSampler([[1]], 1), tt.ShapeError, "weight for each"),
         (lambda: DataLoader(iter([1])), TypeError, "__len__"),

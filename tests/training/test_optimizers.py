@@ -316,6 +316,16 @@ def test_ema_follows_its_formula_and_swaps_back(device):
     np.testing.assert_array_equal(values_of(model.weight), trained)
 
 
+def test_a_run_is_not_saved_with_the_averages_in_place_of_its_weights(tmp_path):
+    model = nn.Linear(1, 1)
+    ema = optim.Ema(model)
+    with ema.averaged():
+        with pytest.raises(RuntimeError, match=r"inside `with ema\.averaged"):
+            tt.save_training(tmp_path / "run", model, ema=ema)
+        tt.save(model.state_dict(), tmp_path / "averages")
+    assert [each.name for each in tmp_path.iterdir()] == ["averages"]
+
+
 def test_ema_of_half_weights_keeps_small_updates():
     model = nn.Linear(1, 1, bias=False, dtype=tt.bfloat16)
     model.load_state_dict({"weight": tt.ones(1, 1)})

@@ -248,6 +248,14 @@ def test_saving_keeps_a_link_and_the_mode(tmp_path):
     assert (tmp_path / "file").stat().st_mode & 0o777 == 0o640
 
 
+def test_a_read_only_file_is_not_replaced(tmp_path, monkeypatch):
+    tt.save("old", tmp_path / "file")
+    monkeypatch.setattr("os.access", lambda *_: False)  # no mode would stop root
+    with pytest.raises(PermissionError, match="file"):
+        tt.save("new", tmp_path / "file")
+    assert tt.load(tmp_path / "file") == "old"
+
+
 def test_a_missing_folder_is_named(tmp_path):
     with pytest.raises(FileNotFoundError, match=r"nowhere.file'"):
         tt.save(1, tmp_path / "nowhere" / "file")

@@ -1,6 +1,7 @@
 """Opening files to read, and replacing them whole."""
 
 import contextlib
+import errno
 import os
 import shutil
 from collections.abc import Iterator
@@ -26,6 +27,8 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
             yield stream
         return
     target = Path(os.path.realpath(path))
+    if target.exists() and not os.access(target, os.W_OK):  # a rename would not ask
+        raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), os.fspath(path))
     draft = target.with_name(f".{target.name[:50]}.{os.urandom(4).hex()}.tmp")
     try:
         with open(draft, "xb") as file:

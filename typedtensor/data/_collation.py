@@ -59,7 +59,11 @@ def _collated(values: Sequence[Any], where: str) -> Any:
 def _from_numbers(values: Sequence[Any], kinds: set[type], where: str) -> Tensor:
     if any(issubclass(kind, np.ndarray | np.generic) for kind in kinds):
         _require_one_shape([np.shape(value) for value in values], where)
-        return from_numpy(np.stack(values))
+        arrays = list(map(np.asarray, values))
+        if len({array.dtype for array in arrays}) == 1:
+            return from_numpy(np.stack(arrays))
+        # numpy would promote float32 beside an integer to float64.
+        return stack(list(map(from_numpy, arrays)))
     widest = max(
         next(rank for rank, number in enumerate(_NUMBERS) if issubclass(kind, number))
         for kind in kinds

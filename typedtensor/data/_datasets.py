@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate
 from typing import Any, Generic, Protocol, cast
 
+import numpy as np
 from typing_extensions import TypeVar
 
 from typedtensor._rules.errors import ShapeError
@@ -41,6 +42,9 @@ class Dataset(ABC, Generic[Sample_co]):
     def __iter__(self) -> Iterator[Sample_co]:
         return (self[index] for index in range(len(self)))
 
+    def __add__(self, other: Indexable[Sample]) -> ConcatDataset[Sample_co | Sample]:
+        return ConcatDataset([self, other])
+
 
 class TensorDataset(Dataset[Row_co]):
     """Tensors of one length. A sample is the tuple of their slices along the first dim."""
@@ -67,12 +71,23 @@ class TensorDataset(Dataset[Row_co]):
         return len(self.tensors[0])
 
 
+def checked_indices(indices: Sequence[int] | Tensor) -> Sequence[int]:
+    """Indices of samples. A mask would pass for indices of 0 and 1, so it is refused."""
+    listed: Sequence[int] = indices.tolist() if isinstance(indices, Tensor) else indices
+    for kind in set(map(type, listed)):
+        if issubclass(kind, bool | np.bool_):
+            raise TypeError("expected indices, got a mask; convert it with .nonzero().flatten()")
+        if not hasattr(kind, "__index__"):
+            raise TypeError(f"expected integers as indices, got {kind.__name__}")
+    return listed
+
+
 class Subset(Dataset[Sample_co]):
     """The samples of a dataset at some indices."""
 
     def __init__(self, dataset: Indexable[Sample_co], indices: Sequence[int] | Tensor) -> None:
         self.dataset = dataset
-        self.indices: Sequence[int] = indices.tolist() if isinstance(indices, Tensor) else indices
+        self.indices = checked_indices(indices)
 
     def __getitem__(self, index: int, /) -> Sample_co:
         return self.dataset[self.indices[index]]

@@ -12,14 +12,15 @@ import numpy as np
 from typing_extensions import TypeVar
 
 from typedtensor._backend.arrays import Array
+from typedtensor._options import require_at_least_zero, require_count
 from typedtensor._tensor.generator import Generator
 from typedtensor._tensor.intake import from_numpy
 from typedtensor._tensor.random import randint
 from typedtensor._tensor.tensor import Tensor
 from typedtensor.data._collation import default_collate
-from typedtensor.data._datasets import Indexable, Sample, Subset, TensorDataset
+from typedtensor.data._datasets import Indexable, Sample, Subset, TensorDataset, checked_indices
 from typedtensor.data._epoch import Epoch, Plan, seeded
-from typedtensor.data._samplers import Sampler, batch_count, require_count
+from typedtensor.data._samplers import Sampler, batch_count
 from typedtensor.data._workers import WorkerOptions, prefetched
 
 if TYPE_CHECKING:
@@ -90,8 +91,7 @@ class DataLoader(Generic[Batch_co]):
         prefetch = 2 if prefetch_factor is None else prefetch_factor
         require_count(1, batch_size=batch_size, prefetch_factor=prefetch)
         require_count(0, num_workers=num_workers)
-        if timeout < 0:
-            raise ValueError(f"timeout must be at least 0, got {timeout}")
+        require_at_least_zero(timeout=timeout)
         self.dataset: Indexable[Any] = dataset
         self.collate_fn: Callable[[list[Any]], Batch_co] = collate_fn or default_collate
         self.batch_size, self.drop_last = int(batch_size), drop_last
@@ -175,15 +175,14 @@ class DataLoader(Generic[Batch_co]):
     def _plan(self, seed: int) -> Plan:
         if self.batch_sampler is not None:
             with seeded(seed):
-                batches = _drawn(self.batch_sampler, list)
+                batches = _drawn(map(list, self.batch_sampler), len(self))  # it may refill one
             if not all(batches):
                 raise ValueError("the batch_sampler gave a batch with no samples")
-            order = np.array(list(map(operator.index, chain(*batches))), np.int64)
-            return Plan(order, np.cumsum([0, *map(len, batches)]))
+            return Plan(_as_order(chain(*batches)), np.cumsum([0, *map(len, batches)]))
         count = self._sample_count()
         if self.sampler is not None:
             with seeded(seed):
-                order = np.array(_drawn(self.sampler, operator.index), np.int64)
+                order = _as_order(_drawn(self.sampler, count))
         elif self.shuffle:
             order = np.random.default_rng(seed).permutation(count)
         else:
@@ -217,14 +216,17 @@ class DataLoader(Generic[Batch_co]):
         return (epoch.batch(number) for number in numbers)
 
 
-def _drawn(sampler: Sampler[Any], keep: Callable[[Any], Any]) -> list[Any]:
+def _drawn(sampler: Iterable[Any], count: int) -> list[Any]:
     """All that a sampler gives in an epoch, which must be as much as it promised."""
-    count = len(sampler)
-    items = list(map(keep, islice(sampler, count + 1)))  # it may never end
+    items = list(islice(sampler, count + 1))  # it may never end
     if len(items) != count:
         gave = "more" if len(items) > count else len(items)
         raise ValueError(f"the sampler has length {count}, and gave {gave} items")
     return items
+
+
+def _as_order(indices: Iterable[int]) -> Array:
+    return np.fromiter(map(operator.index, checked_indices(list(indices))), np.int64)
 
 
 def _as_rows(dataset: Any, order: Array) -> tuple[tuple[Tensor, ...], Array] | None:

@@ -5,15 +5,16 @@ from collections.abc import Iterator, Sequence, Sized
 from itertools import islice
 from typing import Protocol
 
-import numpy as np
 from typing_extensions import TypeVar
 
+from typedtensor._options import require_count
 from typedtensor._rules.dtypes import float64
 from typedtensor._rules.errors import ShapeError
 from typedtensor._tensor.generator import Generator
 from typedtensor._tensor.intake import as_tensor
 from typedtensor._tensor.random import multinomial, randint, randperm
 from typedtensor._tensor.tensor import Tensor
+from typedtensor.data._datasets import checked_indices
 
 Index_co = TypeVar("Index_co", covariant=True, default=int)
 
@@ -73,8 +74,7 @@ class SubsetRandomSampler(Sampler):
     """Some indices, each once, in random order."""
 
     def __init__(self, indices: Sequence[int] | Tensor, generator: Generator | None = None) -> None:
-        self.indices: Sequence[int] = indices.tolist() if isinstance(indices, Tensor) else indices
-        self.generator = generator
+        self.indices, self.generator = checked_indices(indices), generator
 
     def __iter__(self) -> Iterator[int]:
         return (self.indices[i] for i in randperm(len(self), generator=self.generator).tolist())
@@ -126,10 +126,3 @@ def batch_count(samples: int, batch_size: int, drop_last: bool) -> int:
     """How many batches some samples make."""
     whole, rest = divmod(samples, batch_size)
     return whole + (rest > 0 and not drop_last)
-
-
-def require_count(least: int, **options: object) -> None:
-    """Refuse an option that is not a whole number of at least `least`."""
-    for name, value in options.items():
-        if not isinstance(value, int | np.integer) or isinstance(value, bool) or value < least:
-            raise ValueError(f"{name} must be an integer of at least {least}, got {value!r}")

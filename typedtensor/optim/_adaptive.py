@@ -7,8 +7,9 @@ import numpy as np
 
 from typedtensor._backend.arrays import Array, widened
 from typedtensor._backend.updates import average_in, decayed
+from typedtensor._options import require_at_least_zero, require_fraction
 from typedtensor.optim._elementwise import ElementwiseOptimizer
-from typedtensor.optim._optimizer import Group, Params, require_at_least_zero, require_fraction
+from typedtensor.optim._optimizer import Group, Params
 
 
 class RMSprop(ElementwiseOptimizer):

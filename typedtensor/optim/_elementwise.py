@@ -8,12 +8,13 @@ import numpy as np
 from typedtensor._backend.arrays import Array, converted
 from typedtensor._backend.devices import working_beside
 from typedtensor._graph.modes import enable_grad, no_grad
+from typedtensor._options import require_at_least_zero
 from typedtensor._rules.dtypes import DType, float16, float32
 from typedtensor._tensor.base import wrap
 from typedtensor._tensor.tensor import Tensor
 from typedtensor._tensor.views import prepare_write
 from typedtensor.optim import _slots
-from typedtensor.optim._optimizer import Group, Loss, Optimizer, State, require_at_least_zero
+from typedtensor.optim._optimizer import Group, Loss, Optimizer, State
 
 
 class ElementwiseOptimizer(Optimizer):

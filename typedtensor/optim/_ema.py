@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Any
 from typedtensor._backend.devices import working_beside
 from typedtensor._backend.updates import average_in
 from typedtensor._graph.modes import no_grad
+from typedtensor._options import require_fraction
 from typedtensor._rules.dtypes import Inexact
 from typedtensor._rules.promotion import accumulator
 from typedtensor._tensor.tensor import Tensor
 from typedtensor.optim import _slots
-from typedtensor.optim._optimizer import require_fraction, require_keys
+from typedtensor.optim._optimizer import require_keys
 
 if TYPE_CHECKING:
     from typedtensor.nn import Module
@@ -60,6 +61,8 @@ class Ema:
 
     def state_dict(self) -> dict[str, Any]:
         """The decay, and the averages by parameter name. Tensors are not copied."""
+        # A run saved now would lack its trained weights, and resume from the averages.
+        self._refuse_if_swapped("state_dict")
         return {"decay": self.decay, "averages": dict(self._averages)}
 
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:

@@ -7,15 +7,10 @@ from typing import Any, overload
 from typedtensor._backend.devices import working_beside
 from typedtensor._backend.updates import average_in
 from typedtensor._graph.modes import no_grad
+from typedtensor._options import require_count, require_fraction
 from typedtensor._tensor.views import prepare_write
 from typedtensor.optim import _slots
-from typedtensor.optim._optimizer import (
-    Loss,
-    Optimizer,
-    require_count,
-    require_fraction,
-    require_keys,
-)
+from typedtensor.optim._optimizer import Loss, Optimizer, require_keys
 
 
 class Lookahead(Optimizer):

@@ -1,13 +1,11 @@
 """What all optimizers share: groups of parameters, their options, and saved state."""
 
 import copy
-import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeAlias, TypeVar, overload
 
-import numpy as np
-
+from typedtensor._options import require_at_least_zero
 from typedtensor._tensor.tensor import Tensor
 
 Group: TypeAlias = dict[str, Any]
@@ -186,26 +184,3 @@ def require_keys(saved: Mapping[str, Any], *keys: str, owner: object) -> None:
         raise ValueError(
             f"this is not the state of {type(owner).__name__}: it lacks {', '.join(missing)}"
         )
-
-
-def require_at_least_zero(**options: float) -> None:
-    """Refuse an option that is negative, infinite or NaN."""
-    for name, value in options.items():
-        if not isinstance(value, int | float | np.floating | np.integer):
-            raise TypeError(f"{name} must be a number, got {type(value).__name__}")
-        if not 0 <= value < math.inf:
-            raise ValueError(f"{name} must be finite and at least 0, got {value}")
-
-
-def require_fraction(**options: float) -> None:
-    """Refuse an option outside 0 to 1."""
-    for name, value in options.items():
-        if not 0 <= value <= 1:
-            raise ValueError(f"{name} must be from 0 to 1, got {value}")
-
-
-def require_count(least: int, **options: int) -> None:
-    """Refuse an option that is not a whole number of at least `least`."""
-    for name, value in options.items():
-        if not isinstance(value, int | np.integer) or value < least:
-            raise ValueError(f"{name} must be an integer of at least {least}, got {value!r}")

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from typedtensor.optim._optimizer import require_at_least_zero, require_count
+from typedtensor._options import require_at_least_zero, require_count
 
 Schedule: TypeAlias = Callable[[int], float]
 
