@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import functools
+import itertools
 import multiprocessing
 import random
 import sys
@@ -273,6 +274,36 @@ def parameters_may_be_thawed_and_models_wrapped_again():
     with again.no_sync():
         again(dist.get_rank()).backward()
     assert model.weights[0].grad.item() == 6 * dist.get_rank()
+
+
+@check
+def a_parameter_thawed_behind_the_wrappers_back_is_averaged():
+    model = Scales(tt.ones(1), tt.ones(1))
+    model.weights[0].requires_grad_(False)
+    DistributedDataParallel(model)
+    model.requires_grad_()(dist.get_rank()).backward()
+    assert [each.grad.item() for each in model.weights] == [3 * ranks()[-1]] * 2
+
+
+@check
+def clipping_after_uneven_accumulation_trains_as_one_process_does():
+    model = Branches()
+    parallel, alone = DistributedDataParallel(model), copy.deepcopy(model)
+    optimizer = optim.AdamW([*model.parameters(), *alone.parameters()], lr=0.01)
+    for step in range(5):
+        optimizer.zero_grad()
+        for rank, last in itertools.product(ranks(), (False, True)):
+            arguments = batch_of(step + last, 1 + rank, 3), rank * last + step
+            (alone(*arguments).square() / len(ranks())).backward()
+            if rank == dist.get_rank():
+                with contextlib.nullcontext() if last else parallel.no_sync():
+                    parallel(*arguments).square().backward()
+        for each in (model, alone):
+            nn.utils.clip_grad_norm_(each.parameters(), 0.01)
+        optimizer.step()
+    for ours, expected in zip(model.parameters(), alone.parameters(), strict=True):
+        assert_close(ours, expected, 1e-5)
+    assert_same_everywhere(model.parameters())
 
 
 @check

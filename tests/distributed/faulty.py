@@ -1,6 +1,7 @@
 """A training script whose last rank fails in the way that it is told to."""
 
 import importlib
+import multiprocessing
 import os
 import random
 import signal
@@ -27,19 +28,35 @@ def raise_beside_a_thread():
     raise ValueError("a bad batch")
 
 
+def exit_beside_a_child():
+    multiprocessing.get_context("fork").Process(target=time.sleep, args=(1000,)).start()
+    sys.exit(1)
+
+
+def stall_in_the_next_exchange():
+    _group.MpiGroup.reduce = lambda *_: time.sleep(1000)
+
+
 def hurry_the_clock():
     """A short timeout would also strike a rank that is only slow, on a busy machine."""
     _group.time = SimpleNamespace(monotonic=lambda: 2000 * time.monotonic(), sleep=time.sleep)
+
+
+def hurry_in_the_next_exchange():
+    reduce = _group.MpiGroup.reduce
+    _group.MpiGroup.reduce = lambda *args: (hurry_the_clock(), reduce(*args))
 
 
 FAULTS = {
     "raises": raise_beside_a_thread,
     "exits": lambda: sys.exit(0),
     "exits with a message": lambda: sys.exit("out of patience"),
+    "exits beside a child": exit_beside_a_child,
     "skips the exit handlers": lambda: os._exit(0),
     "is interrupted": lambda: signal.raise_signal(signal.SIGINT),
     "is killed": lambda: signal.raise_signal(signal.SIGKILL),
     "is stuck": lambda: time.sleep(1000),
+    "is stuck in an exchange": stall_in_the_next_exchange,
 }
 
 
@@ -76,6 +93,8 @@ def main(path, fault):
     for points in loader:
         if fault == "is stuck" and step == FAULTY_STEP:
             hurry_the_clock()
+        if fault == "is stuck in an exchange" and step == FAULTY_STEP:
+            hurry_in_the_next_exchange()
         if is_faulty and step == FAULTY_STEP:
             if fault == "returns":
                 return

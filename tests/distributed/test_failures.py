@@ -40,10 +40,12 @@ def resume(tmp_path_factory):
         ("raises", "ValueError: a bad batch\nrank 1 raised ValueError"),
         ("returns", OUT_OF_STEP),
         ("exits", OUT_OF_STEP),
+        ("exits beside a child", OUT_OF_STEP),
         ("skips the exit handlers", ""),
         ("is interrupted", "rank 1 raised KeyboardInterrupt"),
         ("is killed", ""),
         ("is stuck", "rank 0 waited 600 s for the others while averaging gradients"),
+        ("is stuck in an exchange", "rank 0 waited 600 s for the others while exchanging data"),
     ],
 )
 def test_losing_a_rank_ends_the_job_and_it_resumes(tmp_path, weights, resume, fault, message):

@@ -15,7 +15,7 @@ import time
 import traceback
 from collections.abc import Iterator, Sequence
 from types import ModuleType
-from typing import Final, NoReturn, TypeVar
+from typing import Any, Final, NoReturn, TypeVar
 
 import numpy as np
 
@@ -91,11 +91,11 @@ class MpiGroup(Group):
 
     def reduce(self, array: Array, op: str) -> None:
         for piece in _pieces(array):
-            self._world.Allreduce(self._mpi.IN_PLACE, piece, getattr(self._mpi, op))
+            self._move(self._world.Iallreduce(self._mpi.IN_PLACE, piece, getattr(self._mpi, op)))
 
     def broadcast(self, array: Array, source: int) -> None:
         for piece in _pieces(array.view(np.uint8)):
-            self._world.Bcast(piece, source)
+            self._move(self._world.Ibcast(piece, source))
 
     def gathered(self, value: _Value) -> list[_Value]:
         return list(self._world.allgather(value))
@@ -132,19 +132,28 @@ class MpiGroup(Group):
         digest = int.from_bytes(hashlib.blake2b(words, digest_size=7).digest())
         extremes = np.array([digest, -digest], np.int64)
         request = self._world.Iallreduce(self._mpi.IN_PLACE, extremes, self._mpi.MAX)
+        for waited in self._waiting(request, doing, timeout):
+            if waited > _BUSY_SECONDS:  # leave the core to the rank that is late
+                time.sleep(min(waited / 50, _LONGEST_NAP))
+        if extremes[0] == -extremes[1]:
+            return None
+        return _disagreement(self.gathered((doing, list(details))))
+
+    def _move(self, request: Any) -> None:
+        for _ in self._waiting(request, "exchanging data", self._timeout):
+            pass  # no naps, as the data moves only while MPI is asked about it
+
+    def _waiting(self, request: Any, doing: str, timeout: float | None) -> Iterator[float]:
+        """The seconds waited, until a request is done. MPI's own wait heeds no limit or Ctrl-C."""
         start = time.monotonic()
-        while not request.Test():  # MPI's own wait would hold a core, and be deaf to Ctrl-C
+        while not request.Test():
             waited = time.monotonic() - start
             if timeout is not None and waited > timeout:
                 self.abort(
                     f"rank {self.rank} waited {timeout:g} s for the others while {doing}; if they "
                     "are only slow, give init_process_group a longer timeout"
                 )
-            if waited > _BUSY_SECONDS:
-                time.sleep(min(waited / 50, _LONGEST_NAP))
-        if extremes[0] == -extremes[1]:
-            return None
-        return _disagreement(self.gathered((doing, list(details))))
+            yield waited
 
 
 def _pieces(array: Array) -> Iterator[Array]:

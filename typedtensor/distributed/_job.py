@@ -1,7 +1,7 @@
 """Joining a job, and seeing to it that no way of leaving one hangs the rest."""
 
 import atexit
-import multiprocessing
+import multiprocessing.util  # now, so that at exit we leave the job before it waits for children
 import os
 import sys
 from collections.abc import Sequence

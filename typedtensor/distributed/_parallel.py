@@ -120,6 +120,11 @@ class _Replica:
     def _buffers(self) -> list[tuple[str, Tensor]]:
         return list(self._model.named_buffers())
 
+    def _has_news(self, name: str, parameter: Tensor) -> bool:
+        # One that was thawed or replaced since the wrapper's last call has not been watched.
+        is_unheard = parameter._node is not None and not isinstance(parameter._node.retain, _Tap)
+        return parameter._grad is not None and (is_unheard or name in self._used)
+
     def _synchronize(self) -> None:
         group, parameters = current_group(), list(self._model.named_parameters())
         if any(each._grad is not None and each._grad.requires_grad for _, each in parameters):
@@ -130,7 +135,7 @@ class _Replica:
         buffers = self._buffers() if self._shares_buffers else []
         layout = [f"model {self._number}", *_layout([*parameters, *buffers])]
         with group.together("averaging gradients in backward", layout):
-            used = np.array([n in self._used and each._grad is not None for n, each in parameters])
+            used = np.array([self._has_news(name, each) for name, each in parameters])
             group.reduce(used, "LOR")
             wanted = itertools.compress((each for _, each in parameters), used)
             for bucket in _transfer.buckets(wanted, self._bucket_bytes):
