@@ -40,6 +40,12 @@ def test_repeated_embedding_indices_add_up_and_padding_gets_nothing():
     assert layer.weight.grad.flatten().tolist() == [2, 0, 1, 0]
 
 
+def test_an_embedding_that_limits_its_norms_can_serve_twice_in_a_graph():
+    layer = nn.Embedding.from_pretrained(tt.tensor([[3.0], [-4.0]]), freeze=False, max_norm=2)
+    (layer(tt.tensor([0])) * layer(tt.tensor([1]))).sum().backward()
+    assert layer.weight.grad.flatten().tolist() == pytest.approx([-2, 2])
+
+
 def test_an_embedding_from_a_matrix():
     layer = nn.Embedding.from_pretrained(tt.tensor([[1.0, 2], [3, 4]]), padding_idx=0)
     assert layer(tt.tensor([1, 0])).tolist() == [[3, 4], [1, 2]]

@@ -1,14 +1,16 @@
 """From indices to vectors."""
 
+from collections.abc import Callable
+
 from typedtensor._graph.modes import no_grad
 from typedtensor._rules.dtypes import Int64
 from typedtensor._rules.errors import OutOfRangeError
 from typedtensor._rules.nn import linear as rules
-from typedtensor._tensor.base import alias
 from typedtensor._tensor.creation import arange
 from typedtensor._tensor.dispatch import infer, op
+from typedtensor._tensor.elementwise import unchanged
 from typedtensor._tensor.fusion import fusable
-from typedtensor._tensor.recording import attach, tracked
+from typedtensor._tensor.recording import record, tracked
 from typedtensor._tensor.tensor import Tensor
 from typedtensor._typing import D
 from typedtensor.nn.functional._precision import rounded, wide
@@ -34,8 +36,10 @@ def embedding(
     indices = input if isinstance(input._dtype, Int64) else input.long()
     if max_norm is not None:
         _limit_norms(weight, indices, max_norm, norm_type)
+        weight = _stand_in(weight, unchanged)  # the next lookup will write to it again
     if scale_grad_by_freq and tracked(weight):
-        weight = _with_gradient_divided(weight, _uses(weight, indices).clamp(min=1).unsqueeze(1))
+        uses = _uses(weight, indices).clamp(min=1).unsqueeze(1)
+        weight = _stand_in(weight, lambda grad: grad / uses)
     return lookup_rows(weight, indices, None if padding_idx is None else padding_idx % len(weight))
 
 
@@ -51,10 +55,9 @@ def _uses(weight: Tensor, indices: Tensor) -> Tensor:
     return flat.new_zeros(len(weight)).index_add(0, flat, flat.new_ones(len(flat)))
 
 
-def _with_gradient_divided(weight: Tensor, divisor: Tensor) -> Tensor:
-    result = alias(weight._array, weight)
-    attach(result, [(weight, lambda grad: grad / divisor)])
-    return result
+def _stand_in(weight: Tensor, gradient: Callable[[Tensor], Tensor]) -> Tensor:
+    """The same values, unaware of later writes: a lookup's gradient does not read them."""
+    return record(weight._array, (weight, gradient))
 
 
 @no_grad()
