@@ -256,6 +256,22 @@ def test_a_read_only_file_is_not_replaced(tmp_path, monkeypatch):
     assert tt.load(tmp_path / "file") == "old"
 
 
+def test_a_path_that_ends_in_a_slash_does_not_become_a_file(tmp_path):
+    with pytest.raises(OSError, match="runs"):
+        tt.save(1, f"{tmp_path}/runs/")
+    assert not os.listdir(tmp_path)
+
+
+def test_a_file_object_that_cannot_serve_is_explained():
+    with pytest.raises(TypeError, match='open the file with "wb"'):
+        tt.save(1, io.StringIO())
+    with pytest.raises(TypeError, match='open the file with "rb"'):
+        tt.load(io.StringIO("text"))
+    tt.save(1, file := io.BytesIO())
+    with pytest.raises(ValueError, match="rewind"):
+        tt.load(file)
+
+
 def test_a_missing_folder_is_named(tmp_path):
     with pytest.raises(FileNotFoundError, match=r"nowhere.file'"):
         tt.save(1, tmp_path / "nowhere" / "file")

@@ -22,7 +22,8 @@ class Refusal(ValueError):  # noqa: N818 - never seen: `load` words it as a Valu
 @contextlib.contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
     """A file that takes the place of `path` once it is complete and on the disk, or never."""
-    if os.path.exists(path) and not os.path.isfile(path):  # a pipe or a device must stay one
+    # A pipe or a device must stay one, and `open` has the error for a folder.
+    if not os.path.basename(path) or (os.path.exists(path) and not os.path.isfile(path)):
         with open(path, "wb") as stream:
             yield stream
         return

@@ -37,6 +37,8 @@ def _read(source: Bounded, place: _native.Place) -> Any:
         from typedtensor._serialization import _pytorch
 
         return (_pytorch.read_zip if start[:2] == b"PK" else _pytorch.read_legacy)(source, place)
+    if not start and source.file.tell():
+        raise Refusal("it is open at its end; rewind it with .seek(0)")
     if len(start) < 9:
         raise Refusal("it is truncated" if start else "it is empty")
     if start.startswith(b"version https://git-lfs"):

@@ -89,7 +89,7 @@ def load_training(
 def _present(
     model: Module, optimizer: Optimizer | None, parts: Mapping[str, Part | None]
 ) -> dict[str, Part]:
-    if not hasattr(model, "load_state_dict"):
+    if not hasattr(model, "named_parameters"):
         raise TypeError(
             f"expected a file and then a model, got {type(model).__name__} as the model"
         )
@@ -109,9 +109,7 @@ def _kind(name: str, part: Part) -> str:
     for kind in (Generator, dict, list):
         if isinstance(part, kind):
             return kind.__name__
-    raise TypeError(
-        f"{name} is a {type(part).__name__}, which cannot be restored in place; put it in a dict"
-    )
+    raise TypeError(f"cannot restore the {type(part).__name__} {name} in place; put it in a dict")
 
 
 def _mismatch(saved: Any, present: Mapping[str, Part], strict: bool) -> str | None:

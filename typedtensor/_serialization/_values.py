@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import os
 from collections.abc import Mapping
 from typing import IO, Any, Literal, TypeAlias
@@ -21,6 +22,7 @@ def save(obj: object, f: File) -> None:
 
     if not isinstance(f, str | os.PathLike) and not hasattr(f, "write"):
         raise TypeError(f"save takes the value and then a path or a file, got {type(f).__name__}")
+    _refuse_text(f, "wb")
     arrays, metadata = _native.flattened(obj)
     if isinstance(f, str | os.PathLike):
         with _files.replacing(f) as file:
@@ -50,7 +52,13 @@ def load(
             return _loading.read(file, name_of(f), map_location)
     if not hasattr(f, "seek"):
         raise TypeError(f"load takes a path or a file that can seek, got {type(f).__name__}")
+    _refuse_text(f, "rb")
     return _loading.read(f, name_of(f), map_location)
+
+
+def _refuse_text(f: object, mode: str) -> None:
+    if isinstance(f, io.TextIOBase):
+        raise TypeError(f'a checkpoint is binary; open the file with "{mode}"')
 
 
 def name_of(f: File) -> str:

@@ -87,8 +87,13 @@ class _Worker:
         far_end.settimeout(None)
         arguments = (far_end, epoch, numbers, identity, options._replace(context=None))
         self.process = context.Process(target=_work, args=arguments, daemon=True)
-        with far_end:
+        try:
             self.process.start()
+        except BaseException:  # such as a dataset that does not pickle
+            self._stream.close()
+            raise
+        finally:
+            far_end.close()
 
     def receive(self, timeout: float) -> Any:
         """The next batch or failure."""
