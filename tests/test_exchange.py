@@ -106,6 +106,15 @@ def test_dlpack_shares_memory_with_pytorch_both_ways(dtype):
     assert theirs.tolist() == ours.T.tolist() == [[1, 0, 1]] * 2
 
 
+def test_pytorchs_tensors_come_in_as_numpys_arrays_do():
+    theirs = torch.zeros(2, dtype=torch.bfloat16)
+    copied, shared = tt.tensor(theirs), tt.as_tensor(theirs)
+    theirs += 1
+    assert (copied.tolist(), shared.tolist(), copied.dtype) == ([0, 0], [1, 1], tt.bfloat16)
+    with pytest.raises(TypeError, match=r"got PyTorch's Tensor; convert it with tt\.as_tensor"):
+        shared + theirs
+
+
 def test_dlpack_copies_what_pytorch_cannot_stride():
     assert torch.from_dlpack(tt.from_numpy(np.arange(3)[::-1])).tolist() == [2, 1, 0]
 

@@ -78,6 +78,7 @@ def test_numpys_bool_serves_as_a_flag_and_a_mask():
         ("tt.LongTensor", r"tt\.tensor\(data, dtype="),
         ("tt.utils.data", r"typedtensor\.data"),
         ("tt.optim.lr_scheduler", r"optimizer\.lr = "),
+        ("tt.autograd.set_detect_anomaly", "with tt.autograd.detect_anomaly"),
         ("tt.optim.Nothing", "has no attribute 'Nothing'$"),
         ("x.unsqueeze_(0)", "shape never changes"),
         ("nn.ReLU().register_buffer", r"nn\.Buffer"),

@@ -22,6 +22,7 @@ _INSTEAD: Final = {
         "special": "its functions are at the top, as in tt.erf",
         "utils": "datasets and loaders are in typedtensor.data",
     },
+    "typedtensor.autograd": {"set_detect_anomaly": "use `with tt.autograd.detect_anomaly():`"},
     "typedtensor.optim": {
         "lr_scheduler": "set optimizer.lr = schedule(step), with optim.CosineAnnealing or its like"
     },

@@ -2,6 +2,7 @@
 
 import copy
 import pickle
+from collections import deque
 
 import pytest
 import torch
@@ -85,6 +86,7 @@ def test_modes_freezing_and_zeroing_reach_every_module():
     [
         (lambda: [nn.ReLU()], "ModuleList"),
         (lambda: (1, [[nn.ReLU()]]), "ModuleList"),
+        (lambda: deque([nn.ReLU()]), "ModuleList"),
         (lambda: {"a": nn.ReLU()}, "ModuleDict"),
         (lambda: [nn.Parameter(tt.ones(1))], "ParameterList"),
     ],
@@ -147,6 +149,12 @@ def test_loading_casts_floats_and_keeps_the_tensors():
     assert all(
         a is b and a.dtype is tt.float32 for a, b in zip(before, model.parameters(), strict=True)
     )
+
+
+def test_pytorchs_state_dict_loads_as_it_is():
+    model, source = build(tt), build(torch)
+    assert model.load_state_dict(source.state_dict()) == ([], [])
+    assert values(model) == values(source)
 
 
 def test_a_failed_load_lists_every_problem_and_changes_nothing():

@@ -104,4 +104,12 @@ def scalar_dtype(value: object) -> DType:
         raise TypeError(
             f"expected a tensor or a number, got numpy's {kind.__name__}; convert it with tt.tensor"
         )
-    raise TypeError(f"expected a tensor or a number, got {kind.__name__}")
+    raise TypeError(f"expected a tensor or a number, got {show_type(value)}")
+
+
+def show_type(value: object) -> str:
+    """The name of the type of what is not a tensor, although it may be called one."""
+    kind = value.kind if isinstance(value, Opaque) else type(value)
+    if kind.__module__.partition(".")[0] == "torch" and hasattr(value, "__dlpack__"):
+        return f"PyTorch's {kind.__name__}; convert it with tt.as_tensor"
+    return kind.__name__

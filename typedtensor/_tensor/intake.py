@@ -59,6 +59,10 @@ def is_tensor(obj: object, /) -> TypeGuard[Tensor]:
     return isinstance(obj, Tensor)
 
 
+def _is_foreign(data: object) -> TypeGuard[_SupportsDLPack]:
+    return hasattr(data, "__dlpack__") and not isinstance(data, Tensor | np.ndarray)
+
+
 def _usable(array: Array) -> Array:
     """A plain view of a numpy array, or a copy if its elements cannot be used where they lie."""
     native = array.dtype if array.dtype.isnative else array.dtype.newbyteorder("=")
@@ -82,7 +86,7 @@ def _read(data: object, wanted: DType | None, depth: int = 0) -> _Read:
     if isinstance(data, int | float | complex):
         return _numbers([data], (), promotion.scalar_dtype(data), wanted)
     if not isinstance(data, Sequence) or isinstance(data, str | bytes):
-        raise DTypeError(f"needs numbers, got {type(data).__name__}")
+        raise DTypeError(f"needs numbers, got {promotion.show_type(data)}")
     if depth == _MOST_DIMS:
         raise ShapeError(f"cannot take lists nested more than {_MOST_DIMS} deep")
     return _regular(data, wanted) or _row_by_row(data, wanted, depth)
@@ -142,9 +146,11 @@ def tensor(
 ) -> Tensor[D]:
     """Copy a number, nested lists of numbers, a numpy array or a tensor into a new tensor.
 
-    Python's floats give Float32 and its integers Int64. Arrays and tensors keep their dtype.
+    Python's floats give Float32 and its integers Int64. Arrays and tensors keep their dtype. A
+    tensor may be PyTorch's, or anything else that `from_dlpack` takes.
     """
     wanted = dtype and rules.chosen(dtype, dtype)
+    data = from_dlpack(data) if _is_foreign(data) else data
     values, own = (data._array, data._dtype) if isinstance(data, Tensor) else _read(data, wanted)
     array = converted(values, wanted or own)
     borrowed = array is values and not isinstance(data, Sequence)
@@ -192,6 +198,8 @@ def as_tensor(data: object, dtype: D | None = None, device: DeviceLike = None) -
     """Like `tensor`, but it shares the memory of an array or tensor, and its history, if it can."""
     if isinstance(data, np.ndarray) and data.dtype in DTYPE_OF:
         data = from_numpy(data)
+    elif _is_foreign(data):
+        data = from_dlpack(data)
     if isinstance(data, Tensor):
         return data.to(device, dtype or data._dtype)
     return tensor(data, dtype=dtype, device=device)

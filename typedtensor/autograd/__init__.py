@@ -1,5 +1,9 @@
 """Gradients beyond `backward`."""
 
+from functools import partial
+from typing import TYPE_CHECKING
+
+from typedtensor._advice import refuse_name
 from typedtensor.autograd._anomaly import detect_anomaly
 from typedtensor.autograd._function import Function, FunctionCtx
 from typedtensor.autograd._grad import backward, grad
@@ -15,3 +19,6 @@ __all__ = [
     "gradcheck",
     "gradgradcheck",
 ]
+
+if not TYPE_CHECKING:
+    __getattr__ = partial(refuse_name, __name__)

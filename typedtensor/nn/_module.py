@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import textwrap
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Final, Protocol, Self, TypeVar
 
@@ -20,7 +21,7 @@ from typedtensor.nn._state import IncompatibleKeys, load_into
 _Forward_co = TypeVar("_Forward_co", covariant=True)
 _Member = TypeVar("_Member")
 
-_PLAIN_CONTAINERS = (list, tuple, dict, set, frozenset)
+_PLAIN_CONTAINERS = (list, tuple, dict, set, frozenset, deque)
 _TO_CONVERT = "build the model with dtype=, or take a copy with nn.converted(model, dtype)"
 
 
@@ -245,7 +246,8 @@ class Module:
     ) -> IncompatibleKeys:
         """Copy values in, across devices and float dtypes. If any does not fit, none is copied.
 
-        With `strict=False`, missing and unexpected keys are returned and not refused.
+        The values may be PyTorch's tensors. With `strict=False`, missing and unexpected keys are
+        returned and not refused.
         """
         return load_into(type(self).__name__, list(self._state()), state_dict, strict)
 

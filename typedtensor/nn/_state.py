@@ -7,6 +7,7 @@ from typedtensor._backend.devices import working_beside
 from typedtensor._graph.modes import no_grad
 from typedtensor._rules.dtypes import Inexact, show_dtype
 from typedtensor._rules.promotion import category, promoted
+from typedtensor._tensor.intake import as_tensor
 from typedtensor._tensor.tensor import Tensor
 from typedtensor._tensor.views import prepare_write
 
@@ -40,6 +41,10 @@ def load_into(
     """Copy `values` into `state`: each a key, its tensor, and whether it may be left out."""
     if not isinstance(values, Mapping):
         raise TypeError(f"load_state_dict needs a dict of tensors, got {type(values).__name__}")
+    values = {
+        key: as_tensor(value) if hasattr(value, "__dlpack__") else value
+        for key, value in values.items()
+    }
     targets = {key: tensor for key, tensor, _ in state}
     keys = IncompatibleKeys(
         [key for key, _, optional in state if key not in values and not optional],
