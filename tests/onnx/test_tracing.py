@@ -152,6 +152,12 @@ def test_a_branch_is_found_beyond_a_line_that_treats_the_examples_size_apart(exp
         export(model, **options())
 
 
+def test_a_branch_is_found_though_the_model_takes_only_multiples(export):
+    model = model_of("y = x.view(b, t // 16, 16, c); y if t > 40 else -y")
+    with pytest.raises(ExportError, match="another graph at T=32"):
+        export(model, **options() | {"kwargs": {"x": tt.randn(2, 224, 4)}})
+
+
 def test_a_length_that_the_data_gives_is_followed_though_no_axis_is_dynamic(export):
     model = Code("mask = tt.arange(n.max()) < n[:, None]; mask.flatten(), mask.shape[1]", OURS)
     file = export(model, kwargs={"n": tt.tensor([2, 3])})

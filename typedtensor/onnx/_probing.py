@@ -115,7 +115,7 @@ class _Prober:
 
     def at_turning_points(self, axis: str, second: Run) -> list[Run]:
         """Runs at the sizes where a decision, such as `if length > 100`, would go the other way."""
-        own, runs, seen = self._example.sizes[axis], [], set()
+        own, runs, seen = self._example.sizes[axis], list[Run](), set()
         elements = [
             sum(array.size for array in run.feed.values()) for run in (self._example, second)
         ]
@@ -134,7 +134,7 @@ class _Prober:
                         "line would go another way",
                         mine.place,
                     )
-                if not any((axis, n) in self._tried for n in within[:1]) or len(within) > 1:
+                if not any(run.sizes[axis] in within for run in (second, *runs)):
                     runs += self.first_accepted(axis, within)
         return runs
 
@@ -159,8 +159,9 @@ def _turning_points(
 ) -> Iterator[list[int]]:
     """Below the example and above it: sizes at which a decision is likely to change.
 
-    These are the nearest such size, and the nearest multiple of the example's in case the model
-    needs one. Each dim is taken to be linear in the axis, through what it was in two runs.
+    These are the nearest such size and, in case the model needs a multiple of something, the next
+    multiple of each divisor of the example's. Each dim is taken to be linear in the axis, through
+    what it was in two runs.
     """
 
     def turns(size: int) -> bool:
@@ -175,8 +176,10 @@ def _turning_points(
     above = sorted({*range(own + 1, own + _NEARBY), *constants, *(n for n in _FAR if n > own)})
     for sizes in (range(own - 1, 0, -1), above):
         if (nearest := next(filter(turns, sizes), None)) is not None:
-            multiple = math.ceil(nearest / max(own, 1)) * own
-            yield [nearest, *([multiple] if multiple > own and turns(multiple) else [])]
+            outwards = math.ceil if nearest > own else math.floor
+            multiples = {outwards(nearest / n) * n for n in range(1, own + 1) if own % n == 0}
+            found = filter(turns, {nearest, *multiples} - {0})
+            yield sorted(found, key=lambda size: abs(size - own))
 
 
 def _divergence(example: Run, run: Run, axis: str | None) -> ExportError:
