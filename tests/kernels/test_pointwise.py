@@ -10,12 +10,13 @@ from tests.kernels.comparing import (
     flip,
     floats,
     integer,
+    relaid,
     size,
     spoiled,
     taken,
     values_only,
 )
-from typedtensor._backend import primitives, updates
+from typedtensor._backend import layouts, pointwise, primitives, updates
 from typedtensor._backend.kernels import numpy_forms_only
 
 pytestmark = pytest.mark.usefixtures("build")
@@ -106,12 +107,52 @@ def test_long_sums_do_not_drift(shape):
     np.testing.assert_allclose(result, 0.1 * shape[axis], rtol=1e-6)
 
 
-def test_copies(rng, build):
-    for shape in [(0, 3), (300, 517), (3, 70, 11, 29), *(random_shape(rng) for _ in range(60))]:
-        array = floats(rng, *shape)
-        copy = build.row_major_copy(array)
-        assert copy.flags.c_contiguous
-        np.testing.assert_array_equal(copy, array, strict=True)
+def test_copies(rng):
+    with taken("copy_over"):
+        for shape in [(0, 3), (300, 517), (3, 70, 11, 29), *(random_shape(rng) for _ in range(90))]:
+            target = floats(rng, *shape)
+            source = floats(rng, *(shape if flip(rng) else [rng.choice([1, n]) for n in shape[1:]]))
+            if flip(rng) and source.size > 3:
+                source = spoiled(rng, source)
+            assert layouts.copy_over(target, source) is target
+            np.testing.assert_array_equal(target, np.broadcast_to(source, shape), strict=True)
+
+
+def test_writes_that_overlap_their_operand(rng):
+    square = rng.standard_normal((300, 300), np.float32)
+    expected = square + square.T
+    pointwise.apply_large_in_place(square, np.add, square.T)
+    np.testing.assert_array_equal(square, expected)
+    layouts.copy_over(square[1:], square[:-1])
+    np.testing.assert_array_equal(square[1:], expected[:-1])
+
+
+@pytest.mark.parametrize("ufunc", [np.add, np.subtract, np.multiply, np.divide])
+def test_large_ops_in_place_give_numpys_bits(rng, ufunc):
+    shape = (7, 33, 17, 19)
+    with taken("apply_large_in_place"), np.errstate(all="ignore"):
+        for other_shape in [shape] * 6 + [(33, 1, 1), (19,), (), (7, 1, 17, 19)]:
+            for other in (floats(rng, *other_shape), 0.1, 3):
+                target = relaid(rng, spoiled(rng, floats(rng, *shape)))
+                expected = ufunc(target, other)
+                pointwise.apply_large_in_place(target, ufunc, other)
+                np.testing.assert_array_equal(target, expected, strict=True)
+
+
+def test_relu_in_place(rng):
+    with taken("rectify_in_place"):
+        for shape in [(0, 3), (70_001,), *(random_shape(rng) for _ in range(20))]:
+            target = floats(rng, *shape)
+            if target.size > 3:
+                target = relaid(rng, spoiled(rng, target))
+            expected = np.maximum(target, 0)
+            np.testing.assert_array_equal(pointwise.rectify_in_place(target), expected)
+
+
+@pytest.mark.parametrize("bounds", [(-1, 0.5), (None, 0), (0.25, None), (1, 1)])
+def test_clamp_passes_gradients_at_its_bounds(rng, bounds):
+    input = relaid(rng, spoiled(rng, (floats(rng, 181, 183) * 4).round() / 4))
+    assert_agrees("clamped", lambda x: x.clamp(*bounds), input, tolerance=0)
 
 
 def assert_updates_agree(update, arrays, step):
