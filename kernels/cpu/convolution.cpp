@@ -63,14 +63,51 @@ Input rounded_if(bool mixed, const Input& array) {
   return mixed ? Input(rounded_to_bfloat16(array)) : array;
 }
 
+// With fewer windows than filters, packing the weight would cost as much as multiplying by it. So
+// this reads the weight in place and packs the windows, which gives the transpose of the result.
+void convolve_few_windows(const Input& input, const Input& weight, const float* bias,
+                          const Windows& windows, const Output& result) {
+  const Input source = row_major(padded_for(windows, input));
+  const auto patches = window_matrices(source, windows, 1, false);
+  const Index filters = weight.shape[0], pixels = patches.rows.size();
+  const Index patch = patches.columns.size(), width = round_up(pixels, lanes);
+  const Scratch<Index> starts(pixels);
+  patches.rows.list_offsets({0, pixels}, starts);
+  const Scratch<float> gathered(Dims{patch, width}.product()), sums(Dims{filters, width}.product());
+  parallel_for(patch, 2 * width, [&](Range range) {
+    for (Index k = range.start; k < range.stop; ++k) {
+      const float* from = patches.data + patches.columns.offset(k);
+      float* to = gathered + k * width;
+      store(to + width - lanes, Vector{});
+      for (Index pixel = 0; pixel < pixels; ++pixel) to[pixel] = from[starts[pixel]];
+    }
+  });
+  multiply({{weight.data, Axis(weight, {0}), patch_axis(weight, false)},
+            {gathered, Axis(patch, width), Axis(width, 1)},
+            {sums, Axis(filters, width), Axis(width, 1)}});
+  for (Index filter = 0; bias && filter < filters; ++filter) {
+    for (Index pixel = 0; pixel < pixels; ++pixel) sums[filter * width + pixel] += bias[filter];
+  }
+  copy(Input({{pixels, filters}, {1, width}}, sums),
+       result.viewed(Layout::row_major({pixels, filters})));
+}
+
+bool has_few_windows(const Windows& windows, const Sizes& sizes) {
+  constexpr double gathering_cost = 80, packing_cost = 56;  // in multiplications
+  const Index pixels = sizes.batch * windows.count(&Extent::output);
+  const double width = round_up(pixels, lanes);
+  return sizes.groups == 1 && windows.count(&Extent::kernel) > 1 &&
+         width * (sizes.filters + gathering_cost) < sizes.filters * (pixels + packing_cost);
+}
+
 void convolve_directly(const Input& input, const Input& weight, const float* bias,
                        const Windows& windows, const Sizes& sizes, bool mixed,
                        const Output& result) {
+  if (!mixed && has_few_windows(windows, sizes)) {
+    return convolve_few_windows(input, weight, bias, windows, result);
+  }
   const Input source = padded_for(windows, input);
-  // Windows read best with channels innermost, but for few windows it is cheaper to leave the
-  // weight in its own order.
-  const bool has_many_windows = sizes.batch * windows.count(&Extent::output) >= 512;
-  const bool channels_inner = source.strides[1] == 1 && (mixed || has_many_windows);
+  const bool channels_inner = source.strides[1] == 1;
   const Input filters = channels_inner ? channels_last(weight) : weight;
   const Index width = sizes.group_filters(), step = filters.strides[0];
   multiply({window_matrices(source, windows, sizes.groups, channels_inner),

@@ -23,7 +23,9 @@ Integers load_taps(const std::uint8_t* source) {
 #elif defined(__AVX2__)
   return Integers(_mm256_cvtepu8_epi32(_mm_loadl_epi64(reinterpret_cast<const __m128i*>(source))));
 #else
-  return Integers{source[0], source[1], source[2], source[3]};
+  Integers taps;
+  for (Index lane = 0; lane < lanes; ++lane) taps[lane] = source[lane];
+  return taps;
 #endif
 }
 

@@ -1,7 +1,5 @@
 #include "product.h"
 
-#include <cstdlib>
-
 #include "copying.h"
 #include "threads.h"
 #include "tile.h"
@@ -10,8 +8,9 @@ namespace typedtensor {
 namespace {
 
 // A block of the right operand is packed to stay in the L2 cache, while strips of the left pass it.
-constexpr Index block_floats = tile_columns * 1536;
-constexpr Index block_depth = 384;
+// That cache is smaller on processors with narrower vectors.
+constexpr Index block_floats = (lanes >= 16 ? 96 : 64) << 10;
+constexpr Index block_depth = lanes >= 16 ? 384 : 256;
 constexpr Index strip_rows = 8 * tile_rows;
 // Sizes of a task, in multiplications.
 constexpr double least_task_work = 1 << 18, ample_task_work = 1 << 25;
@@ -24,9 +23,13 @@ struct Piece {
 
 struct Workspace {
   Scratch<float> right{block_floats}, left{block_depth * strip_rows};
-  Index left_depths[block_depth], right_depths[block_depth], packed_depths[block_depth];
+  Index left_depths[block_depth], right_depths[block_depth], strip_depths[block_depth],
+      tile_depths[block_depth];
 
-  Workspace() { Axis(block_depth, strip_rows).list_offsets({0, block_depth}, packed_depths); }
+  Workspace() {
+    Axis(block_depth, strip_rows).list_offsets({0, block_depth}, strip_depths);
+    Axis(block_depth, tile_rows).list_offsets({0, block_depth}, tile_depths);
+  }
 };
 
 Workspace& workspace() {
@@ -48,7 +51,14 @@ void pack(const float* data, const Axis& depth_axis, const Index* depth_offsets,
     length = std::min(width - done, across.inner_size() - position % across.inner_size());
     const float* source = data + across.offset(position);
     float* target = packed + done;
-    if (step == 1) {
+    if (step == 1 && length == tile_columns) {
+      for (Index k = 0; k < depth; ++k) {
+        const float* from = source + depth_offsets[k];
+        for (Index at = 0; at < tile_columns; at += lanes) {
+          store(target + k * stride + at, load(from + at));
+        }
+      }
+    } else if (step == 1) {
       for (Index k = 0; k < depth; ++k) {
         const float* from = source + depth_offsets[k];
         float* to = target + k * stride;
@@ -69,6 +79,29 @@ void pack(const float* data, const Axis& depth_axis, const Index* depth_offsets,
       }
     }
   }
+}
+
+// Packs rows of a transposed matrix tile by tile, so that each tile's part fits the L1 cache:
+// packed[(row / tile_rows * depth + k) * tile_rows + row % tile_rows].
+void pack_tiles(const float* data, const Index* depth_offsets, Index depth,
+                const Index* row_offsets, Index rows, float* packed) {
+  for_each_block({0, depth}, 8, [&](Range depths) {
+    for (Index top = 0; top < rows; top += tile_rows) {
+      const Index* offsets = row_offsets + top;
+      const Index count = std::min(tile_rows, rows - top);
+      bool is_run = count == tile_rows;
+      for (Index row = 1; row < count; ++row) is_run &= offsets[row] == offsets[0] + row;
+      for (Index k = depths.start; k < depths.stop; ++k) {
+        const float* from = data + depth_offsets[k];
+        float* to = packed + top * depth + k * tile_rows;
+        if (is_run) {
+          std::memcpy(to, from + offsets[0], tile_rows * sizeof(float));
+        } else {
+          for (Index row = 0; row < count; ++row) to[row] = from[offsets[row]];
+        }
+      }
+    }
+  });
 }
 
 // Rounds packed rows to bfloat16 in place. If `paired`, each two rows then become one.
@@ -125,17 +158,23 @@ void multiply_block(const Product& product, const Piece& block, const Piece& nex
     return space.right + (column - block.columns.start) * depth;
   };
   if (packs_right) {
-    for_each_block(block.columns, tile_columns, [&](Range panel) {
-      float* packed = panel_at(panel.start);
-      pack(right_data, right.rows, space.right_depths, depth, right.columns, panel, packed,
-           panel_stride);
-      if (mixed) round_packed(packed, depth, panel.size(), panel_stride, paired);
+    // Contiguous rows are read a few at a time, from end to end.
+    const Index together = right.columns.inner_stride() == 1 && !mixed ? 16 : block_depth;
+    for_each_block({0, depth}, together, [&](Range part) {
+      for_each_block(block.columns, tile_columns, [&](Range panel) {
+        float* packed = panel_at(panel.start) + part.start * panel_stride;
+        pack(right_data, right.rows, space.right_depths + part.start, part.size(), right.columns,
+             panel, packed, panel_stride);
+        if (mixed) round_packed(packed, depth, panel.size(), panel_stride, paired);
+      });
     });
   }
 
   Tile tile;
   tile.depth = paired ? divide_up(depth, 2) : depth;
-  tile.depth_offsets = packs_left ? space.packed_depths : space.left_depths;
+  tile.depth_offsets = mixed        ? space.strip_depths
+                       : packs_left ? space.tile_depths
+                                    : space.left_depths;
   tile.right_stride = packs_right ? panel_stride : right.rows.inner_stride();
   tile.accumulate = accumulate || !is_first;
   const Index panels = divide_up(block.columns.size(), tile_columns);
@@ -160,17 +199,19 @@ void multiply_block(const Product& product, const Piece& block, const Piece& nex
           lookahead(left_data, left.columns, strips_left > 1 ? block.depth : next.depth, left.rows,
                     {top, std::min(top + strip_rows, block.rows.stop)}, strip_depth);
     }
-    if (packs_left) {
+    left.rows.list_offsets(strip, left_rows);
+    if (mixed) {
       pack(left_data, left.columns, space.left_depths, depth, left.rows, strip, space.left,
            strip_rows);
-      if (mixed) round_packed(space.left, depth, strip.size(), strip_rows, paired);
-    } else {
-      left.rows.list_offsets(strip, left_rows);
+      round_packed(space.left, depth, strip.size(), strip_rows, paired);
+    } else if (packs_left) {
+      pack_tiles(left_data, space.left_depths, depth, left_rows, strip.size(), space.left);
     }
     for (Index top = 0; top < strip.size(); top += tile_rows) {
       tile.rows = std::min(tile_rows, strip.size() - top);
       for (Index row = 0; row < tile.rows; ++row) {
-        tile.left[row] = packs_left ? space.left + top + row : left_data + left_rows[top + row];
+        tile.left[row] = packs_left ? space.left + top * (mixed ? 1 : depth) + row
+                                    : left_data + left_rows[top + row];
       }
       for_each_block(block.columns, tile_columns, [&](Range panel) {
         tile.columns = panel.size();

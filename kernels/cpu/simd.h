@@ -13,7 +13,8 @@
 
 namespace typedtensor {
 
-#if defined(__AVX512F__)
+// EMULATE_AVX512 lets a baseline build test that one's sizes and logic on any processor.
+#if defined(__AVX512F__) || defined(EMULATE_AVX512)
 constexpr Index lanes = 16;
 #elif defined(__AVX2__)
 constexpr Index lanes = 8;
@@ -115,24 +116,44 @@ Vector shuffle(Vector first, Vector second) {
 #endif
 }
 
-// Alternates the lanes of two vectors, from lane `From` of each.
+// Within each group of four lanes, alternates those of two vectors, from lane `From` of each.
 template <int From, int... Lane>
 Vector interleave(Vector first, Vector second, std::integer_sequence<int, Lane...>) {
-  return shuffle<(From + Lane / 2 + Lane % 2 * lanes)...>(first, second);
+  return shuffle<(Lane / 4 * 4 + From + Lane % 4 / 2 + Lane % 2 * lanes)...>(first, second);
 }
 
-[[gnu::always_inline]] inline void transpose(Vector (&rows)[lanes]) {
-#pragma GCC unroll 4
-  for (Index round = 1; round < lanes; round *= 2) {
-    Vector mixed[lanes];
-#pragma GCC unroll 8
-    for (Index row = 0; row < lanes / 2; ++row) {
-      mixed[2 * row] = interleave<0>(rows[row], rows[row + lanes / 2], LaneNumbers{});
-      mixed[2 * row + 1] = interleave<lanes / 2>(rows[row], rows[row + lanes / 2], LaneNumbers{});
-    }
+// Exchanges the odd groups of `Width` lanes in `first` for the even groups in `second`.
+template <int Width, int... Lane>
+void swap_groups(Vector& first, Vector& second, std::integer_sequence<int, Lane...>) {
+  const Vector even = shuffle<(Lane & Width ? lanes + Lane - Width : Lane)...>(first, second);
+  second = shuffle<(Lane & Width ? lanes + Lane : Lane + Width)...>(first, second);
+  first = even;
+}
+
+template <int Width = 4>
+[[gnu::always_inline]] inline void transpose_groups(Vector (&rows)[lanes]) {
+  if constexpr (Width < lanes) {
 #pragma GCC unroll 16
-    for (Index row = 0; row < lanes; ++row) rows[row] = mixed[row];
+    for (Index row = 0; row < lanes; ++row) {
+      if (!(row & Width)) swap_groups<Width>(rows[row], rows[row | Width], LaneNumbers{});
+    }
+    transpose_groups<2 * Width>(rows);
   }
+}
+
+// Squares of four first, and then the squares among themselves. Each shuffle is one instruction.
+[[gnu::always_inline]] inline void transpose(Vector (&rows)[lanes]) {
+#pragma GCC unroll 8
+  for (Index round = 0; round < lanes / 2; ++round) {
+    Vector* four = rows + round / 2 * 4;
+    const Vector mixed[] = {interleave<0>(four[0], four[2], LaneNumbers{}),
+                            interleave<2>(four[0], four[2], LaneNumbers{}),
+                            interleave<0>(four[1], four[3], LaneNumbers{}),
+                            interleave<2>(four[1], four[3], LaneNumbers{})};
+#pragma GCC unroll 4
+    for (Index row = 0; row < 4; ++row) four[row] = mixed[row];
+  }
+  transpose_groups(rows);
 }
 
 template <int Distance, int... Lane>

@@ -17,6 +17,14 @@ struct PairedStep {
     return sum;
   }
 };
+#elif defined(EMULATE_AVX512)
+struct PairedStep {
+  static Vector add_product(Vector sum, const float* left, Vector right) {
+    const Bits first = Bits(broadcast(*left)), second = Bits(right);
+    return sum + Vector(first & 0xffff0000) * Vector(second & 0xffff0000) +
+           Vector(first << 16) * Vector(second << 16);
+  }
+};
 #else
 using PairedStep = FloatStep;  // never called
 #endif
@@ -93,6 +101,8 @@ void multiply_paired_tile(const Tile& tile) { multiply_any<PairedStep>(tile, Sha
 bool has_bfloat16_instructions() {
 #if defined(__AVX512F__)
   return __builtin_cpu_supports("avx512bf16");
+#elif defined(EMULATE_AVX512)
+  return true;
 #else
   return false;
 #endif

@@ -6,7 +6,7 @@
 namespace typedtensor {
 
 constexpr Index tile_rows = 6;
-#if defined(__AVX512F__) || defined(__aarch64__)
+#if defined(__AVX512F__) || defined(EMULATE_AVX512) || defined(__aarch64__)
 constexpr Index tile_vectors = 4;  // 32 registers
 #else
 constexpr Index tile_vectors = 2;  // 16 registers

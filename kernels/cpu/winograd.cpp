@@ -14,6 +14,8 @@ namespace typedtensor::winograd {
 namespace {
 
 constexpr Index points = 36, taps = 9, tile_side = 4;
+// How many of the result's channels are worked on together. Each panel reads the inputs again.
+constexpr Index panel_columns = std::max<Index>(tile_columns, 32);
 
 // A matrix for each point. Strides are kept off powers of two, which would crowd a few cache sets.
 class Planes {
@@ -55,25 +57,29 @@ void multiply_planes(const Factor& left, const Planes& right, Index rows, Index 
   tile.depth_offsets = depth_offsets;
   tile.right_stride = right.row_stride;
   tile.accumulate = accumulate;
-  tile.columns = round_up(columns.size(), lanes);
-  const Index groups = divide_up(rows, tile_rows);
+  const Index width = round_up(columns.size(), lanes), groups = divide_up(rows, tile_rows);
+  const Index total_depth = groups * divide_up(width, tile_columns) * depth;
   for (Index point = 0; point < points; ++point) {
-    tile.right = right.at(0, columns.start) + point * right.plane_stride;
+    const float* factors = right.at(0, columns.start) + point * right.plane_stride;
     if (point + 1 < points) {
       const bool is_plain = left.depth_stride == 1;
-      tile.ahead[0] = {tile.right + right.plane_stride, depth, right.row_stride, tile.columns,
-                       groups * depth};
+      tile.ahead[0] = {factors + right.plane_stride, depth, right.row_stride, width, total_depth};
       tile.ahead[1] = {left.data + (point + 1) * left.plane_stride, is_plain ? rows : depth,
-                       left.row_stride * left.depth_stride, is_plain ? depth : rows,
-                       groups * depth};
+                       left.row_stride * left.depth_stride, is_plain ? depth : rows, total_depth};
     }
     for (Index group = 0, top = 0; group < groups; ++group, top += tile.rows) {
       tile.rows = rows / groups + (group < rows % groups);
       for (Index row = 0; row < tile.rows; ++row) {
         tile.left[row] = left.data + point * left.plane_stride + (top + row) * left.row_stride;
-        tile.result[row] = result.at(top + row) + point * result.plane_stride;
       }
-      multiply_tile(tile);
+      for_each_block({0, width}, tile_columns, [&](Range part) {
+        tile.columns = part.size();
+        tile.right = factors + part.start;
+        for (Index row = 0; row < tile.rows; ++row) {
+          tile.result[row] = result.at(top + row, part.start) + point * result.plane_stride;
+        }
+        multiply_tile(tile);
+      });
     }
   }
 }
@@ -203,9 +209,8 @@ struct FilterMatrix {
   }
 };
 
-// The channels of one tile's width.
 Range panel_of(Index channels, Index panel) {
-  return {panel * tile_columns, std::min(channels, (panel + 1) * tile_columns)};
+  return {panel * panel_columns, std::min(channels, (panel + 1) * panel_columns)};
 }
 
 struct Convolution {
@@ -215,7 +220,7 @@ struct Convolution {
   Tiled<float> result;
   std::atomic<bool> is_finite{true};
 
-  Index panels() const { return divide_up(result.channels(), tile_columns); }
+  Index panels() const { return divide_up(result.channels(), panel_columns); }
 
   void write_tiles(const Planes& products, Range tiles, Range columns) {
     FiniteCheck check(is_finite);
@@ -240,9 +245,9 @@ struct Convolution {
   void run_with_filters_whole() {
     const Index depth = source.channels(), width = result.channels();
     std::vector<Planes> transformed;
-    for (Index panel = 0; panel < panels(); ++panel) transformed.emplace_back(depth, tile_columns);
+    for (Index panel = 0; panel < panels(); ++panel) transformed.emplace_back(depth, panel_columns);
     const Index blocks = divide_up(depth, lanes);
-    parallel_for(panels() * blocks, points * lanes * tile_columns, [&](Range range) {
+    parallel_for(panels() * blocks, points * lanes * panel_columns, [&](Range range) {
       for (Index item = range.start; item < range.stop; ++item) {
         const Range rows = Range{0, depth}.part(item % blocks, blocks, lanes);
         filters.transform(rows, panel_of(width, item / blocks), transformed[item / blocks],
@@ -252,7 +257,7 @@ struct Convolution {
 
     const Index block = std::clamp<Index>(depth / 16, 4, 8) * tile_rows;
     const auto convolve_share = [&](Range share) {
-      const Planes inputs(block, depth), products(block, tile_columns);
+      const Planes inputs(block, depth), products(block, panel_columns);
       const Index blocks_in_share = divide_up(share.size(), block);
       for (Index number = 0; number < blocks_in_share; ++number) {
         const Range tiles = share.part(number, blocks_in_share, tile_rows);
@@ -275,11 +280,8 @@ struct Convolution {
       const Range tiles = Range{0, source.tiles()}.part(task % parts, parts);
       const Range columns = panel_of(result.channels(), task / parts);
       // Each block of filters costs a pass over the products, so many tiles want deep blocks.
-      const Index block = getenv("B")          ? atoi(getenv("B"))
-                          : tiles.size() <= 32 ? 32
-                          : tiles.size() <= 64 ? 64
-                                               : 128;
-      const Planes transformed(block, tile_columns), products(tiles.size(), tile_columns);
+      const Index block = tiles.size() <= 32 ? 32 : tiles.size() <= 64 ? 64 : 128;
+      const Planes transformed(block, panel_columns), products(tiles.size(), panel_columns);
       for_each_block({0, source.channels()}, block, [&](Range rows) {
         filters.transform(rows, columns, transformed, 0);
         multiply_planes(plain(inputs, tiles.start, rows.start), transformed, tiles.size(),
@@ -290,8 +292,7 @@ struct Convolution {
   }
 
   bool run() {
-    source.tiles() > result.channels() - (getenv("W") != 0) ? run_with_filters_whole()
-                                                            : run_with_inputs_whole();
+    source.tiles() > result.channels() ? run_with_filters_whole() : run_with_inputs_whole();
     return is_finite;
   }
 };
@@ -311,7 +312,7 @@ struct Correlation {
   Output result;
   std::atomic<bool> is_finite{true};
 
-  Index panels() const { return divide_up(output.channels(), tile_columns); }
+  Index panels() const { return divide_up(output.channels(), panel_columns); }
 
   // Writes the filters (channels, columns), where `read(channel, at, point)` is their transform.
   template <class Read>
@@ -341,7 +342,8 @@ struct Correlation {
     const Index channels = input.channels(), width = output.channels();
     const Index parts = std::min(thread_count(), input.tiles());
     std::vector<Planes> sums;
-    for (Index each = 0; each < parts * panels(); ++each) sums.emplace_back(channels, tile_columns);
+    for (Index each = 0; each < parts * panels(); ++each)
+      sums.emplace_back(channels, panel_columns);
     parallel_tasks(parts, [&](Index part) {
       const Range share = Range{0, input.tiles()}.part(part, parts);
       const Planes inputs(block, channels), gradients(block, width);
@@ -375,8 +377,8 @@ struct Correlation {
     const Planes inputs = transform_all_tiles<Inputs>(input, mixed);
     const Planes gradients = transform_all_tiles<OutputGradients>(output, mixed);
     const Index blocks = divide_up(input.channels(), block);
-    parallel_for(panels() * blocks, points * block * tile_columns, [&](Range range) {
-      const Planes sums(block, tile_columns);
+    parallel_for(panels() * blocks, points * block * panel_columns, [&](Range range) {
+      const Planes sums(block, panel_columns);
       for (Index item = range.start; item < range.stop; ++item) {
         const Range columns = panel_of(output.channels(), item / blocks);
         const Index first = item % blocks * block;

@@ -120,6 +120,14 @@ def test_empty_batch(rng, groups):
     assert_agrees(ALL_PASSES, partial(F.conv2d, padding=1, groups=groups), *arrays)
 
 
+@pytest.mark.parametrize(("batch", "side"), [(1, 1), (1, 7), (3, 9)])
+def test_few_pixels_of_many_filters(rng, batch, side):
+    input = floats(rng, batch, 70, side, side)
+    input = spoiled(rng, input) if batch > 1 else input
+    arrays = input, floats(rng, 301, 70, 3, 3), floats(rng, 301)
+    assert_agrees(ALL_PASSES, partial(F.conv2d, stride=2, padding=1), *arrays)
+
+
 def test_many_pixels_of_few_channels(rng):
     arrays = floats(rng, 40, 3, 41, 37), floats(rng, 7, 3, 5, 5), floats(rng, 7)
     assert_agrees(ALL_PASSES, F.conv2d, *arrays)
