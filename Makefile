@@ -6,7 +6,7 @@ DEMO := $(CURDIR)/.venv-demo/bin
 BUILD_INPUTS := pyproject.toml setup.py $(shell find kernels -type f)
 KERNEL_SOURCES := $(filter %.cpp %.h %.hpp %.cu %.cuh,$(BUILD_INPUTS))
 
-.PHONY: demo test lint bench check-install
+.PHONY: demo test test-numpy sanitize lint bench check-install
 
 # Run from examples/, so that mypy and Python see the installed package, as a user's would.
 demo: .venv-demo/installed
@@ -19,6 +19,14 @@ demo: .venv-demo/installed
 
 test: lint
 	PATH="$(DEV):$$PATH" pytest -n 2 --dist loadgroup tests typecheck_tests
+
+# What an installation with no compiler runs on.
+test-numpy: .venv/installed
+	TYPEDTENSOR_KERNELS=numpy PATH="$(DEV):$$PATH" pytest -n 2 tests/test_table.py tests/autograd \
+		tests/nn/test_layer_cases.py tests/training/test_optimizers.py
+
+sanitize: .venv/installed
+	"$(DEV)/python" scripts/sanitize.py -n 2
 
 lint: .venv/installed
 	"$(DEV)/ruff" check

@@ -19,6 +19,9 @@ if platform.machine().lower() in ("x86_64", "amd64"):
     INSTRUCTION_SETS["avx2"] = ["-mavx2", "-mfma"]
     INSTRUCTION_SETS["avx512"] = ["-mavx512f", "-mavx512vl", "-mavx512bw", "-mavx512dq", "-mfma"]
 
+# TYPEDTENSOR_BUILDS can name fewer. The baseline must be one, since it finds out what else can run.
+BUILDS = os.environ.get("TYPEDTENSOR_BUILDS", "").split() or INSTRUCTION_SETS
+
 FLAGS = ["-std=c++17", "-pthread", "-fvisibility=hidden", "-ffp-contract=fast", "-fno-math-errno"]
 
 
@@ -92,6 +95,6 @@ class BuildPython(build_py):
 
 
 setup(
-    ext_modules=list(map(kernels_for, INSTRUCTION_SETS)),
+    ext_modules=list(map(kernels_for, BUILDS)),
     cmdclass={"build_ext": BuildKernels, "build_py": BuildPython},
 )

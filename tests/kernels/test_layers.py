@@ -22,6 +22,8 @@ from typedtensor.nn.functional import _recurrent as cells
 
 pytestmark = pytest.mark.usefixtures("build")
 
+SOFTMAXES = [("softmax_along", tt.softmax), ("log_softmax_along", tt.log_softmax)]
+
 
 def maybe(rng, *shape):
     return floats(rng, *shape) if flip(rng) else None
@@ -73,24 +75,24 @@ def test_norms_keep_nan_and_infinity_to_their_rows_or_channels(rng):
     assert_agrees("batch_normalize", batch_norm, input, None, None)
 
 
-@pytest.mark.parametrize("name", ["softmax", "log_softmax"])
-def test_softmax(rng, name):
+@pytest.mark.parametrize(("name", "softmax"), SOFTMAXES)
+def test_softmax(rng, name, softmax):
     for _ in range(30):
         shape = [size(rng, 33) for _ in range(integer(rng, 1, 3))]
         dim = integer(rng, -len(shape), len(shape) - 1)
         shape[dim] = size(rng)
-        assert_agrees(f"{name}_along", partial(getattr(tt, name), dim=dim), floats(rng, *shape) * 5)
+        assert_agrees(name, partial(softmax, dim=dim), floats(rng, *shape) * 5)
 
 
-@pytest.mark.parametrize("name", ["softmax", "log_softmax"])
-def test_softmax_of_extremes(rng, name):
-    function = partial(getattr(tt, name), dim=1)
+@pytest.mark.parametrize(("name", "softmax"), SOFTMAXES)
+def test_softmax_of_extremes(rng, name, softmax):
+    function = partial(softmax, dim=1)
     input = spoiled(rng, floats(rng, 9, 19) * 100)
     input[0] = -np.inf
     input[1, 1:] = -np.inf
-    assert_agrees(f"{name}_along", values_only(function), input)
+    assert_agrees(name, values_only(function), input)
     for shape in [(0, 3), (3, 0), (2, 50_000)]:
-        assert_agrees(f"{name}_along", function, floats(rng, *shape))
+        assert_agrees(name, function, floats(rng, *shape))
 
 
 def test_cross_entropy(rng):
