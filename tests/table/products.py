@@ -34,5 +34,10 @@ ROWS = [
     row("tt.einsum('ij->k', x)", x=f32(2, 3), error="distinct and in an operand"),
     row("tt.einsum('ii', x)", x=f32(2, 3), error="one size for the repeated label i"),
     row("tt.einsum('i,i', x, x)", x=boolean(2), error="needs numeric tensors, got Bool"),
-    row("tt.einsum('i,i', x, y)", x=f32(2), y=f64(2), error="needs operands of one dtype"),
+    row(
+        "tt.einsum('i,i', x, y)",
+        x=f32(2),
+        y=f64(2),
+        error="needs the first operand and the second of one dtype",
+    ),
 ]

@@ -57,3 +57,13 @@ def pad(samples: list[list[int]]) -> Tensor[Int64, Shape[int, L[16]]]:
 def collated(samples: Dataset[list[int]]) -> None:
     for batch in DataLoader(samples, batch_size=8, collate_fn=pad):
         assert_type(batch.sum(0), Tensor[Int64, Shape[L[16]]])
+
+
+def what_numpy_widens() -> None:
+    counts = np.zeros((2, 3), np.int32)
+    totals = np.cumsum(counts)
+    assert_type(tt.from_numpy(totals[1:]), Tensor[Any, Any])
+    assert_type(tt.from_numpy(np.clip(counts, 0.5, 2)), Tensor[Any, Any])
+    assert_type(tt.tensor([np.float64(1), 2.0]), Tensor[Any, Shape[L[2]]])
+    assert_type(tt.tensor([np.int32(1)]), Tensor[Any, Shape[L[1]]])
+    assert_type(tt.tensor([np.sqrt(2.0)], dtype=tt.float32), Tensor[Float32, Shape[L[1]]])

@@ -5,7 +5,7 @@ from typing import Literal as L
 
 import typedtensor as tt
 import typedtensor.nn.functional as F
-from typedtensor import Float32, Mul, Shape, Tensor, nn
+from typedtensor import Float32, FloorDiv, Mul, Shape, Tensor, nn
 
 B = TypeVar("B", bound=int)
 C = TypeVar("C", bound=int)
@@ -98,3 +98,34 @@ class Placeholders:
 
 def powers(x: Tensor[Float32, Shape[B]], n: int) -> None:
     assert_type(x * 2**n, Tensor[Float32, Shape[B]])
+
+
+def grouped_queries(
+    x: Tensor[Float32, Shape[B, E]], k: Tensor[Float32, Shape[B, K, FloorDiv[E, H]]], heads: H
+) -> Tensor[Float32, Shape[B, E]]:
+    b, e = x.shape
+    q = x.view(b, -1, e // heads)
+    k = k.repeat_interleave(heads // k.size(1), dim=1)
+    return nn.Linear(heads * (e // heads), e)((q * k).reshape(b, -1))
+
+
+def sines(e: E, heads: H) -> Tensor[Float32, Shape[L[64], E]]:
+    assert e % heads == 0
+    table = tt.zeros(64, e)
+    table[:, 0::2] = (tt.arange(64).unsqueeze(1) * tt.arange(0, e, 2)).sin()
+    return table
+
+
+def even_only_in_a_branch(x: Tensor[Float32, Shape[B, T]], flag: bool) -> None:
+    if flag:
+        x.view(x.size(0), 2, -1)
+    cropped = x[:, : x.size(1) // 2 * 2]
+    assert_type(cropped, Tensor[Float32, Shape[B, Mul[L[2], FloorDiv[T, L[2]]]]])
+
+
+def counted_in_other_ways(x: Tensor[Float32, Shape[B, T, E]], heads: H) -> None:
+    b, t, e = x.shape
+    split = x.view(b, t, heads, int(e / heads))
+    assert_type(split, Tensor[Float32, Shape[B, T, H, FloorDiv[E, H]]])
+    steps = [step.tanh() for step in x.unbind(1)]
+    assert_type(tt.stack(steps), Tensor[Float32, Shape[T, B, E]])

@@ -3,10 +3,17 @@
 from typedtensor._rules import dtypes
 from typedtensor._rules.creation import chosen
 from typedtensor._rules.dims import Dim, Dims, Symbolic, product
-from typedtensor._rules.dtypes import DType
+from typedtensor._rules.dtypes import DType, Inexact
 from typedtensor._rules.errors import ShapeError
 from typedtensor._rules.registry import rule
-from typedtensor._rules.spec import Spec, axis, require_real, require_same_dtype, require_shape
+from typedtensor._rules.spec import (
+    Spec,
+    axis,
+    require_dtype,
+    require_real,
+    require_same_dtype,
+    require_shape,
+)
 
 
 @rule("clone", "detach", "contiguous", "cpu", "cuda", "data")
@@ -74,6 +81,7 @@ def truth(input: Spec) -> None:
 
 @rule()
 def backward(input: Spec, gradient: Spec | None = None) -> None:
+    require_dtype(input.dtype, Inexact, "a floating or complex tensor, as no other has a history")
     if gradient is None:
         require_one_element(input, "reduce it with .sum() or .mean(), or pass a gradient")
     require_shape(gradient, input.shape, "a gradient")

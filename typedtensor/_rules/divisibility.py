@@ -50,15 +50,25 @@ def _given(dim: Symbolic, division: Division) -> Dim:
     match dims.terms_of(numerator):
         case (((whole,), 1),):
             rewritten = dims.substituted(rewritten, {whole: Symbolic.of(share) * denominator})
-    if not isinstance(rewritten, Symbolic):
-        return rewritten
+    product = Symbolic.of(share) * denominator
+    assert isinstance(product, Symbolic)
+    return dims.substituted(_folded(rewritten, product, numerator), {share: Symbolic.of(division)})
+
+
+def _folded(dim: Dim, product: Symbolic, whole: Dim) -> Dim:
+    """Write `whole` for `product` wherever that stands, inside quotients too."""
+    if not isinstance(dim, Symbolic):
+        return dim
     terms = []
-    for term in rewritten.terms:
+    for term in dim.terms:
         rest: Dim = polynomial([term])
         scale: Dim = 1
-        product = Symbolic.of(share) * denominator
-        assert isinstance(product, Symbolic)
         while isinstance(rest, Symbolic) and (times := exact_quotient(rest, product)) is not None:
-            rest, scale = times, scale * numerator
+            rest, scale = times, scale * whole
         terms.append(rest * scale)
-    return dims.substituted(dims.total(terms), {share: Symbolic.of(division)})
+    quotients = {
+        each: _folded(each.numerator, product, whole) // _folded(each.denominator, product, whole)
+        for each in dim.factors
+        if isinstance(each, Quotient)
+    }
+    return dims.substituted(dims.total(terms), quotients)

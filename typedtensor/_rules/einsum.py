@@ -7,10 +7,10 @@ from typing import NamedTuple, TypeAlias
 
 from typedtensor._rules import promotion
 from typedtensor._rules.dims import Dim, Opaque, Undecided, differ, most_precise
-from typedtensor._rules.dtypes import DType, Inexact, Integer, show_dtype
-from typedtensor._rules.errors import DTypeError, ShapeError
+from typedtensor._rules.dtypes import DType, Inexact, Integer
+from typedtensor._rules.errors import ShapeError
 from typedtensor._rules.registry import rule
-from typedtensor._rules.spec import Spec, require_dtype, tensor_list
+from typedtensor._rules.spec import Spec, require_dtype, require_same_dtype, tensor_list
 
 # A letter for each dim. Those under an ellipsis are numbered from the right, as "...0".
 Labels: TypeAlias = tuple[str, ...]
@@ -92,11 +92,8 @@ def _dtype(equation: Equation, operands: Sequence[Spec]) -> DType:
         sharing = [i for i, labels in enumerate(equation.inputs) if label in labels]
         if count == 1:
             dtypes.append(promotion.summed(dtypes[sharing[0]]))
-        elif len(operands) == 2 and dtypes[0] is not dtypes[1]:
-            raise DTypeError(
-                f"needs operands of one dtype, got {show_dtype(dtypes[0])} and "
-                f"{show_dtype(dtypes[1])}; convert the first with .to(tt.{dtypes[1].name})"
-            )
+        elif len(operands) == 2:
+            require_same_dtype(**{"the first operand": operands[0], "the second": operands[1]})
     dtype = promotion.promoted(*dtypes)
     if len(owners) > len(equation.output):
         require_dtype(dtype, (Integer, Inexact), "numeric tensors", "convert them with .float()")

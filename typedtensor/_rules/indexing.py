@@ -26,10 +26,12 @@ class Slice(NamedTuple):
 Key: TypeAlias = Dim | Slice | Spec | EllipsisType | Sequence[object] | None
 
 
-def _bound(part: Dim | Spec | None) -> Dim | None:
+def _bound(part: Dim | Spec | float | Opaque | None) -> Dim | None:
     if isinstance(part, Spec):
         require_dtype(part.dtype, (Bool, Integer), "integers as the bounds of a slice")
         return Unknown()
+    if isinstance(part, float | Opaque):
+        raise DTypeError("needs integers as the bounds of a slice, got a float; divide with //")
     return None if part is None else as_dim(part)
 
 

@@ -1,5 +1,6 @@
 """Rules for joining tensors, and for splitting them."""
 
+import math
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import Final, TypeAlias
@@ -132,15 +133,17 @@ def column_stack(tensors: Sequence[Spec]) -> Spec:
 def _pieces(input: Spec, dim: Dim, sizes: Dims | Dim) -> Pieces:
     """The pieces of the sizes listed, or any number of pieces of one size."""
     position = axis(dim, input)
-    if isinstance(sizes, tuple) and len(sizes) > _MOST_PIECES:
-        sizes = sizes[0] if len(set(sizes)) == 1 else Unknown()
     if isinstance(sizes, tuple):
         return tuple(input.with_size(position, size) for size in sizes)
     return Many(input.with_size(position, sizes))
 
 
-def split_sizes(input: Spec, sections: DimOrDims, dim: Dim) -> Dims | Dim:
-    """The size of each piece of a `split`, or of every piece if their number is not known."""
+def _times(size: Dim, count: Dim, most: float) -> Dims | Dim:
+    return (size,) * count if isinstance(count, int) and count <= most else size
+
+
+def split_sizes(input: Spec, sections: DimOrDims, dim: Dim, most: float = math.inf) -> Dims | Dim:
+    """The size of each piece of a `split`, or of every piece if they may be more than `most`."""
     size = input.shape[sized_axis(dim, input)]
     require_at_least(0, sizes=sections)
     if isinstance(sections, Sequence):
@@ -156,37 +159,39 @@ def split_sizes(input: Spec, sections: DimOrDims, dim: Dim) -> Dims | Dim:
         return (0,)
     if step == 0 and not isinstance(size, Unknown):
         raise ShapeError(f"cannot split dim {dim} of {input} into pieces of size 0")
-    if isinstance(size, int) and isinstance(step, int):
+    if isinstance(size, int) and isinstance(step, int) and size <= step * most:
         return tuple(min(step, size - start) for start in range(0, size, step))
     count = size // step
     if count * step != size:  # the last piece may be shorter
         return Unknown()
-    return (step,) * count if isinstance(count, int) else step
+    return _times(step, count, most)
 
 
 @rule()
 def split(input: Spec, split_size_or_sections: DimOrDims, dim: Dim = 0) -> Pieces:
-    return _pieces(input, dim, split_sizes(input, split_size_or_sections, dim))
+    return _pieces(input, dim, split_sizes(input, split_size_or_sections, dim, _MOST_PIECES))
 
 
-def chunk_sizes(input: Spec, chunks: Dim, dim: Dim) -> Dims | Dim:
+def chunk_sizes(input: Spec, chunks: Dim, dim: Dim, most: float = math.inf) -> Dims | Dim:
     """Like `split_sizes`, for `chunk`."""
     size, chunks = input.shape[sized_axis(dim, input)], as_dim(chunks)
     require_at_least(1, chunks=chunks)
     if isinstance(size, Unknown) or not isinstance(chunks, int):
         return evenly_divided(size, chunks)
     if isinstance(size, int) and size > 0:
-        return split_sizes(input, -(-size // chunks), dim)
+        return split_sizes(input, -(-size // chunks), dim, most)
     each = evenly_divided(size, chunks)
-    return Unknown() if less(each * chunks, size) else (each,) * chunks
+    return Unknown() if less(each * chunks, size) else _times(each, chunks, most)
 
 
 @rule()
 def chunk(input: Spec, chunks: Dim, dim: Dim = 0) -> Pieces:
-    return _pieces(input, dim, chunk_sizes(input, chunks, dim))
+    return _pieces(input, dim, chunk_sizes(input, chunks, dim, _MOST_PIECES))
 
 
-def section_sizes(input: Spec, sections: DimOrDims | Spec, dim: Dim) -> Dims | Dim:
+def section_sizes(
+    input: Spec, sections: DimOrDims | Spec, dim: Dim, most: float = math.inf
+) -> Dims | Dim:
     """Like `split_sizes`, for `tensor_split`."""
     size = input.shape[sized_axis(dim, input)]
     if isinstance(sections, Spec):
@@ -198,14 +203,14 @@ def section_sizes(input: Spec, sections: DimOrDims | Spec, dim: Dim) -> Dims | D
         return tuple(sliced(size, Slice(*pair)) for pair in pairwise(bounds))
     count = as_dim(sections)
     require_at_least(1, sections=count)
-    if not isinstance(count, int):
+    if not isinstance(count, int) or count > most:
         return Unknown()
     return tuple((size + count - 1 - i) // count for i in range(count))
 
 
 @rule()
 def tensor_split(input: Spec, indices_or_sections: DimOrDims | Spec, dim: Dim = 0) -> Pieces:
-    return _pieces(input, dim, section_sizes(input, indices_or_sections, dim))
+    return _pieces(input, dim, section_sizes(input, indices_or_sections, dim, _MOST_PIECES))
 
 
 def _split_evenly(input: Spec, sections: DimOrDims, dim: int) -> Pieces:
@@ -218,7 +223,7 @@ def _split_evenly(input: Spec, sections: DimOrDims, dim: int) -> Pieces:
     if indivisible(size, count):
         raise ShapeError(f"cannot split dim {dim} of {input} into {count} equal pieces")
     each = evenly_divided(size, count)
-    return _pieces(input, dim, (each,) * count if isinstance(count, int) else each)
+    return _pieces(input, dim, _times(each, count, _MOST_PIECES))
 
 
 @rule()

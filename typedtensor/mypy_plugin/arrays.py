@@ -5,9 +5,10 @@ from collections.abc import Callable
 from typing import Final
 
 from mypy import nodes
+from mypy.server.subexpr import get_subexpressions
 from mypy.types import Instance, Type, get_proper_type
 
-from typedtensor._rules.dtypes import DTYPES, Complex128, Float64
+from typedtensor._rules.dtypes import DTYPES, Complex128, Float64, Inexact
 from typedtensor._rules.spec import Spec
 from typedtensor.mypy_plugin import values
 from typedtensor.mypy_plugin.flow import Event, Flow
@@ -22,6 +23,8 @@ _CONSTRUCTORS: Final = (
     *("array", "asarray", "arange", "linspace", "eye", "identity", "loadtxt", "frombuffer"),
     *("astype", "rand", "randn", "random", "normal", "uniform", "standard_normal"),
 )
+# The stubs say that these keep an integer dtype, which they may widen or make floating.
+_WIDENING: Final = ("cumsum", "cumprod", "cumulative_sum", "cumulative_prod", "sum", "prod", "clip")
 _KINDS: Final = {
     "signedinteger": "int",
     "unsignedinteger": "uint",
@@ -37,12 +40,12 @@ def as_tensor(
     evaluate: Callable[[nodes.Expression], Value],
 ) -> Spec:
     """A numpy array as the tensor that it would become."""
-    origin = array
-    match flow.history(array) if isinstance(array, nodes.NameExpr) else None:
-        case [Event(kind="set", source=nodes.Expression() as source, unpacked_from=None), *_]:
-            origin = source
-    dtype = static_dtype(typ)
-    if _needs_a_witness(dtype) and not (_is_witness(array) or _is_witness(origin)):
+    origin, dtype = _origin(array, flow), static_dtype(typ)
+    # The stubs give the widest dtypes to arithmetic on narrower arrays too.
+    is_doubtful = isinstance(dtype, Float64 | Complex128) or (
+        not isinstance(dtype, Inexact) and _may_have_widened(origin, flow)
+    )
+    if is_doubtful and not (_is_witness(array) or _is_witness(origin)):
         dtype = AnyDType()
     match origin:
         case nodes.CallExpr(
@@ -73,9 +76,23 @@ def static_dtype(array: Type | None) -> Value:
     return next((each for each in DTYPES if each.name == name), AnyDType())
 
 
-def _needs_a_witness(dtype: Value) -> bool:
-    """Whether the stubs also give this dtype to arithmetic on narrower arrays."""
-    return isinstance(dtype, Float64 | Complex128)
+def _origin(array: nodes.Expression, flow: Flow) -> nodes.Expression:
+    """What a variable was set to, or else the expression itself."""
+    match flow.history(array) if isinstance(array, nodes.NameExpr) else None:
+        case [Event(kind="set", source=nodes.Expression() as source, unpacked_from=None), *_]:
+            return source
+    return array
+
+
+def _may_have_widened(array: nodes.Expression, flow: Flow) -> bool:
+    pending, seen = [array], set[nodes.Expression]()
+    while pending:
+        for each in set(get_subexpressions(pending.pop())) - seen:
+            if isinstance(each, nodes.MemberExpr) and each.name in _WIDENING:
+                return True
+            seen.add(each)
+            pending.append(_origin(each, flow))
+    return False
 
 
 def _is_witness(expression: nodes.Expression) -> bool:

@@ -36,12 +36,17 @@ def _is_docstring(statement: nodes.Statement) -> bool:
 
 def _may_concern(event: Event, info: nodes.TypeInfo) -> bool:
     """Whether an attribute that is set may be one of this class, and not just of that name."""
-    match event.target, event.place.functions:
-        case nodes.MemberExpr(expr=nodes.NameExpr(node=nodes.Var(is_self=True))), [*_, method] if (
-            method.info
-        ):
-            return info in method.info.mro or method.info in info.mro
+    if is_own(event) and (owner := event.place.functions[-1].info):
+        return info in owner.mro or owner in info.mro
     return True
+
+
+def is_own(event: Event) -> bool:
+    """Whether it happens to an attribute of `self`."""
+    match event.target:
+        case nodes.MemberExpr(expr=nodes.NameExpr(node=nodes.Var(is_self=True))):
+            return True
+    return False
 
 
 def declared_type(flow: Flow, name: nodes.RefExpr, variable: nodes.Var) -> Type | None:

@@ -17,7 +17,7 @@ from typedtensor._rules.errors import DTypeError, OpError, OptionError
 from typedtensor._rules.spec import Spec
 from typedtensor.mypy_plugin import values
 from typedtensor.mypy_plugin.evaluation import Evaluator
-from typedtensor.mypy_plugin.flow import Flow
+from typedtensor.mypy_plugin.flow import Flow, Place
 from typedtensor.mypy_plugin.premises import Conditions
 from typedtensor.mypy_plugin.reading import read
 from typedtensor.mypy_plugin.signatures import Signature
@@ -54,8 +54,8 @@ class Notes:
         self.answered: set[nodes.Context] = set()
         # A signature as written, from the hook that loosens it to the hook that checks the call.
         self.signatures: dict[nodes.Context, Signature] = {}
-        # For each function, the line from which on a division is known to be even.
-        self.even_divisions: dict[object, dict[Division, int]] = defaultdict(dict)
+        # For each function, the statements that cannot run unless a division is even.
+        self.even_divisions: dict[object, dict[Division, set[Place]]] = defaultdict(dict)
 
     @cached_property
     def flow(self) -> Flow:
@@ -207,8 +207,10 @@ class Call:
             self.report(error.said_by(error.op or name), code)
 
     def _takes_turns(self) -> bool:
-        """Whether a loop calls unlike modules in turn, so that each may get another input."""
+        """Whether unlike modules of a list are called in turn, each maybe on another input."""
         callee = getattr(self.ctx.context, "callee", None)
+        if isinstance(callee, nodes.IndexExpr):
+            return len(members(self.checker.lookup_type_or_none(callee) or self.declared)) > 1
         if not isinstance(callee, nodes.NameExpr) or not isinstance(callee.node, nodes.Var):
             return False
         history = self.notes.flow.history(callee)
@@ -243,17 +245,27 @@ class Call:
         self, name: str, inputs: Value, result: Value, divisions: frozenset[Division] = frozenset()
     ) -> Value:
         """A result, simplified by the divisions that the function has shown to be even so far."""
-        line = self.ctx.context.line
-        known = self.notes.even_divisions[self.checker.scope.current_function()]
-        for division in divisions:
-            known[division] = min(line, known.get(division, line))
-        even = {division for division, since in known.items() if since <= line}
-        even |= self.premises.even
-        if even:
+        if even := divisions | self.premises.even | self._even_so_far(divisions):
             result = values.map_sizes(result, lambda dim: simplified(dim, even))
         if self.checker.errors.is_error_code_enabled(UNKNOWN):
             self._report_lost_shape(name, inputs, result)
         return result
+
+    def _even_so_far(self, demanded: frozenset[Division]) -> set[Division]:
+        """Note the divisions that this call demands, and give those of the calls on its way."""
+        flow, context = self.notes.flow, self.ctx.context
+        known = self.notes.even_divisions[self.checker.scope.current_function()]
+        here = flow.places.get(flow.statements.get(context.line, context))
+        if here is None:
+            return set()
+        if flow.condition_at(context) is flow.condition_at(here.statement):
+            for division in demanded:
+                known.setdefault(division, set()).add(here)
+        return {
+            division
+            for division, places in known.items()
+            if here in places or any(place.precedes(here) for place in places)
+        }
 
     def _report_lost_shape(self, name: str, inputs: Value, result: Value) -> None:
         had_a_shape = any(isinstance(each, Spec) for each in values.parts(inputs))

@@ -159,7 +159,9 @@ def build_module_dict(call: Call) -> Type:
     modules = call.evaluator.items([module for _, module in named])
     built, write = _holding(modules, call), call.writer
     keys = [key for key, _ in named]
-    if None in keys or any(map(call.notes.flow.is_changed, _targets(call))):
+    if any(map(call.notes.flow.is_changed, _targets(call))):
+        return _holding([], call)
+    if None in keys:
         return built
     entries = [
         write.tuple_of([write.exact(k), _module_type(m, write)])

@@ -9,7 +9,7 @@ from mypy.nodes import Expression, MemberExpr, NameExpr
 from mypy.subtypes import find_member
 from mypy.types import Instance, TupleType, Type, get_proper_type
 
-from typedtensor._rules.dims import Unknown, product
+from typedtensor._rules.dims import Opaque, Symbolic, Unknown, product
 from typedtensor._rules.indexing import Slice
 from typedtensor._rules.spec import Spec
 from typedtensor.mypy_plugin import arithmetic, arrays, attributes, sequences, values
@@ -125,7 +125,8 @@ class Evaluator:
 
     def _bound(self, expression: Expression | None) -> Value:
         value = expression and self.value(expression)
-        return value if value is None or values.is_size(value) else Unknown()
+        is_float = isinstance(value, float) or (isinstance(value, Opaque) and value.kind is float)
+        return value if value is None or is_float or values.is_size(value) else Unknown()
 
     def _variable(self, name: NameExpr) -> Value:
         history = self._flow.history(name)
@@ -208,9 +209,21 @@ class Evaluator:
                     return values.length(shape)
                 case Spec(_, shape), "numel", [] if values.is_fixed(shape):
                     return product(shape)
+        if isinstance(callee, MemberExpr) and callee.name == "unbind" and len(call.args) < 2:
+            tensor = self._single(callee.expr)
+            if isinstance(tensor, Spec):
+                count = sequences.subscripted(
+                    tensor.shape, self.value(call.args[0]) if call.args else 0
+                )
+                return (Run(ANYTHING, count),) if values.is_size(count) else ANYTHING
         name = callee.fullname if isinstance(callee, nodes.RefExpr) else ""
         if name not in arithmetic.FUNCTIONS or set(call.arg_kinds) != {nodes.ARG_POS}:
             return ANYTHING
+        match name, call.args:
+            case "builtins.int", [nodes.OpExpr(op="/", left=left, right=right)]:
+                sizes = self.value(left), self.value(right)
+                if any(isinstance(each, Symbolic) for each in sizes):
+                    return arithmetic.computed("//", *sizes)
         found = arithmetic.of_numbers(name, [self.value(arg) for arg in call.args])
         if found is ANYTHING and len(call.args) == 1:
             return arithmetic.of_items(name, self.spread(call.args[0]))

@@ -12,6 +12,8 @@ from mypy import nodes
 from mypy.nodes import Expression, MemberExpr, NameExpr, Node, Statement
 from mypy.server.subexpr import get_subexpressions
 
+from typedtensor.mypy_plugin.typetools import MODULE
+
 _EXITS = (nodes.ReturnStmt, nodes.RaiseStmt, nodes.ContinueStmt, nodes.BreakStmt)
 _HARMLESS = ("builtins.", "typing.", "typedtensor.")  # functions that keep no list of the caller
 _GROWING: dict[str, Literal["append", "extend"]] = {"append": "append", "extend": "extend"}
@@ -26,6 +28,7 @@ _CHANGING = (
     "add_module",
     "update",
 )
+_GEOMETRY = ("kernel_size", "stride", "padding", "dilation", "output_padding", "ceil_mode")
 
 
 class Frame(NamedTuple):
@@ -98,6 +101,7 @@ class Flow:
         self.conditions: set[nodes.Context] = set()  # the expressions whose truth is asked for
         self.leaky_loops: set[Node] = set()  # those with a break or a continue
         self._variables: dict[tuple[Node | None, str], list[Event]] = defaultdict(list)
+        self._altered: set[object] = set()
         self._shared: set[str] = set()  # names declared global or nonlocal
         self._passed: dict[nodes.Context, Condition | None] = {}
         self._count = 0
@@ -109,12 +113,12 @@ class Flow:
             context = self.statements.get(context.line)  # mypy made it up for that statement
         return self._passed.get(context) if context else None
 
-    def node_at(self, line: int, column: int) -> nodes.Context | None:
-        """The innermost expression that starts at a position, or else the statement there."""
+    def nodes_at(self, line: int, column: int) -> list[Expression]:
+        """The expressions that start at a position, innermost first."""
         statement = self.statements.get(line)
         own = _own_expressions(statement) if statement else []
         inner = [each for expression in own for each in get_subexpressions(expression)]
-        return next((e for e in reversed(inner) if (e.line, e.column) == (line, column)), statement)
+        return [each for each in reversed(inner) if (each.line, each.column) == (line, column)]
 
     def events(self, name: NameExpr) -> list[Event]:
         """All that happens to a variable in the function that uses it, in source order."""
@@ -159,6 +163,10 @@ class Flow:
         kinds = {event.kind for event in self.events_of(target)}
         return bool(kinds & {"append", "extend", "change", "augment"})
 
+    def is_altered(self, model: Expression) -> bool:
+        """Whether the file changes a layer inside the model in this variable or attribute."""
+        return _holder(model) in self._altered
+
     def is_replaced(self, target: Expression) -> bool:
         """Whether the function that sets a variable or attribute here sets it elsewhere too."""
         return len(self.settings_beside(target)) > 1
@@ -185,7 +193,7 @@ class Flow:
         in_loop = any(frame.is_loop for frame in frames)
         for statement in statements:
             self._count += 1
-            place = Place(statement, self._count, frames)
+            place = self.places[statement] = Place(statement, self._count, frames)
             self.statements[statement.line] = statement
             self._passed[statement] = passed
             self.conditions.update(_conditions(statement))
@@ -260,6 +268,8 @@ class Flow:
             case nodes.AssignmentStmt() if not isinstance(statement.rvalue, nodes.TempNode):
                 for target in statement.lvalues:
                     self._note_target(target, place, statement.rvalue)
+                    if _builds_a_module(statement.rvalue) or _name(target) in _GEOMETRY:
+                        self._note_alteration(target)
                 shared = statement.lvalues if len(statement.lvalues) > 1 else []
                 self._note_escapes([statement.rvalue, *shared], place)
             case nodes.OperatorAssignmentStmt() if isinstance(
@@ -287,6 +297,12 @@ class Flow:
             case nodes.BreakStmt() | nodes.ContinueStmt():
                 self.leaky_loops.update(frame.owner for frame in place.frames)
 
+    def _note_alteration(self, part: Expression) -> None:
+        while isinstance(part, MemberExpr | nodes.IndexExpr):
+            part = part.expr if isinstance(part, MemberExpr) else part.base
+            if holder := _holder(part):
+                self._altered.add(holder)
+
     def _note_escapes(self, expressions: Iterable[Expression], place: Place) -> None:
         """Note that others may now hold these variables' lists, and change them."""
         for each in expressions:
@@ -304,6 +320,8 @@ class Flow:
                 self._note_escapes((item for _, item in pairs), place)
             case MemberExpr(name=name, expr=NameExpr() | MemberExpr() as held) if name in _CHANGING:
                 self._note_change(expression, held, place)
+            case MemberExpr(name=name, expr=nodes.IndexExpr() as held) if name in _CHANGING:
+                self._note_alteration(held)
             case nodes.CallExpr(callee=callee, args=args, arg_kinds=kinds):
                 if not getattr(callee, "fullname", "").startswith(_HARMLESS):
                     given = zip(args, kinds, strict=True)
@@ -317,6 +335,23 @@ class Flow:
                 self._note(Event(_GROWING[method.name], held, place, added))
             case _:
                 self._note(Event("change", held, place))
+
+
+def _name(expression: Expression) -> str | None:
+    return expression.name if isinstance(expression, MemberExpr) else None
+
+
+def _holder(expression: Expression) -> object:
+    """Equal for mentions of one variable other than `self`, or of attributes of one name."""
+    variable = expression.node if isinstance(expression, NameExpr) else None
+    return (
+        variable if isinstance(variable, nodes.Var) and not variable.is_self else _name(expression)
+    )
+
+
+def _builds_a_module(expression: Expression) -> bool:
+    built = getattr(getattr(expression, "callee", None), "node", None)
+    return isinstance(built, nodes.TypeInfo) and built.has_base(MODULE)
 
 
 def _own_expressions(statement: Statement) -> list[Expression]:

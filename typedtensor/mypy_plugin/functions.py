@@ -1,10 +1,12 @@
 """Calls of users' functions, classes and modules: each is checked against its signature."""
 
+from mypy.nodes import ReturnStmt, TypeInfo
+from mypy.traverser import all_return_statements
 from mypy.types import CallableType, Instance, ProperType, Type, get_proper_type
 
-from typedtensor._rules.dims import Symbolic
+from typedtensor._rules.dims import Symbolic, Unknown, indivisible, substituted, symbols_of
 from typedtensor._rules.divisibility import demanded_divisions
-from typedtensor._rules.errors import OpError
+from typedtensor._rules.errors import OpError, ShapeError
 from typedtensor._rules.spec import Spec
 from typedtensor.mypy_plugin import values
 from typedtensor.mypy_plugin.application import applied
@@ -85,6 +87,8 @@ def check_call(name: str, call: Call) -> Type:
     try:
         with demanded_divisions() as divisions:
             signature.solver.meet(demands)
+            _hold_to_constructor(call, signature.solver)
+            _require_sizes(read(signature.result(call.declared)))
             for argument, value in zip(call.arguments, inputs, strict=True):
                 wanted = signature.written.arg_types[argument.position]
                 _hold_to_layer(value, wanted, signature.solver, call.writer, argument.name)
@@ -98,6 +102,32 @@ def check_call(name: str, call: Call) -> Type:
         return result
     settled = call.settled(name, inputs, value, frozenset(divisions))
     return result if settled is value else call.writer.result(settled, result)
+
+
+def _hold_to_constructor(call: Call, solver: Solver) -> None:
+    """Refuse sizes that fail an `assert e % h == 0` in the `__init__` of a class of this file."""
+    built = getattr(getattr(call.ctx.context, "callee", None), "node", None)
+    constructor = built.get_method("__init__") if isinstance(built, TypeInfo) else None
+    if constructor in call.notes.flow.at_exit and not all_return_statements(constructor):
+        solved = {symbol.name: size for symbol, size in solver.solved.items()}
+        for division in sorted(call.notes.conditions.after(constructor).even, key=repr):
+            sizes = {
+                each: solved.get(each.name, Unknown()) for each in symbols_of(Symbolic.of(division))
+            }
+            whole, parts = (
+                substituted(n, sizes) for n in (division.numerator, division.denominator)
+            )
+            if parts != 0 and indivisible(whole, parts):
+                raise ShapeError(
+                    f"needs {division.numerator} divisible by {division.denominator}, "
+                    f"got {whole} and {parts}"
+                )
+
+
+def _require_sizes(result: Value) -> None:
+    for each in values.parts(result):
+        if isinstance(each, Spec) and any(type(dim) is int and dim < 0 for dim in each.shape):
+            raise ShapeError(f"would give {values.show(each.shape)}; its input is too small")
 
 
 def _as_annotated(result: Type, call: Call) -> Type:
@@ -131,6 +161,9 @@ def _hold_to_layer(
 def as_expected_layer(call: Call, result: Type) -> Type:
     """Hold a module that is built where a `Layer[In, Out]` is declared to that declaration."""
     context = call.checker.expr_checker.type_context[-1]
+    match call.notes.flow.statements.get(call.ctx.context.line):
+        case ReturnStmt(expr=returned) if returned is call.ctx.context:
+            context = call.checker.return_types[-1]  # after an error, mypy tries without it
     expected = (
         next((each for each in members(context) if is_instance_of(each, LAYER)), None)
         if context

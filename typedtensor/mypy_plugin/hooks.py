@@ -38,7 +38,7 @@ from typedtensor.mypy_plugin import (
 from typedtensor.mypy_plugin.calls import Call, Notes, SignatureContext
 from typedtensor.mypy_plugin.messages import Rewording
 from typedtensor.mypy_plugin.routing import Route
-from typedtensor.mypy_plugin.typetools import ARITHMETIC, MODULE_DICT, SHAPE, TENSOR
+from typedtensor.mypy_plugin.typetools import ARITHMETIC, MODULE_DICT, SHAPE, TENSOR, blurred
 from typedtensor.mypy_plugin.writing import Writer
 
 _PROPERTIES = ("shape", "T", "mT", "mH", "real", "imag")
@@ -142,6 +142,8 @@ class TensorPlugin(Plugin):
         if notes.defines_ops:
             return ctx.default_return_type
         with self._never_crashing():
+            if members.calls_altered_model(notes, ctx):
+                return blurred(erase_typevars(ctx.default_return_type))
             call = Call(ctx, notes)
             with equating(call.premises.sizes):
                 result = functions.as_expected_layer(call, after(call))
@@ -184,6 +186,8 @@ class TensorPlugin(Plugin):
             return None
         if name in operators.normal_from_reverse_op:
             return ops.decline_as_union
+        if name == "requires_grad":
+            return partial(self._attribute, ops.check_requires_grad)
         if name not in _PROPERTIES:
             return None
         return partial(self._attribute, partial(ops.check_op, name, registry.OPS[name], None))

@@ -33,7 +33,12 @@ _MISMATCHES: Final[dict[object, tuple[str, str]]] = {
         "passes {got} where {wanted} is needed",
     ),
 }
-_EXCUSABLE: Final = (errorcodes.OVERRIDE, errorcodes.ASSIGNMENT)
+_EXCUSABLE: Final = (
+    errorcodes.OVERRIDE,
+    errorcodes.ASSIGNMENT,
+    errorcodes.CALL_ARG,
+    errorcodes.NO_ANY_RETURN,
+)
 
 
 class Rewording:
@@ -67,12 +72,15 @@ class Rewording:
 def _reword(notes: Notes, error: ErrorInfo, wording: str, got: str, wanted: str) -> bool:
     """Reword a mismatch if it is about tensors, and say whether it is none at all."""
     if got == "int":
-        return _is_that_size(notes, error.line, _parsed(wanted))
+        return _is_that_size(notes, error, _parsed(wanted))
     if not re.search(r"Shape\[|Tensor\[(Bool|U?Int|B?Float|Complex)\d*, ", error.message):
         return False
     if error.code is errorcodes.ASSIGNMENT and not _rebound_name(notes, error.line):
         wanted = wanted.replace("Buffer[", "Tensor[")  # a module makes a buffer of the tensor
-    premises = notes.conditions.at(notes.flow.node_at(error.line, error.column))
+    statement = notes.flow.statements.get(error.line)
+    premises = notes.conditions.at(
+        next(iter(notes.flow.nodes_at(error.line, error.column)), statement)
+    )
     any_branch = notes.conditions.has_tested_sizes(error.line)
     comparison = printed.Comparison(premises, any_branch=any_branch)
     difference = next(comparison.differences(_parsed(got), _parsed(wanted)), None)
@@ -114,12 +122,20 @@ def _advise_redefinition(notes: Notes, error: ErrorInfo) -> None:
             retype(notes, name, name.node, blurred(name.node.type))
 
 
-def _is_that_size(notes: Notes, line: int, wanted: ast.expr) -> bool:
+def _is_that_size(notes: Notes, error: ErrorInfo, wanted: ast.expr) -> bool:
     """Whether what mypy sees as a plain `int`, such as `e // h`, is the size that was declared."""
-    statement = notes.flow.statements.get(line)
-    expression = statement.rvalue if isinstance(statement, nodes.AssignmentStmt) else None
-    expression = statement.expr if isinstance(statement, nodes.ReturnStmt) else expression
-    if expression is None or not notes.imports_typedtensor:
+    if not notes.imports_typedtensor:
         return False
-    value = notes.evaluator().value(expression)
-    return isinstance(value, int | Symbolic) and repr(value) == repr(printed.size(wanted))
+    match notes.flow.statements.get(error.line):
+        case _ if error.code is errorcodes.ARG_TYPE:
+            candidates = notes.flow.nodes_at(error.line, error.column)[-1:]
+        case (
+            nodes.AssignmentStmt(rvalue=given) | nodes.ReturnStmt(expr=nodes.Expression() as given)
+        ):
+            candidates = [given]
+        case _:
+            return False
+    return any(
+        isinstance(value, int | Symbolic) and repr(value) == repr(printed.size(wanted))
+        for value in map(notes.evaluator().value, candidates)
+    )

@@ -39,7 +39,7 @@ from typedtensor.mypy_plugin.typetools import (
     rewritten,
     unknown_type,
 )
-from typedtensor.mypy_plugin.values import ANYTHING, Typed, Value
+from typedtensor.mypy_plugin.values import ANYTHING, NumpyInteger, NumpyNumber, Typed, Value
 
 
 def loosened(notes: Notes, ctx: SignatureContext) -> CallableType:
@@ -106,6 +106,8 @@ def check_op(name: str, rule: Callable[..., Any], written: Type | None, call: Ca
         given[first] = call.receiver
     if name in ("index", "index_put_") and call.arguments:
         given["key"] = _index_key(call, call.arguments[0].expression)
+    if "data" in given and given.get("dtype") is None and _holds_numpy_scalars(given["data"]):
+        given["dtype"] = values.AnyDType()
     answer = binding.ask(rule, given)
     if name == "__iter__":
         _check_unpacking(call)
@@ -122,6 +124,10 @@ def check_op(name: str, rule: Callable[..., Any], written: Type | None, call: Ca
     result = _as_written(call, written) if answer.result is ANYTHING else answer.result
     result = call.settled(name, tuple(given.values()), result, answer.divisions)
     return call.declared if result is None else call.writer.result(result, call.declared)
+
+
+def _holds_numpy_scalars(data: Value) -> bool:
+    return any(isinstance(each, NumpyInteger | NumpyNumber) for each in values.parts(data))
 
 
 def _as_in_place(call: Call) -> str | None:
@@ -169,6 +175,16 @@ def check_parameter(call: Call) -> Type:
     if error := binding.ask(OPS["requires_grad_"], given).error:
         call.refuse("Parameter", error)
     return functions.check_call("Parameter", call)
+
+
+def check_requires_grad(call: Call) -> Type:
+    """`x.requires_grad = True` is held to the rule of `requires_grad_`."""
+    match call.notes.flow.statements.get(call.ctx.context.line):
+        case nodes.AssignmentStmt(lvalues=targets, rvalue=flag) if call.ctx.context in targets:
+            given = {"input": call.receiver, "requires_grad": call.evaluator.value(flag)}
+            if error := binding.ask(OPS["requires_grad_"], given).error:
+                call.refuse("this assignment", error)
+    return call.declared
 
 
 def _check_as_condition(call: Call, result: Value) -> None:
@@ -249,8 +265,10 @@ def _suspicions(
     operands = [
         each.shape
         for key, each in sorted(tensors.items(), key=lambda pair: pair[0] != "input")
-        if binding.parameters(rule)[key].annotation in (Spec, Operand)
+        if name in ("where", "min", "max")
+        or binding.parameters(rule)[key].annotation in (Spec, Operand)
     ]
+    operands = list(dict.fromkeys(operands))
     if (
         len(operands) == 2
         and values.is_fixed(result.shape)

@@ -75,9 +75,12 @@ class Conditions:
         info = function.info if function and function.name != "__init__" else None
         constructor = info.names.get("__init__") if info else None
         if constructor and constructor.node:
-            at_exit = self._given(self._flow.at_exit.get(constructor.node), checked=False)
-            found |= replace(at_exit, is_dead=False, narrows_dtype=False)
+            found |= replace(self.after(constructor.node), is_dead=False, narrows_dtype=False)
         return found
+
+    def after(self, function: nodes.Node) -> Premises:
+        """What holds once a function of this module has run to its end."""
+        return self._given(self._flow.at_exit.get(function), checked=False)
 
     def has_tested_sizes(self, line: int) -> bool:
         """Whether an `if` of the function, above a line, chose its branch by a symbolic size."""

@@ -41,6 +41,8 @@ from typedtensor.mypy_plugin.values import (
     AnyDType,
     DTypeVariable,
     Layer,
+    NumpyInteger,
+    NumpyNumber,
     OneOf,
     Run,
     Typed,
@@ -122,12 +124,12 @@ def _read_instance(instance: Instance) -> Value:
 def _read_numpy_scalar(info: TypeInfo) -> Value:
     """Ops take it as Python's number of that kind."""
     if info.has_base("numpy.integer"):
-        return Unknown()
+        return NumpyInteger()
     if info.has_base("numpy.bool"):
         return OneOf((False, True))
     if info.has_base("numpy.floating"):
-        return Opaque(float)
-    return Opaque(complex) if info.has_base("numpy.complexfloating") else ANYTHING
+        return NumpyNumber(float)
+    return NumpyNumber(complex) if info.has_base("numpy.complexfloating") else ANYTHING
 
 
 def _read_fields(layer: Instance, count: int) -> tuple[Value, ...]:

@@ -27,6 +27,14 @@ class _Anything:
 ANYTHING: Final[Value] = _Anything()
 
 
+class NumpyInteger(Unknown):
+    """One of numpy's integers, which ops take as Python's, but which `tensor` does not."""
+
+
+class NumpyNumber(Opaque):
+    """Likewise one of its floating or complex numbers."""
+
+
 class AnyDType:
     """A dtype that is not known."""
 

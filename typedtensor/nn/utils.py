@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Iterable
+from typing import Any
 
 from typedtensor._graph.modes import no_grad
 from typedtensor._tensor.creation import zeros
 from typedtensor._tensor.joining import stack
 from typedtensor._tensor.tensor import Tensor
+from typedtensor._typing import Shape
 from typedtensor.nn.functional._precision import rounded, wide
 
 __all__ = ["clip_grad_norm_", "clip_grad_value_"]
@@ -24,7 +26,7 @@ def clip_grad_norm_(
     max_norm: float,
     norm_type: float = 2.0,
     error_if_nonfinite: bool = False,
-) -> Tensor:
+) -> Tensor[Any, Shape[()]]:
     """Scale all gradients by one factor, so that their joint norm is at most `max_norm`.
 
     Returns the norm before clipping. If that is not finite, `error_if_nonfinite` raises and leaves

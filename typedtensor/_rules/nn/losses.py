@@ -4,7 +4,7 @@ from typing import ClassVar
 
 from typedtensor._rules.dims import most_precise, show_shape
 from typedtensor._rules.dtypes import Floating, Int64, UInt8
-from typedtensor._rules.errors import RankError, ShapeError
+from typedtensor._rules.errors import DTypeError, RankError, ShapeError
 from typedtensor._rules.nn.common import require_choice
 from typedtensor._rules.promotion import promoted
 from typedtensor._rules.registry import layer, rule
@@ -48,6 +48,8 @@ def _per_sample(input: Spec, weight: Spec | None) -> Spec:
 def nll_loss(
     input: Spec, target: Spec, weight: Spec | None = None, reduction: str = "mean"
 ) -> Spec:
+    if isinstance(input.dtype, Int64) and isinstance(target.dtype, Floating):
+        raise DTypeError("needs the scores first and the labels second, got Int64 and then floats")
     losses = _per_sample(input, weight)
     require_dtype(target.dtype, (Int64, UInt8), "Int64 class labels", "convert them with .long()")
     if shapes_differ(target.shape, losses.shape):
@@ -55,6 +57,7 @@ def nll_loss(
         raise ShapeError(
             f"needs a target of shape {show_shape(losses.shape)} for input {input}, got {target}"
             + "; classes go in dim 1, so use input.movedim(-1, 1)" * classes_last
+            + "; use target.squeeze(-1)" * (target.shape == (*losses.shape, 1))
         )
     return reduced(losses.with_shape([*map(most_precise, losses.shape, target.shape)]), reduction)
 
@@ -152,24 +155,32 @@ class SmoothL1Loss(MSELoss): ...
 
 @layer
 class CrossEntropyLoss(MSELoss):
+    weight: Spec | None = None
+
     def forward(self, input: Spec, target: Spec) -> Spec:
-        return cross_entropy(input, target, reduction=self.reduction)
+        return cross_entropy(input, target, self.weight, self.reduction)
 
 
 @layer
-class NLLLoss(MSELoss):
+class NLLLoss(CrossEntropyLoss):
     def forward(self, input: Spec, target: Spec) -> Spec:
-        return nll_loss(input, target, reduction=self.reduction)
+        return nll_loss(input, target, self.weight, self.reduction)
 
 
 @layer
-class BCELoss(MSELoss):
+class BCELoss(CrossEntropyLoss):
     def forward(self, input: Spec, target: Spec) -> Spec:
-        return binary_cross_entropy(input, target, reduction=self.reduction)
+        return binary_cross_entropy(input, target, self.weight, self.reduction)
 
 
 @layer
-class BCEWithLogitsLoss(BCELoss): ...
+class BCEWithLogitsLoss(BCELoss):
+    pos_weight: Spec | None = None
+
+    def forward(self, input: Spec, target: Spec) -> Spec:
+        return binary_cross_entropy_with_logits(
+            input, target, self.weight, self.reduction, self.pos_weight
+        )
 
 
 @layer

@@ -124,6 +124,10 @@ class Sequential(_Listed[Any], Generic[Options]):
             return Sequential(dict(self._entries()[index]))
         return self._entry(index)[1]
 
+    if TYPE_CHECKING:  # modules that were given names are attributes too
+
+        def __getattr__(self, name: str) -> Any: ...
+
     def forward(self, input: Tensor) -> Tensor:
         """Pass the input through every module."""
         for module in self:
