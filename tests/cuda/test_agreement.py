@@ -103,6 +103,25 @@ def test_division_is_exact(name, dtype, gpu):
     assert results(gpu) == results("cpu")
 
 
+@pytest.mark.parametrize("name", ["bitwise_left_shift", "bitwise_right_shift"])
+@pytest.mark.parametrize("dtype", [tt.uint8, tt.int8, tt.int64])
+def test_a_shift_out_of_range_moves_every_bit_out(name, dtype, gpu):
+    def shifted(device):
+        x = tt.tensor([[-1], [5], [-128]], device=device).to(dtype)
+        counts = tt.tensor([0, 1, 7, 8, 63, 64, 65, -1, -64, 2**32], device=device).to(dtype)
+        return getattr(tt, name)(x, counts).tolist()
+
+    assert shifted(gpu) == shifted("cpu")
+
+
+@pytest.mark.parametrize("dtype", [tt.int32, tt.int64])
+def test_kernels_take_indices_in_either_width_and_any_layout(dtype, gpu):
+    table = tt.zeros(3, 2, device=gpu, requires_grad=True)
+    indices = tt.tensor([[2, 9], [0, 9], [2, 9]], dtype=dtype, device=gpu)[:, 0]
+    F.embedding(indices, table).sum().backward()
+    assert table.grad.tolist() == [[1, 1], [0, 0], [2, 2]]
+
+
 BINARY = """add sub mul div floor_divide remainder fmod pow float_power copysign xlogy eq lt
 bitwise_and bitwise_left_shift bitwise_right_shift clamp_min isclose logaddexp maximum"""
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from typedtensor._backend.arrays import Array
 from typedtensor._backend.kernels import LARGE, kernel
-from typedtensor._backend.primitives import divide
+from typedtensor._backend.primitives import apply_exactly
 
 
 class IntegerDivisionError(ZeroDivisionError, RuntimeError):
@@ -29,7 +29,7 @@ def _refuse_zero(divisor: Array) -> None:
 def floor_divide(dividend: Array, divisor: Array) -> Any:
     """The quotient rounded down."""
     _refuse_zero(divisor)
-    return divide(np.floor_divide, dividend, divisor)
+    return apply_exactly(np.floor_divide, dividend, divisor)
 
 
 def trunc_divide(dividend: Array, divisor: Array) -> Any:
@@ -42,13 +42,23 @@ def trunc_divide(dividend: Array, divisor: Array) -> Any:
 def remainder(dividend: Array, divisor: Array) -> Any:
     """The remainder with the divisor's sign."""
     _refuse_zero(divisor)
-    return divide(np.remainder, dividend, divisor)
+    return apply_exactly(np.remainder, dividend, divisor)
 
 
 def fmod(dividend: Array, divisor: Array) -> Any:
     """The remainder with the dividend's sign."""
     _refuse_zero(divisor)
-    return divide(np.fmod, dividend, divisor)
+    return apply_exactly(np.fmod, dividend, divisor)
+
+
+def left_shift(array: Array, count: Array) -> Any:
+    """The bits moved up. A count that is negative or too large moves all of them out."""
+    return apply_exactly(np.left_shift, array, count)
+
+
+def right_shift(array: Array, count: Array) -> Any:
+    """Like `left_shift`, but down, and keeping the sign."""
+    return apply_exactly(np.right_shift, array, count)
 
 
 def power(base: Array, exponent: Array) -> Any:

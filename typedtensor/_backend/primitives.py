@@ -70,16 +70,15 @@ def apply_large(first: Array, function: Callable[..., Array], *others: Array | c
     return function(first, *others)
 
 
-def divide(function: np.ufunc, dividend: Array, divisor: Array) -> Array:
-    """`np.floor_divide`, `np.remainder` or `np.fmod`, of which one operand may be a scalar."""
-    array = divisor if isinstance(dividend, np.generic) else dividend
-    return divide_beside(array, function, dividend, divisor)
+def apply_exactly(function: np.ufunc, left: Array, right: Array) -> Array:
+    """A whole division, a remainder or a shift, as numpy does it. One operand may be a scalar."""
+    return apply_beside(right if isinstance(left, np.generic) else left, function, left, right)
 
 
 @kernel
-def divide_beside(array: Array, function: np.ufunc, dividend: Array, divisor: Array) -> Array:
-    """`divide`, on the device of the operand that is given first."""
-    result: Array = function(dividend, divisor)
+def apply_beside(array: Array, function: np.ufunc, left: Array, right: Array) -> Array:
+    """`apply_exactly`, on the device of the operand that is given first."""
+    result: Array = function(left, right)
     return result
 
 

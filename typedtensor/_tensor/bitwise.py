@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from typedtensor._backend.pointwise import left_shift, right_shift
 from typedtensor._rules import pointwise as rules
 from typedtensor._rules.dtypes import Bool
 from typedtensor._tensor.base import Integral, Tensor, wrap
@@ -57,25 +58,25 @@ def bitwise_xor(input: Tensor | Integral, other: Tensor | Integral) -> Tensor:
 @promoted_op
 def bitwise_left_shift(input: Tensor | Integral, other: Tensor | Integral) -> Tensor:
     """`input << other`."""
-    return wrap(compute(np.left_shift, rules.shift, input, other))
+    return wrap(compute(left_shift, rules.shift, input, other))
 
 
 @promoted_op
 def rleft_shift(input: Tensor, other: Tensor | Integral) -> Tensor:
     """`other << input`."""
-    return wrap(compute(np.left_shift, rules.shift, other, input))
+    return wrap(compute(left_shift, rules.shift, other, input))
 
 
 @promoted_op
 def bitwise_right_shift(input: Tensor | Integral, other: Tensor | Integral) -> Tensor:
     """`input >> other`, which keeps the sign."""
-    return wrap(compute(np.right_shift, rules.shift, input, other))
+    return wrap(compute(right_shift, rules.shift, input, other))
 
 
 @promoted_op
 def rright_shift(input: Tensor, other: Tensor | Integral) -> Tensor:
     """`other >> input`."""
-    return wrap(compute(np.right_shift, rules.shift, other, input))
+    return wrap(compute(right_shift, rules.shift, other, input))
 
 
 @op

@@ -38,6 +38,9 @@ _OWN_FORMULAS = {
     ("floor_divide", "f"): lambda x, y: np.floor(x / y),
     ("remainder", "f"): lambda x, y: x - np.floor(x / y) * y,
     ("fmod", "i"): lambda x, y: np.where(y == 0, 0, np.fmod(np.float64(x), np.float64(y))),
+    # CUDA leaves a count that is out of range undefined.
+    ("left_shift", "i"): lambda x, y: x << (y & 63),
+    ("right_shift", "i"): lambda x, y: x >> (y & 63),
 }
 
 

@@ -7,8 +7,8 @@ from typing import Final
 
 from typedtensor._backend.cuda import (  # noqa: F401 - imported for what they offer
     activations,
+    arithmetic,
     convolution,
-    division,
     indexing,
     normalization,
     pooling,

@@ -1,7 +1,8 @@
-"""Whole quotients and remainders, as exact as numpy's.
+"""Whole quotients, remainders and shifts, as exact as numpy's.
 
 For floats CuPy rounds `x / y` before it takes the floor, and its `fmod` of integers goes through
-float64. The other halves are exact, and these are built on them.
+float64. The other halves are exact, and these are built on them. A shift by a negative count, or
+by more bits than there are, is undefined in CUDA.
 """
 
 from typing import Any
@@ -35,13 +36,21 @@ def _floor_divide_of_floats(dividend: Array, divisor: Array) -> Array:
     return np.where(divisor == 0, rough, np.copysign(whole, rough))
 
 
-@offers("divide_beside", any_array)
-def divide_beside(
-    array: Array, function: np.ufunc, dividend: Array, divisor: Array
-) -> Array | None:
+def _shifted(function: np.ufunc, array: Array, count: Array) -> Array:
+    last = 8 * array.itemsize - 1
+    too_far = (count < 0) | (count > last)
+    # A number must stay a scalar, since a GPU takes no array from the host.
+    result: Array = function(array, np.where(too_far, last, count)[()])
+    return np.where(too_far, function(result, 1), result)
+
+
+@offers("apply_beside", any_array)
+def apply_beside(array: Array, function: np.ufunc, left: Array, right: Array) -> Array | None:
     """What CuPy's own function would get wrong."""
+    if function in (np.left_shift, np.right_shift):
+        return _shifted(function, left, right)
     if array.dtype.kind != "f":
-        return _fmod_of_integers(dividend, divisor) if function is np.fmod else None
+        return _fmod_of_integers(left, right) if function is np.fmod else None
     if function is np.remainder:
-        return _remainder_of_floats(dividend, divisor)
-    return _floor_divide_of_floats(dividend, divisor) if function is np.floor_divide else None
+        return _remainder_of_floats(left, right)
+    return _floor_divide_of_floats(left, right) if function is np.floor_divide else None
