@@ -9,19 +9,20 @@ from typing import Any, Final, NamedTuple
 import cupy
 import numpy as np
 
-from typedtensor._backend.arrays import NUMPY_DTYPE, Array
+from typedtensor._backend.arrays import DTYPE_OF, NUMPY_DTYPE, Array
 from typedtensor._backend.windows import Windows
 from typedtensor._rules import dtypes
+from typedtensor._rules.dtypes import DType
 
 # A wheel carries the sources here. A checkout has them at its root.
 _PACKAGED: Final = Path(__file__).parent / "sources"
 SOURCES: Final = _PACKAGED if _PACKAGED.is_dir() else Path(__file__).parents[3] / "kernels" / "cuda"
 
 # The dtypes that have kernels, and their names in CUDA.
-ELEMENTS: Final = {
-    NUMPY_DTYPE[dtypes.float32]: "float",
-    NUMPY_DTYPE[dtypes.float16]: "__half",
-    NUMPY_DTYPE[dtypes.bfloat16]: "__nv_bfloat16",
+ELEMENTS: Final[dict[DType, str]] = {
+    dtypes.float32: "float",
+    dtypes.float16: "__half",
+    dtypes.bfloat16: "__nv_bfloat16",
 }
 FLOAT32: Final = NUMPY_DTYPE[dtypes.float32]
 
@@ -54,7 +55,7 @@ def source_text(file: str) -> str:
     return re.sub(r'#include "(.+)"', lambda match: source_text(match[1]), text)
 
 
-def compiler_options(dtype: np.dtype[Any]) -> tuple[str, ...]:
+def compiler_options(dtype: DType) -> tuple[str, ...]:
     """What NVRTC is told, to compile a file for a dtype."""
     return ("--std=c++17", f"-DELEMENT={ELEMENTS[dtype]}")
 
@@ -62,7 +63,7 @@ def compiler_options(dtype: np.dtype[Any]) -> tuple[str, ...]:
 @cache
 def _kernel(file: str, name: str, dtype: np.dtype[Any]) -> cupy.RawKernel:
     # CuPy compiles the text once for each GPU, and keeps the result on disk.
-    module = cupy.RawModule(code=source_text(file), options=compiler_options(dtype))
+    module = cupy.RawModule(code=source_text(file), options=compiler_options(DTYPE_OF[dtype]))
     return module.get_function(name)
 
 

@@ -5,7 +5,7 @@ from typing import Any, TypeAlias, TypeVar, cast
 
 import cupy
 
-from typedtensor._backend.arrays import Array
+from typedtensor._backend.arrays import DTYPE_OF, Array
 from typedtensor._backend.cuda.launching import ELEMENTS
 from typedtensor._backend.kernels import FastForm, accelerates
 
@@ -19,7 +19,7 @@ Fused: TypeAlias = tuple[Array | tuple[Array, ...], Pullback]
 
 def has_kernels(array: Array) -> bool:
     """Whether an array has elements, of a dtype that the kernels are compiled for."""
-    return array.dtype in ELEMENTS and array.size > 0
+    return DTYPE_OF[array.dtype] in ELEMENTS and array.size > 0
 
 
 def any_array(_: Array) -> bool:

@@ -11,7 +11,7 @@ import cupy
 import numpy as np
 
 from typedtensor._backend import precision
-from typedtensor._backend.arrays import NUMPY_DTYPE, Array, address
+from typedtensor._backend.arrays import DTYPE_OF, NUMPY_DTYPE, Array, address
 from typedtensor._backend.cuda.launching import FLOAT32, packed
 from typedtensor._backend.cuda.offering import (
     Fused,
@@ -24,19 +24,20 @@ from typedtensor._backend.cuda.offering import (
 )
 from typedtensor._backend.cuda.sums import Channels
 from typedtensor._rules import dtypes
+from typedtensor._rules.dtypes import DType
 from typedtensor._rules.errors import DeviceError
 
-_BFLOAT16: Final = NUMPY_DTYPE[dtypes.bfloat16]
-_DATA_TYPES: Final = {
-    FLOAT32: cupy.cuda.runtime.CUDA_R_32F,
-    NUMPY_DTYPE[dtypes.float16]: cupy.cuda.runtime.CUDA_R_16F,
-    _BFLOAT16: cupy.cuda.runtime.CUDA_R_16BF,
+_DATA_TYPES: Final[dict[DType, int]] = {
+    dtypes.float32: cupy.cuda.runtime.CUDA_R_32F,
+    dtypes.float16: cupy.cuda.runtime.CUDA_R_16F,
+    dtypes.bfloat16: cupy.cuda.runtime.CUDA_R_16BF,
 }
 
 
 def operand_dtype(array: Array) -> np.dtype[Any]:
     """The dtype in which an array enters a product, which `mixed_precision` narrows."""
-    return _BFLOAT16 if array.dtype == FLOAT32 and precision.is_mixed() else array.dtype
+    is_narrowed = precision.is_mixed() and array.dtype == FLOAT32
+    return NUMPY_DTYPE[dtypes.bfloat16] if is_narrowed else array.dtype
 
 
 class _Matrices(NamedTuple):
@@ -75,7 +76,7 @@ def product(left: Array, right: Array, *, scale: float = 1.0, onto: Array | None
     first = _as_matrices(right.reshape(count, depth, columns))
     second = _as_matrices(left.reshape(count, rows, depth))
     alpha, beta = np.array(scale, FLOAT32), np.array(onto is not None, FLOAT32)
-    kind = _DATA_TYPES[left.dtype]
+    kind = _DATA_TYPES[DTYPE_OF[left.dtype]]
     cublas.gemmStridedBatchedEx(
         cupy.cuda.Device().cublas_handle,
         cublas.CUBLAS_OP_T if first.transposed else cublas.CUBLAS_OP_N,
@@ -85,7 +86,7 @@ def product(left: Array, right: Array, *, scale: float = 1.0, onto: Array | None
         *(address(first.array), kind, first.line_step, first.batch_step),
         *(address(second.array), kind, second.line_step, second.batch_step),
         beta.ctypes.data,
-        *(address(result), _DATA_TYPES[FLOAT32], columns, rows * columns),
+        *(address(result), _DATA_TYPES[dtypes.float32], columns, rows * columns),
         count,
         cublas.CUBLAS_COMPUTE_32F,
         cublas.CUBLAS_GEMM_DEFAULT,

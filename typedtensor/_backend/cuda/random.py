@@ -6,8 +6,8 @@ import cupy
 import numpy as np
 
 from typedtensor._backend.arrays import Array
-from typedtensor._backend.cuda.launching import ELEMENTS, FLOAT32, Source, over_elements
-from typedtensor._backend.cuda.offering import offers
+from typedtensor._backend.cuda.launching import FLOAT32, Source, over_elements
+from typedtensor._backend.cuda.offering import has_kernels, offers
 from typedtensor._backend.random import Source as Bits
 from typedtensor._backend.random import key
 
@@ -35,6 +35,6 @@ def draw_normal(array: Array, source: Bits) -> Array:
 @offers("draw_bernoulli", lambda array: array.size > 0)
 def draw_bernoulli(array: Array, source: Bits, probability: float) -> Array:
     """Ones with a probability, in any dtype."""
-    target = array if array.dtype in ELEMENTS else cupy.empty(array.shape, FLOAT32)
+    target = array if has_kernels(array) else cupy.empty(array.shape, FLOAT32)
     flips = _drawn("draw_bernoulli", target, source, round(probability * 2**32))
     return flips.astype(array.dtype, copy=False)
