@@ -27,7 +27,6 @@ _new_capsule = ctypes.PYFUNCTYPE(ctypes.py_object, *[ctypes.c_void_p] * 3)(
     ("PyCapsule_New", ctypes.pythonapi)
 )
 _COMPUTE_CAPABILITY_MAJOR = 75  # as in driver_types.h
-_kept = []
 _blocks = {}
 _current = [0]
 
@@ -40,7 +39,8 @@ def _replace(module, name, function):
     visible = [each for each in parameters.split(", ") if each != "void" and "__pyx" not in each]
     types = [_C_TYPES.get(each, ctypes.c_size_t) for each in (result.strip(), *visible)]
     callback = ctypes.CFUNCTYPE(*types)(function)
-    _kept.extend([capsule, callback])
+    # CuPy frees memory and modules to the very end of the process, so these must outlive all.
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object((capsule, callback, _blocks)))
     module.__pyx_capi__[name] = _new_capsule(callback, signature, None)
     setattr(module, name, function)
 
@@ -73,7 +73,7 @@ _RUNTIME = {
         ["deviceSynchronize", "eventSynchronize", "streamSynchronize"],
         lambda *_: traffic.update(["waits"]),
     ),
-    **dict.fromkeys(["free", "freeHost"], lambda address: _blocks.__delitem__(address)),
+    **dict.fromkeys(["free", "freeHost"], _blocks.__delitem__),
     **dict.fromkeys(["_ensure_context", "eventDestroy", "eventRecord"], _giving(None)),
     **dict.fromkeys(
         ["deviceCanAccessPeer", "eventQuery", "pointerGetMemoryType", "streamIsCapturing"],
@@ -91,6 +91,7 @@ _DRIVER = {
     "funcGetAttribute": _giving(1024),
     "launchKernel": _giving(None),
     "moduleGetFunction": _giving(1),
+    "moduleUnload": _giving(None),
 }
 
 
@@ -102,9 +103,10 @@ def _of_cublas(name):
     return constants.get(name, 0) if name.startswith("CUBLAS_") else _giving(1)
 
 
-def install():
+def install(launching=(), load=lambda source, options, names: 0):
+    """`launching` may replace functions of the driver, and `load` give a program's handle."""
     assert "cupy" not in sys.modules
-    for module, functions in ((runtime, _RUNTIME), (driver, _DRIVER)):
+    for module, functions in ((runtime, _RUNTIME), (driver, _DRIVER | dict(launching))):
         for name, function in functions.items():
             _replace(module, name, function)
     libs.cublas = sys.modules[f"{libs.__name__}.cublas"] = ModuleType("cublas")
@@ -115,6 +117,7 @@ def install():
     def note(source, options, *, name_expressions, **_):
         programs.add((source, options))
         module = cupy.cuda.function.Module()
+        module.ptr = load(source, options, name_expressions)
         module._set_mapping({name: name for name in name_expressions or ()})
         return module
 

@@ -2,15 +2,14 @@
 
 import shutil
 import subprocess
-from pathlib import Path
 
 import pytest
 from cupy._core.core import assemble_cupy_compiler_options
 from cupy_backends.cuda.libs import nvrtc
 
-from tests.cuda.standin.kernels import kernel_names
+from tests.cuda.sources import FILES, kernel_names
 
-FILES = sorted(path.name for path in (Path(__file__).parents[2] / "kernels" / "cuda").glob("*.cu"))
+each_file = pytest.mark.parametrize("file", FILES, ids=lambda file: file.name)
 
 
 @pytest.fixture
@@ -33,9 +32,9 @@ def compiled(code, options):
 
 
 @pytest.mark.parametrize("architecture", ["sm_80", "sm_90"])
-@pytest.mark.parametrize("file", FILES)
+@each_file
 def test_nvrtc_compiles_every_dtype_without_a_warning(launching, file, architecture):
-    code = launching.source_text(file)
+    code = launching.source_text(file.name)
     assert kernel_names(code)
     for dtype in launching.ELEMENTS:
         options = assemble_cupy_compiler_options(launching.compiler_options(dtype))
@@ -44,8 +43,8 @@ def test_nvrtc_compiles_every_dtype_without_a_warning(launching, file, architect
 
 
 @pytest.mark.skipif(shutil.which("nvcc") is None, reason="needs nvcc")
-@pytest.mark.parametrize("file", FILES)
-def test_nvcc_compiles_the_file_as_it_stands(launching, file, tmp_path):
-    command = ["nvcc", "-std=c++17", "-ptx", "-Werror", "all-warnings", launching.SOURCES / file]
+@each_file
+def test_nvcc_compiles_the_file_as_it_stands(file, tmp_path):
+    command = ["nvcc", "-std=c++17", "-ptx", "-Werror", "all-warnings", file]
     subprocess.run([*command, "-o", tmp_path / "kernels.ptx"], check=True)
     assert ".entry" in (tmp_path / "kernels.ptx").read_text()

@@ -8,8 +8,7 @@ import pytest
 
 import typedtensor as tt
 import typedtensor.nn.functional as F
-from tests.cuda.standin.kernels import kernel_names
-from tests.cuda.standin.machine import machine
+from tests.cuda.sources import FILES, kernel_names
 from typedtensor._backend.kernels import numpy_forms_only
 
 # Of the largest expected value: a few roundings in each dtype.
@@ -170,9 +169,17 @@ def check(case, dtype, device):
     "dtype", [tt.float32, tt.float16, tt.bfloat16], ids=lambda dtype: dtype.name
 )
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.code)
-def test_kernel_matches_the_numpy_form(case, dtype, gpu_in_both_orders, on_hardware):
+def test_kernel_matches_the_numpy_form(case, dtype, gpu_in_both_orders, monkeypatch):
+    from typedtensor._backend.cuda import launching
+
+    def noting(file, name, dtype):
+        launched.add(name)
+        return find(file, name, dtype)
+
+    find, launched = launching._kernel, set()
+    monkeypatch.setattr(launching, "_kernel", noting)
     check(case, dtype, gpu_in_both_orders)
-    assert on_hardware or set(case.kernels.split()) <= machine.launches.keys()
+    assert set(case.kernels.split()) <= launched
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.code)
@@ -188,10 +195,8 @@ def test_float64_runs_the_numpy_form_on_the_gpu(case, gpu):
     check(case, tt.float64, gpu)
 
 
-def test_no_kernel_goes_untested(gpu):
-    from typedtensor._backend.cuda.launching import SOURCES
-
-    written = {name for path in SOURCES.glob("*.cu") for name in kernel_names(path.read_text())}
+def test_no_kernel_goes_untested():
+    written = {name for path in FILES for name in kernel_names(path.read_text())}
     tested = {name for case in CASES for name in case.kernels.split()}
     assert written - tested == {"draw_uniform", "draw_normal", "draw_bernoulli"}  # see test_random
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from scipy import stats
+import torch
 
 import typedtensor as tt
 
@@ -14,10 +14,14 @@ def test_the_generator_is_philox(gpu_in_both_orders, monkeypatch):
     assert drawn.tolist() == [word >> 8 for word in known_answer]
 
 
-@pytest.mark.parametrize(("draw", "law"), [(tt.rand, "uniform"), (tt.randn, "norm")])
+@pytest.mark.parametrize(
+    ("draw", "law"), [(tt.rand, torch.positive), (tt.randn, torch.special.ndtr)]
+)
 def test_draws_follow_their_law_and_are_unrelated(draw, law, gpu_in_both_orders):
     first, second = (draw(20001, device=gpu_in_both_orders).cpu().numpy() for _ in range(2))
-    assert stats.kstest(first, law).pvalue > 1e-3
+    shares = law(torch.tensor(np.sort(first))).numpy()
+    # Kolmogorov's bound, which a true sample passes 999 times in 1,000.
+    assert np.abs(shares - np.linspace(0, 1, first.size)).max() < 1.95 / first.size**0.5
     for other in (second, *(np.roll(first, lag) for lag in (1, 2, 4))):
         assert abs(np.corrcoef(first, other)[0, 1]) < 0.03
 

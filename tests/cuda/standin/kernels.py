@@ -3,13 +3,13 @@
 import ctypes
 import hashlib
 import os
-import re
 import subprocess
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 
+from tests.cuda.sources import kernel_names
 from tests.cuda.standin.arrays import check_margins, ndarray, require_current
 from tests.cuda.standin.machine import MisuseError, machine
 
@@ -28,10 +28,6 @@ _SCALARS = {bool: np.bool_, int: np.int64, float: np.float64}
 
 class _Parameter(ctypes.Structure):
     _fields_ = (("code", ctypes.c_char), ("is_pointer", ctypes.c_bool), ("size", ctypes.c_short))
-
-
-def kernel_names(code):
-    return re.findall(r'extern "C" __global__ void (\w+)\(', code)
 
 
 @cache

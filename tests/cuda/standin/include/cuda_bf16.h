@@ -1,4 +1,4 @@
-// CUDA's bfloat16, as far as the kernels use it: conversion to and from float.
+// CUDA's bfloat16, as far as our kernels and CuPy's use it.
 #pragma once
 
 #include <stdint.h>
@@ -23,3 +23,11 @@ struct __nv_bfloat16 {
     return wide;
   }
 };
+
+inline bool operator==(__nv_bfloat16 a, __nv_bfloat16 b) { return float(a) == float(b); }
+inline bool __hisnan(__nv_bfloat16 value) { return __builtin_isnan(float(value)); }
+inline bool __hisinf(__nv_bfloat16 value) { return __builtin_isinf(float(value)); }
+inline unsigned short __bfloat16_as_ushort(__nv_bfloat16 value) { return value.bits; }
+inline __nv_bfloat16 __ushort_as_bfloat16(unsigned short bits) {
+  return __builtin_bit_cast(__nv_bfloat16, bits);
+}

@@ -41,6 +41,8 @@ static ucontext_t scheduler;
 static void (*kernel_body)(void**);
 static void** kernel_arguments;
 static int direction;
+// A GPU lets threads end while others wait at a barrier. Our own kernels do not rely on that.
+static bool may_end_early = false;
 
 static void wait_in(State state) {
   Thread& self = threads[thread_index.x];
@@ -80,9 +82,15 @@ static int in_order(int turn, int count) { return direction > 0 ? turn : count -
 
 // Sets the threads going again if all are in `state`. Gives how many were.
 static int release(int first, int count, State state) {
-  int waiting = 0;
-  for (int i = first; i < first + count; ++i) waiting += threads[i].state == state;
-  for (int i = first; i < first + count && waiting == count; ++i) threads[i].state = State::ready;
+  int waiting = 0, ended = 0;
+  for (int i = first; i < first + count; ++i) {
+    waiting += threads[i].state == state;
+    ended += threads[i].state == State::done;
+  }
+  if (may_end_early && waiting > 0) waiting += ended;
+  for (int i = first; i < first + count && waiting == count; ++i) {
+    if (threads[i].state == state) threads[i].state = State::ready;
+  }
   return waiting;
 }
 
