@@ -98,7 +98,10 @@ def _targets(call: Call) -> list[nodes.Expression]:
     """What the statement that builds a container assigns to."""
     place = call.notes.flow.places.get(call.ctx.context)
     statement = place and place.statement
-    return statement.lvalues if isinstance(statement, nodes.AssignmentStmt) else []
+    if not isinstance(statement, nodes.AssignmentStmt):
+        return []
+    is_called_at_once = getattr(statement.rvalue, "callee", None) is call.ctx.context
+    return [] if is_called_at_once else statement.lvalues
 
 
 def _named_modules(source: nodes.Expression) -> list[tuple[str | None, nodes.Expression]] | None:

@@ -42,6 +42,7 @@ class Answer(NamedTuple):
 
     result: Value = ANYTHING
     error: OpError | None = None
+    for_any_dtype: bool = False  # whether it refuses whatever the dtype TypeVars are
     divisions: frozenset[Division] = frozenset()  # those that must come out even for it to run
 
 
@@ -101,7 +102,8 @@ def _explore(rule: Callable[..., Value], arguments: Value) -> Answer:
         if chosen not in working:
             case = dict(zip(variables, chosen, strict=True))
             refused = [each for each in refusals if case.items() <= each[0].items()]
-            return Answer(error=_most_telling(refused, case if working else {}))
+            error = _most_telling(refused, case if working else {})
+            return Answer(error=error, for_any_dtype=not working)
     return Answer(_common(outcomes, holes))
 
 

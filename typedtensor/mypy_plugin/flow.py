@@ -102,6 +102,7 @@ class Flow:
         self.leaky_loops: set[Node] = set()  # those with a break or a continue
         self._variables: dict[tuple[Node | None, str], list[Event]] = defaultdict(list)
         self._altered: set[object] = set()
+        self._in_lambdas: set[Expression] = set()
         self._shared: set[str] = set()  # names declared global or nonlocal
         self._passed: dict[nodes.Context, Condition | None] = {}
         self._count = 0
@@ -141,6 +142,8 @@ class Flow:
         starts = [i for i, event in enumerate(earlier) if event.rebinds]
         since = earlier[starts[-1] :] if starts else earlier
         if starts and not since[0].place.precedes(use):
+            return None
+        if name in self._in_lambdas and any(e.kind != "escape" for e in events[len(earlier) :]):
             return None
         # A loop or a closure around the use, but not the assignment, also sees what comes later.
         depth = len(since[0].place.frames) if starts else 1
@@ -316,6 +319,8 @@ class Flow:
             case nodes.ListExpr(items=items) | nodes.TupleExpr(items=items):
                 if expression not in getattr(place.statement, "lvalues", ()):
                     self._note_escapes(items, place)
+            case nodes.LambdaExpr():
+                self._in_lambdas.update(get_subexpressions(expression))
             case nodes.DictExpr(items=pairs):
                 self._note_escapes((item for _, item in pairs), place)
             case MemberExpr(name=name, expr=NameExpr() | MemberExpr() as held) if name in _CHANGING:

@@ -112,7 +112,7 @@ def check_op(name: str, rule: Callable[..., Any], written: Type | None, call: Ca
     if name == "__iter__":
         _check_unpacking(call)
     if answer.error is not None:
-        call.refuse(name, answer.error)
+        call.refuse(name, answer.error, for_any_dtype=answer.for_any_dtype)
     elif answer.result is not ANYTHING:
         for message in filter(None, _suspicions(call, name, rule, given, answer.result)):
             call.report(f"{name} {message}", SUSPICIOUS)
@@ -255,9 +255,9 @@ def _suspicions(
     call: Call, name: str, rule: Callable[..., Any], given: dict[str, Value], result: Value
 ) -> Iterator[str | None]:
     tensors = {key: each for key, each in given.items() if isinstance(each, Spec)}
-    if "input" not in tensors or not isinstance(result, Spec):
+    if not tensors or not isinstance(result, Spec):
         return
-    shape = tensors["input"].shape
+    shape = tensors["input"].shape if "input" in tensors else ()
     if name in ("view", "reshape") and values.is_fixed(shape + result.shape):
         yield suspicions.scrambled(shape, result.shape)
     if name == "squeeze" and given.get("dim") is None:

@@ -129,7 +129,9 @@ class Conditions:
             case nodes.CallExpr(callee=nodes.MemberExpr(name=name) as method, args=args) if (
                 name in _DTYPE_TESTS
             ):
-                yield _dtype_test(evaluator.value([*args, method.expr][0]), name, truth)
+                tensor = evaluator.value([*args, method.expr][0])
+                dtype = tensor.dtype if isinstance(tensor, Spec) else None
+                yield _dtype_test(dtype, lambda d: isinstance(d, _DTYPE_TESTS[name]) == truth)
             case nodes.NameExpr() | nodes.MemberExpr():
                 yield from self._facts_of_flag(condition, truth, evaluator)
 
@@ -153,11 +155,11 @@ class Conditions:
                     yield from self._facts(source, truth, evaluator)
 
 
-def _dtype_test(tensor: Value, test: str, truth: bool) -> Premises:
-    dtype = tensor.dtype if isinstance(tensor, Spec) else None
-    if isinstance(dtype, DType):
-        return Premises(is_dead=isinstance(dtype, _DTYPE_TESTS[test]) != truth)
-    return Premises(narrows_dtype=isinstance(dtype, DTypeVariable))
+def _dtype_test(dtype: Value, passes: Callable[[DType], bool]) -> Premises:
+    """What follows from a test that a dtype has passed."""
+    if isinstance(dtype, DTypeVariable):
+        return Premises(is_dead=not any(map(passes, dtype.members)), narrows_dtype=True)
+    return Premises(is_dead=isinstance(dtype, DType) and not passes(dtype))
 
 
 def _compared(
@@ -176,10 +178,11 @@ def _compared(
         for pair in zip(a, b, strict=True) if len(a) == len(b) and values.is_fixed(a + b) else ():
             found |= _ordered(pair[0], op, pair[1])
         return found
+    if isinstance(a, DType) or isinstance(b, DType):
+        known, other = (a, b) if isinstance(a, DType) else (b, a)
+        return _dtype_test(other, lambda dtype: (dtype is known) == (op == "=="))
     if isinstance(a, DTypeVariable) or isinstance(b, DTypeVariable):
         return Premises(narrows_dtype=True)
-    if isinstance(a, DType) and isinstance(b, DType):
-        return Premises(is_dead=(a is b) != (op == "=="))
     return _ordered(a, op, b)
 
 

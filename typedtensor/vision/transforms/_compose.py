@@ -21,7 +21,7 @@ class _Function(nn.Module):
             raise TypeError(f"Compose got the class {name}; make one, as in {name}()")
         if not callable(function):
             raise TypeError(f"Compose needs modules or functions, got {type(function).__name__}")
-        self.function = function
+        self.function: Callable[[Any], Any] = function
 
     def forward(self, image: Any) -> Any:
         return self.function(image)
