@@ -68,6 +68,9 @@ def main() -> None:
             sys.exit(f"the wheel holds more than the package: {strays}")
         if "typedtensor/_tensor/signatures.pyi" not in files:
             sys.exit("the wheel lacks the generated signatures")
+        for source in (ROOT / "kernels" / "cuda").iterdir():
+            if f"typedtensor/_backend/cuda/sources/{source.name}" not in files:
+                sys.exit(f"the wheel lacks {source.name}")
 
         check("a wheel built out of the sdist", wheel, folder, compiled=True)
         check("the sdist, with no compiler", sdist, folder, compiled=False)
