@@ -36,7 +36,9 @@ def outcome(name, dtype, device):
         results = getattr(tt, name)(*arguments)
     except tt.DTypeError:
         return []
-    return [to_torch(each) for each in (results if isinstance(results, tuple) else [results])]
+    results = map(to_torch, results if isinstance(results, tuple) else [results])
+    # As docs/gpu.md says, a complex infinity may have a NaN for either part.
+    return [x.where(x.isfinite(), math.nan) if x.is_complex() else x for x in results]
 
 
 @pytest.mark.parametrize("dtype", VALUES, ids=lambda dtype: dtype.name)

@@ -152,6 +152,19 @@ def logaddexp(left: Array, right: Array) -> Any:
     return np.where(infinite, limit, high + log1p(np.exp(low - high)))
 
 
+def logaddexp2(left: Array, right: Array) -> Any:
+    """`logaddexp` to base 2, of real numbers."""
+    return apply_exactly(np.logaddexp2, left, right)
+
+
+def complex_expm1(array: Array) -> Any:
+    """`exp(x) - 1`, exact near zero, where CuPy's is not."""
+    x, y, result = array.real, array.imag, np.empty_like(array)
+    result.real = np.expm1(x) * np.cos(y) - 2 * np.square(np.sin(y / 2))
+    result.imag = np.exp(x) * np.sin(y)
+    return result
+
+
 def log1p(array: Array) -> Any:
     """`log(1 + x)`, exact near zero for complex numbers too, where numpy's is not."""
     if array.dtype.kind != "c":

@@ -71,7 +71,7 @@ def apply_large(first: Array, function: Callable[..., Array], *others: Array | c
 
 
 def apply_exactly(function: np.ufunc, left: Array, right: Array) -> Array:
-    """A whole division, a remainder or a shift, as numpy does it. One operand may be a scalar."""
+    """A function that CuPy does less exactly, as numpy does it. One operand may be a scalar."""
     return apply_beside(right if isinstance(left, np.generic) else left, function, left, right)
 
 

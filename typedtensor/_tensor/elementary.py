@@ -60,8 +60,9 @@ def exp2(input: Tensor) -> Tensor:
 @float_promoted_op
 def expm1(input: Tensor) -> Tensor:
     """`exp(input) - 1`, exact near zero."""
+    function = pointwise.complex_expm1 if input._dtype.is_complex else np.expm1
     return record(
-        unary(np.expm1, rules.float_promoted, input),
+        unary(function, rules.float_promoted, input),
         (input, from_result(lambda grad, result: grad * (conjugate(result) + 1))),
     )
 
@@ -115,7 +116,7 @@ def logaddexp(input: Tensor, other: Tensor) -> Tensor:
 def logaddexp2(input: Tensor, other: Tensor) -> Tensor:
     """`log2(2**input + 2**other)`, without overflow."""
     return record(
-        compute(np.logaddexp2, rules.floating_pair, input, other),
+        compute(pointwise.logaddexp2, rules.floating_pair, input, other),
         (input, lambda grad: grad / (1 + exp2(other - input))),
         (other, lambda grad: grad / (1 + exp2(input - other))),
     )

@@ -38,6 +38,8 @@ _OWN_FORMULAS = {
     ("floor_divide", "f"): lambda x, y: np.floor(x / y),
     ("remainder", "f"): lambda x, y: x - np.floor(x / y) * y,
     ("fmod", "i"): lambda x, y: np.where(y == 0, 0, np.fmod(np.float64(x), np.float64(y))),
+    ("expm1", "c"): lambda x: np.exp(x) - 1,
+    ("logaddexp2", "f"): lambda x, y: np.maximum(x, y) + np.log2(1 + np.exp2(-abs(x - y))),
     # CUDA leaves a count that is out of range undefined.
     ("left_shift", "i"): lambda x, y: x << (y & 63),
     ("right_shift", "i"): lambda x, y: x >> (y & 63),

@@ -1,10 +1,11 @@
-"""Whole quotients, remainders and shifts, as exact as numpy's.
+"""Functions of two operands, as exact as numpy's.
 
 For floats CuPy rounds `x / y` before it takes the floor, and its `fmod` of integers goes through
-float64. The other halves are exact, and these are built on them. A shift by a negative count, or
-by more bits than there are, is undefined in CUDA.
+float64. The other halves are exact, and these are built on them. Its shifts are undefined for a
+count out of range, and its `logaddexp2` rounds a small term away.
 """
 
+import math
 from typing import Any
 
 import numpy as np
@@ -36,6 +37,12 @@ def _floor_divide_of_floats(dividend: Array, divisor: Array) -> Array:
     return np.where(divisor == 0, rough, np.copysign(whole, rough))
 
 
+def _logaddexp2(left: Array, right: Array) -> Array:
+    gap = np.where(left == right, 0, np.abs(left - right))  # two infinities have none
+    result: Array = np.maximum(left, right) + np.log1p(np.exp2(-gap)) / math.log(2)
+    return result
+
+
 def _shifted(function: np.ufunc, array: Array, count: Array) -> Array:
     last = 8 * array.itemsize - 1
     too_far = (count < 0) | (count > last)
@@ -51,6 +58,8 @@ def apply_beside(array: Array, function: np.ufunc, left: Array, right: Array) ->
         return _shifted(function, left, right)
     if array.dtype.kind != "f":
         return _fmod_of_integers(left, right) if function is np.fmod else None
+    if function is np.logaddexp2:
+        return _logaddexp2(left, right)
     if function is np.remainder:
         return _remainder_of_floats(left, right)
     return _floor_divide_of_floats(left, right) if function is np.floor_divide else None

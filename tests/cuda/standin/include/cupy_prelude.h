@@ -10,6 +10,7 @@
 #define __host__
 #define __constant__
 #define __forceinline__ inline
+#define __noinline__
 #define __CUDACC_VER_MAJOR__ 13
 
 namespace emulator {
@@ -85,6 +86,23 @@ inline double __longlong_as_double(long long word) { return __builtin_bit_cast(d
 inline double __hiloint2double(unsigned high, unsigned low) {
   return __builtin_bit_cast(double, 1ull * high << 32 | low);
 }
+
+// By halving. Past 6, erf is 1 to the last bit.
+inline double erfinv(double y) {
+  if (!(fabs(y) < 1)) return fabs(y) == 1 ? y * INFINITY : NAN;
+  double x = 0;
+  for (double step = 3; step > 1e-40; step /= 2) x += erf(x) < y ? step : erf(x) > y ? -step : 0;
+  return x;
+}
+
+// By the power series, whose terms all have one sign.
+inline double bessel_i(int order, double x) {
+  double term = order ? x / 2 : 1, total = 0;
+  for (int k = 1; k < 1000; ++k) total += term, term *= x * x / (4 * k * (k + order));
+  return total;
+}
+inline double cyl_bessel_i0(double x) { return bessel_i(0, x); }
+inline double cyl_bessel_i1(double x) { return bessel_i(1, x); }
 
 template <typename A, typename B>
 using Common =
