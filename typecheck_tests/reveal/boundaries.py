@@ -40,6 +40,7 @@ def tensor_datasets(x: Tensor[Float32, Shape[N, E]], y: Tensor[Int64, Shape[N]])
         assert_type(labels, Tensor[Int64, Shape[L[4]]])
     ragged, _ = next(iter(DataLoader(held_out, batch_size=4)))
     assert_type(ragged, Tensor[Float32, Shape[Any, E]])
+    assert_type(TensorDataset(x, y)[:3], tuple[Tensor[Any, Any], ...])
 
 
 def own_datasets(samples: Dataset[tuple[Tensor[UInt8, Shape[H, W]], int, float, str]]) -> None:

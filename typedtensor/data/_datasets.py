@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate
-from typing import Any, Generic, Protocol, cast
+from typing import Any, Generic, Protocol, overload
 
 import numpy as np
 from typing_extensions import TypeVar
@@ -64,8 +64,12 @@ class TensorDataset(Dataset[Row_co]):
                 )
         self.tensors = tensors
 
-    def __getitem__(self, index: int, /) -> Row_co:
-        return cast("Row_co", tuple(tensor[index] for tensor in self.tensors))
+    @overload
+    def __getitem__(self, index: int, /) -> Row_co: ...
+    @overload
+    def __getitem__(self, index: slice | Sequence[int] | Tensor, /) -> tuple[Tensor, ...]: ...
+    def __getitem__(self, index: int | slice | Sequence[int] | Tensor, /) -> Any:
+        return tuple(tensor[index] for tensor in self.tensors)
 
     def __len__(self) -> int:
         return len(self.tensors[0])
