@@ -47,20 +47,59 @@ struct Attention {
   Dims weights_shape() const { return query.shape.with(3, keys()); }
   Index heads() const { return query.shape[0] * query.shape[1]; }
   Index keys() const { return key.shape[2]; }
+  Index row_stride() const { return round_up(keys(), 2 * lanes) + lanes; }
   Index blocks() const { return divide_up(query.shape[2], block_queries); }
   Index block_cost() const {
     return std::min(block_queries, query.shape[2]) * (keys() + lanes) * 8 + keys() * key.shape[3];
   }
 };
 
+// Multiplies by the keys or the values of one head after another. If several blocks of queries will
+// meet them, each head's are packed once.
+class HeadFactor {
+ public:
+  enum Form { plain, transposed };
+
+  HeadFactor(const Attention& attention, const Input& array, Form form)
+      : array_(array), form_(form), mixed_(attention.mixed) {
+    if (attention.blocks() > 1 && !mixed_) {
+      packed_.emplace(array.shape[2 + form], array.shape[3 - form]);
+    }
+  }
+
+  // result = left @ (the first keys of a head).
+  void multiply(const Matrices<const float>& left, Index head, Range keys,
+                const Matrices<float>& result) {
+    if (packed_ && std::exchange(packed_head_, head) != head) {
+      packed_->fill(matrix(head, {0, array_.shape[2]}));
+    }
+    Product product{left, matrix(head, keys), result, mixed_};
+    product.packed = packed_ ? &*packed_ : nullptr;
+    multiply_on_this_thread(product);
+  }
+
+ private:
+  Matrices<const float> matrix(Index head, Range keys) const {
+    const auto rows = rows_of(array_, head, keys);
+    return form_ == transposed ? rows.transposed() : rows;
+  }
+
+  const Input& array_;
+  const Form form_;
+  const bool mixed_;
+  std::optional<PackedMatrix> packed_;
+  Index packed_head_ = -1;
+};
+
 // The attention weights of one block of queries, in space that serves block after block.
 class Block {
  public:
   explicit Block(const Attention& attention)
-      : stride(round_up(attention.keys(), 2 * lanes) + lanes),
+      : stride(attention.row_stride()),
         weights(block_queries * stride),
         attention_(attention),
-        scaled_(block_queries * attention.query.shape[3]) {}
+        scaled_(block_queries * attention.query.shape[3]),
+        by_keys_(attention, attention.key, HeadFactor::transposed) {}
 
   void compute(Index head, Index number) {
     const Input& query = attention_.query;
@@ -72,8 +111,7 @@ class Block {
       std::copy_n(source + row * query.strides[2], width, scaled_ + row * width);
       scale_row(scaled_ + row * width, width, attention_.scale);
     }
-    multiply_on_this_thread({scaled_queries(), rows_of(attention_.key, head, keys).transposed(),
-                             as_matrix<float>(weights), attention_.mixed});
+    by_keys_.multiply(scaled_queries(), head, keys, as_matrix<float>(weights));
     for (Index row = 0; row < rows.size(); ++row) {
       to_weights(weights + row * stride, head, rows.start + row);
     }
@@ -119,6 +157,7 @@ class Block {
 
   const Attention& attention_;
   const Scratch<float> scaled_;
+  HeadFactor by_keys_;
 };
 
 void zero_head(const Output& array, Index head) {
@@ -150,12 +189,12 @@ Output attend(const Input& query, const Input& key, const Input& value, const Ma
   const Index blocks = attention.blocks();
   parallel_for(attention.heads() * blocks, attention.block_cost(), [&](Range range) {
     Block block(attention);
+    HeadFactor by_values(attention, value, HeadFactor::plain);
     for (Index item = range.start; item < range.stop; ++item) {
       const Index head = item / blocks;
       block.compute(head, item % blocks);
-      multiply_on_this_thread({block.as_matrix<const float>(block.weights),
-                               rows_of(value, head, block.keys), rows_of(result, head, block.rows),
-                               mixed});
+      by_values.multiply(block.as_matrix<const float>(block.weights), head, block.keys,
+                         rows_of(result, head, block.rows));
     }
   });
   return result;
@@ -183,14 +222,20 @@ std::tuple<Output, Output, Output, MaybeOutput> attend_gradients(
   MaybeOutput mask_grad;
   if (of_mask) fill_with_zeros(*(mask_grad = Output::empty(attention.weights_shape())));
 
-  const auto pull_back = [&](Block& block, float* slopes, Index head, Index share) {
+  struct Workspace {
+    Block block;
+    Scratch<float> slopes;
+    HeadFactor by_keys, by_values;
+  };
+  const auto pull_back = [&](Workspace& space, Index head, Index share) {
+    const Block& block = space.block;
+    float* slopes = space.slopes;
     const Range rows = block.rows, keys = block.keys;
     const auto grads = rows_of(arriving, head, rows);
     const auto score_grads = block.as_matrix<const float>(slopes);
     multiply_on_this_thread({block.as_matrix<const float>(block.weights).transposed(), grads,
                              rows_of(value_grads[share], head, keys), mixed, nullptr, true});
-    multiply_on_this_thread(
-        {grads, rows_of(value, head, keys).transposed(), block.as_matrix<float>(slopes), mixed});
+    space.by_values.multiply(grads, head, keys, block.as_matrix<float>(slopes));
     for (Index row = 0; row < rows.size(); ++row) {
       float* own = slopes + row * block.stride;
       pull_back_softmax(own, block.weights + row * block.stride, keys.size(), own);
@@ -202,21 +247,23 @@ std::tuple<Output, Output, Output, MaybeOutput> attend_gradients(
     multiply_on_this_thread({score_grads.transposed(), block.scaled_queries(),
                              rows_of(key_grads[share], head, keys), mixed, nullptr, true});
     const auto target = rows_of(query_grad, head, rows);
-    multiply_on_this_thread({score_grads, rows_of(key, head, keys), target, mixed});
+    space.by_keys.multiply(score_grads, head, keys, target);
     for (Index row = 0; row < rows.size(); ++row) {
       scale_row(target.data + row * query_grad.strides[2], width, scale);
     }
   };
   parallel_for(heads * shares, 3 * blocks * attention.block_cost() / shares, [&](Range range) {
-    Block block(attention);
-    const Scratch<float> slopes(block_queries * block.stride);
+    Workspace space{Block(attention),
+                    Scratch<float>(block_queries * attention.row_stride()),
+                    {attention, key, HeadFactor::plain},
+                    {attention, value, HeadFactor::transposed}};
     for (Index item = range.start; item < range.stop; ++item) {
       const Index head = item / shares, share = item % shares;
       zero_head(key_grads[share], head);
       zero_head(value_grads[share], head);
       for (Index number = share; number < blocks; number += shares) {
-        block.compute(head, number);
-        pull_back(block, slopes, head, share);
+        space.block.compute(head, number);
+        pull_back(space, head, share);
       }
     }
   });

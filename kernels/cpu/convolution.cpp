@@ -28,6 +28,28 @@ struct Sizes {
   }
 };
 
+// On a small image, the outer taps of a kernel may meet nothing but padding. This leaves them out.
+struct Trimmed {
+  Windows windows;
+  Range taps[3];
+
+  explicit Trimmed(const Windows& whole) : windows(whole) {
+    for (int dim = 0; dim < 3; ++dim) {
+      auto& [input, output, kernel, stride, padding, dilation] = windows.along[dim];
+      const Index skipped = (padding - std::max<Index>(output - 1, 0) * stride) / dilation;
+      const Index first = std::clamp<Index>(skipped, 0, kernel - 1);
+      taps[dim] = {first, std::clamp(divide_up(input + padding, dilation), first + 1, kernel)};
+      kernel = taps[dim].size();
+      padding -= first * dilation;
+    }
+  }
+
+  template <class T>
+  Array<T> part_of(const Array<T>& weight) const {
+    return weight.sliced(2, taps[0]).sliced(3, taps[1]).sliced(4, taps[2]);
+  }
+};
+
 // For each group, a matrix with a row for each pixel and a column for each channel.
 template <class T>
 Matrices<T> pixel_matrices(const Array<T>& volumes, Index groups) {
@@ -250,6 +272,28 @@ void correlate_directly(const Input& output, const Input& input, const Windows& 
   copy(transposed.transposed(1, 2), result.viewed(Layout::row_major({sizes.groups, width, patch})));
 }
 
+void correlate_trimmed(const Input& output, const Input& input, const Windows& windows,
+                       const Sizes& sizes, bool mixed, const Output& result) {
+  const Trimmed trimmed(windows);
+  const Output part = trimmed.part_of(result);
+  if (part.size() == result.size())
+    return correlate_directly(output, input, windows, sizes, mixed, result);
+  const Output compact = Output::empty(part.shape);
+  correlate_directly(output, input, trimmed.windows, sizes, mixed, compact);
+  const Axis kept(part, {2, 3, 4});
+  const Index taps = windows.count(&Extent::kernel), count = kept.size();
+  const Scratch<Index> places(count);
+  kept.list_offsets({0, count}, places);
+  parallel_for(result.size() / taps, taps, [&](Range filters) {
+    std::fill_n(result.data + filters.start * taps, filters.size() * taps, 0.0f);
+    for (Index filter = filters.start; filter < filters.stop; ++filter) {
+      for (Index tap = 0; tap < count; ++tap) {
+        part.data[filter * taps + places[tap]] = compact.data[filter * count + tap];
+      }
+    }
+  });
+}
+
 }  // namespace
 
 Output convolve(Input input, Input weight, const MaybeInput& bias, const Windows& windows,
@@ -267,7 +311,9 @@ Output convolve(Input input, Input weight, const MaybeInput& bias, const Windows
                         result);
   } else if (!(sizes.suits_winograd(windows) &&
                winograd::convolve(input, weight, biases.data, windows, mixed, result))) {
-    convolve_directly(input, weight, biases.data, windows, sizes, mixed, result);
+    const Trimmed trimmed(windows);
+    convolve_directly(input, trimmed.part_of(weight), biases.data, trimmed.windows, sizes, mixed,
+                      result);
   }
   return windows.lowered(result);
 }
@@ -288,8 +334,10 @@ Output convolve_to_input(Input output, Input weight, const Windows& windows, Ind
                                  result);
   } else if (!(sizes.suits_winograd(windows) &&
                winograd::convolve_to_input(output, weight, windows, mixed, result))) {
-    const auto spread = prefers_patches(windows, sizes) ? spread_by_patches : spread_by_phases;
-    spread(output, channels_last(weight), windows, sizes, mixed, result);
+    const Trimmed trimmed(windows);
+    const auto spread =
+        prefers_patches(trimmed.windows, sizes) ? spread_by_patches : spread_by_phases;
+    spread(output, channels_last(trimmed.part_of(weight)), trimmed.windows, sizes, mixed, result);
   }
   return windows.lowered(result);
 }
@@ -310,7 +358,7 @@ Output convolve_to_weight(Input output, Input input, const Windows& windows, Ind
                                   result);
   } else if (!(sizes.suits_winograd(windows) &&
                winograd::convolve_to_weight(output, input, windows, mixed, result))) {
-    correlate_directly(output, input, windows, sizes, mixed, result);
+    correlate_trimmed(output, input, windows, sizes, mixed, result);
   }
   return windows.lowered(result);
 }

@@ -26,7 +26,7 @@ Matrices<T> batched(const Array<T>& array, Dims batch) {
 
 // A result of one column would use one lane of each vector, so it is computed as one row.
 void multiply_either_way(const Product& product) {
-  const auto& [left, right, result, mixed, bias, accumulate] = product;
+  const auto& [left, right, result, mixed, bias, accumulate, packed] = product;
   if (result.columns.size() == 1 && result.rows.is_contiguous() && !bias) {
     return multiply({right.transposed(), left.transposed(), result.transposed(), mixed});
   }

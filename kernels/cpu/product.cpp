@@ -136,7 +136,7 @@ Lookahead lookahead(const float* data, const Axis& depth_axis, Range depth, cons
 // Multiplies a piece whose right operand fits the workspace. `next` will follow it.
 void multiply_block(const Product& product, const Piece& block, const Piece& next, bool is_first,
                     Workspace& space) {
-  const auto& [left, right, result, mixed, bias, accumulate] = product;
+  const auto& [left, right, result, mixed, bias, accumulate, prepacked] = product;
   const float* left_data = left.data + left.batch.offset(block.matrix);
   const float* right_data = right.data + right.batch.offset(block.matrix);
   float* result_data = result.data + result.batch.offset(block.matrix);
@@ -149,15 +149,18 @@ void multiply_block(const Product& product, const Piece& block, const Piece& nex
   const bool is_left_transposed = left.rows.inner_stride() == 1 && left.columns.inner_stride() > 1;
   const bool packs_left = mixed || (is_left_transposed && (left.columns.inner_stride() % 128 == 0 ||
                                                            left.columns.inner_stride() > 512));
-  const bool packs_right =
+  const bool needs_panels =
       mixed || depth == 0 || !right.columns.is_contiguous() || !right.rows.is_regular() ||
       block.columns.size() % lanes != 0 ||
       (block.rows.size() > 2 * tile_rows && right.rows.inner_stride() > tile_columns);
-  const Index panel_stride = std::min(tile_columns, round_up(block.columns.size(), lanes));
+  const bool reads_panels = needs_panels || prepacked;
+  const Index panel_stride =
+      prepacked ? tile_columns : std::min(tile_columns, round_up(block.columns.size(), lanes));
   const auto panel_at = [&](Index column) {
-    return space.right + (column - block.columns.start) * depth;
+    return product.packed ? product.packed->at(block.depth.start, column)
+                          : space.right + (column - block.columns.start) * depth;
   };
-  if (packs_right) {
+  if (needs_panels && !prepacked) {
     // Contiguous rows are read a few at a time, from end to end.
     const Index together = right.columns.inner_stride() == 1 && !mixed ? 16 : block_depth;
     for_each_block({0, depth}, together, [&](Range part) {
@@ -175,7 +178,7 @@ void multiply_block(const Product& product, const Piece& block, const Piece& nex
   tile.depth_offsets = mixed        ? space.strip_depths
                        : packs_left ? space.tile_depths
                                     : space.left_depths;
-  tile.right_stride = packs_right ? panel_stride : right.rows.inner_stride();
+  tile.right_stride = reads_panels ? panel_stride : right.rows.inner_stride();
   tile.accumulate = accumulate || !is_first;
   const Index panels = divide_up(block.columns.size(), tile_columns);
   const Index to_next_left =
@@ -188,7 +191,7 @@ void multiply_block(const Product& product, const Piece& block, const Piece& nex
     const Index strip_depth = divide_up(strip.size(), tile_rows) * panels * tile.depth;
     const Index strips_left = divide_up(block.rows.stop - start, strip_rows);
     // The next block of the right operand is fetched late, so as not to crowd out this one.
-    if (strips_left == std::min<Index>(2, divide_up(block.rows.size(), strip_rows))) {
+    if (!prepacked && strips_left == std::min<Index>(2, divide_up(block.rows.size(), strip_rows))) {
       const Index tiles_left = divide_up(block.rows.stop - start, tile_rows) * panels;
       tile.ahead[0] = lookahead(right_data, right.rows, next.depth, right.columns, next.columns,
                                 tiles_left * tile.depth);
@@ -217,7 +220,7 @@ void multiply_block(const Product& product, const Piece& block, const Piece& nex
         tile.columns = panel.size();
         tile.to_next_left = panel.start == block.columns.start ? to_next_left : 0;
         tile.right =
-            packs_right ? panel_at(panel.start) : right_data + space.right_depths[0] + panel.start;
+            reads_panels ? panel_at(panel.start) : right_data + space.right_depths[0] + panel.start;
         tile.bias = biases ? biases + panel.start : nullptr;
         for (Index row = 0; row < tile.rows; ++row) {
           tile.result[row] = result_data + result_rows[top + row] + panel.start;
@@ -336,7 +339,7 @@ void add_partial_results(const Matrices<float>& result, const float* partial, In
 }
 
 void check(const Product& product) {
-  const auto& [left, right, result, mixed, bias, accumulate] = product;
+  const auto& [left, right, result, mixed, bias, accumulate, prepacked] = product;
   require(left.columns.size() == right.rows.size() && left.rows.size() == result.rows.size() &&
               right.columns.size() == result.columns.size() &&
               left.batch.size() == result.batch.size() && right.batch.size() == result.batch.size(),
@@ -345,6 +348,24 @@ void check(const Product& product) {
 }
 
 }  // namespace
+
+PackedMatrix::PackedMatrix(Index rows, Index columns)
+    : rows_(rows), panels_(Dims{rows, round_up(columns, tile_columns)}.product()) {}
+
+float* PackedMatrix::at(Index row, Index column) const {
+  return panels_ + column * rows_ + row * tile_columns;
+}
+
+void PackedMatrix::fill(const Matrices<const float>& matrix) {
+  for_each_block({0, rows_}, block_depth, [&](Range rows) {
+    Index offsets[block_depth];
+    matrix.rows.list_offsets(rows, offsets);
+    for_each_block({0, matrix.columns.size()}, tile_columns, [&](Range panel) {
+      pack(matrix.data, matrix.rows, offsets, rows.size(), matrix.columns, panel,
+           at(rows.start, panel.start), tile_columns);
+    });
+  });
+}
 
 void multiply_on_this_thread(const Product& product) {
   check(product);

@@ -15,13 +15,29 @@ struct Matrices {
   Matrices transposed() const { return {data, columns, rows, batch}; }
 };
 
+// A right operand that is packed once, for many products on one thread with it or with its top
+// left corner.
+class PackedMatrix {
+ public:
+  PackedMatrix(Index rows, Index columns);
+
+  void fill(const Matrices<const float>& matrix);
+  // Where a row starts in the panel that begins at `column`.
+  float* at(Index row, Index column) const;
+
+ private:
+  Index rows_;
+  Scratch<float> panels_;
+};
+
 // result = left @ right + bias, for each matrix of the batch. The result's columns are contiguous.
 struct Product {
   Matrices<const float> left, right;
   Matrices<float> result;
-  bool mixed = false;           // round both operands to bfloat16
-  const float* bias = nullptr;  // one for each column of each matrix
-  bool accumulate = false;      // add to the result
+  bool mixed = false;                    // round both operands to bfloat16
+  const float* bias = nullptr;           // one for each column of each matrix
+  bool accumulate = false;               // add to the result
+  const PackedMatrix* packed = nullptr;  // the right, if it is one matrix and is not to be rounded
 };
 
 void multiply(const Product& product);

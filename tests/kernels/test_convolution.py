@@ -120,6 +120,16 @@ def test_empty_batch(rng, groups):
     assert_agrees(ALL_PASSES, partial(F.conv2d, padding=1, groups=groups), *arrays)
 
 
+def test_images_so_small_that_some_taps_meet_only_padding(rng):
+    for _ in range(40):
+        kernel, dilation = integer(rng, 2, 5), integer(rng, 1, 3)
+        padding = dilation * (kernel // 2) + integer(rng, 0, 1)
+        function = partial(F.conv2d, stride=integer(rng, 1, 4), padding=padding, dilation=dilation)
+        input = floats(rng, size(rng, 9), size(rng, 33), size(rng, 2), size(rng, 3))
+        weight = floats(rng, size(rng), input.shape[1], kernel, kernel)
+        assert_agrees(ALL_PASSES, function, input, weight)
+
+
 @pytest.mark.parametrize(("batch", "side"), [(1, 1), (1, 7), (3, 9)])
 def test_few_pixels_of_many_filters(rng, batch, side):
     input = floats(rng, batch, 70, side, side)
