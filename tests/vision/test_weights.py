@@ -35,7 +35,8 @@ def differing(model, state):
 
 
 def test_a_folder_brings_its_preprocessing(folder, state):
-    (folder / "config.json").write_text(json.dumps({"pretrained_cfg": CONFIG}))
+    config = {"architecture": "ssl_resnet18", "global_pool": "avg", "pretrained_cfg": CONFIG}
+    (folder / "config.json").write_text(json.dumps(config | {"model_args": {"drop_rate": 0.1}}))
     model = models.resnet18(weights=folder, num_classes=7, dtype=tt.float64)
     assert not differing(model, state)
     assert {parameter.dtype for parameter in model.parameters()} == {tt.float64}
@@ -70,10 +71,20 @@ def test_weights_of_another_depth_are_refused(folder):
         models.resnet34(weights=folder, num_classes=7)
 
 
-def test_a_crop_that_we_cannot_make_is_refused(folder):
-    config = {"pretrained_cfg": CONFIG | {"crop_mode": "squash"}}
-    (folder / "config.json").write_text(json.dumps(config))
-    with pytest.raises(ValueError, match=r"config\.json.*only a square crop"):
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"pretrained_cfg": CONFIG | {"crop_mode": "squash"}}, "only a square crop"),
+        ({"pretrained_cfg": {"input_size": [3, 8, 8]}}, "it lacks 'crop_pct'"),
+        ({"architecture": "resnetblur18"}, "for resnetblur18, which is no plain ResNet"),
+        ({"global_pool": "max"}, "for 'max' pooling"),
+        ({"model_args": {"global_pool": "avgmax"}}, "for 'avgmax' pooling"),
+        ({"model_args": {"act_layer": "silu", "drop_rate": 0.1}}, "with another act_layer$"),
+    ],
+)
+def test_weights_that_fit_but_would_give_other_logits_are_refused(folder, change, message):
+    (folder / "config.json").write_text(json.dumps({"pretrained_cfg": CONFIG} | change))
+    with pytest.raises(ValueError, match=rf"config\.json: .*{message}"):
         models.resnet18(weights=folder, num_classes=7)
 
 

@@ -17,6 +17,12 @@ _WEIGHTS: Final = "model.safetensors"
 _CONFIG: Final = "config.json"
 _HUB_NAME: Final = re.compile(r"\w[\w.-]*/[\w.-]+")
 _FILE_SUFFIXES: Final = (".safetensors", ".pth", ".pt", ".bin", ".ckpt")
+# timm's names for the networks that `ResNet` is, with the prefixes that older releases used.
+_PLAIN_RESNET: Final = re.compile(
+    r"(wide_|tv_|ig_|ssl_|swsl_|gluon_)?resnex?t\d+(_2|_\d+x\d+d|_v1b)?"
+)
+# The options of timm's that leave a trained network's results alone, or show in its keys and sizes.
+_HARMLESS_OPTION: Final = re.compile(r"drop_\w+|zero_init_last|num_classes|in_chans|global_pool")
 
 
 def load_weights(model: ResNet[Any, Any], source: FilePath, may_replace_head: bool) -> None:
@@ -37,7 +43,7 @@ def load_weights(model: ResNet[Any, Any], source: FilePath, may_replace_head: bo
             )
         state |= {f"fc.{key}": value for key, value in model.fc.state_dict().items()}
     # Another file in the folder may be another model's.
-    preprocessing = _read_preprocessing(path.with_name(_CONFIG)) if path.name == _WEIGHTS else None
+    preprocessing = _read_config(path.with_name(_CONFIG)) if path.name == _WEIGHTS else None
     try:
         model.load_state_dict(state)
     except RuntimeError as error:
@@ -79,23 +85,41 @@ def _read_state(path: Path) -> dict[str, Tensor]:
     return {key.removeprefix("module."): value for key, value in state.items()}
 
 
-def _read_preprocessing(path: Path) -> Preprocessing | None:
-    """The preprocessing in a `config.json` of timm's, if there is one."""
+def _read_config(path: Path) -> Preprocessing | None:
+    """Check a `config.json` of timm's, if there is one, and give its preprocessing."""
     if not path.is_file():
         return None
     try:
-        config = json.loads(path.read_bytes()).get("pretrained_cfg")
-        if config is None:
+        config = json.loads(path.read_bytes())
+        if config.get("pretrained_cfg") is None:
             return None
-        _, height, width = config["input_size"]
-        if height != width or config.get("crop_mode", "center") != "center":
-            raise ValueError("only a square crop from the centre is supported")
-        return Preprocessing(
-            height,
-            int(height / config["crop_pct"]),
-            config["interpolation"],
-            tuple(config["mean"]),
-            tuple(config["std"]),
-        )
-    except (ArithmeticError, AttributeError, KeyError, TypeError, ValueError) as error:
-        raise ValueError(f"cannot read the preprocessing in {path}: {error!r}") from None
+        _require_plain_resnet(config)
+        return _preprocessing_in(config["pretrained_cfg"])
+    except KeyError as error:
+        raise ValueError(f"cannot use {path}: it lacks {error}") from None
+    except (ArithmeticError, AttributeError, TypeError, ValueError) as error:
+        raise ValueError(f"cannot use {path}: {error}") from None
+
+
+def _require_plain_resnet(config: Mapping[str, Any]) -> None:
+    """Refuse variants, such as those that blur, whose weights would load and give other logits."""
+    if not _PLAIN_RESNET.fullmatch(name := config.get("architecture", "resnet18")):
+        raise ValueError(f"the weights are for {name}, which is no plain ResNet")
+    options = config.get("model_args", {})
+    if (pooling := options.get("global_pool", config.get("global_pool", "avg"))) != "avg":
+        raise ValueError(f"the weights are for {pooling!r} pooling, and a ResNet's is 'avg'")
+    if changed := [option for option in options if not _HARMLESS_OPTION.fullmatch(option)]:
+        raise ValueError(f"the weights are for a ResNet with another {', '.join(changed)}")
+
+
+def _preprocessing_in(config: Mapping[str, Any]) -> Preprocessing:
+    _, height, width = config["input_size"]
+    if height != width or config.get("crop_mode", "center") != "center":
+        raise ValueError("only a square crop from the centre is supported")
+    return Preprocessing(
+        height,
+        int(height / config["crop_pct"]),
+        config["interpolation"],
+        tuple(config["mean"]),
+        tuple(config["std"]),
+    )
