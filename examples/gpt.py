@@ -2,6 +2,7 @@
 
 import argparse
 import codecs
+import io
 import json
 import math
 import sys
@@ -234,7 +235,7 @@ def read_text(path: Path, encoding: str | None) -> str:
         if "\0" in text:
             raise ValueError("it has null characters")
     except (LookupError, ValueError) as error:
-        advice = "name its encoding, as in --encoding cp1252"
+        advice = f"name its encoding, as in --encoding {'utf-16-le' if 0 in content else 'cp1252'}"
         raise ValueError(f"cannot read {path} as {encoding} text ({error}); {advice}") from None
     return tidied(text.removeprefix("\ufeff"))
 
@@ -290,6 +291,8 @@ def train(args: argparse.Namespace, device: tt.device) -> None:
 
 
 def generate(args: argparse.Namespace, device: tt.device) -> None:
+    if any(unicodedata.category(character) == "Cs" for character in args.prompt):
+        raise ValueError(f"--prompt has bytes that are no {sys.getfilesystemencoding()} text")
     is_gpt2 = args.model in PRETRAINED
     model, codec = load_gpt2(args.model) if is_gpt2 else load_trained(Path(args.model))
     prompt = codec.encode(args.prompt) or [codec.end or 0]
@@ -345,6 +348,8 @@ def main() -> None:
         command.add_argument("--seed", type=int, default=0, help="for all that is random")
         command.add_argument("--device", default="cpu", help="cpu or cuda")
     args = parser.parse_args()
+    if isinstance(sys.stdout, io.TextIOWrapper):  # whose encoding may lack some characters
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         tt.manual_seed(args.seed)
         args.run(args, tt.device(args.device))

@@ -3,6 +3,7 @@
 import argparse
 import dataclasses
 import hashlib
+import io
 import math
 import sys
 import warnings
@@ -208,6 +209,8 @@ def main() -> None:
         command.add_argument("--seed", type=int, default=0, help="for all that is random")
         command.add_argument("--device", default="cpu", help="cpu or cuda")
     args = parser.parse_args()
+    if isinstance(sys.stdout, io.TextIOWrapper):  # whose encoding may lack some names' letters
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         if args.run is train and args.resume:
             began = tt.load(checkpoint_in(args.checkpoint_dir), map_location="cpu")["options"]
@@ -221,7 +224,7 @@ def main() -> None:
             if args.image_size < 64 or not 0 < args.learning_rate < math.inf:
                 training.error("--image-size must be at least 64, and --learning-rate above 0")
         tt.manual_seed(args.seed)
-        args.run(args, tt.empty(0, device=args.device).device)  # a missing GPU shows at once
+        args.run(args, tt.empty(0).to(args.device).device)  # a missing GPU shows at once
     except (OSError, ValueError, tt.DeviceError) as error:
         sys.exit(f"error: {error}")
     except KeyboardInterrupt:

@@ -1,3 +1,5 @@
+import contextlib
+import io
 import runpy
 import sys
 
@@ -30,6 +32,19 @@ def refusal(example, capsys):
             example(command, *arguments)
         assert stop.value.code
         return capsys.readouterr().err + str(stop.value)
+
+    return run
+
+
+@pytest.fixture
+def in_ascii(example):
+    """Runs a command line whose output, like a pipe on Windows, cannot hold every character."""
+
+    def run(command, *arguments):
+        with contextlib.redirect_stdout(io.TextIOWrapper(io.BytesIO(), "ascii")) as output:
+            example(command, *arguments)
+        output.seek(0)
+        return output.read()
 
     return run
 

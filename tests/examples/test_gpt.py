@@ -97,7 +97,10 @@ def test_a_text_is_the_same_however_it_was_saved(text, content, encoding):
     [
         (b"", "has 0 characters; --context 16 needs 170"),
         (VERSE.encode("cp1252"), "name its encoding"),
-        ("no mark".encode("utf-16-le"), "null characters"),
+        (
+            "no mark".encode("utf-16-le"),
+            "null characters); name its encoding, as in --encoding utf-16-le",
+        ),
     ],
 )
 def test_a_text_that_cannot_be_learned_is_explained(refusal, text, content, message):
@@ -122,6 +125,12 @@ def test_a_run_that_fails_leaves_the_older_model(refusal, interrupt, text, optio
     interrupt(5, tt.optim.AdamW)
     assert message in refusal(f"{TRAIN} --steps 3 {options}")
     assert Path("gpt.safetensors").read_text() == "older"
+
+
+def test_characters_that_the_system_cannot_carry_are_no_crash(example, in_ascii, refusal, text):
+    example(f"{TRAIN} --steps 1")
+    assert in_ascii(f"{GENERATE} --prompt café").startswith(r"caf\xe9")
+    assert "--prompt has bytes that are no" in refusal("gpt.py generate --prompt caf\udce9")
 
 
 def test_a_model_that_cannot_be_used_is_explained(refusal):

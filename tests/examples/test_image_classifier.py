@@ -89,6 +89,13 @@ def test_training_that_cannot_work_is_explained(refusal, photos, options, messag
     assert not list(Path().rglob("*.safetensors"))
 
 
+def test_names_that_the_output_cannot_hold_are_escaped(example, in_ascii, photos):
+    (photos / "Bag").rename(photos / "包")
+    (photos / "Trouser").rename(photos / "été")
+    assert r"\xe9t\xe9: " in in_ascii(f"{QUICK} --epochs 1")
+    assert example(PREDICT, photos / "包/plain 0.png").startswith(("包 (", "été ("))
+
+
 def test_a_class_may_be_called_train(refusal, photos):
     (photos / "Bag").rename(photos / "train")
     assert "too few images" in refusal(f"{QUICK} --take 1")
