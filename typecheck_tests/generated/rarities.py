@@ -7,7 +7,8 @@ from typecheck_tests.generated.ops import BOOLS, number, one_of, real_number
 def of_one_tensor(draft, x):
     dim = draft.any_dim(x)
     return draft.pick(
-        draft.call(one_of(draft, "diag trace count_nonzero bernoulli view_as_real"), x),
+        draft.call(one_of(draft, "diag trace count_nonzero bernoulli"), x),
+        f"tt.view_as_real({x})",
         draft.call("count_nonzero", x, dim),
         draft.call("aminmax", x, f"dim={dim}", options=draft.options(keepdim=BOOLS)),
         draft.call(one_of(draft, "clamp_min clamp_max"), x, real_number(draft)),

@@ -103,3 +103,32 @@ assert_type(Base(8), Base[L[8]])
 def loss_of(model: nn.Module, x: Tensor) -> float:
     loss: Tensor = model(x).sum()
     return loss.item()
+
+
+def features() -> models.ResNet:
+    model = models.resnet18()
+    model.fc = nn.Identity()
+    return model
+
+
+assert_type(features()(tt.zeros(2, 3, 32, 32)), Tensor[Float32, Shape[L[2], Any]])
+
+
+class Upsampler(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.last = nn.Linear(4, 10)
+        self.ups = nn.ModuleList([nn.ConvTranspose1d(4, 4, 1), Conditioned()])
+
+    def reset(self, classes: int) -> None:
+        self.last = nn.Linear(4, classes) if classes else nn.Identity()
+
+    def forward(self, x: Tensor[Float32], level: int) -> Tensor[Float32]:
+        return self.last(self.ups[level + 1](self.ups[level](x), x))
+
+
+def blank(size: K = 4) -> Tensor[Float32, Shape[K]]:
+    return tt.zeros(size)
+
+
+assert_type(blank(), Tensor[Float32, Shape[Any]])

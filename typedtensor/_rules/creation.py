@@ -144,6 +144,8 @@ def _steps(start: Operand, end: Operand, step: Operand) -> Dim:
         and isinstance(end, int | Symbolic)
         and isinstance(step, int | Symbolic)
     ):
+        if isinstance(step, int) and step > 0:
+            return (end - start + step - 1) // step  # as a slice writes it
         return -((start - end) // step)
     return Unknown()
 

@@ -203,7 +203,7 @@ class Call:
         """Report what a rule raised, in the words that the run would use."""
         code = _CODES.get(type(error), SHAPE_ERROR)
         is_excused = code is DTYPE_ERROR and self.premises.narrows_dtype and not for_any_dtype
-        if not (is_excused or self._has_wrong_arguments() or self._takes_turns()):
+        if not (is_excused or self._is_refused() or self._takes_turns()):
             self.report(error.said_by(error.op or name), code)
 
     def _takes_turns(self) -> bool:
@@ -217,12 +217,14 @@ class Call:
         in_turn = bool(history and isinstance(history[0].place.statement, nodes.ForStmt))
         return in_turn and len(members(callee.node.type or self.declared)) > 1
 
-    def _has_wrong_arguments(self) -> bool:
-        """Whether mypy has just objected to this call, which leaves nothing to add."""
+    def _is_refused(self) -> bool:
+        """Whether this call has just drawn an error, mypy's or ours in a loop's earlier turn."""
         errors, context = self.checker.errors, self.ctx.context
         return any(
-            each.code in (ARG_TYPE, CALL_ARG)
-            and context.line <= each.line <= (context.end_line or context.line)
+            context.line <= each.line <= (context.end_line or context.line)
+            if each.code in (ARG_TYPE, CALL_ARG)
+            else (each.line, each.column) == (context.line, context.column)
+            and each.code in (DTYPE_ERROR, SHAPE_ERROR)
             for each in errors.error_info_map.get(errors.file, [])[-1:]
         )
 

@@ -56,7 +56,9 @@ class TensorPlugin(Plugin):
         super().__init__(options)
         sources = sorted([*map(Path, registry.load_all()), *Path(__file__).parent.glob("*.py")])
         self._version = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
-        self._rewording = Rewording(self._notes_for)
+        # A fault of the plugin's leaves a type unknown, unless mypy was asked for tracebacks.
+        self._never_crashing = contextlib.suppress(*() if options.show_traceback else (Exception,))
+        self._rewording = Rewording(self._notes_for, self._never_crashing)
         self._notes: Notes | None = None
 
     def report_config_data(self, ctx: ReportConfigContext) -> str:
@@ -130,7 +132,7 @@ class TensorPlugin(Plugin):
     ) -> CallableType:
         notes = self._notes_for(ctx.api)
         if not notes.defines_ops:
-            with self._never_crashing():
+            with self._never_crashing:
                 return before(notes, ctx)
         return ctx.default_signature
 
@@ -141,7 +143,7 @@ class TensorPlugin(Plugin):
         notes = self._notes_for(ctx.api)
         if notes.defines_ops:
             return ctx.default_return_type
-        with self._never_crashing():
+        with self._never_crashing:
             if members.calls_altered_model(notes, ctx):
                 return blurred(erase_typevars(ctx.default_return_type))
             call = Call(ctx, notes)
@@ -152,11 +154,6 @@ class TensorPlugin(Plugin):
             variables.before_rebinding(notes, ctx.context, result)
             return result
         return erase_typevars(ctx.default_return_type)
-
-    def _never_crashing(self) -> contextlib.suppress:
-        """A fault of the plugin's leaves a type unknown, unless mypy was asked for tracebacks."""
-        tolerated = () if self.options.show_traceback else (Exception,)
-        return contextlib.suppress(*tolerated)
 
     def get_function_signature_hook(self, fullname: str) -> Any:
         """Loosen a function's signature where the plugin will do the checking."""

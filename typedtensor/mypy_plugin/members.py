@@ -1,12 +1,16 @@
 """What models do with their attributes and methods, and mypy alone would refuse."""
 
+import re
+
 from mypy import errorcodes, nodes
+from mypy.erasetype import erase_typevars
 from mypy.errors import ErrorInfo
 from mypy.plugin import FunctionContext, MethodContext
 from mypy.server.subexpr import get_subexpressions
-from mypy.subtypes import find_member
+from mypy.subtypes import find_member, is_subtype
 from mypy.typeops import make_simplified_union
-from mypy.types import CallableType, Instance, Type, get_proper_type
+from mypy.types import CallableType, Instance, Type, TypeVarType, get_proper_type
+from mypy.typevars import fill_typevars_with_any
 
 from typedtensor.mypy_plugin import attributes
 from typedtensor.mypy_plugin.calls import Notes
@@ -17,6 +21,7 @@ from typedtensor.mypy_plugin.typetools import (
     MODULE,
     TENSOR,
     as_base,
+    blurred,
     is_bound_by,
     is_instance_of,
     members,
@@ -34,7 +39,7 @@ def excuses(notes: Notes, error: ErrorInfo) -> bool:
             return _is_default_size(notes, error)
         case errorcodes.ASSIGNMENT:
             return _widen_attribute(notes, error.line) or _replace_layer(notes, error.line)
-        case errorcodes.CALL_ARG:
+        case errorcodes.CALL_ARG | errorcodes.ARG_TYPE if '"forward"' in error.message:
             return _suits_one_module(notes, error)
         case errorcodes.NO_ANY_RETURN:
             return _returns_an_item(notes, error.line)
@@ -42,23 +47,32 @@ def excuses(notes: Notes, error: ErrorInfo) -> bool:
 
 
 def _is_default_size(notes: Notes, error: ErrorInfo) -> bool:
-    """Whether it is a class's `width: E = 512`. A call that leaves it out leaves `E` open."""
-    info = notes.checker.scope.active_class()
-    sizes = info.defn.type_vars if info and notes.imports_typedtensor else ()
+    """Whether it is a `width: E = 512`. A call that leaves it out leaves `E` open."""
+    found = re.search(r'default has type "int", parameter has type "(\w+)"', error.message)
+    if not (found and notes.imports_typedtensor):
+        return False
+    info, symbol = notes.checker.scope.active_class(), notes.checker.tree.names.get(found[1])
+    variables = [*(info.defn.type_vars if info else ()), symbol and symbol.node]
     return any(
-        error.message.endswith(f'(default has type "int", parameter has type "{each.name}")')
-        for each in sizes
-        if is_bound_by(each, "builtins.int")
+        isinstance(each, TypeVarType | nodes.TypeVarExpr)
+        and each.name == found[1]
+        and is_instance_of(get_proper_type(each.upper_bound), "builtins.int")
+        for each in variables
     )
 
 
 def _suits_one_module(notes: Notes, error: ErrorInfo) -> bool:
-    """Whether a call of one of several modules has as many arguments as one of them takes."""
-    for call in notes.flow.nodes_at(error.line, error.column):
-        if isinstance(call, nodes.CallExpr) and set(call.arg_kinds) == {nodes.ARG_POS}:
+    """Whether a call of one of several modules has the arguments that one of them takes."""
+    here = notes.flow.nodes_at(error.line, error.column)
+    for call in get_subexpressions(notes.flow.places[here[0]].statement) if here else ():
+        if not isinstance(call, nodes.CallExpr) or set(call.arg_kinds) != {nodes.ARG_POS}:
+            continue
+        culprits = call.args if error.code is errorcodes.ARG_TYPE else [call]
+        if any(each in here for each in culprits):
             modules = members(_type_of(notes, call.callee))
-            if len(modules) > 1 and any(_takes(each, len(call.args)) for each in modules):
-                return True
+            if len(modules) > 1:
+                arguments = [_type_of(notes, each) for each in call.args]
+                return any(_takes(each, arguments) for each in modules)
     return False
 
 
@@ -69,13 +83,17 @@ def _type_of(notes: Notes, expression: nodes.Expression) -> Type:
         return known or notes.checker.get_expression_type(expression)
 
 
-def _takes(module: Type, count: int) -> bool:
+def _takes(module: Type, arguments: list[Type]) -> bool:
     if not (isinstance(module, Instance) and as_base(module, MODULE)):
         return False
     forward = get_proper_type(find_member("forward", module, module))
     return (
         isinstance(forward, CallableType)
-        and forward.min_args <= count <= forward.max_possible_positional_args()
+        and forward.min_args <= len(arguments) <= forward.max_possible_positional_args()
+        and all(
+            is_subtype(blurred(given), erase_typevars(wanted))
+            for given, wanted in zip(arguments, forward.arg_types, strict=False)
+        )
     )
 
 
@@ -172,10 +190,21 @@ def as_state(notes: Notes, rvalue: nodes.Context, result: Type) -> Type:
     if as_base(first, TENSOR):
         in_container = source is not rvalue
         is_replaced = any(_replaces(each, first, in_container=in_container) for each in elsewhere)
-    else:
-        is_layer = source is rvalue and as_base(first, MODULE) is not None
-        is_replaced = is_layer and any(e.kind == "set" and attributes.is_own(e) for e in elsewhere)
-    return _without_sizes(first) if is_replaced else result
+        return _without_sizes(first) if is_replaced else result
+    sources = [each.source for each in elsewhere if each.kind == "set" and attributes.is_own(each)]
+    if not (sources and source is rvalue and as_base(first, MODULE)):
+        return result
+    others = [info for each in sources for info in _classes_built(each) if info is not first.type]
+    return make_simplified_union([_without_sizes(first), *map(fill_typevars_with_any, others)])
+
+
+def _classes_built(source: nodes.Expression | None) -> list[nodes.TypeInfo]:
+    match source:
+        case nodes.ConditionalExpr(if_expr=taken, else_expr=other):
+            return _classes_built(taken) + _classes_built(other)
+        case nodes.CallExpr(callee=nodes.RefExpr(node=nodes.TypeInfo() as info)):
+            return [info]
+    return []
 
 
 def _replaces(event: Event, tensor: Instance, *, in_container: bool) -> bool:

@@ -6,6 +6,7 @@ No hook sees these, so the plugin watches mypy's errors, which hold the two type
 import ast
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Final
 
 from mypy import errorcodes, nodes
@@ -33,19 +34,13 @@ _MISMATCHES: Final[dict[object, tuple[str, str]]] = {
         "passes {got} where {wanted} is needed",
     ),
 }
-_EXCUSABLE: Final = (
-    errorcodes.OVERRIDE,
-    errorcodes.ASSIGNMENT,
-    errorcodes.CALL_ARG,
-    errorcodes.NO_ANY_RETURN,
-)
 
 
 class Rewording:
     """Sits beneath mypy's own watchers, and sees the errors that they let through."""
 
-    def __init__(self, notes_for: Callable[[TypeChecker], Notes]) -> None:
-        self._notes_for = notes_for
+    def __init__(self, notes_for: Callable[[TypeChecker], Notes], guard: suppress) -> None:
+        self._notes_for, self._guard = notes_for, guard
         self._watcher: ErrorWatcher | None = None
 
     def watch(self, errors: Errors) -> None:
@@ -56,17 +51,17 @@ class Rewording:
 
     def _is_dropped(self, _: str, error: ErrorInfo) -> bool:
         checker = checker_state.type_checker
-        if not isinstance(checker, TypeChecker):
-            return False
-        if error.code in _EXCUSABLE and members.excuses(self._notes_for(checker), error):
-            return True
-        pattern, wording = _MISMATCHES.get(error.code, ("", ""))
-        if not pattern or not (match := re.fullmatch(pattern, error.message)):
-            return False
-        try:
-            return _reword(self._notes_for(checker), error, wording, *match.groups())
-        except (SyntaxError, printed.NotAboutTensorsError):
-            return False
+        if isinstance(checker, TypeChecker):
+            with self._guard, suppress(SyntaxError, printed.NotAboutTensorsError):
+                notes = self._notes_for(checker)
+                return members.excuses(notes, error) or _is_no_mismatch(notes, error)
+        return False
+
+
+def _is_no_mismatch(notes: Notes, error: ErrorInfo) -> bool:
+    pattern, wording = _MISMATCHES.get(error.code, ("", ""))
+    match = re.fullmatch(pattern, error.message) if pattern else None
+    return match is not None and _reword(notes, error, wording, *match.groups())
 
 
 def _reword(notes: Notes, error: ErrorInfo, wording: str, got: str, wanted: str) -> bool:

@@ -50,7 +50,13 @@ def scaled_dot_product_attention(
         raise ShapeError(f"needs key and value of one length, got {key} and {value}")
     if enable_gqa:
         key, value = _with_query_heads(key, query), _with_query_heads(value, query)
-    batch = broadcast(query.shape[:-2], key.shape[:-2], value.shape[:-2])
+    try:
+        batch = broadcast(query.shape[:-2], key.shape[:-2], value.shape[:-2])
+    except ShapeError:
+        raise ShapeError(
+            f"needs query, key and value whose leading dims broadcast, "
+            f"got {query}, {key} and {value}"
+        ) from None
     if attn_mask is not None:
         _require_mask_dtype(attn_mask, query.dtype, "attn_mask")
         scores = (*batch, query.shape[-2], key.shape[-2])

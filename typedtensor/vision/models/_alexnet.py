@@ -6,15 +6,15 @@ from typing import Literal as L
 from typedtensor import Shape, Tensor, default_dtype, nn
 from typedtensor._backend.devices import DeviceLike
 from typedtensor.vision._types import B, H, W
-from typedtensor.vision.models._heads import IMAGENET_CLASSES, Classes, D, check_classes
+from typedtensor.vision.models._heads import IMAGENET_CLASSES, Classes, D, Outputs, check_classes
 
 
-class AlexNet(nn.Module, Generic[D, Classes]):
+class AlexNet(nn.Module, Generic[D, Outputs]):
     """Five convolutions and three dense layers, for images of at least 63 pixels a side."""
 
     def __init__(
         self,
-        num_classes: Classes = IMAGENET_CLASSES,
+        num_classes: Outputs = IMAGENET_CLASSES,
         dropout: float = 0.5,
         *,
         device: DeviceLike = None,
@@ -48,7 +48,7 @@ class AlexNet(nn.Module, Generic[D, Classes]):
             nn.Linear(4096, num_classes, device=device, dtype=dtype),
         )
 
-    def forward(self, images: Tensor[D, Shape[B, L[3], H, W]]) -> Tensor[D, Shape[B, Classes]]:
+    def forward(self, images: Tensor[D, Shape[B, L[3], H, W]]) -> Tensor[D, Shape[B, Outputs]]:
         """The logits of each image."""
         return self.classifier(self.avgpool(self.features(images)).flatten(1))
 

@@ -8,6 +8,8 @@ from typedtensor._rules.dtypes import Float32, Floating
 
 D = TypeVar("D", bound=Floating, default=Float32)
 Classes = TypeVar("Classes", bound=int, default=Literal[1000])
+# In an annotation, a bare `ResNet` has any number of classes.
+Outputs = TypeVar("Outputs", bound=int, default=Any)
 
 # Declared Any, as `default_dtype` is, so that it can be the default of a `Classes` parameter.
 IMAGENET_CLASSES: Final[Any] = 1000

@@ -7,7 +7,7 @@ from typing import Literal as L
 from typedtensor import Shape, Tensor, default_dtype, nn
 from typedtensor._backend.devices import DeviceLike
 from typedtensor.vision._types import B, H, W
-from typedtensor.vision.models._heads import IMAGENET_CLASSES, Classes, D, check_classes
+from typedtensor.vision.models._heads import IMAGENET_CLASSES, D, Outputs, check_classes
 from typedtensor.vision.transforms import Preprocessing
 
 
@@ -81,7 +81,7 @@ class Bottleneck(nn.Module, Generic[D]):
         return self.relu(out + (x if self.downsample is None else self.downsample(x)))
 
 
-class ResNet(nn.Module, Generic[D, Classes]):
+class ResNet(nn.Module, Generic[D, Outputs]):
     """A residual network, in the form known as v1.5. `resnet18` and its kin are the usual ones.
 
     `layers` counts the blocks of each of the four stages. `groups` and `width_per_group` shape the
@@ -95,7 +95,7 @@ class ResNet(nn.Module, Generic[D, Classes]):
         self,
         block: L["basic", "bottleneck"],
         layers: Sequence[int],
-        num_classes: Classes = IMAGENET_CLASSES,
+        num_classes: Outputs = IMAGENET_CLASSES,
         zero_init_residual: bool = False,
         groups: int = 1,
         width_per_group: int = 64,
@@ -149,7 +149,7 @@ class ResNet(nn.Module, Generic[D, Classes]):
         x = self.maxpool(self.relu(self.bn1(self.conv1(images))))
         return self.layer4(self.layer3(self.layer2(self.layer1(x))))
 
-    def forward(self, images: Tensor[D, Shape[B, L[3], H, W]]) -> Tensor[D, Shape[B, Classes]]:
+    def forward(self, images: Tensor[D, Shape[B, L[3], H, W]]) -> Tensor[D, Shape[B, Outputs]]:
         """The logits of each image."""
         return self.fc(self.avgpool(self.forward_features(images)).flatten(1))
 
