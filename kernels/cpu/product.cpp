@@ -301,19 +301,23 @@ struct Cuts {
   Index rows = 1, columns = 1, depth = 1;
 };
 
-// Cuts a piece into `count`, always across its longest side, which repeats the least packing.
+// Cuts a piece into `count`, mostly across its longest side, which repeats the least packing.
 Cuts cuts_into(Index count, const Piece& piece) {
   Cuts cuts;
   for (Index factor = 2; count > 1; ++factor) {
     for (; count % factor == 0; count /= factor) {
       const Index rows = piece.rows.size() / cuts.rows;
       const Index width = piece.columns.size() / cuts.columns;
-      const Index columns = width < factor * tile_columns ? 0 : width;
       // A cut in depth costs a partial result, so it must be much the longest.
-      const Index depth = piece.depth.size() / cuts.depth / 8;
-      (depth > std::max(rows, width) ? cuts.depth
-       : columns >= rows             ? cuts.columns
-                                     : cuts.rows) *= factor;
+      const bool is_deep = piece.depth.size() / cuts.depth / 3 > std::max(rows, width);
+      // Columns that fill several blocks are cut anyway.
+      const bool fills_blocks = width >= factor * (block_floats / block_depth);
+      const bool is_wide = width >= std::max(rows, factor * tile_columns);
+      if (is_deep && !fills_blocks) {
+        cuts.depth *= factor;
+      } else {
+        (fills_blocks || is_wide ? cuts.columns : cuts.rows) *= factor;
+      }
     }
   }
   return cuts;
