@@ -74,7 +74,6 @@ def odd_table(options, ours, theirs):
 def peak_table(options, ours, theirs):
     """The rate of each workload's products, against that of one large product."""
     header("Workload", "GFLOP", "GFLOP/s", "Share of peak")
-    bound = cases.MLP, cases.RESNET, cases.INFERENCE, cases.GPT, cases.RESNET50, cases.DCGAN
     with Side("typedtensor", options, TYPEDTENSOR_KERNELS="numpy") as blas:
         contenders = [side.contender(cases.PRODUCT) for side in (ours, blas, theirs)]
         times = race(contenders, options.turns)
@@ -82,11 +81,16 @@ def peak_table(options, ours, theirs):
     peak = work / min(times)
 
     def rate(title, work, seconds):
-        row(title, f"{work:.3g}", f"{work / seconds:.0f}", f"{work / seconds / peak:.0%}")
+        row(
+            title,
+            f"{work:#.3g}".rstrip("."),
+            f"{work / seconds:.0f}",
+            f"{work / seconds / peak:.0%}",
+        )
 
     for name, seconds in zip(["typedtensor", "numpy's BLAS", "PyTorch"], times, strict=True):
         rate(f"{cases.PRODUCT.title}, {name}", work, seconds)
-    for case in chosen(options, *bound):
+    for case in chosen(options, *cases.BOUND_BY_PRODUCTS):
         work = theirs.ask("count_operations", theirs.prepare(case)) / 1e9
         theirs.ask("clear")
         rate(case.title, work, *race([ours.contender(case)], options.turns))

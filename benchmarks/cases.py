@@ -42,6 +42,7 @@ LSTM = Case(
     {"length": 200, "width": 51},
     0.7,
 )
+SINGLE_IMAGE = Case("ResNet-18 inference, batch 1", "infer", 1, _on_photos("resnet"), 0.75)
 INFERENCE = Case("ResNet-18 inference, batch 16", "infer", 16, _on_photos("resnet"), 0.75)
 RESNET50 = Case("ResNet-50, batch 16, step", "classify", 16, _on_photos("resnet50"), 1.0)
 DCGAN = Case("DCGAN, 64 px, batch 64, step", "adversarial", 64, {}, 1.0)
@@ -50,7 +51,7 @@ MAIN = [
     MLP,
     LENET,
     RESNET,
-    Case("ResNet-18 inference, batch 1", "infer", 1, _on_photos("resnet"), 0.75),
+    SINGLE_IMAGE,
     INFERENCE,
     GPT,
     LSTM,
@@ -95,5 +96,7 @@ ODD = [
         {"length": 37, "width": 200},
     ),
 ]
+
+BOUND_BY_PRODUCTS = [MLP, RESNET, SINGLE_IMAGE, INFERENCE, GPT, RESNET50, DCGAN]
 
 PRODUCT = Case("Product of two matrices of 2048 x 2048", "square_product", 2048, {})
