@@ -74,6 +74,32 @@ def test_a_step_waits_only_to_check_indices(name, mixed, stand_in):
     assert {dtype.name for dtype in stand_in.products} == {"bfloat16" if mixed else "float32"}
 
 
+@pytest.mark.parametrize(
+    ("code", "checks"),
+    [
+        ("x.max(1).values + x.median(1).values", 0),
+        ("x.sort().values[:, :2] + x.topk(2).values", 0),
+        ("F.adaptive_max_pool1d(x, 2)", 0),
+        ("F.binary_cross_entropy(x, x.detach())", 0),
+        ("x[i, i]", 1),
+        ("x.gather(0, i[None])", 1),
+        ("x.scatter(0, i[None], x * 2)", 1),
+        ("x.index_add(0, i, x[:2])", 1),
+    ],
+)
+def test_an_op_waits_only_for_indices_that_it_is_given(code, checks, stand_in):
+    x, i = tt.rand(3, 3, device="cuda", requires_grad=True), tt.tensor([0, 2], device="cuda")
+    stand_in.clear_tally()
+    eval(code, {"F": F, "x": x, "i": i}).sum().backward()
+    assert (stand_in.traffic["downloads"], stand_in.traffic["waits"]) == (checks, 0)
+
+
+def test_a_bad_probability_gives_a_nan_loss(gpu):
+    chances, targets = tt.tensor([[0.5, 1.5, -1, 0.5], [1, 1, 0, 2]], device=gpu)
+    losses = F.binary_cross_entropy(chances, targets, reduction="none")
+    assert (losses.dtype, losses.isnan().tolist()) == (tt.float32, [False, True, True, True])
+
+
 @pytest.mark.parametrize("dtype", [tt.float16, tt.bfloat16])
 @pytest.mark.parametrize("name", MODELS)
 def test_models_train_in_half_precision(name, dtype, gpu):

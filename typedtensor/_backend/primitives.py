@@ -101,8 +101,16 @@ def pass_where_positive(array: Array, gate: Array) -> Array:
 
 
 @kernel
+def check_key(array: Array, key: tuple[Any, ...]) -> Array:
+    """See to it that reading at a key out of range is an IndexError, as it is in numpy anyway.
+
+    A GPU must wait for this, so the functions below leave it to their callers.
+    """
+    return array
+
+
 def read_at(array: Array, key: tuple[Any, ...]) -> Array:
-    """Copy out what a key with index arrays selects. An index out of range is an IndexError."""
+    """Copy out what a key with index arrays selects."""
     result: Array = array[key]
     return result
 
@@ -151,9 +159,14 @@ def multiply_at(array: Array, key: tuple[Any, ...], values: Array) -> Array:
     return array
 
 
+@kernel
+def any_outside(index: Array, low: int, high: int) -> bool:
+    """Whether any of some indices is below `low` or not below `high`."""
+    return int(index.min()) < low or int(index.max()) >= high
+
+
 def first_outside(index: Array, low: int, high: int) -> int | None:
     """An index that is below `low` or not below `high`, if there is one."""
-    if not index.size:
+    if not (index.size and any_outside(index, low, high)):
         return None
-    least, most = int(index.min()), int(index.max())
-    return least if least < low else most if most >= high else None
+    return least if (least := int(index.min())) < low else int(index.max())

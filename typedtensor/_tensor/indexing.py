@@ -163,6 +163,7 @@ def index(input: Tensor[D], key: Key | tuple[Key, ...]) -> Tensor[D]:
         return selection.viewed(input, basic)
     source, advanced = _in_two_steps(input, keys)
     try:
+        selection.check(source, tuple(advanced))
         return selection.read(source, tuple(advanced))
     except IndexError:
         _require_in_range(source, advanced)

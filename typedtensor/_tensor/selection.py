@@ -38,6 +38,11 @@ def require_in_range(index: Tensor, size: int, *, negative: bool = False) -> Non
         raise OutOfRangeError(f"got {outside}, which is out of range for a dim of size {size}")
 
 
+def check(input: Tensor, key: Key) -> None:
+    """Have `read` at a key that is out of range be an IndexError, here or there."""
+    primitives.check_key(input._array, _for_array(key))
+
+
 def viewed(input: Tensor, key: Key) -> Tensor:
     """The view at a basic key. It must hold an ellipsis, without which numpy may give a scalar."""
     array = input._array

@@ -33,7 +33,7 @@ _TILE: Final = 4 * WARP
 ROWS_AT_ONCE = 8192
 
 
-def any_outside(ranges: Iterable[tuple[Array, int, int]], excused: int | None = None) -> bool:
+def finds_outside(ranges: Iterable[tuple[Array, int, int]], excused: int | None = None) -> bool:
     """Whether any `(indices, low, high)` has an index not from low up to high. Waits, once."""
     found = cupy.zeros((), np.bool_)
     for indices, low, high in ranges:
@@ -65,23 +65,6 @@ def _index_arrays(array: Array, key: Key) -> Iterator[tuple[Array, int]]:
         dim += _dims_taken(part)
 
 
-def _checked(array: Array, key: Key) -> Key:
-    """The key with its arrays on the GPU. Those from the host are checked there, with no wait."""
-    found = [(indices, dim, array.shape[dim]) for indices, dim in _index_arrays(array, key)]
-    # numpy does not look at indices that broadcast to nothing.
-    if all(indices.size for indices, _, _ in found):
-        on_gpu = [(each, -size, size) for each, _, size in found if isinstance(each, cupy.ndarray)]
-        suspect = bool(on_gpu) and any_outside(on_gpu)
-        for indices, dim, size in found:
-            if suspect or not isinstance(indices, cupy.ndarray):
-                values = cupy.asnumpy(indices).astype(np.int64)
-                if (bad := values[(values < -size) | (values >= size)]).size:
-                    raise IndexError(
-                        f"index {bad[0]} is out of bounds for axis {dim} with size {size}"
-                    )
-    return tuple(cupy.asarray(part) if _is_array(part) else part for part in key)
-
-
 def _lone_mask(array: Array, key: Key) -> Array | None:
     """The mask that ends a key of full slices, shaped to broadcast to the array."""
     *before, mask = key or (None,)
@@ -92,17 +75,27 @@ def _lone_mask(array: Array, key: Key) -> Array | None:
     return mask.reshape(mask.shape + (1,) * (array.ndim - len(before) - mask.ndim))
 
 
-@offers("read_at", any_array)
-def read_at(array: Array, key: Key) -> Array:
-    """A checked read."""
-    result: Array = array[_checked(array, key)]
-    return result
+@offers("any_outside", any_array)
+def any_outside(index: Array, low: int, high: int) -> bool:
+    """With one wait."""
+    return finds_outside([(index, low, high)])
+
+
+@offers("check_key", any_array)
+def check_key(array: Array, key: Key) -> Array:
+    """With one wait for all of the key's arrays."""
+    ranges = [
+        (each, -array.shape[dim], array.shape[dim]) for each, dim in _index_arrays(array, key)
+    ]
+    # numpy does not look at indices that broadcast to nothing.
+    if ranges and all(indices.size for indices, _, _ in ranges) and finds_outside(ranges):
+        raise IndexError("an index is out of range")
+    return array
 
 
 @offers("write_at", any_array)
 def write_at(array: Array, key: Key, values: Array) -> Array:
-    """A checked write, in which every write to a place is given the value of the last."""
-    key = _checked(array, key)
+    """A write in which every write to a place is given the value of the last."""
     if np.ndim(values) == 0 and (mask := _lone_mask(array, key)) is not None:
         np.copyto(array, values, "unsafe", mask)  # unlike indexing, this does not count the mask
         return array
@@ -147,7 +140,7 @@ def multiply_at(array: Array, key: Key, values: Array) -> Array:
 def lookup_rows(weight: Array, indices: Array, padding_idx: int | None) -> Fused | None:
     """Rows, with a gradient that has no atomics. The composed form words a bad index's error."""
     (count, width), rows = weight.shape, packed(indices).reshape(-1)
-    if not rows.size or any_outside([(rows, 0, count)]):
+    if not rows.size or finds_outside([(rows, 0, count)]):
         return None
     tiles, skipped = -(-width // _TILE), -1 if padding_idx is None else int(padding_idx)
 

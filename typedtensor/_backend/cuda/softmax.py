@@ -6,7 +6,7 @@ import cupy
 import numpy as np
 
 from typedtensor._backend.arrays import Array
-from typedtensor._backend.cuda.indexing import any_outside
+from typedtensor._backend.cuda.indexing import finds_outside
 from typedtensor._backend.cuda.launching import (
     FLOAT32,
     Source,
@@ -60,7 +60,7 @@ def _softmax(input: Array, dim: int, *, take_log: bool) -> Fused:
 def label_losses(logits: Array, labels: Array, ignore_index: int) -> Fused | None:
     """Cross-entropy that keeps no probabilities. The composed form words a bad label's error."""
     (rows, width), dtype, labels = logits.shape, logits.dtype, packed(labels)
-    if any_outside([(labels, 0, width)], excused=ignore_index):
+    if finds_outside([(labels, 0, width)], excused=ignore_index):
         return None
     values, grid, sizes = packed(logits), over_rows(rows, width), (rows, width, int(ignore_index))
     losses, partitions = cupy.empty((rows,), dtype), cupy.empty((rows, 2), FLOAT32)

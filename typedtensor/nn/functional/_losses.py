@@ -201,7 +201,10 @@ def binary_cross_entropy(
     chances = wide(input)
     wanted = rounded(target, chances)
     p, t = chances._array, wanted._array
-    if not ((p >= 0) & (p <= 1) & (t >= 0) & (t <= 1)).all():
+    valid = (p >= 0) & (p <= 1) & (t >= 0) & (t <= 1)
+    if input.is_cuda:  # a check would wait for the GPU in every step, so a NaN must tell
+        t = np.where(valid, t, np.nan)
+    elif not valid.all():
         raise ValueError(
             "binary_cross_entropy needs input and target from 0 to 1; "
             "for logits, use binary_cross_entropy_with_logits"

@@ -14,6 +14,7 @@ from typedtensor._tensor.base import wrap
 from typedtensor._tensor.dispatch import infer, op
 from typedtensor._tensor.fusion import fusable
 from typedtensor._tensor.recording import record
+from typedtensor._tensor.scatter import picked
 from typedtensor._tensor.tensor import Tensor
 from typedtensor._typing import D
 from typedtensor.nn.functional._resampling import adaptive_windows
@@ -251,10 +252,10 @@ def _max_pool(input: Tensor, windows: Windows) -> WithIndices:
 
 
 def _unpool(output: Tensor, indices: Tensor, windows: Windows) -> Tensor:
-    return record(
-        kernels.max_unpool(output._array, indices._array, windows),
-        (output, lambda grad: grad.flatten(2).gather(2, indices.flatten(2)).reshape(indices.shape)),
-    )
+    def gradient(grad: Tensor) -> Tensor:
+        return picked(grad.flatten(2), 2, indices.flatten(2)).reshape(indices.shape)
+
+    return record(kernels.max_unpool(output._array, indices._array, windows), (output, gradient))
 
 
 def _adaptive_maxima(
@@ -266,7 +267,7 @@ def _adaptive_maxima(
     winners = np.take(widened(planes._array), members, -1).argmax(-1)
     starts = moved(np.arange(len(members)) * members.shape[1], input.device)
     indices = wrap(np.take(members, starts + winners))
-    values = planes.gather(-1, indices).reshape(shape)
+    values = picked(planes, -1, indices).reshape(shape)
     return (values, indices.reshape(shape)) if return_indices else values
 
 
