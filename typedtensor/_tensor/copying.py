@@ -66,9 +66,8 @@ def _copied_memory(tensor: Tensor, memo: dict[int, Any]) -> tuple[Array, Storage
         return deepcopy(array, memo), _twin(storage, memo)
     block = deepcopy(owner, memo).ravel("K").view(np.uint8)
     offset = arrays.address(array) - arrays.address(owner)
-    return np.ndarray(array.shape, array.dtype, block.data, offset, array.strides), _twin(
-        storage, memo
-    )
+    view = np.ndarray(array.shape, array.dtype, block.data, offset, array.strides)
+    return view, _twin(storage, memo)
 
 
 def _twin(storage: Storage, memo: dict[int, Any]) -> Storage:

@@ -9,11 +9,7 @@ import numpy as np
 
 from typedtensor._backend.pointwise import apply_in_place, rectify_in_place
 from typedtensor._rules import inplace as rules
-from typedtensor._tensor import (
-    arithmetic,
-    division,
-    elementary,
-)
+from typedtensor._tensor import arithmetic, division, elementary
 from typedtensor._tensor.base import Number, Tensor
 from typedtensor._tensor.dispatch import infer, op
 from typedtensor._tensor.elementwise import PLAIN, Operand, flat, operand_array, unchanged

@@ -324,23 +324,24 @@ def _refuse_hidden_members(module: Module, name: str, container: Any) -> None:
     while pending:
         items = each.values() if isinstance(each := pending.pop(), dict) else each
         for kind in set(map(type, items)):  # quick even for a vocabulary
-            if issubclass(kind, Module | Parameter) and not _registered(module).issuperset(
-                id(item) for item in items if type(item) is kind
-            ):
-                holder = "ModuleDict" if isinstance(container, dict) else "ModuleList"
-                held, holder = (
-                    ("modules", holder)
-                    if issubclass(kind, Module)
-                    else ("parameters", "ParameterList")
-                )
+            if not issubclass(kind, (Module, Parameter, *_PLAIN_CONTAINERS)):
+                continue
+            found = {id(item): item for item in items if type(item) is kind}
+            if issubclass(kind, _PLAIN_CONTAINERS):
+                pending += [found[key] for key in found.keys() - seen]
+                seen.update(found)
+            elif not found.keys() <= _registered(module):
+                held, holder = _proper_holder(kind, container)
                 raise TypeError(
                     f"{type(module).__name__}.{name} is a plain {type(container).__name__} of "
                     f"{held}, which would never be trained, moved or saved; use nn.{holder}"
                 )
-            if issubclass(kind, _PLAIN_CONTAINERS):
-                inner = [item for item in items if type(item) is kind and id(item) not in seen]
-                seen.update(map(id, inner))
-                pending += inner
+
+
+def _proper_holder(kind: type, container: object) -> tuple[str, str]:
+    if issubclass(kind, Parameter):
+        return "parameters", "ParameterList"
+    return "modules", "ModuleDict" if isinstance(container, dict) else "ModuleList"
 
 
 def _registered(module: Module) -> set[int]:
