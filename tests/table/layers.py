@@ -257,6 +257,8 @@ LOSSES = [
         row(f"F.{name}(x, y, weight=w)", x=chances(4, 3), y=chances(4, 3), w=fixed(4, 3))
         for name in ("mse_loss", "l1_loss", "huber_loss", "binary_cross_entropy")
     ),
+    row("F.mse_loss(x.detach(), y)", x=f32(4), y=boolean(4)),
+    row("F.l1_loss(x, y)", x=f32(4), y=boolean(4), error="needs a numeric target"),
     row("F.smooth_l1_loss(x, y, beta=0.0)", x=f32(4), y=f32(4)),
     row("F.kl_div(x, y, reduction='none', log_target=True)", x=f32(4), y=f32(4)),
     row(

@@ -22,7 +22,7 @@ DTYPES = (*FLOATS, *INTEGERS, "bool", "complex64", "complex128")
 # What a run may raise because of its values or its arguments.
 FAILURES = (ArithmeticError, IndexError, RuntimeError, TypeError, ValueError)
 # Shape errors that a module's mode or a tensor's values decide, which no type records.
-BEYOND_TYPES = "for each channel to train|needs labels from"
+BEYOND_TYPES = "for each channel to train|needs labels from|which is out of range for"
 
 
 class UnfitError(Exception):

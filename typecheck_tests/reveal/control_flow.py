@@ -80,3 +80,19 @@ def asserted_divisibility(e: E) -> None:
     assert e % 2 == 0
     angles = tt.arange(e // 2)
     assert_type(tt.cat([angles.sin(), angles.cos()]), Tensor[Float32, Shape[E]])
+
+
+def numbers_on_the_left_of_a_union(x: Tensor[Float32, Shape[L[2], L[3]]], flag: bool) -> None:
+    if flag:
+        x = x.T
+    assert_type(1 != x, Tensor[Bool, Shape[Any, Any]])  # noqa: SIM300
+
+
+def the_shape_of_a_union_with_holes(x: Tensor[Float32, Shape[*Ts, L[2], L[3]]], turns: int) -> None:
+    for _ in range(turns):
+        x = tt.dstack([x, x, x])
+    x.shape[-2]
+
+
+def a_quotient_of_a_quotient(x: Tensor[Float32, Shape[T, L[4]]]) -> None:
+    tt.cat([x.view(len(x) // 3, 3, -1), tt.ones(5, 3, 4)])

@@ -318,15 +318,14 @@ def differ(left: Dim, right: Dim) -> bool:
 
 def _even_sizes(dim: Symbolic) -> Iterable[dict[Symbol, Dim]]:
     """Distinct sizes for the symbols of `dim`, at which its divisions are likely to be exact."""
-    divisors: set[Symbol] = set()
-    for factor in dim.factors:
-        if isinstance(factor, Quotient):
-            divisors |= symbols_of(factor.denominator)
+    quotients = [factor for factor in dim.factors if isinstance(factor, Quotient)]
+    divisors = {symbol for each in quotients for symbol in symbols_of(each.denominator)}
+    dividends = {symbol for each in quotients for symbol in symbols_of(each.numerator)}
     symbols = sorted(symbols_of(dim), key=repr)
     highly_divisible = 2**16 * math.lcm(*range(1, 33)) ** 2
-    for remainder in (0, 1):
+    for small, remainder in ((divisors, 0), (divisors, 1), (divisors - dividends, 0)):
         yield {
-            symbol: place + 2 if symbol in divisors else highly_divisible * (place + 37) + remainder
+            symbol: place + 2 if symbol in small else highly_divisible * (place + 37) + remainder
             for place, symbol in enumerate(symbols)
         }
 

@@ -100,7 +100,7 @@ def _targets(call: Call) -> list[nodes.Expression]:
     statement = place and place.statement
     if not isinstance(statement, nodes.AssignmentStmt):
         return []
-    is_called_at_once = getattr(statement.rvalue, "callee", None) is call.ctx.context
+    is_called_at_once = isinstance(getattr(statement.rvalue, "callee", None), nodes.CallExpr)
     return [] if is_called_at_once else statement.lvalues
 
 

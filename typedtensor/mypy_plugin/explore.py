@@ -207,9 +207,8 @@ def _blurred(result: Value, holes: dict[Hole, Any]) -> Value:
         sure = not any(isinstance(hole, AnyDType | OneOf) for hole in holes)
         sure = sure and sum(isinstance(hole, DTypeVariable) for hole in holes) < 2
         return values.tensor(result.dtype if sure else AnyDType(), values.any_shape())
-    return (
-        tuple(_blurred(each, holes) for each in result) if values.is_sequence(result) else ANYTHING
-    )
+    is_record = values.is_sequence(result) and values.is_fixed(result)
+    return tuple(_blurred(each, holes) for each in result) if is_record else ANYTHING
 
 
 def _common(outcomes: Sequence[_Outcome], holes: dict[Hole, Any]) -> Value:

@@ -63,7 +63,7 @@ def yield_to_tensor(method: str, call: Call) -> Type:
     """In `3 == x` and `np.float64(2) * x`, it is the tensor that answers."""
     assert isinstance(call.ctx, MethodContext)
     match call.ctx.arg_types:
-        case [[operand]] if as_base(operand, TENSOR):
+        case [[operand]] if all(as_base(each, TENSOR) for each in members(operand)):
             name = ALIASES[operators.reverse_op_methods[method]]
         case _:
             return call.declared

@@ -73,7 +73,8 @@ def loosened(notes: Notes, ctx: SignatureContext) -> CallableType:
 def _is_operand(typ: UnionType) -> bool:
     """Whether a parameter takes a tensor, or some kinds of number in its place."""
     has_tensor = any(as_base(each, TENSOR) for each in members(typ))
-    return has_tensor and any(as_base(each, "builtins.int") for each in members(typ))
+    numbers = ("builtins.int", "builtins.float")
+    return has_tensor and any(as_base(each, name) for each in members(typ) for name in numbers)
 
 
 def given_values(call: Call, rule: Callable[..., Any]) -> dict[str, Value]:

@@ -130,7 +130,8 @@ def _transposed(
             )
         sizes.append((size - 1) * step + span(width, gap) - 2 * cut + extra)
     if any(less(size, 1) for size in sizes):
-        raise ShapeError(f"has padding {padding}, which leaves nothing of input {input}")
+        cuts = per_dim(padding, rank, "padding", least=0)
+        raise ShapeError(f"has padding {cuts}, which leaves nothing of input {input}")
     return input.with_shape((*input.shape[: -rank - 1], out_channels, *sizes))
 
 

@@ -3,7 +3,7 @@
 from typing import ClassVar
 
 from typedtensor._rules.dims import most_precise, show_shape
-from typedtensor._rules.dtypes import Floating, Int64, UInt8
+from typedtensor._rules.dtypes import Floating, Inexact, Int64, Integer, UInt8
 from typedtensor._rules.errors import DTypeError, RankError, ShapeError
 from typedtensor._rules.nn.common import require_choice
 from typedtensor._rules.promotion import promoted
@@ -82,7 +82,7 @@ def _compared(input: Spec, target: Spec) -> Spec:
     return input.with_shape([*map(most_precise, input.shape, target.shape)])
 
 
-@rule("mse_loss", "l1_loss", "huber_loss")
+@rule("mse_loss", "huber_loss")
 def distance(
     input: Spec, target: Spec, weight: Spec | None = None, reduction: str = "mean"
 ) -> Spec:
@@ -90,6 +90,12 @@ def distance(
     _require_no_wider(input, weight=weight)
     require_shape(weight, losses.shape, "a weight")
     return reduced(losses, reduction)
+
+
+@rule()
+def l1_loss(input: Spec, target: Spec, weight: Spec | None = None, reduction: str = "mean") -> Spec:
+    require_dtype(target.dtype, (Integer, Inexact), "a numeric target", "convert it with .float()")
+    return distance(input, target, weight, reduction)
 
 
 @rule()
@@ -142,7 +148,9 @@ class MSELoss:
 
 
 @layer
-class L1Loss(MSELoss): ...
+class L1Loss(MSELoss):
+    def forward(self, input: Spec, target: Spec) -> Spec:
+        return l1_loss(input, target, reduction=self.reduction)
 
 
 @layer

@@ -143,7 +143,7 @@ def mse_loss(
 ) -> Tensor[D]:
     """The squared difference between input and target. A mean divides by the total `weight`."""
     infer(rules.distance, input, target, weight, reduction)
-    errors = wide(input) - target
+    errors = _errors(input, target)
     return _averaged_by(weight, _weighted(errors * errors, weight), reduction, input)
 
 
@@ -152,8 +152,8 @@ def l1_loss(
     input: Tensor[D], target: Tensor, *, reduction: str = "mean", weight: Tensor | None = None
 ) -> Tensor[D]:
     """The absolute difference between input and target. A mean divides by the total `weight`."""
-    infer(rules.distance, input, target, weight, reduction)
-    return _averaged_by(weight, _weighted((wide(input) - target).abs(), weight), reduction, input)
+    infer(rules.l1_loss, input, target, weight, reduction)
+    return _averaged_by(weight, _weighted(_errors(input, target).abs(), weight), reduction, input)
 
 
 @op
@@ -168,7 +168,7 @@ def huber_loss(
     infer(rules.distance, input, target, weight, reduction)
     if not delta > 0:
         raise ValueError(f"huber_loss needs a positive delta, got {delta}")
-    return _reduced(_weighted(_huber(wide(input) - target, delta), weight), reduction, input)
+    return _reduced(_weighted(_huber(_errors(input, target), delta), weight), reduction, input)
 
 
 @op
@@ -179,8 +179,13 @@ def smooth_l1_loss(
     infer(rules.smooth_l1_loss, input, target, reduction)
     if not beta >= 0:
         raise ValueError(f"smooth_l1_loss needs a beta of at least 0, got {beta}")
-    errors = wide(input) - target
+    errors = _errors(input, target)
     return _reduced(_huber(errors, beta) / beta if beta else errors.abs(), reduction, input)
+
+
+def _errors(input: Tensor, target: Tensor) -> Tensor:
+    widened = wide(input)
+    return widened - target.to(widened.dtype)
 
 
 def _huber(errors: Tensor, delta: float) -> Tensor:
