@@ -96,3 +96,7 @@ def the_shape_of_a_union_with_holes(x: Tensor[Float32, Shape[*Ts, L[2], L[3]]], 
 
 def a_quotient_of_a_quotient(x: Tensor[Float32, Shape[T, L[4]]]) -> None:
     tt.cat([x.view(len(x) // 3, 3, -1), tt.ones(5, 3, 4)])
+
+
+def a_list_of_several_ranks(x: Tensor[Float32, Shape[*Ts, int, E]]) -> None:
+    tt.dstack([x, tt.ones(1, x.shape[-1])])

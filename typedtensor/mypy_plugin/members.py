@@ -41,6 +41,12 @@ def excuses(notes: Notes, error: ErrorInfo) -> bool:
             return _widen_attribute(notes, error.line) or _replace_layer(notes, error.line)
         case errorcodes.CALL_ARG | errorcodes.ARG_TYPE if '"forward"' in error.message:
             return _suits_one_module(notes, error)
+        case errorcodes.LIST_ITEM:
+            # mypy joins shapes of several ranks into a type that it then finds too narrow for one.
+            return (
+                re.search(r'expected "Tensor\[\w+, Shape\[\*tuple\[object', error.message)
+                is not None
+            )
         case errorcodes.NO_ANY_RETURN:
             return _returns_an_item(notes, error.line)
     return False
