@@ -261,3 +261,10 @@ def test_a_tensor_is_saved_however_deep_in_a_closure():
     factor.zero_()
     with pytest.raises(RuntimeError, match="changed in place"):
         y.backward()
+
+
+def test_a_permuted_convolution_is_copied_by_contiguous():
+    images = tt.nn.Conv2d(2, 3, 1)(tt.ones(1, 2, 4, 4)).detach()
+    before = images.tolist()
+    images.permute(0, 2, 3, 1).contiguous().zero_()
+    assert images.tolist() == before

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Final, TypeVar, overload
 
-from typedtensor._backend import devices
+from typedtensor._backend import arrays, devices
 from typedtensor._backend.arrays import converted
 from typedtensor._backend.devices import DeviceLike
 from typedtensor._backend.layouts import copied
@@ -62,6 +62,9 @@ def contiguous(
     input: Tensor[D, S], *, memory_format: layouts.memory_format = layouts.contiguous_format
 ) -> Tensor[D, S]:
     """The tensor with no gaps, in row-major order or the one named. Copied only if it must be."""
+    # Where the kernels chose the layout, PyTorch's view would have had gaps, and been copied.
+    if input._view is not None and arrays.is_channels_last(input._view.base._array):
+        return clone(input, memory_format=memory_format)
     return _converted(input, input._dtype, memory_format)
 
 
