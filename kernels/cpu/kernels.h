@@ -51,6 +51,9 @@ Output window_means(const Input& input, const Windows& windows, bool count_paddi
 Output window_means_gradient(const Input& grad, const Windows& windows, bool count_padding,
                              Index divisor);
 
+// resampling.cpp. Both tables are (taps, outputs), and a source one past the end is unused.
+Output resample(const Input& input, Index dim, const Labels& sources, const Input& weights);
+
 // pointwise.cpp
 MaybeOutput apply_ufunc(const Ufunc& ufunc, const Input& first, const MaybeInput& second);
 bool apply_ufunc_in_place(const Ufunc& ufunc, const Output& target, const Input& other);
@@ -62,6 +65,7 @@ Output hardtanh(const Input& input, float low, float high);
 Output hardtanh_gradient(const Input& grad, const Input& input, float low, float high);
 Output leaky_relu(const Input& input, float slope);
 Output leaky_relu_gradient(const Input& grad, const Input& input, float slope);
+Output logistic(const Input& input);
 Output silu(const Input& input);
 Output silu_gradient(const Input& grad, const Input& input);
 Output gelu(const Input& input, bool tanh_form);

@@ -124,6 +124,10 @@ Output leaky_relu_gradient(const Input& grad, const Input& input, float slope) {
              [=](Vector value, Vector x) { return x > 0 ? value : value * slope; });
 }
 
+Output logistic(const Input& input) {
+  return map(input, costly, [](Vector x) { return sigmoid(x); });
+}
+
 Output silu(const Input& input) {
   return map(input, costly, [](Vector x) { return x * sigmoid(x); });
 }

@@ -70,7 +70,17 @@ inline Vector load_part(const float* source, Index count) {
   return _mm256_maskload_ps(source, __m256i(first_lanes(count)));
 }
 inline void store_part(float* target, Vector value, Index count) {
-  _mm256_maskstore_ps(target, __m256i(first_lanes(count)), value);
+  // In pieces, since a masked store is several times as slow on AMD's processors.
+  __m128 rest = _mm256_castps256_ps128(value);
+  if (count & 4) {
+    _mm_storeu_ps(target, rest);
+    rest = _mm256_extractf128_ps(value, 1);
+  }
+  if (count & 2) {
+    _mm_storeu_si64(target + (count & 4), _mm_castps_si128(rest));
+    rest = _mm_movehl_ps(rest, rest);
+  }
+  if (count & 1) _mm_store_ss(target + count - 1, rest);
 }
 #else
 [[gnu::noinline]] inline Vector load_part(const float* source, Index count) {

@@ -5,7 +5,7 @@ import pytest
 
 import typedtensor as tt
 import typedtensor.nn.functional as F
-from tests.kernels.comparing import assert_agrees, flip, floats, integer, size, spoiled
+from tests.kernels.comparing import assert_agrees, flip, floats, integer, relaid, size, spoiled
 
 pytestmark = pytest.mark.usefixtures("build")
 
@@ -177,3 +177,17 @@ def test_average_pooling(rng):
         options = {"divisor_override": 3} if input.ndim > 3 and flip(rng) else {}
         function = partial(function, count_include_pad=flip(rng), **options)
         assert_agrees("window_means", function, input)
+
+
+@pytest.mark.parametrize(
+    ("mode", "rank"), [("nearest", 1), ("nearest", 3), ("bilinear", 2), ("bicubic", 2), ("area", 2)]
+)
+def test_interpolation(rng, mode, rank):
+    for _ in range(12):
+        extent = [size(rng, 17) + 2 for _ in range(rank)]
+        input = floats(rng, integer(rng, 0, 3), size(rng, 33), *extent)
+        if flip(rng) and input.size > 3:
+            input = relaid(rng, spoiled(rng, input))
+        sizes = [own + rng.choice([-1, 1, own]).item() for own in extent]
+        function = partial(F.interpolate, size=sizes, mode=mode)
+        assert_agrees("resample", function, input, dtype=np.float32)

@@ -25,6 +25,7 @@ ACTIVATIONS = [
     ("rectify", F.relu),
     ("gelu_of", F.gelu),
     ("gelu_of", partial(F.gelu, approximate="tanh")),
+    ("logistic", F.sigmoid),
     ("silu_of", F.silu),
     ("hardtanh_of", F.hardtanh),
     ("leaky_relu_of", partial(F.leaky_relu, negative_slope=0.2)),

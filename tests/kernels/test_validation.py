@@ -25,6 +25,7 @@ CALLS = {
     "window_maxima": ("nchw", WINDOWS),
     "window_means": ("nchw", WINDOWS, True, 0),
     "window_means_gradient": ("ncyx", WINDOWS, True, 0),
+    "resample": ("ncd", 2, "#fh", "fh"),
     "apply_ufunc": (np.add, "nhw", "nhw"),
     "apply_ufunc_in_place": (np.add, "nhw", "nhw"),
     "rectify": ("nc",),
@@ -34,6 +35,7 @@ CALLS = {
     "hardtanh_gradient": ("nc", "nc", 0.0, 1.0),
     "leaky_relu": ("nc", 0.1),
     "leaky_relu_gradient": ("nc", "nc", 0.1),
+    "logistic": ("nc",),
     "silu": ("nc",),
     "silu_gradient": ("nc", "nc"),
     "gelu": ("nc", False),
@@ -154,6 +156,8 @@ def test_dims_and_labels_out_of_range_are_refused(build, wrong):
     assert is_refused(build.softmax, (rows, wrong, False))
     assert is_refused(build.total, (rows, (wrong,), False))
     assert is_refused(build.lookup_rows, (rows.T.copy(), labels))
+    assert is_refused(build.resample, (rows, wrong, labels[None] * 0, ones(1, 20)))
+    assert is_refused(build.resample, (rows[:1], 0, labels[None], ones(1, 20)))
     assert is_refused(build.label_losses, (rows, labels, -100))
     assert is_refused(build.label_losses_gradient, (ones(20), rows, labels, rows, -100))
 

@@ -57,6 +57,11 @@ def _pass_where_positive(array: Array, gate: Array) -> Array | None:
     return native.pass_where_positive(array, gate)
 
 
+@accelerates("logistic", "cpu")
+def _logistic(array: Array) -> Array | None:
+    return native.logistic(array)
+
+
 @accelerates("total", "cpu")
 def _total(array: Array, axes: tuple[int, ...], keepdims: bool) -> Array | None:
     return native.total(array, axes, keepdims)

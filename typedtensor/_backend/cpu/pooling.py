@@ -1,4 +1,4 @@
-"""Max and average pooling."""
+"""Max and average pooling, and resampling."""
 
 from typedtensor._backend.arrays import Array
 from typedtensor._backend.cpu.extension import Fused, native
@@ -22,3 +22,8 @@ def _window_means(
     if (means := native.window_means(input, *options)) is None:
         return None
     return means, lambda grad, _: (native.window_means_gradient(grad, *options),)
+
+
+@accelerates("resample", "cpu")
+def _resample(array: Array, dim: int, sources: Array, weights: Array) -> Array | None:
+    return native.resample(array, dim, sources, weights)

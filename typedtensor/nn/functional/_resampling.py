@@ -9,7 +9,7 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from typedtensor._backend.arrays import Array
-from typedtensor._backend.devices import moved
+from typedtensor._backend.resampling import resample
 from typedtensor._tensor.recording import record
 from typedtensor._tensor.tensor import Tensor
 
@@ -41,19 +41,7 @@ class Taps:
 
 def resampled(input: Tensor, dim: int, taps: Taps) -> Tensor:
     """Apply taps along a dim, counted from the left."""
-    array, device = input._array, input.device
-    if taps.sources.max(initial=0) == taps.size:  # a zero weight would not hide an infinity
-        zeros = np.zeros_like(array, shape=(*array.shape[:dim], 1, *array.shape[dim + 1 :]))
-        array = np.concatenate([array, zeros], dim)
-    trailing = (1,) * (array.ndim - dim - 1)
-    weights = moved(taps.weights.astype(array.dtype).reshape(taps.weights.shape + trailing), device)
-    terms = (
-        np.take(array, sources, dim) * weight
-        for sources, weight in zip(moved(taps.sources, device), weights, strict=True)
-    )
-    total = next(terms)
-    for term in terms:
-        total += term
+    total = resample(input._array, dim, taps.sources, taps.weights.astype(input._array.dtype))
     return record(total, (input, lambda grad: resampled(grad, dim, taps.transposed)))
 
 
