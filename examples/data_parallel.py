@@ -110,7 +110,9 @@ def main() -> None:
     )
     parser.add_argument("--epochs", type=int, default=5, help="passes over the data (default: 5)")
     parser.add_argument("--seed", type=int, default=0, help="for weights and dropout (default: 0)")
-    parser.add_argument("--cuda", action="store_true", help="give each rank on a host its own GPU")
+    parser.add_argument(
+        "--device", default="cpu", help="cpu, or cuda for a GPU to each rank (default: cpu)"
+    )
     args = parser.parse_args()
     if args.epochs < 1:
         parser.error("--epochs must be at least 1")
@@ -118,7 +120,8 @@ def main() -> None:
     try:
         dist.init_process_group()
         tt.manual_seed(args.seed + dist.get_rank())  # the weights will be rank 0's on all
-        device = tt.device("cuda", dist.get_local_rank()) if args.cuda else tt.device("cpu")
+        own_gpu = f"cuda:{dist.get_local_rank()}"
+        device = tt.device(own_gpu if args.device == "cuda" else args.device)
         model = Classifier().to(device)
         training, test = FashionMNIST(args.data), FashionMNIST(args.data, train=False)
         report(f"ranks: {dist.get_world_size()}, threads in each: {tt.get_num_threads()}")

@@ -56,6 +56,7 @@ def main() -> None:
     )
     parser.add_argument("--epochs", type=int, default=5, help="passes over the data (default: 5)")
     parser.add_argument("--seed", type=int, default=0, help="for weights and order (default: 0)")
+    parser.add_argument("--device", default="cpu", help="cpu or cuda (default: cpu)")
     args = parser.parse_args()
     if args.epochs < 1:
         parser.error("--epochs must be at least 1")
@@ -64,12 +65,14 @@ def main() -> None:
 
     try:
         tt.manual_seed(args.seed)
-        network, cpu = LeNet(), tt.device("cpu")
+        device, cpu = tt.device(args.device), tt.device("cpu")
+        network = LeNet().to(device)
         training, test = FashionMNIST(args.data), FashionMNIST(args.data, train=False)
-        train(network, training, args.epochs, cpu)
+        train(network, training, args.epochs, device)
+        network.to(cpu)
         # The example has two images, but `Batch` in the annotation lets the file take any number.
         tt.onnx.export(Classifier(network), (test.images[:2],), args.output)
-    except (ImportError, OSError, ValueError) as error:
+    except (ImportError, OSError, ValueError, tt.DeviceError) as error:
         sys.exit(f"error: {error}")
 
     print(f"wrote {args.output}")

@@ -15,6 +15,8 @@ EXAMPLES = Path(__file__).parents[2] / "examples"
 RUNS = {
     "gradient_descent": ["--steps 60"],
     "lenet": ["--data mnist --epochs 1"],
+    "export": ["--data mnist --epochs 1"],
+    "data_parallel": ["--data mnist --epochs 1"],
     "sequence": ["--steps 1"],
     "gpt": [
         "train text.txt --steps 2 --batch-size 2 --context 8 --width 8 --heads 2 --layers 1",
@@ -45,6 +47,8 @@ def folder_of_inputs(tmp_path, monkeypatch):
 @pytest.mark.usefixtures("folder_of_inputs")
 @pytest.mark.parametrize("name", RUNS)
 def test_example(name, gpu, monkeypatch, capsys):
+    monkeypatch.syspath_prepend(EXAMPLES)
+    monkeypatch.setattr("typedtensor.distributed._job._group", None)  # to leave no job joined
     spec = util.spec_from_file_location(name, EXAMPLES / f"{name}.py")
     example = util.module_from_spec(spec)
     monkeypatch.setitem(sys.modules, name, example)
