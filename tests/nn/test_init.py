@@ -113,7 +113,7 @@ def test_bad_fills_are_named():
         nn.init.kaiming_normal_(tt.empty(3))
     with pytest.raises(ValueError, match="never falls between"):
         nn.init.trunc_normal_(tt.empty(3), a=50, b=51)
-    with pytest.raises(ValueError, match="nonlinearity must be"):
+    with pytest.raises(ValueError, match="needs nonlinearity to be"):
         nn.init.calculate_gain("gelu")
 
 
