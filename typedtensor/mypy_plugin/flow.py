@@ -3,6 +3,7 @@
 mypy types `4 * e` as `int`, and a list by its items alone. The plugin reads the source for more.
 """
 
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -100,7 +101,7 @@ class Flow:
         self.branchings: dict[Node | None, list[Expression]] = defaultdict(list)  # by function
         self.conditions: set[nodes.Context] = set()  # the expressions whose truth is asked for
         self.leaky_loops: set[Node] = set()  # those with a break or a continue
-        self._variables: dict[tuple[Node | None, str], list[Event]] = defaultdict(list)
+        self._variables: dict[tuple[Node | None, Node | None], list[Event]] = defaultdict(list)
         self._altered: set[object] = set()
         self._in_lambdas: set[Expression] = set()
         self._shared: set[str] = set()  # names declared global or nonlocal
@@ -126,8 +127,7 @@ class Flow:
         place = self.places.get(name)
         if place is None:
             return []
-        found = self._variables[(next(iter(place.functions), None), name.name)]
-        return [event for event in found if event.target.node is name.node]
+        return self._variables[(next(iter(place.functions), None), name.node)]
 
     def history(self, name: NameExpr) -> list[Event] | None:
         """The assignment that a use of a variable must see, and the changes since.
@@ -138,17 +138,17 @@ class Flow:
         if use is None or name.name in self._shared:
             return None
         events = self.events(name)
-        earlier = [event for event in events if event.place.order < use.order]
-        starts = [i for i, event in enumerate(earlier) if event.rebinds]
-        since = earlier[starts[-1] :] if starts else earlier
-        if starts and not since[0].place.precedes(use):
+        now = bisect_left(events, use.order, key=lambda event: event.place.order)
+        start = next((i for i in reversed(range(now)) if events[i].rebinds), None)
+        since = events[start:now]
+        if start is not None and not since[0].place.precedes(use):
             return None
-        if name in self._in_lambdas and any(e.kind != "escape" for e in events[len(earlier) :]):
+        if name in self._in_lambdas and any(event.kind != "escape" for event in events[now:]):
             return None
         # A loop or a closure around the use, but not the assignment, also sees what comes later.
-        depth = len(since[0].place.frames) if starts else 1
+        depth = len(since[0].place.frames) if start is not None else 1
         for frame in use.frames[depth:]:
-            for event in events[len(earlier) :]:
+            for event in events[now:]:
                 repeats = frame.is_loop and frame in event.place.frames
                 if event.kind != "escape" and (repeats or isinstance(frame.owner, nodes.FuncDef)):
                     return None
@@ -246,7 +246,7 @@ class Flow:
             self.attributes[event.target.name].append(event)
         else:
             outermost = next(iter(event.place.functions), None)
-            self._variables[(outermost, event.target.name)].append(event)
+            self._variables[(outermost, event.target.node)].append(event)
 
     def _note_target(
         self,
