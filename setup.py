@@ -97,4 +97,6 @@ class BuildPython(build_py):
 setup(
     ext_modules=list(map(kernels_for, BUILDS)),
     cmdclass={"build_ext": BuildKernels, "build_py": BuildPython},
+    # Type checkers cannot follow the import hook that an editable install would use otherwise.
+    options={"editable_wheel": {"mode": "compat"}},
 )
