@@ -354,9 +354,17 @@ def _holder(expression: Expression) -> object:
     )
 
 
+def class_built(expression: nodes.Context | None) -> nodes.TypeInfo | None:
+    """The class that an expression calls by name, if it does."""
+    match expression:
+        case nodes.CallExpr(callee=nodes.RefExpr(node=nodes.TypeInfo() as info)):
+            return info
+    return None
+
+
 def _builds_a_module(expression: Expression) -> bool:
-    built = getattr(getattr(expression, "callee", None), "node", None)
-    return isinstance(built, nodes.TypeInfo) and built.has_base(MODULE)
+    built = class_built(expression)
+    return built is not None and built.has_base(MODULE)
 
 
 def _own_expressions(statement: Statement) -> list[Expression]:

@@ -1,6 +1,6 @@
 """Calls of users' functions, classes and modules: each is checked against its signature."""
 
-from mypy.nodes import ReturnStmt, TypeInfo
+from mypy.nodes import ReturnStmt
 from mypy.traverser import all_return_statements
 from mypy.types import CallableType, Instance, ProperType, Type, get_proper_type
 
@@ -11,6 +11,7 @@ from typedtensor._rules.spec import Spec
 from typedtensor.mypy_plugin import values
 from typedtensor.mypy_plugin.application import applied
 from typedtensor.mypy_plugin.calls import Call, Notes, SignatureContext
+from typedtensor.mypy_plugin.flow import class_built
 from typedtensor.mypy_plugin.reading import layer_rule, read
 from typedtensor.mypy_plugin.signatures import Signature
 from typedtensor.mypy_plugin.solver import Demand, Solver
@@ -106,8 +107,8 @@ def check_call(name: str, call: Call) -> Type:
 
 def _hold_to_constructor(call: Call, solver: Solver) -> None:
     """Refuse sizes that fail an `assert e % h == 0` in the `__init__` of a class of this file."""
-    built = getattr(getattr(call.ctx.context, "callee", None), "node", None)
-    constructor = built.get_method("__init__") if isinstance(built, TypeInfo) else None
+    built = class_built(call.ctx.context)
+    constructor = built.get_method("__init__") if built else None
     if constructor in call.notes.flow.at_exit and not all_return_statements(constructor):
         solved = {symbol.name: size for symbol, size in solver.solved.items()}
         for division in sorted(call.notes.conditions.after(constructor).even, key=repr):

@@ -15,7 +15,7 @@ from mypy.checker_state import checker_state
 from mypy.errors import ErrorInfo, Errors, ErrorWatcher
 
 from typedtensor._rules.dims import Symbolic
-from typedtensor.mypy_plugin import members, printed
+from typedtensor.mypy_plugin import excuses, printed
 from typedtensor.mypy_plugin.calls import DTYPE_ERROR, SHAPE_ERROR, Notes
 from typedtensor.mypy_plugin.typetools import blurred
 from typedtensor.mypy_plugin.variables import retype
@@ -54,7 +54,7 @@ class Rewording:
         if isinstance(checker, TypeChecker):
             with self._guard, suppress(SyntaxError, printed.NotAboutTensorsError):
                 notes = self._notes_for(checker)
-                return members.excuses(notes, error) or _is_no_mismatch(notes, error)
+                return excuses.is_excused(notes, error) or _is_no_mismatch(notes, error)
         return False
 
 
