@@ -1,11 +1,11 @@
 """Ops whose gradient the user writes."""
 
-import inspect
 import weakref
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, ParamSpec, Protocol, TypeVar
 
+from typedtensor._annotations import signature_of
 from typedtensor._graph.modes import mode, no_grad
 from typedtensor._graph.nodes import Node
 from typedtensor._rules.dtypes import Inexact
@@ -116,7 +116,7 @@ class Function:
 
 def _apply(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     if kwargs:  # `backward` answers by position
-        bound = inspect.signature(function.forward).bind(None, *args, **kwargs)
+        bound = signature_of(function.forward).bind(None, *args, **kwargs)
         bound.apply_defaults()
         args, kwargs = bound.args[1:], bound.kwargs
         if tracked(*kwargs.values()):
