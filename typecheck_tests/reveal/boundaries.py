@@ -5,6 +5,7 @@ from typing import Literal as L
 
 import numpy as np
 import numpy.typing as npt
+from typing_extensions import TypeAliasType
 
 import typedtensor as tt
 from typedtensor import Bool, Float32, Float64, Int64, Shape, Tensor, UInt8
@@ -14,6 +15,9 @@ E = TypeVar("E", bound=int)
 H = TypeVar("H", bound=int)
 N = TypeVar("N", bound=int)
 W = TypeVar("W", bound=int)
+# What `type Rows[N] = ...` makes.
+Rows = TypeAliasType("Rows", Tensor[Float32, Shape[N, L[4]]], type_params=(N,))
+Pair = TypeAliasType("Pair", Rows[L[2]])
 
 
 def literals(n: int) -> None:
@@ -31,6 +35,12 @@ def arrays(pixels: npt.NDArray[np.uint8], single: npt.NDArray[np.float32]) -> No
     assert_type(tt.from_numpy(single * 2.0), Tensor[Any, Any])
     checked = tt.from_numpy(single * 2.0).checked(Tensor[Float32, Shape[L[3]]])
     assert_type(checked, Tensor[Float32, Shape[L[3]]])
+
+
+def aliases(x: Tensor, n: N) -> Rows[N]:
+    assert_type(x.checked(Pair), Tensor[Float32, Shape[L[2], L[4]]])
+    assert_type(x.checked(Rows[L[3]]).t(), Tensor[Float32, Shape[L[4], L[3]]])
+    return x.checked(Rows[N], N=n)
 
 
 def tensor_datasets(x: Tensor[Float32, Shape[N, E]], y: Tensor[Int64, Shape[N]]) -> None:

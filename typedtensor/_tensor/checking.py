@@ -21,7 +21,7 @@ from typing import (
 )
 
 import typing_extensions
-from typing_extensions import NoDefault, TypeAliasType
+from typing_extensions import NoDefault, TypeAliasType, TypeForm
 
 from typedtensor._rules import patterns
 from typedtensor._rules.dims import Dim, Symbol, Symbolic, Unknown
@@ -44,7 +44,7 @@ _ARITHMETIC: Final[dict[object, Callable[[Any, Any], Dim]]] = {
 }
 
 
-def checked(input: Tensor, expected: type[_Expected], /, **sizes: int) -> _Expected:
+def checked(input: Tensor, expected: TypeForm[_Expected], /, **sizes: int) -> _Expected:
     """Verify that this tensor has a type, and return it as that type.
 
     This checks the dtype, the rank, literal sizes, and that a repeated symbol has one size. A

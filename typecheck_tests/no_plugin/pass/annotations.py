@@ -1,6 +1,8 @@
 from typing import Generic, NewType, TypeAlias, TypeVar, TypeVarTuple
 from typing import Literal as L
 
+from typing_extensions import TypeAliasType
+
 import typedtensor as tt
 import typedtensor.nn.functional as F
 from typedtensor import Add, Float32, Floating, FloorDiv, Int64, Mul, Shape, Sub, Tensor, nn
@@ -16,6 +18,7 @@ class Batch(tt.Dim): ...
 
 
 Images: TypeAlias = Tensor[Float32, Shape[B, L[1], L[28], L[28]]]
+Labels = TypeAliasType("Labels", Tensor[Int64, Shape[int]])
 
 
 def total(x: Tensor[Float32, Shape[Batch, Time]]) -> Tensor[Float32, Shape[()]]:
@@ -62,3 +65,4 @@ total(tt.ones(2, 3))
 pairs(rest(padded(doubled(tt.ones(2)))))
 labels = tt.zeros(3, dtype=tt.int64).checked(Tensor[Int64, Shape[int]])
 F.cross_entropy(Classifier()(tt.ones(3, 1, 28, 28)), labels).backward()
+F.one_hot(labels.checked(Labels), 2)
