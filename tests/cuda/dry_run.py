@@ -12,7 +12,7 @@ from tests.cuda.models import MODELS, step
 from tests.support.reference import run_ours, tensors_in
 from tests.support.rows import tables
 
-# The second, so that CuPy refuses work which strays to the default one.
+# The second, so that CuPy refuses work which strays to the first, which stays current.
 GPU = "cuda:1"
 
 
@@ -65,6 +65,7 @@ def compile_programs():
 
 if __name__ == "__main__":
     hollow_driver.install()
+    tt.cuda.set_device(0)
     check_steps()
     check_table()
     if "--compile" in sys.argv:

@@ -167,6 +167,7 @@ def install():
     )
     cupy.cuda.set_allocator(cupy.get_default_memory_pool().malloc)
     cupy._core.set_reduction_accelerators([])
+    cupy.cuda.Device(0).use()  # it stays current, so CuPy refuses work that strays there
 
 
 install()

@@ -8,6 +8,7 @@ come before `import cupy`, in a process of its own.
 
 import ctypes
 import sys
+import threading
 from collections import Counter
 from types import ModuleType
 
@@ -28,7 +29,18 @@ _new_capsule = ctypes.PYFUNCTYPE(ctypes.py_object, *[ctypes.c_void_p] * 3)(
 )
 _COMPUTE_CAPABILITY_MAJOR = 75  # as in driver_types.h
 _blocks = {}
-_current = [0]
+
+
+class _Thread(threading.local):
+    gpu = 0
+    has_context = False
+
+
+_thread = _Thread()
+
+
+def _set_device(index):
+    _thread.gpu, _thread.has_context = index, True
 
 
 def _replace(module, name, function):
@@ -82,12 +94,13 @@ _RUNTIME = {
     **dict.fromkeys(["driverGetVersion", "runtimeGetVersion"], _giving(13000)),
     "deviceGetAttribute": _attribute,
     "eventCreateWithFlags": _giving(1),
-    "getDevice": lambda: _current[0],
+    "getDevice": lambda: _thread.gpu,
     "getDeviceCount": _giving(2),
     "getDeviceProperties": _giving({"name": b"Hollow", "warpSize": 32}),
-    "setDevice": lambda index: _current.__setitem__(0, index),
+    "setDevice": _set_device,
 }
 _DRIVER = {
+    "ctxGetCurrent": lambda: int(_thread.has_context),
     "funcGetAttribute": _giving(1024),
     "launchKernel": _giving(None),
     "moduleGetFunction": _giving(1),

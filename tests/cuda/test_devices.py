@@ -4,11 +4,13 @@ import copy
 import pickle
 import threading
 
+import numpy as np
 import pytest
 import torch
 
 import typedtensor as tt
 import typedtensor.nn.functional as F
+from typedtensor._backend import dlpack
 from typedtensor._rules.dtypes import DTYPES
 
 
@@ -27,6 +29,13 @@ def test_a_round_trip_keeps_the_values(dtype, gpu):
     assert there.to(gpu) is there.cuda() is there
     assert there.cpu().tolist() == there.tolist() == x.tolist()
     assert "cuda:0" in repr(there)
+
+
+@pytest.mark.parametrize("arranged", [lambda x: x, lambda x: x.t(), lambda x: x[:, ::2]])
+@pytest.mark.parametrize("dtype", [tt.float32, tt.bfloat16])
+def test_a_large_upload_keeps_the_values(arranged, dtype, gpu):
+    x = arranged((tt.arange(2200 * 2000) % 251).to(dtype).view(2200, 2000))
+    assert tt.equal(x.to(gpu).cpu(), x)
 
 
 def test_gradients_come_back_across_devices(second_gpu):
@@ -176,6 +185,50 @@ def test_dlpack_shares_memory_with_cupy(dtype, gpu):
 
     again = tt.from_dlpack(Producer())
     assert (again.dtype, again.data_ptr()) == (dtype, Producer.tensor.data_ptr())
+
+
+class Asking:
+    """A producer that asks a tensor for its capsule with certain options."""
+
+    def __init__(self, tensor, **options):
+        self.capsule = tensor.__dlpack__(max_version=(1, 0), **options)
+        self.device = options.get("dl_device") or tensor.__dlpack_device__()
+        self.is_copy = bool(dlpack._versioned(self.capsule).flags & 2)
+
+    def __dlpack__(self, **_):
+        return self.capsule
+
+    def __dlpack_device__(self):
+        return self.device
+
+
+@pytest.mark.parametrize("dtype", [tt.float32, tt.bfloat16])
+@pytest.mark.parametrize("copy", [True, None, False])
+@pytest.mark.parametrize("source", ["cpu", "cuda:0", "cuda:1"])
+@pytest.mark.parametrize(
+    ("target", "dl_device"), [(None, None), ("cpu", (1, 0)), ("cuda:1", (2, 1))]
+)
+def test_dlpack_copies_when_it_is_asked_or_must(dtype, copy, source, target, dl_device, second_gpu):
+    x = tt.tensor([[1, 2], [3, 4]], dtype=dtype, device=source).t()
+    moves = target not in (None, source)
+    if moves and copy is False:
+        with pytest.raises(BufferError, match=f"on {source} cannot reach {target}"):
+            x.__dlpack__(dl_device=dl_device, copy=copy)
+        return
+    producer = Asking(x, dl_device=dl_device, copy=copy)
+    y = tt.from_dlpack(producer)
+    assert (str(y.device), y.dtype, y.tolist()) == (target or source, dtype, [[1, 3], [2, 4]])
+    assert producer.is_copy == (y.data_ptr() != x.data_ptr()) == (moves or copy is True)
+
+
+def test_numpy_takes_a_copy_through_dlpack(gpu):
+    assert np.from_dlpack(tt.ones(2, device=gpu), device="cpu").tolist() == [1, 1]
+
+
+@pytest.mark.parametrize(("dl_device", "message"), [((8, 0), "not to the"), ((2, 99), "last GPU")])
+def test_dlpack_refuses_a_device_that_is_not_there(dl_device, message, gpu):
+    with pytest.raises(BufferError, match=message):
+        tt.ones(2, device=gpu).__dlpack__(dl_device=dl_device)
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs PyTorch on a GPU")

@@ -16,6 +16,13 @@ def test_cupy_takes_every_call_and_waits_only_to_check_indices(on_hardware):
     )
 
 
+def test_the_driver_is_asked_for_no_more_than_is_needed(on_hardware):
+    if on_hardware:
+        pytest.skip("the hollow driver is for machines with no GPU")
+    command = [sys.executable, "-m", "tests.cuda.driver_calls"]
+    subprocess.run(command, check=True, cwd=Path(__file__).parents[2])
+
+
 def test_the_emulating_driver_gives_values(on_hardware):
     if on_hardware:
         pytest.skip("the emulating driver is for machines with no GPU")

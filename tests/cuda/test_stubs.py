@@ -42,13 +42,17 @@ def assert_accepts(signature, stub):
 
 def test_every_stub_file_is_checked():
     files = {path.relative_to(STUBS / "cupy").as_posix() for path in STUBS.rglob("*.pyi")}
-    assert files == {"__init__.pyi", "cuda/__init__.pyi", "cuda/runtime.pyi", "cuda/cublas.pyi"}
+    assert files == {
+        "__init__.pyi",
+        *(f"cuda/{name}.pyi" for name in ("__init__", "cublas", "driver", "runtime")),
+    }
 
 
 @pytest.mark.parametrize(
     ("path", "node"),
     declared("__init__.pyi")
     + declared("cuda/__init__.pyi", "cuda")
+    + declared("cuda/driver.pyi", "cuda", "driver")
     + declared("cuda/runtime.pyi", "cuda", "runtime"),
 )
 def test_declaration(path, node):

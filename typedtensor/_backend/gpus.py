@@ -30,12 +30,12 @@ class Runtime(Protocol):
         """An array whose elements are not set."""
 
     def to_gpu(self, array: Array, index: int) -> Array:
-        """A copy of an array from the host or from another GPU."""
+        """A copy of an array from the host or from another GPU. Later writes do not reach it."""
 
     def to_host(self, array: Array) -> Array:
         """A numpy copy of an array. Waits for the GPU."""
 
-    def from_dlpack(self, source: object) -> Array:
+    def from_dlpack(self, source: object, index: int) -> Array:
         """An array on the memory of another library's."""
 
     def name(self, index: int) -> str:
@@ -50,8 +50,8 @@ class Runtime(Protocol):
     def memory_reserved(self, index: int) -> int:
         """Bytes that arrays hold, or that are kept for reuse."""
 
-    def empty_cache(self, index: int) -> None:
-        """Give back the memory that is kept for reuse."""
+    def empty_cache(self) -> None:
+        """Give back the memory that is kept for reuse, on the host and on each GPU in use."""
 
 
 class Survey(NamedTuple):

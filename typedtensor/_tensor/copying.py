@@ -63,7 +63,8 @@ def _copied_memory(tensor: Tensor, memo: dict[int, Any]) -> tuple[Array, Storage
     while isinstance(owner.base, type(array)):
         owner = owner.base
     if not isinstance(owner, np.ndarray) or not owner.flags.owndata or not array.size:
-        return deepcopy(array, memo), _twin(storage, memo)
+        with devices.working_beside(array):
+            return deepcopy(array, memo), _twin(storage, memo)
     block = deepcopy(owner, memo).ravel("K").view(np.uint8)
     offset = arrays.address(array) - arrays.address(owner)
     view = np.ndarray(array.shape, array.dtype, block.data, offset, array.strides)

@@ -56,7 +56,7 @@ def synchronize(device: Gpu = None) -> None:
 
 
 def memory_allocated(device: Gpu = None) -> int:
-    """The bytes that tensors, and any other CuPy arrays, hold on a GPU."""
+    """The bytes that tensors, and any other CuPy arrays, hold on a GPU that tensors have used."""
     return gpus.runtime().memory_allocated(index_of(device)) if is_initialized() else 0
 
 
@@ -66,6 +66,6 @@ def memory_reserved(device: Gpu = None) -> int:
 
 
 def empty_cache() -> None:
-    """Give back to the driver, on every GPU, the memory that is kept for reuse."""
-    for index in range(device_count() if is_initialized() else 0):
-        gpus.runtime().empty_cache(index)
+    """Give back what is kept for reuse: memory on each GPU in use, and page-locked host memory."""
+    if is_initialized():
+        gpus.runtime().empty_cache()

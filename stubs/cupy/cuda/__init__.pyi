@@ -1,7 +1,10 @@
 from typing import Self
 
 from cupy.cuda import cublas as cublas
+from cupy.cuda import driver as driver
 from cupy.cuda import runtime as runtime
+
+def alloc_pinned_memory(size: int) -> object: ...
 
 class Device:
     id: int
@@ -17,3 +20,6 @@ class MemoryPool:
     def free_all_blocks(self) -> None: ...
     def total_bytes(self) -> int: ...
     def used_bytes(self) -> int: ...
+
+class PinnedMemoryPool:
+    def free_all_blocks(self) -> None: ...

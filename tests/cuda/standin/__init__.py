@@ -50,11 +50,15 @@ vars(cupy).update(
     add=_scattering("add"),
     maximum=_scattering("maximum"),
     get_default_memory_pool=MemoryPool,
+    get_default_pinned_memory_pool=MemoryPool,
     RawKernel=kernels.RawKernel,
     RawModule=kernels.RawModule,
     cuda=SimpleNamespace(
         Device=Device,
+        alloc_pinned_memory=bytearray,
         cublas=cublas,
+        # As if another library used GPU 0. It stays current, so work that strays there is refused.
+        driver=SimpleNamespace(ctxGetCurrent=lambda: 1),
         runtime=SimpleNamespace(
             **{
                 name: value for name, value in vars(installed.cuda.runtime).items() if "_R_" in name

@@ -83,12 +83,12 @@ def adopted(values):
     return ndarray(values, Device())
 
 
-def unset(shape, dtype):
+def unset(shape, dtype, order="C"):
     """A new array full of NaN, between margins that show a kernel's stray writes."""
     size = int(np.prod(shape)) * np.dtype(dtype).itemsize
     block = np.full(size + 2 * _MARGIN, _IN_MARGIN, np.uint8)
     block[_MARGIN:-_MARGIN] = _UNSET
-    array = adopted(np.ndarray(shape, dtype, block, _MARGIN))
+    array = adopted(np.ndarray(shape, dtype, block, _MARGIN, order=order))
     if dtype == np.bool_:
         array.on_host[...] = True
     array.margins = (block[:_MARGIN], block[-_MARGIN:])
@@ -369,6 +369,12 @@ class ndarray:  # noqa: N801 - CuPy's spelling
 
     def get(self):
         return downloaded(self)
+
+    def set(self, arr):
+        if (arr.shape, arr.dtype) != (self.shape, self.dtype):
+            raise ValueError("Shape or dtype mismatch")
+        machine.traffic["uploads"] += 1
+        self.on_host[...] = arr
 
     def item(self):
         return downloaded(self).item()

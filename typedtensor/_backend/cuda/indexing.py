@@ -21,6 +21,7 @@ from typedtensor._backend.cuda.launching import (
     packed,
 )
 from typedtensor._backend.cuda.offering import Fused, Gradients, Needed, any_array, fuses, offers
+from typedtensor._backend.cuda.runtime import to_gpu
 from typedtensor._rules import dtypes
 
 Key: TypeAlias = tuple[Any, ...]
@@ -132,7 +133,7 @@ def multiply_at(array: Array, key: Key, values: Array) -> Array:
     product = cupy.asnumpy(array)
     places = tuple(cupy.asnumpy(part) if _is_array(part) else part for part in key)
     np.multiply.at(product, places, cupy.asnumpy(values))
-    array[...] = cupy.asarray(product)
+    array[...] = to_gpu(product, cupy.cuda.Device().id)
     return array
 
 

@@ -7,6 +7,7 @@ import cupy
 
 from typedtensor._backend.arrays import DTYPE_OF, Array
 from typedtensor._backend.cuda.launching import ELEMENTS
+from typedtensor._backend.cuda.runtime import working_on
 from typedtensor._backend.kernels import FastForm, accelerates
 
 _FastT = TypeVar("_FastT", bound=FastForm)
@@ -35,7 +36,7 @@ def offers(name: str, accepts: Callable[[Array], bool] = has_kernels) -> Callabl
         def run(first: cupy.ndarray, *args: Any, **kwargs: Any) -> Any:
             if not accepts(first):
                 return None
-            with first.device:
+            with working_on(first.device.id):
                 return function(first, *args, **kwargs)
 
         return function
