@@ -1,12 +1,13 @@
 PYTHON ?= python3
 DEVICE ?= cpu
+TESTS ?= -n 2 --dist loadgroup tests
 
 DEV := $(CURDIR)/.venv/bin
 DEMO := $(CURDIR)/.venv-demo/bin
 BUILD_INPUTS := pyproject.toml setup.py $(shell find kernels -type f)
 KERNEL_SOURCES := $(filter %.cpp %.h %.hpp %.cu %.cuh,$(BUILD_INPUTS))
 
-.PHONY: demo test test-numpy sanitize lint bench check-install
+.PHONY: demo test test-numpy test-lowest sanitize lint bench check-install
 
 # Run from examples/, so that mypy and Python see the installed package, as a user's would.
 demo: .venv-demo/installed
@@ -24,6 +25,10 @@ test: lint
 test-numpy: .venv/installed
 	TYPEDTENSOR_KERNELS=numpy PATH="$(DEV):$$PATH" pytest -n 2 tests/test_table.py tests/autograd \
 		tests/nn/test_layer_cases.py tests/training/test_optimizers.py
+
+# The lowest versions that pyproject.toml allows, put in front of those in .venv. Too slow for CI.
+test-lowest: .venv-lowest/installed
+	PYTHONPATH="$(CURDIR)/.venv-lowest" PATH="$(DEV):$$PATH" pytest $(TESTS)
 
 sanitize: .venv/installed
 	"$(DEV)/python" scripts/sanitize.py -n 2
@@ -52,6 +57,12 @@ check-install: .venv/installed
 
 .venv/installed: requirements-dev.txt $(BUILD_INPUTS) | .venv/bin/python
 	"$(DEV)/python" -m pip install -r requirements-dev.txt -e ".[mypy,vision,examples,onnx,mpi]"
+	touch $@
+
+.venv-lowest/installed: pyproject.toml scripts/lowest_versions.py | .venv/installed
+	rm -rf $(@D)
+	"$(DEV)/python" -m pip install --no-deps --only-binary :all: --target $(@D) \
+		$$("$(DEV)/python" scripts/lowest_versions.py)
 	touch $@
 
 .venv-demo/installed: $(BUILD_INPUTS) $(shell find typedtensor -name '*.py' -o -name '*.pyi') \
