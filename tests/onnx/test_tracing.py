@@ -53,6 +53,11 @@ SIZES = [
     "x, x, {'length': t, 'three': 3}, None, t / 2",
     "assert t < 200, f'{t} is too long'; x",
     "Square.apply(copy.copy(x))",
+    "x[: len(x) // 2 + 1] / sum(map(len, [x, x[0]]))",
+    "x * (lambda rows: tt.arange(len(rows)))(x)[:, None, None]",
+    "tt.stack([x / len(each) for each in (x, x[0], 'abc')])",
+    "x * x.stride(-1) * x.stride(1) * len(str(c))",
+    "x if x.is_contiguous() else x.contiguous()",
 ]
 SELECTIONS = [
     "x[x > 0] * len(x[x > 0])",
@@ -125,6 +130,29 @@ REFUSED = {
     "x * max(1, int(t / 64))": PLAIN,
     "tt.cat([x[:, i : i + 64].softmax(1) for i in range(0, t, 64)], 1)": PLAIN,
     "x if len(tt.arange(x.argmax())) else -x": "acts on a size which a tensor's values decide",
+    "x * 2 if x.stride(0) > 200 else x": PLAIN,
+    "x * 2 if x.stride()[0] > 200 else x": PLAIN,
+    "x * x[x > 0].stride(0)": "acts on a size which a tensor's values decide",
+    "x if x[:, :40].is_contiguous() else -x": "cannot make T dynamic",
+    "x if x[:, ::64].shape[1] == 1 else -x": "cannot make T dynamic",
+    "x if t * 4 != 8000 else -x": "another graph at T=2000",
+    "x if t % 3000 else -x": "another graph at T=3000",
+    "x * {'224': 2}.get(str(t), 1)": PLAIN,
+    "x * {'224': 2}.get(f'{t}', 1)": PLAIN,
+    "x * {'224': 2}.get(f'{t:3d}', 1)": PLAIN,
+    "x * {'224': 2}.get('%d' % t, 1)": PLAIN,
+    "x * {'224': 2}.get('%s' % t, 1)": PLAIN,
+    "x * {'224': 2}.get('{}'.format(t), 1)": PLAIN,
+    "x * ('224' in repr(x.shape[1:]))": PLAIN,
+    "x * {(224, 4): 2}.get(x.shape[1:], 1)": PLAIN,
+    "x * (t in {224, 448})": PLAIN,
+    "x * (t.real > 99)": PLAIN,
+    "x * (t.bit_length() > 9)": PLAIN,
+    "x * (~t < -99)": PLAIN,
+    "s = str(t); print(s); x * (s == '224')": PLAIN,
+    "x * ('224' in str(x))": READS,
+    "x * ('nan' in f'{x}')": READS,
+    "x * len(str(len(x[x > 0])))": "acts on a size which a tensor's values decide",
     "x.view(12, 4)": "runs at no other size",
     "F.interpolate(x.mT, scale_factor=0.29, mode='linear')": "cannot make T dynamic",
     "tt.linspace(0, 100, t, dtype=tt.int64)": "linspace of integers",
@@ -186,6 +214,11 @@ def test_what_cannot_be_checked_is_warned_of(path, code, doubt):
         tt.onnx.export(model_of(code), (), path, **options())
     assert [(each.filename, each.lineno) for each in caught] == [("<the model>", 1)]
     File(path).assert_matches(lambda x: x, tt.randn(3, 7, 4))
+
+
+def test_a_comparison_that_moves_to_another_axis_is_warned_of(export):
+    with pytest.raises(UserWarning, match="asks more of the sizes at B="):
+        export(model_of("x if min(b, t) < 50 else -x"), **options())
 
 
 @pytest.mark.parametrize(

@@ -46,15 +46,29 @@ def _package(frame: FrameType) -> str:
     return str(frame.f_globals.get("__name__")).partition(".")[0]
 
 
+def is_the_users(frame: FrameType) -> bool:
+    """Whether a frame runs code that may be to blame."""
+    return (package := _package(frame)) != _LIBRARY and package not in _GO_BETWEENS
+
+
 def _first_of_the_users(lines: Iterable[tuple[FrameType, int]]) -> Place | None:
     for frame, line in lines:
-        if (package := _package(frame)) != _LIBRARY and package not in _GO_BETWEENS:
+        if is_the_users(frame):
             return Place(frame.f_code.co_filename, line)
     return None
 
 
 def _callers() -> Iterator[tuple[FrameType, int]]:
     return traceback.walk_stack(sys._getframe())
+
+
+def frames_of_the_model() -> Iterator[FrameType]:
+    """The user's code that is running within `export`, innermost first."""
+    for frame, _ in _callers():
+        if frame.f_globals.get("__name__") == __package__:
+            return
+        if is_the_users(frame):
+            yield frame
 
 
 def current_place() -> Place | None:

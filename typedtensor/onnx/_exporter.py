@@ -1,6 +1,5 @@
 """Export from end to end: trace, probe, check in ONNX Runtime, and only then write."""
 
-import inspect
 import os
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -9,16 +8,18 @@ from typing import Any, Final
 
 import numpy as np
 
+from typedtensor._annotations import signature_of
 from typedtensor._extras import require
 from typedtensor._rules import dtypes
 from typedtensor._serialization._files import replacing
 from typedtensor.nn import Module
+from typedtensor.onnx._borrowing import borrowing
 from typedtensor.onnx._errors import ExportError, refusal, warn
 from typedtensor.onnx._graph import Graph, Port
 from typedtensor.onnx._inputs import DynamicAxes, Inputs, read_inputs
 from typedtensor.onnx._outputs import output_ports
 from typedtensor.onnx._probing import RigidAxisError, other_runs
-from typedtensor.onnx._running import Run, switched_to_eval, trace
+from typedtensor.onnx._running import Run, trace
 
 # Shares of a result's largest magnitude. They allow for rounding that builds up in a deep model.
 _TOLERANCE: Final = 1e-3
@@ -49,10 +50,10 @@ def export(
     if not callable(method):
         raise ValueError(f"{type(model).__name__} has no method {method_name!r} to export")
     method = method.forward if isinstance(method, Module) else method
-    arguments = inspect.signature(method).bind(*args, **kwargs)
+    arguments = signature_of(method).bind(*args, **kwargs)
     inputs = read_inputs(model, method, arguments, input_names, dynamic_axes)
     call = model if method_name == "forward" else getattr(model, method_name)  # so hooks run
-    with switched_to_eval(model):
+    with borrowing(model):
         runs = _runs(model, call, inputs)
 
     example = runs[0]

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar, TypeVarTuple, Union, get
 
 import numpy as np
 
+from typedtensor._annotations import signature_of
 from typedtensor._rules.dims import Dim, Symbol, Symbolic, substituted, symbols_of
 from typedtensor._rules.patterns import bare_symbol
 from typedtensor._tensor.base import Tensor
@@ -161,7 +162,7 @@ def _solve(inputs: Inputs, patterns: list[list[Dim]], settled: set[str]) -> None
 def returned_dims(method: Callable[..., Any], result: object, path: _trees.Path) -> Dims:
     """The leading dims that a method's annotation gives to the part of its result at `path`."""
     try:
-        annotation = _evaluated(inspect.signature(method).return_annotation, method)
+        annotation = _evaluated(signature_of(method).return_annotation, method)
         pattern = pattern_of(_shape_in(annotation, result, path))
     except NameError:
         return ()

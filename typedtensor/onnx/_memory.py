@@ -13,7 +13,7 @@ from typing import Any
 
 from typedtensor._tensor.base import Tensor, storage_of
 from typedtensor.onnx._errors import Unsupported
-from typedtensor.onnx._values import Value, positions_in, scattered
+from typedtensor.onnx._values import Value, Varies, positions_in, scattered
 
 
 @dataclass
@@ -86,6 +86,11 @@ class Memory:
         if entry.made_from is not whole:
             entry.value, entry.made_from = entry.recipe(whole) if entry.recipe else whole, whole
         return entry.value
+
+    def varies(self, tensor: Tensor) -> Varies:
+        """What may differ about a tensor, or its base. One not seen before is a constant."""
+        entry = self._find(tensor)
+        return Varies.NEVER if entry is None else entry.value.varies | entry.block.value.varies
 
     def is_borrowed(self, tensor: Tensor) -> bool:
         """Whether a tensor is on memory that the run did not make."""

@@ -4,15 +4,17 @@ The model is traced again on other data and at other sizes, and must give the ve
 Sizes that the model itself refuses are its limits, and are passed over.
 """
 
+import bisect
 import math
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from typing import Final
+from contextlib import suppress
+from typing import Any, Final
 
 from typedtensor.onnx._errors import ExportError, Place, place_of, refusal, warn
 from typedtensor.onnx._inputs import Sizes
 from typedtensor.onnx._running import Run
-from typedtensor.onnx._sizes import Decision, dims_in, recomputed
+from typedtensor.onnx._sizes import Decision, Size, dims_in, plain, positions_of, recomputed
 
 # How far to look for a size at which a comparison would go the other way, and how far to run.
 _NEARBY: Final = 1024
@@ -43,6 +45,8 @@ def other_runs(example: Run, trace: Callable[[Sizes], Run]) -> list[Run]:
         found = prober.first_accepted(axis, larger) + prober.first_accepted(axis, smaller)
         if not found:
             raise prober.rigid(axis)
+        found += prober.first_accepted(axis, [1])  # where a `try` is likeliest to go the other way
+        found += prober.far_out(axis, found[0])
         found += prober.at_turning_points(axis, found[0])
         _warn_of_blind_spots(example, found, axis)
         runs += found
@@ -52,10 +56,13 @@ def other_runs(example: Run, trace: Callable[[Sizes], Run]) -> list[Run]:
 def _warn_of_blind_spots(example: Run, runs: list[Run], axis: str) -> None:
     """The graph held at the sizes tried. Say where that tells little of other sizes."""
 
-    def looks(run: Run) -> Counter[Place | None]:
-        return Counter(each.place for each in run.decisions if each.is_the_users)
+    def looks(run: Run) -> Counter[tuple[Place | None, tuple[int, ...]]]:
+        users = [each for each in run.decisions if each.is_the_users]
+        return Counter((each.place, tuple(positions_of(each.outcome))) for each in users)
 
-    doubts = {place: run.sizes[axis] for run in runs[::-1] for place in looks(run) - looks(example)}
+    doubts = {
+        place: run.sizes[axis] for run in runs[::-1] for place, _ in looks(run) - looks(example)
+    }
     for place, size in doubts.items():
         warn(
             "the file held at the sizes tried, but may not at all, as this line asks more of the "
@@ -113,14 +120,33 @@ class _Prober:
         error.axis = axis
         return error
 
-    def at_turning_points(self, axis: str, second: Run) -> list[Run]:
-        """Runs at the sizes where a decision, such as `if length > 100`, would go the other way."""
-        own, runs, seen = self._example.sizes[axis], list[Run](), set()
+    def _reach(self, axis: str, second: Run) -> int:
+        """The largest size of an axis that can be afforded."""
+        own = self._example.sizes[axis]
         elements = [
             sum(array.size for array in run.feed.values()) for run in (self._example, second)
         ]
         growth = (elements[1] - elements[0]) / (second.sizes[axis] - own)
-        reach = max(2 * own + 1, min(_LONGEST_AXIS, _MOST_ELEMENTS / max(growth, 1)))
+        return max(2 * own + 1, min(_LONGEST_AXIS, int(_MOST_ELEMENTS / max(growth, 1))))
+
+    def far_out(self, axis: str, second: Run) -> list[Run]:
+        """A run at a far larger size, if the model acts on a dim that has not moved with the axis.
+
+        It may yet: `x[:, ::64]` has one column until there are 65 to choose from.
+        """
+        pairs = _paired(self._example, second)
+        if not any(a.is_the_users and dims_in(a.outcome) == dims_in(b.outcome) for a, b in pairs):
+            return []
+        own, farthest = self._example.sizes[axis], min(self._reach(axis, second), _NEARBY + 1)
+        sizes = [
+            n for shift in range(6) for n in (farthest >> shift, (farthest >> shift) // own * own)
+        ]
+        return self.first_accepted(axis, [size for size in sizes if size > 2 * own + 1])
+
+    def at_turning_points(self, axis: str, second: Run) -> list[Run]:
+        """Runs at the sizes where a decision, such as `if length > 100`, would go the other way."""
+        own, runs, seen = self._example.sizes[axis], list[Run](), set()
+        reach = self._reach(axis, second)
         for mine, theirs in _paired(self._example, second):
             dims = (*dims_in(mine.outcome),), (*dims_in(theirs.outcome),)
             if dims[0] == dims[1] or (key := (mine.place, mine.outcome.function, dims)) in seen:
@@ -164,22 +190,38 @@ def _turning_points(
     what it was in two runs.
     """
 
-    def turns(size: int) -> bool:
+    def number_at(number: object, size: int, skipped: int = 0) -> Any:
         guesses = [a + (b - a) * (size - own) // (other - own) for a, b in zip(*dims, strict=True)]
+        return recomputed(number, (max(n, 1) for n in guesses[skipped:]).__next__)
+
+    def turns(size: int) -> bool:
         try:
-            outcome = recomputed(decision.outcome, (max(n, 1) for n in guesses).__next__)
+            return bool(number_at(decision.outcome, size) != decision.outcome.number)
         except (ArithmeticError, TypeError):
             return False
-        return bool(outcome != decision.outcome.number)
 
-    constants = [n for n in decision.outcome.operands if type(n) is int and n > own]
-    above = sorted({*range(own + 1, own + _NEARBY), *constants, *(n for n in _FAR if n > own)})
+    def has_crossed(size: int) -> bool:
+        """Whether the two sides have met, which `t * 4 == 8000` shows at one size alone."""
+        left, right = decision.outcome.operands
+        gap = number_at(left, size) - number_at(right, size, len(dims_in(left)))
+        return bool(gap * (plain(left) - plain(right)) <= 0)
+
+    distant = {*_FAR, *_constants_in(decision.outcome)}
+    with suppress(ArithmeticError, TypeError, ValueError):  # not all decisions have two sides
+        distant.add(bisect.bisect_left(range(_FAR[-1]), True, own + 1, key=has_crossed))
+    above = sorted({*range(own + 1, own + _NEARBY), *(n for n in distant if n > own)})
     for sizes in (range(own - 1, 0, -1), above):
         if (nearest := next(filter(turns, sizes), None)) is not None:
             outwards = math.ceil if nearest > own else math.floor
             multiples = {outwards(nearest / n) * n for n in range(1, own + 1) if own % n == 0}
             found = filter(turns, {nearest, *multiples} - {0})
             yield sorted(found, key=lambda size: abs(size - own))
+
+
+def _constants_in(number: object) -> list[int]:
+    if isinstance(number, Size) and number.function is not None:
+        return [constant for operand in number.operands for constant in _constants_in(operand)]
+    return [number] if type(number) is int else []
 
 
 def _divergence(example: Run, run: Run, axis: str | None) -> ExportError:

@@ -5,19 +5,24 @@ from __future__ import annotations
 import itertools
 import math
 import operator
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Final
 
 import numpy as np
 
 from typedtensor._backend.arrays import Array
+from typedtensor._tensor.dispatch import infer
 from typedtensor.onnx._errors import ExportError, Place, current_place, is_asked_by_user, refusal
+from typedtensor.onnx._showing import is_only_shown
 
 # Orders decisions and nodes in time, so that a difference in a graph can be put down to its cause.
 clock = itertools.count()
+
+ACTS_ON_DATA: Final = "cannot export Python code that acts on a size which a tensor's values decide"
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,11 +93,9 @@ def _decision(function: Callable[..., Any]) -> Callable[..., Any]:
         outcome = _derived(function, self, *others)
         if outcome is NotImplemented:
             return outcome
-        if (log := _current.log) is not None:
+        if (log := _current.log) is not None and not is_only_shown():
             if outcome.from_data:
-                raise log.refusing(
-                    "cannot export Python code that acts on a size which a tensor's values decide"
-                )
+                raise log.refusing(ACTS_ON_DATA)
             log.decisions.append(Decision(outcome))
         return outcome.number
 
@@ -146,9 +149,20 @@ class Size:
     __xor__ = __rxor__ = _decision(operator.xor)
     __lshift__, __rshift__ = _decision(operator.lshift), _decision(operator.rshift)
     __rlshift__ = _decision(lambda count, number: number << count)
-    __trunc__, __hash__ = _decision(math.trunc), _decision(hash)
-    bit_length = _decision(int.bit_length)
+    __rrshift__ = _decision(lambda count, number: number >> count)
+    __trunc__, __invert__ = _decision(math.trunc), _decision(operator.invert)
     is_integer = _decision(lambda number: float(number).is_integer())
+
+    def __hash__(self) -> int:
+        if sys._getframe(1).f_globals is infer.__globals__:
+            raise TypeError("the rules' cache serves every thread, and must not keep a run's sizes")
+        return hash(self._let_go())
+
+    def __getattr__(self, name: str) -> Any:
+        """The rest of what a number has, such as `bit_length`."""
+        if name.startswith("_") or not hasattr(self.__class__, name):
+            raise AttributeError(f"{self.__class__.__name__!r} object has no attribute {name!r}")
+        return getattr(self._let_go(), name)
 
     def __pos__(self) -> Size:
         return self
@@ -163,10 +177,11 @@ class Size:
         return np.array(self._let_go(), dtype)
 
     def __format__(self, spec: str) -> str:
-        return format(self.number, spec)
+        # The library makes text of a size only to explain an error.
+        return format(self._let_go() if is_asked_by_user(__name__) else self.number, spec)
 
     def __repr__(self) -> str:
-        return repr(self.number)
+        return format(self)
 
     def __reduce_ex__(self, _: object) -> tuple[type, tuple[float]]:
         return type(self.number), (self._let_go(),)
@@ -183,13 +198,22 @@ def plain(number: Any) -> Any:
     return number.number if isinstance(number, Size) else number
 
 
-def dims_in(number: object) -> list[int]:
-    """The dims that a number was computed from, as they were in its run."""
+def _sources(number: object) -> list[Size]:
     if not isinstance(number, Size):
         return []
     if number.function is None:
-        return [int(number.number)]
-    return [dim for operand in number.operands for dim in dims_in(operand)]
+        return [number]
+    return [dim for operand in number.operands for dim in _sources(operand)]
+
+
+def dims_in(number: object) -> list[int]:
+    """The dims that a number was computed from, as they were in its run."""
+    return [int(dim.number) for dim in _sources(number)]
+
+
+def positions_of(number: object) -> list[int]:
+    """Where each of those dims is in its tensor's shape."""
+    return [dim.operands[1] for dim in _sources(number)]
 
 
 def recomputed(number: object, next_dim: Callable[[], int]) -> Any:

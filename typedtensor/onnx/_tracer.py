@@ -17,6 +17,7 @@ from typedtensor.onnx import _trees
 from typedtensor.onnx._errors import Unsupported
 from typedtensor.onnx._lowerings import COMPOSED, LOWERINGS, Lowering
 from typedtensor.onnx._memory import Memory
+from typedtensor.onnx._showing import is_only_shown
 from typedtensor.onnx._sizes import Log, Size, plain
 from typedtensor.onnx._values import Node, Value, literal
 
@@ -34,6 +35,11 @@ _MAKERS: Final = {"arange", "eye", "linspace", "logspace", "tensor"}
 _BORROWERS: Final = {"as_tensor", "from_dlpack", "from_numpy", "frombuffer"}
 # Other packages reuse names such as `pad` for other things.
 _LOWERED_PACKAGES: Final = ("typedtensor._tensor.", "typedtensor.nn.")
+
+READS_VALUES: Final = (
+    "cannot export Python code that reads a tensor's values, as the file would keep those of this "
+    "example; use tensor ops such as tt.where"
+)
 
 _signature: Final = cache(inspect.signature)
 
@@ -115,11 +121,8 @@ class Tracer:
         values = self._values(given)
         traced = [leaf for _, leaf in _trees.leaves(values) if isinstance(leaf, Value | Size)]
         if name in _READERS:
-            if any(isinstance(each, Value) and each.varies for each in traced):
-                raise self.log.refusing(
-                    "cannot export Python code that reads a tensor's values, as the file would "
-                    "keep those of this example; use tensor ops such as tt.where"
-                )
+            if any(isinstance(x, Value) and x.varies for x in traced) and not is_only_shown():
+                raise self.log.refusing(READS_VALUES)
             return run()
         if not traced and name in _MAKERS | _BORROWERS:
             made = run()

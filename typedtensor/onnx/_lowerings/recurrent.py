@@ -26,6 +26,9 @@ _GATES: Final = {"LSTM": (0, 3, 1, 2), "GRU": (1, 0, 2)}
 
 
 class _Tracer(Protocol):
+    @property
+    def is_listening(self) -> bool: ...
+
     def apply(self, lowering: Lowering, forward: Callable[..., Any], **given: Any) -> Any: ...
 
 
@@ -38,6 +41,8 @@ def traced_forward(module: Module, tracer: _Tracer) -> Callable[..., Any] | None
     layer, forward = module, module.forward
 
     def stand_in(input: Tensor, hx: Any = None) -> Any:
+        if not tracer.is_listening:
+            return forward(input, hx)
         is_cell = isinstance(layer, GRUCell | LSTMCell)
         # ONNX has no projections, and ONNX Runtime no recurrence in float64: those are unrolled.
         projects = isinstance(layer, LSTM) and layer.proj_size > 0
