@@ -7,7 +7,7 @@ DEMO := $(CURDIR)/.venv-demo/bin
 BUILD_INPUTS := pyproject.toml setup.py $(shell find kernels -type f)
 KERNEL_SOURCES := $(filter %.cpp %.h %.hpp %.cu %.cuh,$(BUILD_INPUTS))
 
-.PHONY: demo test test-numpy test-lowest sanitize lint bench check-install
+.PHONY: demo test test-numpy test-lowest sanitize lint docs bench check-install
 
 # Run from examples/, so that mypy and Python see the installed package, as a user's would.
 demo: .venv-demo/installed
@@ -40,7 +40,9 @@ lint: .venv/installed
 	"$(DEV)/mypy" typedtensor examples scripts --exclude examples/mistakes.py
 	"$(DEV)/lint-imports"
 	"$(DEV)/python" scripts/generate_signatures.py --check
-	"$(DEV)/python" scripts/api_reference.py --check
+
+docs: .venv/installed
+	"$(DEV)/python" -m mkdocs build
 
 ifeq ($(DEVICE),cpu)
 # These two variables would override what OpenBLAS detects, and so change what is measured.

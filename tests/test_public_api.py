@@ -1,12 +1,15 @@
 """Every public name is declared and documented, and the reference is made from them."""
 
 import importlib
-import inspect
-import sys
+from types import SimpleNamespace
 
+import griffe
 import pytest
+from mkdocs.exceptions import PluginError
 
-from scripts import api_reference
+import typedtensor as tt
+from scripts.manual import pages, public_api
+from scripts.manual.reference import PublicNames
 
 SUBMODULES = """
 autograd cuda data distributed mypy_plugin nn nn.functional nn.init nn.utils onnx optim
@@ -16,40 +19,56 @@ vision vision.datasets vision.models vision.transforms
 
 def test_no_module_is_public_by_accident():
     intended = {"typedtensor", *(f"typedtensor.{name}" for name in SUBMODULES.split())}
-    assert set(api_reference.public_modules()) <= intended
+    assert set(public_api.modules()) == intended
 
 
-@pytest.mark.parametrize("name", api_reference.public_modules())
+@pytest.mark.parametrize("name", public_api.modules())
 def test_every_public_name_has_a_docstring(name):
     module = importlib.import_module(name)
     assert module.__doc__
     assert len(set(module.__all__)) == len(module.__all__)
-    missing = []
-    for export, value in api_reference.exports(module):
-        if not api_reference.docstring(value):
-            missing.append(export)
-        if inspect.isclass(value):
-            members = api_reference.members(value, set())
-            missing += [
-                f"{export}.{each}" for each, member in members if not inspect.getdoc(member)
-            ]
-    assert not missing
+    assert not [
+        path for path, each in public_api.everything(name) if not public_api.docstring(each)
+    ]
 
 
-def test_the_page_is_written_and_checked(tmp_path, monkeypatch):
-    page = tmp_path / "api.md"
+@pytest.fixture(scope="module")
+def reference():
+    extensions = griffe.load_extensions(PublicNames())
+    return griffe.load(
+        "typedtensor", search_paths=[public_api.ROOT], extensions=extensions, allow_inspection=False
+    )
 
-    def run(*arguments):
-        monkeypatch.setattr(sys, "argv", ["api_reference.py", "--output", str(page), *arguments])
-        api_reference.main()
 
-    run()
-    run("--check")
-    text = page.read_text()
-    assert "### neg\n\n```py\nneg(input: Tensor[" in text
-    assert "#### Tensor.retain_grad\n\n```py\nretain_grad() -> None\n```" in text
-    assert "no_grad() -> GradMode\nno_grad(function: _Function, /) -> _Function" in text
-    assert "TensorBase" not in text
-    page.write_text(text + "More.")
-    with pytest.raises(SystemExit, match="is stale"):
-        run("--check")
+def test_the_reference_has_all_that_a_tensor_offers(reference):
+    x = tt.ones(1, 1, dtype=tt.complex64)
+    offered = {name for name in dir(x) if name[0] != "_" and hasattr(x, name)}
+    assert offered <= set(reference["Tensor"].members)
+
+
+@pytest.mark.parametrize(
+    ("path", "start"),
+    [
+        ("neg", "neg(input: Tensor["),
+        ("multiply", "multiply(input: Tensor"),
+        ("Tensor.retain_grad", "retain_grad() -> None"),
+        ("Tensor.add", "add(other: Tensor | Number"),
+        ("Tensor.pow_", "pow_(exponent: Tensor | Number) -> Self"),
+        ("nn.Linear.__init__", "__init__(in_features: int, out_features: int"),
+    ],
+)
+def test_the_reference_gives_signatures_under_public_paths(reference, path, start):
+    assert reference[path].canonical_path == f"typedtensor.{path}"
+    assert reference[path].signature(return_type=True).startswith(start)
+
+
+def test_the_reference_gives_each_overload(reference):
+    assert [len(each.parameters) for each in reference["no_grad"].overloads] == [0, 1]
+
+
+def test_a_page_that_lacks_a_name_fails_the_build():
+    page = SimpleNamespace(file=SimpleNamespace(src_uri="docs/reference/typedtensor.cuda.md"))
+    names = set(tt.cuda.__all__) - {"synchronize"}
+    html = "".join(f'<h2 id="typedtensor.cuda.{name}">' for name in names)
+    with pytest.raises(PluginError, match=r"lacks typedtensor\.cuda\.synchronize$"):
+        pages.on_page_content(html, page)

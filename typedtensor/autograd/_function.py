@@ -91,6 +91,7 @@ class Function:
     """
 
     apply = _Apply()
+    """Call `forward` with the arguments after `ctx`, and record `backward` as its gradient."""
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()

@@ -1,0 +1,1 @@
+"""Tools for working on typedtensor. They are not installed."""
