@@ -55,6 +55,7 @@ def test_the_reference_has_all_that_a_tensor_offers(reference):
         ("Tensor.add", "add(other: Tensor | Number"),
         ("Tensor.pow_", "pow_(exponent: Tensor | Number) -> Self"),
         ("nn.Linear.__init__", "__init__(in_features: int, out_features: int"),
+        ("optim.Warmup.__init__", "__init__(inner: "),
     ],
 )
 def test_the_reference_gives_signatures_under_public_paths(reference, path, start):

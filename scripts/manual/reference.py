@@ -19,6 +19,7 @@ class PublicNames(griffe.Extension):
     """Gives each public module its public names as members of its own."""
 
     def on_package(self, *, pkg: griffe.Module, **_: Any) -> None:
+        griffe.DataclassesExtension().on_package(pkg=pkg)  # which would otherwise come after this
         source = pkg.modules_collection
         # All are described before any is replaced, since definitions are found through `source`.
         described = {
@@ -60,7 +61,8 @@ def _class(source: griffe.ModulesCollection, name: str, cls: type) -> griffe.Cla
     described = griffe.Class(name, bases=[each.__name__ for each in public_api.public_bases(cls)])
     lineage = [_definition(source, each) for each in cls.__mro__ if public_api.is_ours(each)]
     inits = [each.members["__init__"] for each in lineage if "__init__" in each.members]
-    if inits and not any(str(each.annotation) == "NoReturn" for each in inits[0].parameters):
+    arguments = list(inits[0].parameters)[1:] if inits else []
+    if any(str(each.annotation) != "NoReturn" for each in arguments):
         described.set_member("__init__", _function("__init__", inits[0], is_method=True))
     for owner in reversed(public_api.owners(cls)):
         for field in _definition(source, owner).members.values():
@@ -114,4 +116,5 @@ def _spelt(expression: str | griffe.Expr | None, is_method: bool) -> str | None:
     if expression is None:
         return None
     text = re.sub(r"\bTensorBase\b", "Tensor", str(expression))
+    text = re.sub(r"\b(devices|dtypes)\.", "", text)
     return re.sub(r"\bTarget\b", "Self", text) if is_method else text
