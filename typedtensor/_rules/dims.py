@@ -9,9 +9,8 @@ from __future__ import annotations
 import math
 import operator
 from collections import Counter
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any, NoReturn, TypeAlias
 
@@ -26,6 +25,16 @@ class Undecided(Exception):  # noqa: N818 - a request to the plugin, not an erro
     def __init__(self, subject: Hashable, candidates: Sequence[object] = ()) -> None:
         self.subject = subject
         self.candidates = candidates
+
+
+class UngrantedGap(Exception):  # noqa: N818 - likewise a request
+    """A rule can go on only if `gap` is zero, as `E - H*(E//H)` is where H divides E.
+
+    The plugin runs the rule again with that assumed, and so learns what the op demands.
+    """
+
+    def __init__(self, gap: Symbolic) -> None:
+        self.gap = gap
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,11 +72,20 @@ class Unknown:
 
 
 @dataclass(frozen=True)
+class Assumptions:
+    """What a rule may take for granted. It travels with each symbol of the rule's arguments."""
+
+    equal: frozenset[tuple[Symbol, Dim]] = frozenset()  # N and 1, under `if n == 1:`
+    granted_gaps: frozenset[Symbolic] = frozenset()
+
+
+@dataclass(frozen=True)
 class Symbol:
     """A size with a name. `identity` tells apart symbols that share one."""
 
     name: str
     identity: Hashable = None
+    assumptions: Assumptions | None = None
 
     def __repr__(self) -> str:
         return self.name
@@ -273,29 +291,38 @@ def total(dims: Iterable[Dim]) -> Dim:
     return result
 
 
-# Differences that were let pass because they vanish where divisions are even: see `divisibility`.
-tolerated_gaps: list[Symbolic] = []
-# The symbols that the code being checked has found to equal other sizes, as under `if n == 1:`.
-equated: dict[Symbol, Dim] = {}
+def assuming(dim: Symbolic, assumptions: Assumptions | None) -> Symbolic:
+    """The same size, with symbols that carry these assumptions."""
+
+    def carrying(factor: Factor) -> Factor:
+        if isinstance(factor, Symbol):
+            return replace(factor, assumptions=assumptions)
+        parts = factor.numerator, factor.denominator
+        return Quotient(*(n if isinstance(n, int) else assuming(n, assumptions) for n in parts))
+
+    return Symbolic(tuple((tuple(map(carrying, monomial)), n) for monomial, n in dim.terms))
 
 
-@contextmanager
-def equating(sizes: Mapping[Symbol, Dim]) -> Iterator[None]:
-    """Inside the block, these symbols do not differ from these sizes."""
-    before = equated.copy()
-    equated.update(sizes)
-    try:
-        yield
-    finally:
-        equated.clear()
-        equated.update(before)
+def _gap(left: Dim, right: Dim) -> tuple[Dim, Assumptions | None]:
+    """`left - right` as the assumptions of their symbols make it, and those assumptions."""
+    gap = left - right
+    if not isinstance(gap, Symbolic) or not (assumptions := symbols_of(gap).pop().assumptions):
+        return gap, None
+    return substituted(assuming(gap, None), dict(assumptions.equal)), assumptions
+
+
+def _demand_zero(gap: Symbolic, assumptions: Assumptions | None) -> None:
+    """Ask for a gap to be granted. With plain symbols, nobody is keeping count."""
+    if assumptions and gap not in assumptions.granted_gaps:
+        raise UngrantedGap(gap)
 
 
 def evenly_divided(dividend: Dim, divisor: Dim) -> Dim:
     """A quotient that the op demands to leave no remainder."""
     quotient = dividend // divisor
-    if isinstance(gap := quotient * divisor - dividend, Symbolic):
-        tolerated_gaps.append(gap)
+    gap, assumptions = _gap(quotient * divisor, dividend)
+    if isinstance(gap, Symbolic):
+        _demand_zero(gap, assumptions)
     return quotient
 
 
@@ -305,14 +332,14 @@ def differ(left: Dim, right: Dim) -> bool:
     `2*(H//2)` is `H` for the sizes that its author has in mind, so sizes that can agree once
     their divisions come out even do not differ.
     """
-    gap = substituted(left - right, equated) if equated else left - right
+    gap, assumptions = _gap(left, right)
     if not isinstance(gap, Symbolic):
         return isinstance(gap, int) and gap != 0
     if not any(isinstance(factor, Quotient) for factor in gap.factors):
         return True
     if all(substituted(gap, sizes) != 0 for sizes in _even_sizes(gap)):
         return True
-    tolerated_gaps.append(gap)
+    _demand_zero(gap, assumptions)
     return False
 
 

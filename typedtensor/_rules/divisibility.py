@@ -3,8 +3,7 @@
 `H * (E // H)` is not `E` in general. After `view(b, t, h, e // h)` has run, it is.
 """
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from typing import TypeAlias
 
 from typedtensor._rules import dims
@@ -13,25 +12,14 @@ from typedtensor._rules.dims import Dim, Quotient, Symbol, Symbolic, exact_quoti
 Division: TypeAlias = Quotient
 
 
-@contextmanager
-def demanded_divisions() -> Iterator[set[Division]]:
-    """Collect the divisions that sizes compared inside the block rely on to be equal."""
-    divisions: set[Division] = set()
-    start = len(dims.tolerated_gaps)
-    try:
-        yield divisions
-        for gap in set(dims.tolerated_gaps[start:]):
-            divisions |= _closing(gap)
-    finally:
-        del dims.tolerated_gaps[start:]
-
-
-def _closing(gap: Symbolic) -> set[Division]:
-    quotients = sorted((f for f in gap.factors if isinstance(f, Quotient)), key=repr)
+def closing(gap: Dim) -> frozenset[Division]:
+    """The divisions that make a gap between two sizes zero by coming out even, if any do."""
+    factors = gap.factors if isinstance(gap, Symbolic) else ()
+    quotients = sorted((each for each in factors if isinstance(each, Quotient)), key=repr)
     for chosen in [*([each] for each in quotients), quotients]:
         if simplified(gap, chosen) == 0:
-            return set(chosen)
-    return set()
+            return frozenset(chosen)
+    return frozenset()
 
 
 def simplified(dim: Dim, even: Iterable[Division]) -> Dim:

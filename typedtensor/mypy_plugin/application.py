@@ -9,6 +9,7 @@ from mypy.types import CallableType, Instance, TupleType, Type, get_proper_type
 from typedtensor._rules.errors import OpError, ShapeError
 from typedtensor.mypy_plugin import binding, values
 from typedtensor.mypy_plugin.explore import Answer
+from typedtensor.mypy_plugin.premises import Premises
 from typedtensor.mypy_plugin.reading import read
 from typedtensor.mypy_plugin.signatures import Signature
 from typedtensor.mypy_plugin.typetools import SEQUENTIAL, as_base
@@ -19,9 +20,9 @@ _MOST_TURNS: Final = 4
 _PLACE: Final = " (module "
 
 
-def ask_layer(layer: Layer, given: dict[str, Value]) -> Answer:
+def ask_layer(layer: Layer, given: dict[str, Value], premises: Premises) -> Answer:
     """Ask a layer's rule about a call."""
-    return binding.ask(layer.rule.forward, given | {"self": layer})
+    return binding.ask(layer.rule.forward, given | {"self": layer}, premises)
 
 
 def write_steps(steps: Sequence[Value], writer: Writer) -> Type:
@@ -47,14 +48,14 @@ def read_steps(typ: Type | None) -> tuple[Value, ...] | None:
     )
 
 
-def through(steps: Sequence[Value], value: Value, writer: Writer) -> Value:
+def through(steps: Sequence[Value], value: Value, writer: Writer, premises: Premises) -> Value:
     """Pass a value through modules in turn. Raises the OpError of the first that cannot take it."""
     for position, step in enumerate(steps):
         if isinstance(step, Run):
-            value = _repeatedly(step.item, value, writer)
+            value = _repeatedly(step.item, value, writer, premises)
             continue
         try:
-            value = applied(step, value, writer)
+            value = applied(step, value, writer, premises)
         except OpError as error:
             index = position if values.is_fixed(steps[:position]) else position - len(steps)
             raise _placed(error, index) from None
@@ -69,11 +70,11 @@ def _placed(error: OpError, index: int) -> OpError:
     return placed
 
 
-def _repeatedly(module: Value, value: Value, writer: Writer) -> Value:
+def _repeatedly(module: Value, value: Value, writer: Writer, premises: Premises) -> Value:
     """What holds after a module has run any number of times."""
     for _ in range(_MOST_TURNS):
         try:
-            after = values.joined([value, applied(module, value, writer)])
+            after = values.joined([value, applied(module, value, writer, premises)])
         except OpError:
             break
         if values.fingerprint(after) == values.fingerprint(value):
@@ -82,12 +83,12 @@ def _repeatedly(module: Value, value: Value, writer: Writer) -> Value:
     return values.any_tensor()
 
 
-def applied(module: Value, value: Value, writer: Writer) -> Value:
+def applied(module: Value, value: Value, writer: Writer, premises: Premises) -> Value:
     """What one module makes of a value. Of several that it may be, one must take it."""
     results, refusals = [], []
     for each in values.alternatives(module):
         try:
-            results.append(_applied_one(each, value, writer))
+            results.append(_applied_one(each, value, writer, premises))
         except OpError as error:
             refusals.append(error)
     if not results:
@@ -95,12 +96,12 @@ def applied(module: Value, value: Value, writer: Writer) -> Value:
     return values.joined(results)
 
 
-def _applied_one(module: Value, value: Value, writer: Writer) -> Value:
+def _applied_one(module: Value, value: Value, writer: Writer, premises: Premises) -> Value:
     if isinstance(module, Layer):
         _, first, *_ = binding.parameters(module.rule.forward)
         if values.is_sequence(value) and module.rule.__name__ != "Identity":
             raise _named(ShapeError("needs a tensor, got a tuple of results"), module.rule.__name__)
-        answer = ask_layer(module, {first: value})
+        answer = ask_layer(module, {first: value}, premises)
         if answer.error is not None:
             raise _named(answer.error, module.rule.__name__)
         return answer.result
@@ -114,13 +115,13 @@ def _applied_one(module: Value, value: Value, writer: Writer) -> Value:
         return ANYTHING
     if owner.fullname == SEQUENTIAL:
         steps = read_steps(instance)
-        return ANYTHING if steps is None else through(steps, value, writer)
+        return ANYTHING if steps is None else through(steps, value, writer, premises)
     forward = get_proper_type(find_member("forward", instance, instance))
     if not isinstance(forward, CallableType) or not forward.arg_types:
         return ANYTHING
     if forward.ret_type == forward.arg_types[0] and forward.ret_type in forward.variables:
         return value
-    signature = Signature(forward, writer)
+    signature = Signature(forward, writer, premises)
     try:
         signature.solver.meet(signature.demands(0, value))
     except OpError as error:

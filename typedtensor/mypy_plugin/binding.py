@@ -12,6 +12,7 @@ from typedtensor._rules.dtypes import DType
 from typedtensor._rules.spec import Spec
 from typedtensor.mypy_plugin import values
 from typedtensor.mypy_plugin.explore import Answer, explore
+from typedtensor.mypy_plugin.premises import Premises
 from typedtensor.mypy_plugin.values import ANYTHING, AnyDType, Layer, OneOf, Run, Value
 
 
@@ -21,7 +22,7 @@ def parameters(rule: Any) -> Mapping[str, inspect.Parameter]:
     return inspect.signature(rule, eval_str=True).parameters
 
 
-def ask(rule: Callable[..., Any], given: Mapping[str, Value]) -> Answer:
+def ask(rule: Callable[..., Any], given: Mapping[str, Value], premises: Premises) -> Answer:
     """Ask a rule about those of the values that it takes. A `*args` is given as one tuple."""
     args: list[Value] = []
     keywords: dict[str, Value] = {}
@@ -32,7 +33,7 @@ def ask(rule: Callable[..., Any], given: Mapping[str, Value]) -> Answer:
             keywords.clear()
         elif name in given:
             keywords[name] = completed(given[name], parameter.annotation)
-    return explore(rule, tuple(args), keywords)
+    return explore(rule, tuple(args), keywords, premises)
 
 
 def completed(value: Value, annotation: Any, *, single: bool = False) -> Value:

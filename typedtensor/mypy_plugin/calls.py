@@ -199,11 +199,10 @@ class Call:
         tensors = [each for each in values.alternatives(whole) if isinstance(each, Spec)]
         return values.one_of(tensors) if tensors else read(self.ctx.type)
 
-    def refuse(self, name: str, error: OpError, *, for_any_dtype: bool = False) -> None:
+    def refuse(self, name: str, error: OpError) -> None:
         """Report what a rule raised, in the words that the run would use."""
         code = _CODES.get(type(error), SHAPE_ERROR)
-        is_excused = code is DTYPE_ERROR and self.premises.narrows_dtype and not for_any_dtype
-        if not (is_excused or self._is_refused() or self._takes_turns()):
+        if not (self._is_refused() or self._takes_turns()):
             self.report(error.said_by(error.op or name), code)
 
     def _takes_turns(self) -> bool:

@@ -51,7 +51,7 @@ def build_sequential(call: Call) -> Type:
     if is_to_be_filled or any(map(call.notes.flow.is_changed, targets)):
         return untracked
     try:
-        through(steps, values.any_tensor(), call.writer)
+        through(steps, values.any_tensor(), call.writer, call.premises)
     except OpError as error:
         call.refuse("Sequential", error)
         return untracked
@@ -66,7 +66,7 @@ def check_sequential(call: Call) -> Type:
         return call.declared
     input = call.value(call.arguments[0])
     try:
-        result = ANYTHING if steps is None else through(steps, input, call.writer)
+        result = ANYTHING if steps is None else through(steps, input, call.writer, call.premises)
     except OpError as error:
         call.refuse("Sequential", error)
         return call.declared

@@ -41,7 +41,8 @@ def build_tensor_dataset(call: Call) -> Type:
         or not all(isinstance(each, Spec) for each in tensors)
     ):
         return declared
-    counts = [each.shape[0] for each in tensors if each.shape and values.is_fixed(each.shape[:1])]
+    firsts = [each.shape[0] for each in tensors if each.shape and values.is_fixed(each.shape[:1])]
+    counts = list(map(call.premises.resolved, firsts))
     if any(not each.shape for each in tensors) or any(differ(counts[0], count) for count in counts):
         shapes = " and ".join(values.show(each.shape) for each in tensors)
         call.refuse("TensorDataset", ShapeError(f"needs tensors of one length, got {shapes}"))

@@ -5,15 +5,27 @@ import math
 import random
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Any, Final, NamedTuple, TypeAlias
 
 from typedtensor._rules import dtypes
-from typedtensor._rules.dims import Symbol, Symbolic, Undecided, Unknown, equated, symbols_of
-from typedtensor._rules.divisibility import Division, demanded_divisions
+from typedtensor._rules.dims import (
+    Assumptions,
+    Symbol,
+    Symbolic,
+    Undecided,
+    UngrantedGap,
+    Unknown,
+    assuming,
+    symbols_of,
+)
+from typedtensor._rules.divisibility import Division, closing
 from typedtensor._rules.dtypes import DType
 from typedtensor._rules.errors import DTypeError, OpError, RankError
 from typedtensor._rules.spec import Many, Spec
 from typedtensor.mypy_plugin import values
+from typedtensor.mypy_plugin.premises import Premises
 from typedtensor.mypy_plugin.values import (
     ANYTHING,
     AnyDType,
@@ -42,7 +54,6 @@ class Answer(NamedTuple):
 
     result: Value = ANYTHING
     error: OpError | None = None
-    for_any_dtype: bool = False  # whether it refuses whatever the dtype TypeVars are
     divisions: frozenset[Division] = frozenset()  # those that must come out even for it to run
 
 
@@ -51,69 +62,101 @@ class _Outcome(NamedTuple):
     result: Value
 
 
-_answers: dict[Hashable, Answer] = {}
+@dataclass(frozen=True)
+class _Question:
+    """All that an answer depends on. Arguments that say the same have one fingerprint."""
+
+    rule: Callable[..., Value]
+    premises: Premises
+    fingerprint: Hashable
+    arguments: Value = field(compare=False)
 
 
 def explore(
-    rule: Callable[..., Value], args: tuple[Value, ...], keywords: dict[str, Value]
+    rule: Callable[..., Value],
+    args: tuple[Value, ...],
+    keywords: dict[str, Value],
+    premises: Premises,
 ) -> Answer:
     """Ask a rule. It refuses if no filling works, or none for some value of a dtype TypeVar."""
     arguments = (args, tuple(keywords.items()))
-    key = (rule, values.fingerprint(arguments), tuple(equated.items()))
-    if key not in _answers:
-        if len(_answers) > 20_000:
-            _answers.clear()
-        try:
-            with demanded_divisions() as divisions:
-                answer = _explore(rule, arguments)
-            _answers[key] = answer._replace(divisions=frozenset(divisions))
-        except Exception:  # a rule that cannot cope must not take mypy down with it
-            _answers[key] = Answer()
-    return _answers[key]
+    try:
+        return _answer(_Question(rule, premises, values.fingerprint(arguments), arguments))
+    except Exception:  # a rule that cannot cope must not take mypy down with it
+        return Answer()
 
 
-def _explore(rule: Callable[..., Value], arguments: Value) -> Answer:
-    everything = list(values.parts(arguments))
+@lru_cache(maxsize=20_000)
+def _answer(question: _Question) -> Answer:
+    premises = question.premises
+    everything = list(values.parts(question.arguments))
     if any(part is ANYTHING for part in everything):
         return Answer()
-    holes = {part: _candidates(part, everything) for part in everything if isinstance(part, Hole)}
+    holes = {
+        part: premises.dtypes_of(part)
+        if isinstance(part, DTypeVariable)
+        else _candidates(part, everything)
+        for part in everything
+        if isinstance(part, Hole)
+    }
     fillings, exhaustive = _fillings(holes)
+    fillings = list(filter(premises.admits, fillings))
+    assumptions = Assumptions(equal=frozenset(premises.sizes.items()))
     outcomes: list[_Outcome] = []
     refusals: list[tuple[Filling, OpError]] = []
+    gaps: set[Symbolic] = set()
     while fillings:
         filling = fillings.pop()
         try:
-            args, keywords = _filled(arguments, filling)
-            outcomes.append(_Outcome(filling, rule(*args, **dict(keywords))))
+            result, demanded = _run(question, filling, assumptions)
         except OpError as error:
             refusals.append((filling, error))
         except Undecided as fork:
-            if not fork.candidates or fork.subject in filling or len(outcomes) > _MOST_RUNS:
+            subject = _plain(fork.subject)
+            if not fork.candidates or subject in filling or len(outcomes) > _MOST_RUNS:
                 return Answer()
-            fillings += [filling | {fork.subject: each} for each in fork.candidates]
+            fillings += [filling | {subject: each} for each in fork.candidates]
         else:
+            outcomes.append(_Outcome(filling, result))
+            gaps |= demanded
             if len(outcomes) == 64 and _says_nothing(_common(outcomes, holes)):
                 return Answer(values.any_tensor())
     if not exhaustive:
         return Answer(_blurred(_common(outcomes, holes), holes) if outcomes else ANYTHING)
     variables = [hole for hole in holes if isinstance(hole, DTypeVariable)]
     working = {tuple(outcome.filling[each] for each in variables) for outcome in outcomes}
-    for chosen in itertools.product(*(variable.members for variable in variables)):
-        if chosen not in working:
-            case = dict(zip(variables, chosen, strict=True))
+    for chosen in itertools.product(*(holes[variable] for variable in variables)):
+        case = dict(zip(variables, chosen, strict=True))
+        if chosen not in working and premises.admits(case):
             refused = [each for each in refusals if case.items() <= each[0].items()]
-            error = _most_telling(refused, case if working else {})
-            return Answer(error=error, for_any_dtype=not working)
-    return Answer(_common(outcomes, holes))
+            return Answer(error=_most_telling(refused, case if working else {}))
+    return Answer(_common(outcomes, holes), divisions=frozenset().union(*map(closing, gaps)))
 
 
-def _candidates(hole: Hole, everything: Sequence[Value]) -> Sequence[Value]:
+def _run(
+    question: _Question, filling: Filling, assumptions: Assumptions
+) -> tuple[Value, frozenset[Symbolic]]:
+    """The rule's result for one filling, and the gaps between sizes that it demands to be zero."""
+    while True:
+        try:
+            args, keywords = _filled(question.arguments, filling, assumptions)
+            return _plain(question.rule(*args, **dict(keywords))), assumptions.granted_gaps
+        except UngrantedGap as request:
+            granted = assumptions.granted_gaps | {request.gap}
+            assumptions = replace(assumptions, granted_gaps=granted)
+
+
+def _plain(value: Value) -> Value:
+    return values.map_sizes(value, lambda size: assuming(size, None))
+
+
+def _candidates(
+    hole: AnyDType | OneOf | Run | Variadic, everything: Sequence[Value]
+) -> Sequence[Value]:
     if isinstance(hole, AnyDType):
         beside = [p for p in everything if isinstance(p, DType)]
         beside += [d for p in everything if isinstance(p, DTypeVariable) for d in p.members]
         return list(dict.fromkeys([*_TELLING_DTYPES, *beside]))
-    if isinstance(hole, DTypeVariable):
-        return hole.members
     if isinstance(hole, OneOf):
         return hole.options
     if isinstance(hole, Run) and not values.is_size(hole.item):
@@ -148,26 +191,25 @@ def _fillings(holes: dict[Hole, Sequence[Value]]) -> tuple[list[Filling], bool]:
     return tied[:_MOST_RUNS], False
 
 
-def _filled(value: Value, filling: Filling) -> Value:
+def _filled(value: Value, filling: Filling, assumptions: Assumptions) -> Value:
     if isinstance(value, Layer):
         names = value.rule.__dataclass_fields__
         names = [name for name in names if name in value.rule.__init__.__annotations__]
-        return value.rule(**dict(zip(names, _filled(value.fields, filling), strict=True)))
+        fields = _filled(value.fields, filling, assumptions)
+        return value.rule(**dict(zip(names, fields, strict=True)))
     if isinstance(value, tuple):
-        return values.rebuilt(value, _filled_items(value, filling))
+        items = (_filled(each, filling, assumptions) for each in _spread(value, filling))
+        return values.rebuilt(value, items)
     if isinstance(value, OneOf):
-        return _filled(filling[value], filling)
-    return (
-        filling.get(value, value)
-        if isinstance(value, AnyDType | DTypeVariable | Unknown | Symbolic)
-        else value
-    )
+        return _filled(filling[value], filling, assumptions)
+    if isinstance(value, AnyDType | DTypeVariable | Unknown | Symbolic):
+        value = filling.get(value, value)
+    return assuming(value, assumptions) if isinstance(value, Symbolic) else value
 
 
-def _filled_items(items: Sequence[Value], filling: Filling) -> Iterator[Value]:
+def _spread(items: Sequence[Value], filling: Filling) -> Iterator[Value]:
     for item in items:
-        for each in filling[item] if isinstance(item, Run | Variadic) else (item,):
-            yield _filled(each, filling)
+        yield from filling[item] if isinstance(item, Run | Variadic) else (item,)
 
 
 def _most_telling(refusals: list[tuple[Filling, OpError]], case: Filling) -> OpError:

@@ -5,7 +5,6 @@ from mypy.traverser import all_return_statements
 from mypy.types import CallableType, Instance, ProperType, Type, get_proper_type
 
 from typedtensor._rules.dims import Symbolic, Unknown, indivisible, substituted, symbols_of
-from typedtensor._rules.divisibility import demanded_divisions
 from typedtensor._rules.errors import OpError, ShapeError
 from typedtensor._rules.spec import Spec
 from typedtensor.mypy_plugin import values
@@ -68,7 +67,8 @@ def set_aside(notes: Notes, ctx: SignatureContext) -> CallableType:
     # A frozen record of integers is a model's configuration only in code that uses typedtensor.
     if not (may_concern_us(written) if notes.imports_typedtensor else mentions(written, _is_ours)):
         return written
-    signature = notes.signatures[ctx.context] = Signature(written, notes.writer)
+    premises = notes.conditions.at(ctx.context)
+    signature = notes.signatures[ctx.context] = Signature(written, notes.writer, premises)
     return signature.loosened()
 
 
@@ -86,13 +86,12 @@ def check_call(name: str, call: Call) -> Type:
         )
     ]
     try:
-        with demanded_divisions() as divisions:
-            signature.solver.meet(demands)
-            _hold_to_constructor(call, signature.solver)
-            _require_sizes(read(signature.result(call.declared)))
-            for argument, value in zip(call.arguments, inputs, strict=True):
-                wanted = signature.written.arg_types[argument.position]
-                _hold_to_layer(value, wanted, signature.solver, call.writer, argument.name)
+        signature.solver.meet(demands)
+        _hold_to_constructor(call, signature.solver)
+        _require_sizes(read(signature.result(call.declared)))
+        for argument, value in zip(call.arguments, inputs, strict=True):
+            wanted = signature.written.arg_types[argument.position]
+            _hold_to_layer(value, wanted, signature.solver, call.writer, argument.name)
     except OpError as error:
         call.refuse(name, error)
         signature.solver.solved.clear()
@@ -101,7 +100,7 @@ def check_call(name: str, call: Call) -> Type:
     value = read(result)
     if not any(isinstance(part, Spec) for part in values.parts(inputs)):
         return result
-    settled = call.settled(name, inputs, value, frozenset(divisions))
+    settled = call.settled(name, inputs, value, frozenset(signature.solver.divisions))
     return result if settled is value else call.writer.result(settled, result)
 
 
@@ -152,7 +151,7 @@ def _hold_to_layer(
     for layer in members(wanted):
         if isinstance(layer, Instance) and is_instance_of(layer, LAYER):
             input, output = map(read, layer.args)
-            result = applied(module, solver.resolved(input), writer)
+            result = applied(module, solver.resolved(input), writer, solver.premises)
             if isinstance(output, Spec) and isinstance(result, Spec):
                 solver.meet(
                     [Demand(f"a result from {name}" if name else "a result", output, result)]
@@ -177,7 +176,7 @@ def as_expected_layer(call: Call, result: Type) -> Type:
     is_identity = layer_rule(module.type) is not None and module.type.name == "Identity"
     wanted = rewritten(expected, _without_symbols) if is_identity else expected
     try:
-        _hold_to_layer(read(module), wanted, Solver(()), call.writer, None)
+        _hold_to_layer(read(module), wanted, Solver((), call.premises), call.writer, None)
     except OpError as error:
         call.refuse("Layer", error)
         return expected

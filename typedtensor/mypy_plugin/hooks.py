@@ -25,7 +25,6 @@ from mypy.typeanal import TypeAnalyser
 from mypy.types import CallableType, Type
 
 from typedtensor._rules import registry
-from typedtensor._rules.dims import equating
 from typedtensor.mypy_plugin import (
     annotations,
     containers,
@@ -147,8 +146,7 @@ class TensorPlugin(Plugin):
             if members.calls_altered_model(notes, ctx):
                 return blurred(erase_typevars(ctx.default_return_type))
             call = Call(ctx, notes)
-            with equating(call.premises.sizes):
-                result = functions.as_expected_layer(call, after(call))
+            result = functions.as_expected_layer(call, after(call))
             result = members.as_state(notes, ctx.context, result)
             notes.answered.add(ctx.context)
             variables.before_rebinding(notes, ctx.context, result)

@@ -45,7 +45,9 @@ def check_constructor(rule: type[Any], call: Call) -> Type:
             if all(map(values.is_size, values.alternatives(value)))
             else value
         )
-    answer = explore(_built, (binding.completed(Layer(rule, tuple(fields)), None),), {})
+    answer = explore(
+        _built, (binding.completed(Layer(rule, tuple(fields)), None),), {}, call.premises
+    )
     if answer.error is not None:
         call.refuse(rule.__name__, answer.error)
         return declared.copy_modified(args=[unknown_type()] * len(declared.args))
@@ -61,7 +63,7 @@ def check_forward(fullname: str, call: Call) -> Type:
     assert isinstance(call.ctx, MethodContext)
     layer = read(as_base(call.ctx.type, fullname))
     given = given_values(call, layer.rule.forward)
-    answer = ask_layer(layer, given)
+    answer = ask_layer(layer, given, call.premises)
     if answer.error is not None:
         call.refuse(layer.rule.__name__, answer.error)
         return blurred(call.declared)

@@ -68,7 +68,9 @@ def yield_to_tensor(method: str, call: Call) -> Type:
         case _:
             return call.declared
     tensor, number, *_ = binding.parameters(OPS[name])
-    answer = binding.ask(OPS[name], {tensor: read(operand), number: read(call.ctx.type)})
+    answer = binding.ask(
+        OPS[name], {tensor: read(operand), number: read(call.ctx.type)}, call.premises
+    )
     if answer.error is not None:
         call.refuse(name, answer.error)
     return call.writer.result(answer.result, _any_tensor(call))

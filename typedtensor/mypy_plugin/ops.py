@@ -109,11 +109,11 @@ def check_op(name: str, rule: Callable[..., Any], written: Type | None, call: Ca
         given["key"] = _index_key(call, call.arguments[0].expression)
     if "data" in given and given.get("dtype") is None and _holds_numpy_scalars(given["data"]):
         given["dtype"] = values.AnyDType()
-    answer = binding.ask(rule, given)
+    answer = binding.ask(rule, given, call.premises)
     if name == "__iter__":
         _check_unpacking(call)
     if answer.error is not None:
-        call.refuse(name, answer.error, for_any_dtype=answer.for_any_dtype)
+        call.refuse(name, answer.error)
     elif answer.result is not ANYTHING:
         for message in filter(None, _suspicions(call, name, rule, given, answer.result)):
             call.report(f"{name} {message}", SUSPICIOUS)
@@ -145,7 +145,7 @@ def _as_written(call: Call, written: Type | None) -> Value:
     """What an op's own signature says of a call that its rule cannot judge."""
     if not isinstance(proper := get_proper_type(written), CallableType):
         return ANYTHING
-    signature = Signature(proper, call.writer)
+    signature = Signature(proper, call.writer, call.premises)
     is_method = isinstance(call.ctx, MethodContext)
     demands = signature.demands(0, call.receiver) if is_method else []
     for argument in call.arguments:
@@ -160,7 +160,7 @@ def check_builtin(name: str, call: Call) -> Type:
     arguments = [each for group in call.ctx.arg_types for each in group]
     if len(arguments) != 1 or not as_base(arguments[0], TENSOR):
         return call.declared
-    answer = binding.ask(OPS[name], {"input": read(arguments[0])})
+    answer = binding.ask(OPS[name], {"input": read(arguments[0])}, call.premises)
     if answer.error is not None:
         call.refuse(name, answer.error)
     return call.writer.result(answer.result, call.declared)
@@ -173,7 +173,7 @@ def check_parameter(call: Call) -> Type:
         "input": call.value(data) if data else ANYTHING,
         "requires_grad": call.value(requires_grad) if requires_grad else True,
     }
-    if error := binding.ask(OPS["requires_grad_"], given).error:
+    if error := binding.ask(OPS["requires_grad_"], given, call.premises).error:
         call.refuse("Parameter", error)
     return functions.check_call("Parameter", call)
 
@@ -183,7 +183,7 @@ def check_requires_grad(call: Call) -> Type:
     match call.notes.flow.statements.get(call.ctx.context.line):
         case nodes.AssignmentStmt(lvalues=targets, rvalue=flag) if call.ctx.context in targets:
             given = {"input": call.receiver, "requires_grad": call.evaluator.value(flag)}
-            if error := binding.ask(OPS["requires_grad_"], given).error:
+            if error := binding.ask(OPS["requires_grad_"], given, call.premises).error:
                 call.refuse("this assignment", error)
     return call.declared
 
@@ -191,7 +191,9 @@ def check_requires_grad(call: Call) -> Type:
 def _check_as_condition(call: Call, result: Value) -> None:
     """No hook sees `if x > 0:` ask for a truth value, so the op inside looks out for it."""
     is_condition = isinstance(result, Spec) and call.ctx.context in call.notes.flow.conditions
-    if is_condition and (error := binding.ask(OPS["truth"], {"input": result}).error):
+    if is_condition and (
+        error := binding.ask(OPS["truth"], {"input": result}, call.premises).error
+    ):
         call.refuse("truth", error)
 
 
@@ -260,7 +262,7 @@ def _suspicions(
         return
     shape = tensors["input"].shape if "input" in tensors else ()
     if name in ("view", "reshape") and values.is_fixed(shape + result.shape):
-        yield suspicions.scrambled(shape, result.shape)
+        yield suspicions.scrambled(*values.map_sizes((shape, result.shape), call.premises.resolved))
     if name == "squeeze" and given.get("dim") is None:
         yield suspicions.fragile_squeeze(shape)
     operands = [

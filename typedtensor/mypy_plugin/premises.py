@@ -4,7 +4,7 @@ After `assert e % h == 0`, `H * (E // H)` is `E`. Under `if n == 1:`, `N` is 1.
 """
 
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Final
 
@@ -38,7 +38,8 @@ class Premises:
     """What is known to hold at one place."""
 
     is_dead: bool = False  # no run gets here
-    narrows_dtype: bool = False  # a dtype TypeVar has only some of its values here
+    ruled_out: frozenset[tuple[DTypeVariable, DType]] = frozenset()
+    same_dtypes: frozenset[tuple[DTypeVariable, DTypeVariable]] = frozenset()
     tests_sizes: bool = False
     even: frozenset[Division] = frozenset()
     not_negative: frozenset[Symbolic] = frozenset()
@@ -60,6 +61,45 @@ class Premises:
                     break
         return found
 
+    def resolved(self, size: Dim) -> Dim:
+        """A size with what its symbols equal here in their place."""
+        return substituted(size, self.sizes) if self.not_negative else size
+
+    def dtypes_of(self, dtype: DType | DTypeVariable) -> tuple[DType, ...]:
+        """What a dtype, or a TypeVar for one, may be here."""
+        if isinstance(dtype, DType):
+            return (dtype,)
+        alike = self._alike(dtype)
+        possible = tuple(
+            member
+            for member in dtype.members
+            if all(
+                member in each.members and (each, member) not in self.ruled_out for each in alike
+            )
+        )
+        return possible or dtype.members  # an assert that always fails excuses nothing
+
+    def dtypes_agree(self, left: DType | DTypeVariable, right: DType | DTypeVariable) -> bool:
+        """Whether two dtypes are certainly the same here."""
+        if isinstance(left, DTypeVariable) and right in self._alike(left):
+            return True
+        return len({*self.dtypes_of(left), *self.dtypes_of(right)}) == 1
+
+    def admits(self, dtypes: Mapping[Any, Value]) -> bool:
+        """Whether TypeVars may have these dtypes together."""
+        return all(
+            dtypes[left] is dtypes[right]
+            for left in dtypes
+            if self.same_dtypes and isinstance(left, DTypeVariable)
+            for right in self._alike(left) & dtypes.keys()
+        )
+
+    def _alike(self, variable: DTypeVariable) -> set[DTypeVariable]:
+        alike = {variable}
+        for _ in self.same_dtypes:
+            alike.update(*[pair for pair in self.same_dtypes if not alike.isdisjoint(pair)])
+        return alike
+
 
 class Conditions:
     """Reads the conditions of one module."""
@@ -75,7 +115,7 @@ class Conditions:
         info = function.info if function and function.name != "__init__" else None
         constructor = info.names.get("__init__") if info else None
         if constructor and constructor.node:
-            found |= replace(self.after(constructor.node), is_dead=False, narrows_dtype=False)
+            found |= replace(self.after(constructor.node), is_dead=False)
         return found
 
     def after(self, function: nodes.Node) -> Premises:
@@ -139,7 +179,8 @@ class Conditions:
         self, flag: nodes.NameExpr | nodes.MemberExpr, truth: bool, evaluator: Evaluator
     ) -> Iterator[Premises]:
         """Follow `self.is_residual` back to the comparison that it was set to."""
-        function = self._checker.scope.current_function()
+        place = self._flow.places.get(flag)
+        function = place.functions[-1] if place and place.functions else None
         event: object = None
         match flag:
             case nodes.NameExpr():
@@ -158,7 +199,8 @@ class Conditions:
 def _dtype_test(dtype: Value, passes: Callable[[DType], bool]) -> Premises:
     """What follows from a test that a dtype has passed."""
     if isinstance(dtype, DTypeVariable):
-        return Premises(is_dead=not any(map(passes, dtype.members)), narrows_dtype=True)
+        failing = frozenset((dtype, each) for each in dtype.members if not passes(each))
+        return Premises(is_dead=len(failing) == len(dtype.members), ruled_out=failing)
     return Premises(is_dead=isinstance(dtype, DType) and not passes(dtype))
 
 
@@ -181,8 +223,8 @@ def _compared(
     if isinstance(a, DType) or isinstance(b, DType):
         known, other = (a, b) if isinstance(a, DType) else (b, a)
         return _dtype_test(other, lambda dtype: (dtype is known) == (op == "=="))
-    if isinstance(a, DTypeVariable) or isinstance(b, DTypeVariable):
-        return Premises(narrows_dtype=True)
+    if isinstance(a, DTypeVariable) and isinstance(b, DTypeVariable) and op == "==":
+        return Premises(same_dtypes=frozenset([(a, b)]))
     return _ordered(a, op, b)
 
 

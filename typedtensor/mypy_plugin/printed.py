@@ -14,7 +14,7 @@ from typedtensor._rules.dims import (
     substituted,
     symbols_of,
 )
-from typedtensor._rules.divisibility import demanded_divisions
+from typedtensor._rules.divisibility import closing
 from typedtensor._rules.dtypes import DTYPES, show_dtype
 from typedtensor.mypy_plugin import values
 from typedtensor.mypy_plugin.premises import Premises
@@ -89,7 +89,10 @@ class Comparison:
         return None
 
     def _of_dtypes(self, got: str, wanted: str) -> Iterator[Difference]:
-        is_narrowed = self._premises.narrows_dtype and not {got, wanted} <= _DTYPES
+        is_narrowed = (
+            bool(self._premises.ruled_out or self._premises.same_dtypes)
+            and not {got, wanted} <= _DTYPES
+        )
         if got != wanted and "Any" not in (got, wanted) and not is_narrowed:
             yield Difference(True, got, wanted)
 
@@ -103,8 +106,8 @@ class Comparison:
             yield difference
             return
         gaps = [substituted(a - b, self._sizes) for a, b in unequal]
-        with demanded_divisions() as divisions:
-            may_agree = not any(differ(gap, 0) for gap in gaps)
+        divisions = {each for gap in gaps for each in closing(gap)}
+        may_agree = not any(differ(gap, 0) for gap in gaps)
         needed = sorted((each for each in divisions if repr(each) not in self._even), key=repr)
         if not may_agree or (not divisions and any(isinstance(gap, Symbolic) for gap in gaps)):
             yield difference

@@ -28,6 +28,7 @@ from typedtensor._rules.dims import Symbol, Symbolic, Unknown, symbols_of
 from typedtensor._rules.dtypes import DType
 from typedtensor._rules.spec import Spec
 from typedtensor.mypy_plugin import values
+from typedtensor.mypy_plugin.premises import Premises
 from typedtensor.mypy_plugin.reading import read, read_dtype, read_shape, read_size
 from typedtensor.mypy_plugin.solver import Demand, Solver
 from typedtensor.mypy_plugin.typetools import (
@@ -88,7 +89,7 @@ def _checkable(wanted: Type) -> ProperType | None:
 class Signature:
     """One call's view of a signature: the variables that the plugin solves, and their values."""
 
-    def __init__(self, written: CallableType, writer: Writer) -> None:
+    def __init__(self, written: CallableType, writer: Writer, premises: Premises) -> None:
         self.written, self._writer = written, writer
         tensors = filter(None, (as_base(each, TENSOR) for each in parts_of(written)))
         in_shapes = {symbol for tensor in tensors for symbol in _symbols_in(tensor.args[1])}
@@ -102,7 +103,7 @@ class Signature:
             )
         }
         self._given: set[Symbol] = set()
-        self.solver = Solver(self._variables)
+        self.solver = Solver(self._variables, premises)
 
     def loosened(self) -> CallableType:
         """The signature without what the plugin will check. Its result keeps the variables."""

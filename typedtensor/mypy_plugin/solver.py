@@ -13,11 +13,13 @@ from typedtensor._rules.dims import (
     substituted,
     symbols_of,
 )
+from typedtensor._rules.divisibility import Division, closing
 from typedtensor._rules.dtypes import DType, show_dtype
 from typedtensor._rules.errors import DTypeError, ShapeError
 from typedtensor._rules.patterns import bare_symbol
 from typedtensor._rules.spec import Spec
 from typedtensor.mypy_plugin import values
+from typedtensor.mypy_plugin.premises import Premises
 from typedtensor.mypy_plugin.values import AnyDType, DTypeVariable, Run, Value, Variadic
 
 
@@ -32,9 +34,10 @@ class Demand(NamedTuple):
 class Solver:
     """Finds values for `variables` that meet the demands put to it."""
 
-    def __init__(self, variables: Collection[Symbol]) -> None:
-        self.variables = variables
+    def __init__(self, variables: Collection[Symbol], premises: Premises) -> None:
+        self.variables, self.premises = variables, premises
         self.solved: dict[Symbol, Value] = {}
+        self.divisions: set[Division] = set()  # those that must come out even to meet them
 
     def meet(self, demands: Sequence[Demand]) -> None:
         """Solve what these demands decide, or raise an OpError for the first that cannot be met."""
@@ -78,27 +81,35 @@ class Solver:
         name, written, given = demand
         wanted = self.resolved(written)
         if values.is_size(wanted):
-            if differ(wanted, given):
+            if self._differ(wanted, given):
                 raise ShapeError(f"needs {name} with size {wanted}, got {given}")
         elif not isinstance(wanted, Spec):
             self._check_dtype(name, written, given)
         else:
             self._check_dtype(name, written.dtype, given.dtype)
             pairs = _paired_dims(wanted.shape, given.shape)
-            if pairs is None or any(_dims_differ(*pair) for pair in pairs):
+            if pairs is None or any(self._differ(*pair) for pair in pairs):
                 shown = values.show(tuple(self._dims(written.shape, keep_open=True)))
                 raise ShapeError(f"needs {name} of shape {shown}, got {values.show(given.shape)}")
+
+    def _differ(self, wanted: Value, given: Value) -> bool:
+        if isinstance(wanted, Variadic):
+            return given != (wanted,) and not any(isinstance(dim, Run) for dim in given)
+        if isinstance(wanted, Run):
+            return False
+        gap = self.premises.resolved(wanted - given)
+        self.divisions |= closing(gap)
+        return differ(gap, 0)
 
     def _check_dtype(self, name: str, written: Value, given: Value) -> None:
         if isinstance(given, AnyDType):
             return
-        if isinstance(written, DTypeVariable) and written.symbol in self.variables:
-            possible = given.members if isinstance(given, DTypeVariable) else (given,)
-            if not set(possible) <= set(written.members):
-                allowed = ", ".join(map(show_dtype, written.members))
-                raise DTypeError(f"needs {name} of one of {allowed}, got {_show_dtype(given)}")
+        is_open = isinstance(written, DTypeVariable) and written.symbol in self.variables
+        if is_open and not set(self.premises.dtypes_of(given)) <= set(written.members):
+            allowed = ", ".join(map(show_dtype, written.members))
+            raise DTypeError(f"needs {name} of one of {allowed}, got {_show_dtype(given)}")
         wanted = self.resolved(written)
-        if not isinstance(wanted, AnyDType) and wanted != given:
+        if not isinstance(wanted, AnyDType) and not self.premises.dtypes_agree(wanted, given):
             fix = f"; convert it with .to(tt.{wanted.name})" if isinstance(wanted, DType) else ""
             raise DTypeError(
                 f"needs {name} of {_show_dtype(wanted)}, got {_show_dtype(given)}{fix}"
@@ -149,9 +160,3 @@ def _paired_dims(
     if any(isinstance(dim, Run) for dim in (*wanted, *given)):
         return pairs if wanted or len(given) == 1 else None
     return None if wanted or given else pairs
-
-
-def _dims_differ(wanted: Value, given: Value) -> bool:
-    if isinstance(wanted, Variadic):
-        return given != (wanted,) and not any(isinstance(dim, Run) for dim in given)
-    return not isinstance(wanted, Run) and differ(wanted, given)
