@@ -5,7 +5,6 @@ here, so neither `import typedtensor` nor a user's type checker ever meets it.
 """
 
 import importlib
-import threading
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from functools import cache
@@ -14,6 +13,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from typedtensor._backend.arrays import Array
+from typedtensor._forking import fork_safe_lock
 from typedtensor._rules.errors import DeviceError
 
 
@@ -89,7 +89,7 @@ def survey() -> Survey:
 on_first_use: list[Callable[[], None]] = []
 
 _runtime: Runtime | None = None
-_starting = threading.Lock()
+_starting = fork_safe_lock()
 
 
 def is_started() -> bool:

@@ -3,7 +3,11 @@
 from __future__ import annotations
 
 import operator
+import os
 import secrets
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Final, Self
 
 import numpy as np
@@ -35,6 +39,10 @@ class Generator:
     It starts from a fixed seed, and can draw for any device. The numbers are not PyTorch's.
     """
 
+    _seed: int
+    _source: random.Source
+    _process: int | None = None  # the one that made `_source`
+
     def __init__(self, device: DeviceLike = "cpu") -> None:
         self.device = devices.resolved(device)
         self.manual_seed(0)
@@ -44,8 +52,8 @@ class Generator:
         seed = operator.index(seed)
         if not -(2**63) <= seed < 2**64:
             raise ValueError(f"a seed must fit in 64 bits, got {seed}")
-        self._seed = seed % (1 << 64)
-        self._source = random.new_source(self._seed)
+        seed %= 2**64
+        self._acting()._go_on_from(seed, random.new_source(seed))
         return self
 
     def seed(self) -> int:
@@ -54,11 +62,12 @@ class Generator:
 
     def initial_seed(self) -> int:
         """The seed that the sequence started from."""
-        return self._seed
+        return self._acting()._seed
 
     def get_state(self) -> Tensor[UInt8]:
         """The place reached in the sequence, for `set_state`."""
-        return wrap(np.array([self._seed, *random.state_of(self._source)], _WORD).view(np.uint8))
+        words = [self.initial_seed(), *random.state_of(source_of(self))]
+        return wrap(np.array(words, _WORD).view(np.uint8))
 
     def set_state(self, new_state: Tensor[UInt8]) -> Self:
         """Go on from a place that `get_state` gave."""
@@ -70,10 +79,24 @@ class Generator:
                 "PyTorch's states cannot be used here"
             )
         data = devices.moved(new_state._array, devices.CPU).tobytes()
-        self._seed, *words = np.frombuffer(data, _WORD).tolist()
-        self._source = random.source_at(words)
+        seed, *words = np.frombuffer(data, _WORD).tolist()
+        self._acting()._go_on_from(seed, random.source_at(words))
         return self
 
+    def _go_on_from(self, seed: int, source: random.Source) -> None:
+        self._seed, self._source, self._process = seed, source, os.getpid()
+
+    def _acting(self) -> Generator:
+        """The generator that holds this one's state, as the present thread sees it."""
+        stand_in = _thread.stand_in
+        return stand_in if stand_in is not None and self is default_generator else self
+
+
+class _Thread(threading.local):
+    stand_in: Generator | None = None  # for the default generator
+
+
+_thread = _Thread()
 
 default_generator: Final = Generator()
 default_generator.seed()
@@ -81,11 +104,22 @@ default_generator.seed()
 
 def source_of(generator: Generator | None) -> random.Source:
     """The bits that a `generator=` argument means."""
-    if generator is None:
-        return default_generator._source
-    if not isinstance(generator, Generator):
+    if not isinstance(generator, Generator | None):
         raise TypeError(f"generator must be a tt.Generator, got {type(generator)}")
-    return generator._source
+    acting = (default_generator if generator is None else generator)._acting()
+    if acting._process != os.getpid():  # a fork in mid-draw leaves numpy's lock held for ever
+        acting._go_on_from(acting._seed, random.source_at(random.state_of(acting._source)))
+    return acting._source
+
+
+@contextmanager
+def private_stream(seed: int) -> Iterator[None]:
+    """For a while, and in this thread alone, the default generator is a new one with a seed."""
+    outer, _thread.stand_in = _thread.stand_in, Generator().manual_seed(seed)
+    try:
+        yield
+    finally:
+        _thread.stand_in = outer
 
 
 def manual_seed(seed: int) -> Generator:

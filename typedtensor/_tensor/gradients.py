@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import threading
 import weakref
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Self, TypeAlias
@@ -11,6 +10,7 @@ import numpy as np
 
 from typedtensor._backend.devices import working_beside
 from typedtensor._backend.layouts import assign
+from typedtensor._forking import fork_safe_lock
 from typedtensor._graph.engine import backpropagate
 from typedtensor._graph.modes import mode
 from typedtensor._graph.nodes import Node
@@ -26,6 +26,8 @@ from typedtensor._typing import D, S
 __all__: list[str] = []
 
 Tensors: TypeAlias = Tensor | Iterable[Tensor]
+
+_accumulating = fork_safe_lock()  # threads may add to the same `.grad`
 
 
 @op
@@ -56,7 +58,6 @@ def retain_grad(input: Tensor) -> None:
 
 def _accumulator(tensor: Tensor, *, may_take: bool = True) -> Callable[[Tensor], None]:
     reference = weakref.ref(tensor)  # the tensor holds its node, which holds this
-    lock = threading.RLock()
 
     def accumulate(grad: Tensor) -> None:
         tensor = reference()
@@ -64,7 +65,7 @@ def _accumulator(tensor: Tensor, *, may_take: bool = True) -> Callable[[Tensor],
             return
         if not may_take:
             storage_of(grad)  # it has further to go
-        with lock:
+        with _accumulating:
             if tensor._grad is None:
                 tensor._grad = owned(grad, tensor)
             elif mode.recording:

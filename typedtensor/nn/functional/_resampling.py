@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 
 import numpy as np
 
@@ -25,24 +25,25 @@ class Taps:
     sources: Array
     weights: Array
 
-    @cached_property
-    def transposed(self) -> Taps:
-        """The taps that carry a gradient back, so that it too is gathered and never scattered."""
-        taps, outputs = np.nonzero(self.sources < self.size)
-        order = np.argsort(self.sources[taps, outputs], kind="stable")
-        taps, outputs = taps[order], outputs[order]
-        inputs = self.sources[taps, outputs]
-        places = np.arange(len(inputs)) - np.searchsorted(inputs, inputs)
-        shape, count = (places.max(initial=0) + 1, self.size), self.sources.shape[1]
-        sources, weights = np.full(shape, count), np.zeros(shape)
-        sources[places, inputs], weights[places, inputs] = outputs, self.weights[taps, outputs]
-        return Taps(count, sources, weights)
+
+@lru_cache(maxsize=256)  # the lock of Python 3.11's `cached_property` can hang a forked child
+def _transposed(forward: Taps) -> Taps:
+    """The taps that carry a gradient back, so that it too is gathered and never scattered."""
+    taps, outputs = np.nonzero(forward.sources < forward.size)
+    order = np.argsort(forward.sources[taps, outputs], kind="stable")
+    taps, outputs = taps[order], outputs[order]
+    inputs = forward.sources[taps, outputs]
+    places = np.arange(len(inputs)) - np.searchsorted(inputs, inputs)
+    shape, count = (places.max(initial=0) + 1, forward.size), forward.sources.shape[1]
+    sources, weights = np.full(shape, count), np.zeros(shape)
+    sources[places, inputs], weights[places, inputs] = outputs, forward.weights[taps, outputs]
+    return Taps(count, sources, weights)
 
 
 def resampled(input: Tensor, dim: int, taps: Taps) -> Tensor:
     """Apply taps along a dim, counted from the left."""
     total = resample(input._array, dim, taps.sources, taps.weights.astype(input._array.dtype))
-    return record(total, (input, lambda grad: resampled(grad, dim, taps.transposed)))
+    return record(total, (input, lambda grad: resampled(grad, dim, _transposed(taps))))
 
 
 def adaptive_windows(size: int, count: int) -> tuple[Array, Array]:
