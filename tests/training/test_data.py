@@ -1,10 +1,3 @@
-import multiprocessing
-import os
-import random
-import signal
-import subprocess
-import sys
-import time
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -13,28 +6,15 @@ import pytest
 import torch
 
 import typedtensor as tt
+from tests.support.loading import Calls, draws, forking, forks, rows
 from typedtensor import data
 from typedtensor.data import (
     DataLoader,
-    Dataset,
     Subset,
     TensorDataset,
     default_collate,
     random_split,
 )
-
-forks = pytest.mark.skipif(sys.platform == "win32", reason="these datasets reach workers by fork")
-
-
-class Calls(Dataset):
-    def __init__(self, function, length=10):
-        self.function, self.length = function, length
-
-    def __getitem__(self, index):
-        return self.function(index)
-
-    def __len__(self):
-        return self.length
 
 
 class Pair(NamedTuple):
@@ -46,18 +26,6 @@ class Pair(NamedTuple):
 class Record:
     image: object
     name: object
-
-
-def forking(dataset, workers, **options):
-    return DataLoader(dataset, num_workers=workers, multiprocessing_context="fork", **options)
-
-
-def draws(index):
-    return index, tt.rand((), dtype=tt.float64), np.random.rand(), random.random()
-
-
-def rows(loader):
-    return [row for batch in loader for row in zip(*(x.tolist() for x in batch), strict=True)]
 
 
 @pytest.mark.parametrize(
@@ -249,124 +217,6 @@ def test_bad_arguments(build, error, message):
 
 
 @forks
-def test_draws_are_fresh_everywhere_and_the_same_for_any_number_of_workers():
-    runs = []
-    for workers in (4, 4, 1, 0):
-        tt.manual_seed(7)
-        loader = forking(Calls(draws, 17), workers, batch_size=2, shuffle=True)
-        runs.append(rows(loader) + rows(loader) + [tt.rand(()).item()])
-    assert all(run == runs[0] for run in runs)
-    assert len({value for row in runs[0][:-1] for value in row[1:]}) == 2 * 17 * 3
-
-
-def test_loading_leaves_the_callers_streams_alone():
-    states = random.getstate(), np.random.get_state()[1].tolist(), np.random.get_state()[2]
-    list(DataLoader(Calls(draws)))
-    assert states == (
-        random.getstate(),
-        np.random.get_state()[1].tolist(),
-        np.random.get_state()[2],
-    )
-
-
-@forks
-def test_large_batches_of_any_dtype_arrive_whole_and_writable():
-    image = tt.randn(500, 700).to(tt.bfloat16)
-    batches = list(forking(Calls(lambda i: (image + i).T, 3), 2, collate_fn=lambda each: each[0]))
-    for index, batch in enumerate(batches):
-        assert tt.equal(batch.neg_(), -(image + index).T)
-
-
-def test_workers_can_be_spawned():
-    loader = DataLoader(range(3), num_workers=1, multiprocessing_context="spawn")
-    assert [batch.item() for batch in loader] == [0, 1, 2]
-
-
-@forks
-def test_worker_init_fn_runs_first_in_each_worker():
-    seen = []
-    loader = forking(Calls(lambda _: seen[0], 4), 2, worker_init_fn=seen.append)
-    assert [batch.item() for batch in loader] == [0, 1, 0, 1]
-
-
-class AwkwardError(Exception):
-    def __init__(self, first, second):
-        super().__init__(f"{first} {second}")
-
-
-@forks
-@pytest.mark.parametrize("workers", [0, 2])
-@pytest.mark.parametrize(
-    "error",
-    [ValueError("bad"), KeyError("bad"), FileNotFoundError(2, "bad"), AwkwardError("bad", 1)],
-)
-def test_an_error_arrives_in_its_turn_with_the_index(error, workers):
-    def sample(index):
-        if index == 7:
-            raise type(error)(*(error.args * 2 if isinstance(error, AwkwardError) else error.args))
-        return index
-
-    seen = []
-    kind = RuntimeError if workers and isinstance(error, AwkwardError) else type(error)
-    with pytest.raises(kind, match=r"(?s)bad.*sample 7"):
-        seen.extend(forking(Calls(sample), workers, batch_size=2))
-    assert len(seen) == 3
-    assert not multiprocessing.active_children()
-
-
-@forks
-@pytest.mark.parametrize(
-    ("fate", "timeout", "message"),
-    [
-        (lambda: os.kill(os.getpid(), signal.SIGKILL), 0, "killed by signal 9.*samples 0"),
-        (lambda: sys.exit(3), 0, "exited with code 3"),
-        (lambda: time.sleep(600), 0.1, "timed out"),
-        (lambda: tt.ones(1, requires_grad=True), 0, "requires grad"),
-    ],
-)
-def test_a_worker_that_cannot_deliver_is_an_error(fate, timeout, message):
-    with pytest.raises(RuntimeError, match=message):
-        list(forking(Calls(lambda _: fate()), 2, timeout=timeout))
-    assert not multiprocessing.active_children()
-
-
-@forks
-def test_leaving_a_loop_ends_the_workers():
-    for _ in forking(Calls(lambda i: np.zeros(10**5), 1000), 2):
-        assert len(multiprocessing.active_children()) == 2
-        break
-    assert not multiprocessing.active_children()
-
-
-STUCK = """
-import signal, time
-from typedtensor.data import DataLoader
-
-def stuck(samples):
-    print("loading", flush=True)
-    time.sleep(600)
-
-signal.signal(signal.SIGINT, signal.default_int_handler)
-list(DataLoader(range(9), num_workers=2, collate_fn=stuck, multiprocessing_context="fork"))
-"""
-
-
-@forks
-@pytest.mark.parametrize("ctrl_c", [True, False], ids=["ctrl-c", "kill"])
-def test_no_worker_outlives_its_parent(ctrl_c):
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    with subprocess.Popen([sys.executable, "-c", STUCK], start_new_session=True, **pipes) as child:
-        assert "loading" in child.stdout.readline()
-        child.stdout.readline()
-        if ctrl_c:
-            os.killpg(child.pid, signal.SIGINT)
-        else:
-            child.kill()
-        _, errors = child.communicate(timeout=60)  # the pipes close when the last worker has gone
-    assert errors.count("KeyboardInterrupt") == ctrl_c
-
-
-@forks
 @pytest.mark.parametrize("done", [0, 1, 3, 4, 5])
 def test_a_loader_resumes_from_any_batch(done):
     def new_loader(seed, workers):
@@ -404,3 +254,92 @@ def test_a_sampler_with_its_own_generator_resumes_in_mid_epoch():
     next(batches := iter(loader))
     resumed.load_state_dict(loader.state_dict())
     assert list(resumed) == list(batches)
+
+
+class Batched(Calls):
+    def __init__(self):
+        super().__init__(lambda index: index)
+
+    def __getitems__(self, indices):
+        return [100 * len(indices) + index for index in indices]
+
+
+@forks
+@pytest.mark.parametrize("workers", [0, 2])
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda library, dataset: dataset,
+        lambda library, dataset: library.Subset(library.Subset(dataset, [9, 7, 5, 3]), [3, 0, 1]),
+        lambda library, dataset: library.ConcatDataset([dataset, library.Subset(dataset, [2])]),
+    ],
+)
+def test_getitems_is_called_where_pytorch_calls_it(wrap, workers):
+    ours = forking(wrap(data, Batched()), workers, batch_size=4, collate_fn=list)
+    theirs = torch.utils.data.DataLoader(wrap(torch.utils.data, Batched()), 4, collate_fn=list)
+    assert list(ours) == list(theirs)
+
+
+def test_getitems_reaches_through_a_split_and_may_give_anything():
+    class Columns(TensorDataset):
+        def __getitems__(self, indices):
+            return -self.tensors[0][indices].numpy()
+
+    parts = random_split(Columns(tt.arange(6)), [4, 2])
+    batches = [batch.tolist() for part in parts for batch in DataLoader(part, 4)]
+    assert batches == [[-index for index in part.indices] for part in parts]
+
+
+def test_an_error_in_getitems_names_the_samples():
+    dataset = Batched()
+    dataset.__getitems__ = lambda indices: 1 / 0
+    with pytest.raises(ZeroDivisionError, match="while loading samples 0, 1"):
+        list(DataLoader(dataset, 2))
+
+
+def test_a_subclass_of_subset_is_not_bypassed():
+    class Negated(Subset):
+        def __getitem__(self, index):
+            return -super().__getitem__(index)
+
+    dataset = Subset(Negated(Batched(), [3, 4]), [1, 0])
+    assert list(DataLoader(dataset, 2, collate_fn=list)) == [[-4, -3]]
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments"),
+    [
+        ("DataLoader", (range(5), 2)),
+        ("SequentialSampler", (range(5),)),
+        ("RandomSampler", (range(5),)),
+        ("SubsetRandomSampler", (range(5),)),
+        ("WeightedRandomSampler", ([1, 1], 5)),
+        ("BatchSampler", (range(5), 2, False)),
+    ],
+)
+def test_another_len_does_not_change_what_a_loop_gives(name, arguments):
+    ours, theirs = (
+        type("Short", (getattr(library, name),), {"__len__": lambda _: 1})(*arguments)
+        for library in (data, torch.utils.data)
+    )
+    assert sum(1 for _ in ours) == sum(1 for _ in theirs) > 1
+
+
+def test_a_subclass_may_choose_the_number_of_random_samples():
+    class Few(data.RandomSampler):
+        num_samples = 3
+
+    assert len(Few(range(9))) == len(list(Few(range(9)))) == 3
+
+
+@forks
+@pytest.mark.parametrize("workers", [0, 2])
+def test_a_loop_can_go_on_after_a_batch_has_failed(workers):
+    loader = forking(Calls(lambda index: 12 // (index % 3), 4), workers, collate_fn=list)
+    batches, seen = iter(loader), []
+    for number in range(len(batches)):
+        try:
+            seen += next(batches)
+        except ZeroDivisionError:
+            assert loader.state_dict()["batches"] == number  # a resumed run would try it again
+    assert (seen, list(batches), loader.epoch) == ([12, 6], [], 1)

@@ -11,6 +11,7 @@ from typedtensor.data._samplers import (
     SubsetRandomSampler,
     WeightedRandomSampler,
 )
+from typedtensor.data._worker import get_worker_info
 
 __all__ = [
     "BatchSampler",
@@ -25,5 +26,6 @@ __all__ = [
     "TensorDataset",
     "WeightedRandomSampler",
     "default_collate",
+    "get_worker_info",
     "random_split",
 ]

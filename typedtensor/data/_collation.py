@@ -22,7 +22,7 @@ def default_collate(batch: Sequence[Any]) -> Any:
     Tensors and numpy data are stacked. Python's bools, ints and floats become Bool, Int64 and
     Float64 tensors. Strings and bytes become lists.
     """
-    if not batch:
+    if not len(batch):  # `__getitems__` may give an array
         raise ValueError("cannot collate no samples")
     return _collated(batch, "sample")
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from abc import ABC, abstractmethod
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import accumulate
 from typing import Any, Generic, Protocol, overload
 
@@ -31,7 +31,10 @@ class Indexable(Protocol[Sample_co]):
 
 
 class Dataset(ABC, Generic[Sample_co]):
-    """Samples by index. A subclass defines `__getitem__` and `__len__`."""
+    """Samples by index. A subclass defines `__getitem__` and `__len__`.
+
+    If it also defines `__getitems__(indices)`, a loader calls that once for each batch.
+    """
 
     @abstractmethod
     def __getitem__(self, index: int, /) -> Sample_co: ...
@@ -96,8 +99,22 @@ class Subset(Dataset[Sample_co]):
     def __getitem__(self, index: int, /) -> Sample_co:
         return self.dataset[self.indices[index]]
 
+    def __getitems__(self, indices: list[int], /) -> list[Sample_co]:
+        places, read = [self.indices[index] for index in indices], batch_reader(self.dataset)
+        return [self.dataset[place] for place in places] if read is None else read(places)
+
     def __len__(self) -> int:
         return len(self.indices)
+
+
+def batch_reader(dataset: Any) -> Callable[[list[int]], list[Any]] | None:
+    """A dataset's `__getitems__`, or None if its samples are to be read one by one."""
+    read = getattr(dataset, "__getitems__", None)
+    if getattr(read, "__func__", None) is Subset.__getitems__:
+        # It would bypass a subclass's own `__getitem__`, and gains nothing over a plain dataset.
+        is_plain = type(dataset).__getitem__ is Subset.__getitem__
+        return read if is_plain and batch_reader(dataset.dataset) is not None else None
+    return read if callable(read) else None
 
 
 class ConcatDataset(Dataset[Sample_co]):
@@ -107,12 +124,18 @@ class ConcatDataset(Dataset[Sample_co]):
         self.datasets = list(datasets)
         if not self.datasets:
             raise ValueError("ConcatDataset needs at least one dataset")
-        self.cumulative_sizes = list(accumulate(map(len, self.datasets)))
+        self.cumulative_sizes = self.cumsum(self.datasets)
+
+    @staticmethod
+    def cumsum(sequence: Iterable[Indexable[Any]]) -> list[int]:
+        """Where each of some datasets ends, when they are joined."""
+        return list(accumulate(map(len, sequence)))
 
     def __getitem__(self, index: int, /) -> Sample_co:
-        if not -len(self) <= index < len(self):
-            raise IndexError(f"{index} is out of range for a dataset of {len(self)} samples")
-        position = int(index) % len(self)
+        total = self.cumulative_sizes[-1]
+        if not -total <= index < total:
+            raise IndexError(f"{index} is out of range for a dataset of {total} samples")
+        position = int(index) % total
         part = bisect_right(self.cumulative_sizes, position)
         return self.datasets[part][position - (part and self.cumulative_sizes[part - 1])]
 

@@ -1,36 +1,12 @@
 """One pass over a dataset, in which any batch can be made alone, by any process, alike."""
 
-import random
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from typedtensor._backend.arrays import Array
-from typedtensor._tensor.generator import default_generator, get_rng_state, set_rng_state
-from typedtensor.data._datasets import Indexable
-
-
-@contextmanager
-def seeded(*entropy: int) -> Iterator[None]:
-    """Seed our own, numpy's and Python's global random numbers, and put them back afterwards."""
-    ours, pythons = get_rng_state(), random.getstate()
-    numpys: Any = np.random.get_state(legacy=False)
-    if numpys["bit_generator"] == "MT19937":  # numpy restores a list twenty times as fast
-        numpys["state"]["key"] = numpys["state"]["key"].tolist()
-    # Three seeds, because numpy and Python would draw the very same numbers from one.
-    seeds = np.random.SeedSequence(entropy).generate_state(3, np.uint64).tolist()
-    try:
-        default_generator.manual_seed(seeds[0])
-        np.random.seed(divmod(seeds[1], 2**32))
-        random.seed(seeds[2])
-        yield
-    finally:
-        set_rng_state(ours)
-        np.random.set_state(numpys)
-        random.setstate(pythons)
+from typedtensor.data._datasets import Indexable, batch_reader
 
 
 class Plan(NamedTuple):
@@ -44,33 +20,57 @@ class Plan(NamedTuple):
         return self.order[self.edges[number] : self.edges[number + 1]]
 
 
+class Task(NamedTuple):
+    """A batch to be loaded."""
+
+    epoch_seed: int
+    number: int
+    indices: list[int]
+
+    @property
+    def entropy(self) -> tuple[int, ...]:
+        """What decides the batch's random numbers."""
+        # The index keeps apart the ranks of a distributed run, which share the seed.
+        return self.epoch_seed, self.number + 1, abs(self.indices[0])
+
+
 @dataclass(frozen=True)
-class Epoch:
-    """Everything that decides the batches of one pass."""
+class Recipe:
+    """How indices become a batch."""
 
     dataset: Indexable[Any]
     collate: Callable[[list[Any]], Any]
-    plan: Plan
-    seed: int
 
-    def batch(self, number: int) -> Any:
-        """Load a batch, with random numbers of its own."""
-        indices = self.plan.indices(number).tolist()
-        # The index keeps apart the ranks of a distributed run, which share the seed.
-        with seeded(self.seed, number + 1, abs(indices[0])):
-            samples = [self._sample(index) for index in indices]
-            try:
-                return self.collate(samples)
-            except Exception as error:
-                _locate(error, f"while collating {listed(indices)}")
-                raise
+    def batch(self, indices: list[int], before_sample: Callable[[], None] = lambda: None) -> Any:
+        """Load and collate some samples. `before_sample` may raise, to give up between two."""
+        named = listed(indices)  # now, as a dataset may change the list
+        if (read := batch_reader(self.dataset)) is not None:
+            before_sample()
+            with _located(f"while loading {named}"):
+                samples = read(indices)
+        else:
+            samples = []
+            for index in indices:
+                before_sample()
+                samples.append(self._sample(index))
+        with _located(f"while collating {named}"):
+            return self.collate(samples)
 
     def _sample(self, index: int) -> Any:
-        try:
+        try:  # `_located` would cost more than many a sample
             return self.dataset[index]
         except Exception as error:
             _locate(error, f"while loading sample {index}")
             raise
+
+
+@contextmanager
+def _located(where: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        _locate(error, where)
+        raise
 
 
 def listed(indices: list[int]) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Any, Generic
 
@@ -18,10 +19,19 @@ from typedtensor._tensor.intake import from_numpy
 from typedtensor._tensor.random import randint
 from typedtensor._tensor.tensor import Tensor
 from typedtensor.data._collation import default_collate
-from typedtensor.data._datasets import Indexable, Sample, Subset, TensorDataset, checked_indices
-from typedtensor.data._epoch import Epoch, Plan, seeded
+from typedtensor.data._datasets import (
+    Indexable,
+    Sample,
+    Subset,
+    TensorDataset,
+    batch_reader,
+    checked_indices,
+)
+from typedtensor.data._epoch import Plan, Recipe, Task
+from typedtensor.data._pool import Pool
 from typedtensor.data._samplers import Sampler, batch_count
-from typedtensor.data._workers import WorkerOptions, prefetched
+from typedtensor.data._streams import seeded
+from typedtensor.data._worker import Setup
 
 if TYPE_CHECKING:
     from multiprocessing.context import BaseContext
@@ -39,6 +49,36 @@ class _Position:
     def remaining(self) -> range:
         return range(self.batches, len(self.plan.edges) - 1)
 
+    def tasks(self) -> Iterator[Task]:
+        plan = self.plan
+        return (Task(self.seed, number, plan.indices(number).tolist()) for number in self.remaining)
+
+
+class _Loop(Iterator[Batch_co]):
+    """An epoch's batches. Unlike a generator, it can be asked for more after one has failed."""
+
+    def __init__(self, rest: Callable[[], Iterator[Batch_co]], position: _Position) -> None:
+        self._rest, self._position = rest, position
+        self._batches, self._has_failed = rest(), False
+
+    def __len__(self) -> int:
+        return len(self._position.plan.edges) - 1
+
+    def __next__(self) -> Batch_co:
+        if self._has_failed:  # skipped only now, so that a run saved at the error tries it again
+            self._position.batches += 1
+            self._batches, self._has_failed = self._rest(), False
+        try:
+            return next(self._batches)
+        except StopIteration:
+            raise
+        except Exception:
+            self._has_failed = True
+            raise
+        except BaseException:  # such as Ctrl-C, which is not the batch's fault
+            self._batches = self._rest()
+            raise
+
 
 class DataLoader(Generic[Batch_co]):
     """Iterates over a dataset in batches, once for each `for` loop.
@@ -49,8 +89,11 @@ class DataLoader(Generic[Batch_co]):
     be resumed from its middle.
 
     `num_workers` processes each keep `prefetch_factor` batches ready; after `timeout` seconds of
-    waiting for one, unless that is 0, the loader gives up. `pin_memory` and `persistent_workers`
-    are accepted so that code ports, and change nothing.
+    waiting for one, unless that is 0, the loader gives up. They last for one loop, or with
+    `persistent_workers` as long as the loader. Each first calls `worker_init_fn` with its number.
+    A global stream which that seeds goes on from there, in place of the epoch's seed.
+
+    `pin_memory` is accepted so that code ports: transfers need no pinned memory.
     """
 
     def __init__(
@@ -97,17 +140,16 @@ class DataLoader(Generic[Batch_co]):
         self.batch_size, self.drop_last = int(batch_size), drop_last
         self.shuffle, self.generator = bool(shuffle), generator
         self.sampler, self.batch_sampler = sampler, batch_sampler
-        self._workers = WorkerOptions(
-            num_workers, prefetch, timeout, worker_init_fn, multiprocessing_context
-        )
+        self.num_workers, self.prefetch_factor, self.timeout = num_workers, prefetch, timeout
+        self.worker_init_fn, self.multiprocessing_context = worker_init_fn, multiprocessing_context
+        self.persistent_workers, self.pin_memory = persistent_workers, pin_memory
+        self._pool: Pool | None = None  # of persistent workers
         self._epoch = 0
         self._position: _Position | None = None  # in the latest epoch, until that is over
         self._resuming = False
 
-    @property
-    def num_workers(self) -> int:
-        """How many processes load batches. With 0, this one does."""
-        return self._workers.workers
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_pool": None}  # a copy starts workers of its own
 
     @property
     def epoch(self) -> int:
@@ -115,9 +157,7 @@ class DataLoader(Generic[Batch_co]):
         return self._epoch
 
     def __len__(self) -> int:
-        if self.batch_sampler is not None:
-            return len(self.batch_sampler)
-        return batch_count(self._sample_count(), self.batch_size, self.drop_last)
+        return self._batch_count()
 
     def __iter__(self) -> Iterator[Batch_co]:
         if self._position is None or not self._resuming:
@@ -125,7 +165,7 @@ class DataLoader(Generic[Batch_co]):
             seed = randint(0, 2**62, (), generator=self.generator).item()
             self._position = _Position(seed, self._plan(seed))
         self._resuming = False
-        return self._handed_out(self._position)
+        return _Loop(partial(self._handed_out, self._position), self._position)
 
     def state_dict(self) -> dict[str, Any]:
         """Where the latest loop over this loader has got to."""
@@ -164,6 +204,12 @@ class DataLoader(Generic[Batch_co]):
         plan = Plan(*(each.cpu().numpy() for each in state["plan"]))
         return _Position(state["seed"], plan, state["batches"])
 
+    def _batch_count(self) -> int:
+        """What `len` gives, unless a subclass has made that mean something else."""
+        if self.batch_sampler is not None:
+            return len(self.batch_sampler)
+        return batch_count(self._sample_count(), self.batch_size, self.drop_last)
+
     def _sample_count(self) -> int:
         return len(self.dataset if self.sampler is None else self.sampler)
 
@@ -175,7 +221,8 @@ class DataLoader(Generic[Batch_co]):
     def _plan(self, seed: int) -> Plan:
         if self.batch_sampler is not None:
             with seeded(seed):
-                batches = _drawn(map(list, self.batch_sampler), len(self))  # it may refill one
+                # Each is copied, as the sampler may refill one list.
+                batches = _drawn(map(list, self.batch_sampler), self._batch_count())
             if not all(batches):
                 raise ValueError("the batch_sampler gave a batch with no samples")
             return Plan(_as_order(chain(*batches)), np.cumsum([0, *map(len, batches)]))
@@ -187,12 +234,12 @@ class DataLoader(Generic[Batch_co]):
             order = np.random.default_rng(seed).permutation(count)
         else:
             order = np.arange(count)
-        return Plan(order, np.minimum(np.arange(len(self) + 1) * self.batch_size, count))
+        edges = np.arange(self._batch_count() + 1) * self.batch_size
+        return Plan(order, np.minimum(edges, count))
 
     def _handed_out(self, position: _Position) -> Iterator[Batch_co]:
-        epoch = Epoch(self.dataset, self.collate_fn, position.plan, position.seed)
         try:
-            for batch in self._batches(epoch, position.remaining):
+            for batch in self._batches(position) if position.remaining else ():
                 position.batches += 1
                 yield batch
         finally:  # and no sooner: a run saved in the last batch has yet to do what follows the loop
@@ -203,17 +250,36 @@ class DataLoader(Generic[Batch_co]):
         if self._position is not None and not self._position.remaining:
             self._epoch, self._position = self._epoch + 1, None
 
-    def _batches(self, epoch: Epoch, numbers: range) -> Iterator[Any]:
-        if self.collate_fn is default_collate and (
-            rows := _as_rows(self.dataset, epoch.plan.order)
-        ):
+    def _batches(self, position: _Position) -> Iterator[Any]:
+        has_setup = self.num_workers and self.worker_init_fn is not None
+        may_gather = self.collate_fn is default_collate and not has_setup
+        if may_gather and (rows := _as_rows(self.dataset, position.plan.order)):
             # One gather for each tensor takes less time than a worker would need to send it.
             tensors, order = rows
-            batches = map(epoch.plan._replace(order=order).indices, numbers)
+            batches = map(position.plan._replace(order=order).indices, position.remaining)
             return (_gathered(tensors, from_numpy(indices)) for indices in batches)
+        recipe = Recipe(self.dataset, self.collate_fn)
         if self.num_workers:
-            return prefetched(epoch, numbers, self._workers)
-        return (epoch.batch(number) for number in numbers)
+            return self._from_workers(recipe, position)
+        return (_loaded(recipe, task) for task in position.tasks())
+
+    def _from_workers(self, recipe: Recipe, position: _Position) -> Iterator[Any]:
+        require_count(1, num_workers=self.num_workers, prefetch_factor=self.prefetch_factor)
+        pool = self._pool
+        if pool is None or not pool.is_open:
+            setup = Setup(recipe, self.num_workers, self.worker_init_fn, position.seed)
+            pool = Pool(setup, self.multiprocessing_context)
+        self._pool = pool if self.persistent_workers else None
+        try:
+            yield from pool.batches(position.tasks(), self.prefetch_factor, self.timeout)
+        finally:
+            if pool is not self._pool:
+                pool.close()
+
+
+def _loaded(recipe: Recipe, task: Task) -> Any:
+    with seeded(*task.entropy):
+        return recipe.batch(task.indices)
 
 
 def _drawn(sampler: Iterable[Any], count: int) -> list[Any]:
@@ -231,6 +297,8 @@ def _as_order(indices: Iterable[int]) -> Array:
 
 def _as_rows(dataset: Any, order: Array) -> tuple[tuple[Tensor, ...], Array] | None:
     """The tensors and the rows of them that these samples are, if they are no more than that."""
+    if batch_reader(dataset) is not None:
+        return None
     reader = type(dataset).__getitem__  # a subclass with its own may do anything
     if reader is Subset.__getitem__:
         return _as_rows(dataset.dataset, np.asarray(dataset.indices, np.int64)[order])

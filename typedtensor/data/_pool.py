@@ -1,136 +1,136 @@
-"""Processes that load batches ahead of the training loop.
+"""Processes that load batches ahead of the training loop, as the loader sees them.
 
-Each worker is told its share of the epoch when it starts, and only writes from then on. So nothing
-can wait in a circle, order needs no sorting, and a worker's death shows as the end of its stream.
+Batch n goes to worker n modulo their number, and each answers in the order that it was asked. So
+order needs no sorting, and a worker's death shows as the end of its answers.
 """
 
-import io
+import contextlib
 import multiprocessing
 import os
-import pickle
-import queue
-import signal
 import socket
-import struct
 import threading
 import time
-import traceback
-from collections.abc import Callable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
 from multiprocessing.context import BaseContext
-from typing import Any, NamedTuple
+from multiprocessing.util import Finalize
+from typing import Any
 
-import numpy as np
-
-from typedtensor._backend.arrays import Array
-from typedtensor._tensor.intake import from_numpy
-from typedtensor._tensor.tensor import Tensor
-from typedtensor.data._epoch import Epoch, listed, seeded
-
-_SIZE = struct.Struct("<Q")
-_POLL_SECONDS = 0.25
-
-
-class WorkerOptions(NamedTuple):
-    """How a loader's workers run."""
-
-    workers: int
-    prefetch: int
-    timeout: float
-    init: Callable[[int], object] | None
-    context: BaseContext | str | None
-
-
-class _Failure(NamedTuple):
-    error: BaseException
-    traceback: str
+from typedtensor.data._channel import Channel, packed
+from typedtensor.data._epoch import Task, listed
+from typedtensor.data._worker import GRACE_SECONDS, POLL_SECONDS, Failure, Setup, work
 
 
 class WorkerTraceback(Exception):  # noqa: N818 - it only carries text
     """Where in a worker an error was raised. Shown as the cause of that error."""
 
 
-def prefetched(epoch: Epoch, numbers: range, options: WorkerOptions) -> Iterator[Any]:
-    """The batches with these numbers, in order. The workers end when this does, however it does."""
-    count = min(options.workers, len(numbers))
-    workers: list[_Worker] = []
-    try:
-        for identity in range(count):
-            workers.append(_Worker(epoch, numbers[identity::count], identity, options))
-        for position, number in enumerate(numbers):
-            try:
-                batch = workers[position % count].receive(options.timeout)
-            except (EOFError, TimeoutError) as error:
-                samples = listed(epoch.plan.indices(number).tolist())
-                raise RuntimeError(
-                    f"a DataLoader worker {error} before it sent {samples}"
-                ) from None
-            if isinstance(batch, _Failure):
-                raise batch.error from WorkerTraceback(f"\n{batch.traceback}")
-            yield batch
-        for worker in workers:
-            worker.process.join(_POLL_SECONDS)  # time to flush what it printed
-    finally:
-        for worker in workers:
-            worker.stop()
+@dataclass
+class _Request:
+    task: Task
+    is_answered: bool = False
+    answer: Any = None
+
+
+class Pool:
+    """Workers. They end when this is closed or collected, or the program exits."""
+
+    def __init__(self, setup: Setup, context: BaseContext | str | None) -> None:
+        if context is None or isinstance(context, str):
+            context = multiprocessing.get_context(context)
+        self._owner, self._workers = os.getpid(), list[_Worker]()
+        self._lock = threading.Lock()  # a forked child never takes it: see `is_open`
+        # At exit, this runs before multiprocessing terminates its children. A fork ignores it.
+        self.close = Finalize(self, _stop, (self._workers,), exitpriority=0)
+        try:
+            for identity in range(setup.workers):
+                self._workers.append(_Worker(context, setup, identity))
+        except BaseException:  # such as a dataset that does not pickle
+            self.close()
+            raise
+
+    @property
+    def is_open(self) -> bool:
+        """Whether the workers are there for this process to use."""
+        return os.getpid() == self._owner and self.close.still_active()
+
+    def batches(self, tasks: Iterator[Task], prefetch: int, timeout: float) -> Iterator[Any]:
+        """The batches for some tasks, in order. Several of these may be under way at once."""
+        requests = deque(map(_Request, islice(tasks, prefetch * len(self._workers))))
+        for request in requests:
+            self._exchange(_Worker.ask, request, timeout)
+        while requests:
+            request = requests.popleft()
+            self._exchange(_Worker.wait_for, request, timeout)
+            if isinstance(request.answer, Failure):
+                raise request.answer.error from WorkerTraceback(f"\n{request.answer.traceback}")
+            if (task := next(tasks, None)) is not None:
+                requests.append(_Request(task))
+                self._exchange(_Worker.ask, requests[-1], timeout)
+            yield request.answer
+
+    def _exchange(
+        self, step: "Callable[[_Worker, _Request, float], None]", request: _Request, timeout: float
+    ) -> None:
+        if os.getpid() != self._owner:
+            raise RuntimeError("a forked process cannot go on with its parent's DataLoader loop")
+        try:
+            with self._lock:
+                step(self._workers[request.task.number % len(self._workers)], request, timeout)
+        except BaseException:  # even Ctrl-C, which may have cut a message short
+            self.close()
+            raise
 
 
 class _Worker:
     """The loader's end of a worker."""
 
-    def __init__(self, epoch: Epoch, numbers: range, identity: int, options: WorkerOptions) -> None:
-        context: Any = options.context
-        if context is None or isinstance(context, str):
-            context = multiprocessing.get_context(context)
-        self._owner = os.getpid()
-        self._stream, far_end = socket.socketpair()
-        self._stream.settimeout(_POLL_SECONDS)
+    def __init__(self, context: Any, setup: Setup, identity: int) -> None:
+        near_end, far_end = socket.socketpair()
+        near_end.settimeout(POLL_SECONDS)
         far_end.settimeout(None)
-        arguments = (far_end, epoch, numbers, identity, options._replace(context=None))
-        self.process = context.Process(target=_work, args=arguments, daemon=True)
+        self.channel, self._unanswered = Channel(near_end), deque[_Request]()
+        self.process = context.Process(target=work, args=(far_end, setup, identity), daemon=True)
         try:
             self.process.start()
-        except BaseException:  # such as a dataset that does not pickle
-            self._stream.close()
+        except BaseException:
+            near_end.close()
             raise
         finally:
             far_end.close()
 
-    def receive(self, timeout: float) -> Any:
-        """The next batch or failure."""
-        deadline = time.monotonic() + timeout if timeout else None
-        (count,) = _SIZE.unpack(self._read(_SIZE.size, deadline).data)
-        sizes = _SIZE.iter_unpack(self._read(count * _SIZE.size, deadline).data)
-        pickled, *buffers = (self._read(size, deadline).data for (size,) in sizes)
-        return pickle.loads(pickled, buffers=buffers)
+    def ask(self, request: _Request, timeout: float) -> None:
+        """Send a task."""
+        self._unanswered.append(request)
+        with contextlib.suppress(EOFError):  # its death is reported after the answers that it gave
+            self.channel.send(packed(request.task), self._patience(timeout))
 
-    def stop(self) -> None:
-        """End the process at once: it holds nothing that could be lost."""
-        if os.getpid() == self._owner:  # a later fork may collect its copy of this object
-            self.process.kill()
-            self.process.join()
-        self._stream.close()
-
-    def _read(self, size: int, deadline: float | None) -> Array:
-        buffer = np.empty(size, np.uint8)
-        rest = buffer.data
-        while rest:
-            # Asked first, so that what it sent before it ended is still read. The stream alone
-            # will not do: a process that the worker started may keep it open.
-            ended = self.process.exitcode is not None
+    def wait_for(self, request: _Request, timeout: float) -> None:
+        """Read answers as far as this one. Those before it belong to other loops."""
+        while not request.is_answered:
             try:
-                received = self._stream.recv_into(rest)
-            except ConnectionError:
-                received = 0
-            except TimeoutError:
-                if deadline is not None and time.monotonic() > deadline:
-                    raise TimeoutError("timed out") from None
-                if not ended:
-                    continue
-                received = 0
-            if not received:
-                raise EOFError(self._fate())
-            rest = rest[received:]
-        return buffer
+                answer = self.channel.receive(self._patience(timeout))
+            except EOFError:
+                raise self._error(self._fate()) from None
+            oldest = self._unanswered.popleft()
+            oldest.answer, oldest.is_answered = answer, True
+
+    def _patience(self, timeout: float) -> Callable[[], bool]:
+        start = time.monotonic()
+
+        def may_wait() -> bool:
+            if timeout and time.monotonic() - start > timeout:
+                raise self._error("timed out") from None
+            # The socket alone will not do: a process that the worker started may keep it open.
+            return self.process.exitcode is None
+
+        return may_wait
+
+    def _error(self, fate: str) -> RuntimeError:
+        samples = listed(self._unanswered[0].task.indices)
+        return RuntimeError(f"a DataLoader worker {fate} before it sent {samples}")
 
     def _fate(self) -> str:
         self.process.join(1)
@@ -140,65 +140,18 @@ class _Worker:
         return f"was killed by signal {-code}" + (" (out of memory?)" if code == -9 else "")
 
 
-def _work(
-    stream: socket.socket, epoch: Epoch, numbers: range, identity: int, options: WorkerOptions
-) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the loader to act on
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
-    ready: queue.Queue[list[memoryview] | None] = queue.Queue(options.prefetch)
-    sender = threading.Thread(target=_send_all, args=(stream, ready), daemon=True)
-    sender.start()
+def _stop(workers: Sequence[_Worker]) -> None:
+    """Let each end its sample, which may be writing a file, and kill those that are stuck."""
     try:
-        if options.init is not None:
-            with seeded(epoch.seed, 0, identity + 1):
-                options.init(identity)
-        for number in numbers:
-            ready.put(_packed(epoch.batch(number)))
-    except Exception as error:
-        ready.put(_packed(_Failure(_portable(error), traceback.format_exc())))
-    ready.put(None)
-    sender.join()
-
-
-def _exit_with_parent() -> None:
-    if (parent := multiprocessing.parent_process()) is not None:
-        parent.join()
-        os._exit(1)
-
-
-def _send_all(stream: socket.socket, ready: "queue.Queue[list[memoryview] | None]") -> None:
-    try:
-        while (parts := ready.get()) is not None:
-            stream.sendall(b"".join(map(_SIZE.pack, [len(parts), *map(len, parts)])))
-            for part in parts:
-                stream.sendall(part)
-    except OSError:  # the loader has gone
-        os._exit(1)
-
-
-class _Pickler(pickle.Pickler):
-    def reducer_override(self, value: object) -> Any:
-        if not isinstance(value, Tensor):
-            return NotImplemented
-        if value.requires_grad:
-            raise RuntimeError("a worker cannot send a tensor that requires grad; detach it")
-        return from_numpy, (value.cpu()._array,)
-
-
-def _packed(value: object) -> list[memoryview]:
-    """A pickle, and apart from it the memory of its arrays, which the loader reads in place."""
-    pickled, buffers = io.BytesIO(), list[pickle.PickleBuffer]()
-    _Pickler(pickled, protocol=5, buffer_callback=buffers.append).dump(value)
-    # Copied, because the dataset may reuse its memory before this is sent.
-    return [pickled.getbuffer(), *(memoryview(bytes(buffer.raw())) for buffer in buffers)]
-
-
-def _portable(error: Exception) -> Exception:
-    """The error, or its text in a RuntimeError if it would not survive pickling."""
-    try:
-        if str(pickle.loads(pickle.dumps(error))) == str(error):
-            return error
-    except Exception:
-        pass
-    return RuntimeError("".join(traceback.format_exception_only(error)).strip())
+        for worker in workers:
+            worker.channel.hang_up()
+        deadline = time.monotonic() + GRACE_SECONDS
+        for worker in workers:
+            # In short waits, as a process that the worker started can hide its end from `join`.
+            while worker.process.is_alive() and time.monotonic() < deadline:
+                worker.process.join(POLL_SECONDS)
+    finally:  # Ctrl-C cuts the wait short
+        for worker in workers:
+            worker.process.kill()
+        for worker in workers:
+            worker.process.join()

@@ -36,7 +36,7 @@ class SequentialSampler(Sampler):
         self.data_source = data_source
 
     def __iter__(self) -> Iterator[int]:
-        return iter(range(len(self)))
+        return iter(range(len(self.data_source)))
 
     def __len__(self) -> int:
         return len(self.data_source)
@@ -54,10 +54,15 @@ class RandomSampler(Sampler):
     ) -> None:
         self.data_source, self.replacement, self.generator = data_source, replacement, generator
         self._num_samples = num_samples
-        require_count(1, num_samples=len(self))
+        require_count(1, num_samples=self.num_samples)
+
+    @property
+    def num_samples(self) -> int:
+        """How many indices an epoch has."""
+        return len(self.data_source) if self._num_samples is None else self._num_samples
 
     def __iter__(self) -> Iterator[int]:
-        total, wanted = len(self.data_source), len(self)
+        total, wanted = len(self.data_source), self.num_samples
         if not total:
             raise ValueError("RandomSampler cannot draw from an empty dataset")
         if self.replacement:
@@ -67,7 +72,7 @@ class RandomSampler(Sampler):
             yield from randperm(total, generator=self.generator).tolist()[: wanted - start]
 
     def __len__(self) -> int:
-        return len(self.data_source) if self._num_samples is None else self._num_samples
+        return self.num_samples
 
 
 class SubsetRandomSampler(Sampler):
@@ -77,7 +82,8 @@ class SubsetRandomSampler(Sampler):
         self.indices, self.generator = checked_indices(indices), generator
 
     def __iter__(self) -> Iterator[int]:
-        return (self.indices[i] for i in randperm(len(self), generator=self.generator).tolist())
+        order = randperm(len(self.indices), generator=self.generator)
+        return (self.indices[i] for i in order.tolist())
 
     def __len__(self) -> int:
         return len(self.indices)
@@ -100,7 +106,9 @@ class WeightedRandomSampler(Sampler):
         self.num_samples, self.replacement, self.generator = num_samples, replacement, generator
 
     def __iter__(self) -> Iterator[int]:
-        drawn = multinomial(self.weights, len(self), self.replacement, generator=self.generator)
+        drawn = multinomial(
+            self.weights, self.num_samples, self.replacement, generator=self.generator
+        )
         yield from drawn.tolist()
 
     def __len__(self) -> int:
@@ -116,7 +124,9 @@ class BatchSampler(Sampler[list[int]]):
 
     def __iter__(self) -> Iterator[list[int]]:
         indices = iter(self.sampler)
-        return (list(islice(indices, self.batch_size)) for _ in range(len(self)))
+        while batch := list(islice(indices, self.batch_size)):
+            if len(batch) == self.batch_size or not self.drop_last:
+                yield batch
 
     def __len__(self) -> int:
         return batch_count(len(self.sampler), self.batch_size, self.drop_last)

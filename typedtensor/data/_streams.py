@@ -1,0 +1,108 @@
+"""The global random numbers that a dataset may draw: our own, numpy's and Python's."""
+
+import copy
+import random
+import threading
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager, nullcontext
+from typing import Any, Final, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.random.mtrand import get_bit_generator, set_bit_generator
+
+from typedtensor._forking import in_each_child
+from typedtensor._tensor.generator import manual_seed, private_stream, source_of
+
+_Reader: TypeAlias = Callable[[int], bytes]  # gives that many 64-bit words
+
+_LOOKAHEAD: Final = 1 << 19  # words; to have drawn more than this counts as seeding
+
+
+class Stream(NamedTuple):
+    """One library's global random numbers."""
+
+    seed: Callable[[int], object]
+    preview: Callable[[], _Reader]  # reads from a copy of the present state
+
+
+def _preview_bits(bits: np.random.BitGenerator) -> _Reader:
+    twin = copy.deepcopy(bits)
+    return lambda count: twin.random_raw(count).tobytes()
+
+
+def _preview_pythons() -> _Reader:
+    twin = random.Random()
+    twin.setstate(random.getstate())
+    return lambda count: twin.randbytes(8 * count)
+
+
+_OURS: Final = Stream(manual_seed, lambda: _preview_bits(source_of(None).bit_generator))
+_NUMPYS: Final = Stream(
+    lambda seed: np.random.seed(divmod(seed, 2**32)),
+    lambda: _preview_bits(get_bit_generator()),
+)
+_PYTHONS: Final = Stream(random.seed, _preview_pythons)
+STREAMS: Final = (_OURS, _NUMPYS, _PYTHONS)
+
+
+def reseed(streams: Collection[Stream], *entropy: int) -> None:
+    """Seed some of the streams for good, in a process that does nothing but load."""
+    for stream, seed in zip(STREAMS, _seeds(entropy), strict=True):
+        if stream in streams:
+            stream.seed(seed)
+
+
+@contextmanager
+def seeded(*entropy: int) -> Iterator[None]:
+    """Seed the streams as `reseed` does, and put them back afterwards.
+
+    Ours changes for this thread alone. numpy and Python have one state for the whole process,
+    which only the main thread borrows: any other would take it from under the program.
+    """
+    ours, numpys, pythons = _seeds(entropy)
+    is_main = threading.current_thread() is threading.main_thread()
+    with private_stream(ours), _borrowed(numpys, pythons) if is_main else nullcontext():
+        yield
+
+
+def left_unseeded_by(action: Callable[[], object]) -> list[Stream]:
+    """Run an action, and return the streams that it did not seed, though it may have drawn."""
+    earlier = [stream.preview() for stream in STREAMS]
+    action()
+    # After mere draws, a stream's next numbers are among those that it had in store before.
+    return [
+        stream
+        for stream, before in zip(STREAMS, earlier, strict=True)
+        if stream.preview()(4) in before(_LOOKAHEAD)
+    ]
+
+
+@in_each_child
+def _free_numpys() -> None:
+    """A thread that was drawing at the fork would hold numpy's lock for ever."""
+    bits = get_bit_generator()
+    if bits.lock.acquire(blocking=False):
+        bits.lock.release()
+    else:
+        set_bit_generator(copy.deepcopy(bits))
+
+
+def _seeds(entropy: tuple[int, ...]) -> list[int]:
+    # One for each stream, because numpy and Python would draw the very same numbers from one.
+    seeds = np.random.SeedSequence(entropy).generate_state(len(STREAMS), np.uint64)
+    return list(map(int, seeds))
+
+
+@contextmanager
+def _borrowed(numpy_seed: int, python_seed: int) -> Iterator[None]:
+    pythons = random.getstate()
+    numpys: Any = np.random.get_state(legacy=False)
+    if numpys["bit_generator"] == "MT19937":  # numpy restores a list twenty times as fast
+        numpys["state"]["key"] = numpys["state"]["key"].tolist()
+    try:
+        _NUMPYS.seed(numpy_seed)
+        _PYTHONS.seed(python_seed)
+        yield
+    finally:
+        np.random.set_state(numpys)
+        random.setstate(pythons)
