@@ -5,6 +5,7 @@ import copy
 import functools
 import itertools
 import multiprocessing
+import pickle
 import random
 import sys
 from pathlib import Path
@@ -283,6 +284,64 @@ def a_parameter_thawed_behind_the_wrappers_back_is_averaged():
     DistributedDataParallel(model)
     model.requires_grad_()(dist.get_rank()).backward()
     assert [each.grad.item() for each in model.weights] == [3 * ranks()[-1]] * 2
+
+
+@check
+def a_model_that_was_wholly_frozen_or_replaced_is_averaged_through_module():
+    rank, mean = dist.get_rank(), 3 * ranks()[-1]
+    model = Scales(tt.ones(1)).requires_grad_(False)
+    parallel = DistributedDataParallel(model)
+    model.requires_grad_()
+    with parallel.no_sync():
+        model(rank).backward()
+    assert model.weights[0].grad.item() == 6 * rank
+    model(rank).backward()
+    assert model.weights[0].grad.item() == 2 * mean
+    model.weights[0] = nn.Parameter(tt.zeros(1))
+    model.weights.append(nn.Parameter(tt.ones(1)))
+    for index in range(2):
+        model(rank, [index]).backward()
+    assert [each.grad.item() for each in model.weights] == [mean, mean]
+
+
+@check
+def new_parameters_that_differ_are_refused_until_the_model_is_wrapped_again():
+    rank, model = dist.get_rank(), Scales(tt.ones(1), tt.ones(1))
+    parallel = DistributedDataParallel(model)
+    if rank == ranks()[-1]:
+        model.weights[1] = nn.Parameter(tt.zeros(1))
+    for _ in ranks()[1:]:
+        with pytest.raises(RuntimeError, match=r"different values for weights\.1, which"):
+            parallel(rank).backward()
+    model.zero_grad()
+    DistributedDataParallel(model)(rank).backward()
+    assert_same_everywhere(model.parameters())
+    assert model.weights[1].grad.item() == 3 * ranks()[-1]
+
+
+@check
+def a_copy_of_the_wrapper_averages_its_own_gradients():
+    parallel = DistributedDataParallel(Scales(tt.ones(1)))
+    for twin in (copy.deepcopy(parallel), pickle.loads(pickle.dumps(parallel))):
+        twin(dist.get_rank()).backward()
+        assert twin.module.weights[0].grad.item() == 3 * ranks()[-1]
+    assert parallel.module.weights[0].grad is None
+
+
+@check
+def a_rank_keeps_what_it_is_told_to_keep():
+    rank = dist.get_rank()
+    model = Scales(*tt.full((2, 1), float(rank)))
+    model.mark, model._ddp_params_and_buffers_to_ignore = nn.Buffer(tt.tensor(rank)), ["weights.1"]
+    parallel = DistributedDataParallel(model, broadcast_buffers=False)
+    assert [each.item() for each in (*model.weights, model.mark)] == [0, rank, rank]
+    parallel.require_backward_grad_sync, parallel.broadcast_buffers = False, True
+    parallel(rank).backward()
+    assert (model.weights[0].grad.item(), model.mark.item()) == (6 * rank, rank)
+    parallel.require_backward_grad_sync = True
+    parallel(rank).backward()
+    assert [each.grad.item() for each in model.weights] == [6 * ranks()[-1], 12 * rank]
+    assert model.mark.item() == 0
 
 
 @check

@@ -12,10 +12,10 @@ from tests.support.checker import ROOT
 PATIENCE = 300
 
 
-def launch(ranks, *arguments, **environment):
+def launch(ranks, *arguments, options=(), **environment):
     """Run Python under mpiexec, or with no launcher if `ranks` is None."""
     mpiexec = shutil.which("mpiexec", path=sysconfig.get_path("scripts")) or "mpiexec"
-    launcher = [] if ranks is None else [mpiexec, "-n", str(ranks)]
+    launcher = [] if ranks is None else [mpiexec, *options, "-n", str(ranks)]
     environment = os.environ | {"PYTHONPATH": str(ROOT), "OMP_NUM_THREADS": "1"} | environment
     with subprocess.Popen(
         [*launcher, sys.executable, *map(str, arguments)],

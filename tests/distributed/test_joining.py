@@ -1,10 +1,12 @@
+import os
+import sys
 from datetime import timedelta
 
 import pytest
 
 import typedtensor.distributed as dist
 from tests.distributed.launching import launch
-from typedtensor.distributed import _job
+from typedtensor.distributed import _job, _launcher
 
 JOIN = "import typedtensor as tt, typedtensor.distributed as dist; dist.init_process_group(); "
 WITHOUT_MPI4PY = "import sys; sys.modules['mpi4py'] = None; "
@@ -26,6 +28,56 @@ def test_the_launcher_of_another_mpi_is_noticed():
     job = launch(None, "-c", JOIN, OMPI_COMM_WORLD_SIZE="2")
     assert job.returncode != 0
     assert "the launcher started 2 processes, but MPI sees 1" in job.stderr
+
+
+@pytest.mark.parametrize(
+    ("ranks", "options", "left"),
+    [
+        (2, ["-pmi-port"], {"SLURM_STEP_NUM_TASKS": "1", "PMI_SIZE": "1", "PMI_FD": "99"}),
+        (2, [], {"SLURM_STEP_NUM_TASKS": "4", "OMPI_COMM_WORLD_SIZE": "1", "WORLD_SIZE": "8"}),
+        (1, [], {"SLURM_STEP_NUM_TASKS": "4"}),
+    ],
+)
+def test_variables_left_by_another_launcher_do_not_change_the_job(ranks, options, left):
+    check = f"assert dist.get_world_size() == {ranks}"
+    job = launch(ranks, "-c", JOIN + check, options=options, **left)
+    assert job.returncode == 0, job.stderr
+
+
+@pytest.mark.parametrize("before", ["", WITHOUT_MPI4PY])
+def test_a_size_that_mpi_does_not_bear_out_is_named(before):
+    job = launch(None, "-c", before + JOIN, PMI_SIZE="1", PMI_FD="99", SLURM_STEP_NUM_TASKS="4")
+    assert job.returncode != 0
+    assert "SLURM_STEP_NUM_TASKS=4. If that is left over" in job.stderr
+
+
+@pytest.mark.parametrize(
+    ("variables", "expected"),
+    [
+        ("", True),
+        ("PMI_SIZE=1 PMI_RANK=0 WORLD_SIZE=1", True),
+        ("PMIX_RANK=0 PMIX_NAMESPACE=slurm.pmix.7.0", True),
+        ("PMIX_RANK=0 PMIX_NAMESPACE=prterun@1", False),
+        ("PMI_SIZE=1 PMI_RANK=0 OMPI_COMM_WORLD_SIZE=2", False),
+        ("PMI_SIZE=1 PMI_RANK=1", False),
+        ("PMI_SIZE=1 PALS_RANKID=0", False),
+        ("PMI_RANK=0", False),
+    ],
+)
+def test_in_a_slurm_step_of_one_task_only_a_lone_process_skips_mpi(
+    variables, expected, monkeypatch
+):
+    pairs = (each.split("=") for each in ["SLURM_STEP_NUM_TASKS=1", *variables.split()])
+    monkeypatch.setattr(os, "environ", dict(pairs))
+    monkeypatch.delitem(sys.modules, "mpi4py.MPI", raising=False)
+    assert _launcher.is_alone() == expected
+
+
+@pytest.mark.parametrize("name", ["TORCHELASTIC_RUN_ID", "WORLD_SIZE"])
+def test_slurm_does_not_hide_a_launcher_without_mpi(name, monkeypatch):
+    monkeypatch.setattr(os, "environ", {"SLURM_STEP_NUM_TASKS": "1", name: "2"})
+    with pytest.raises(RuntimeError, match=f"not by torchrun .* has {name}=2"):
+        _launcher.is_alone()
 
 
 def test_mistakes_in_joining_are_explained(monkeypatch):

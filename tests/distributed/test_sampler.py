@@ -29,6 +29,16 @@ def test_the_seed_and_the_epoch_decide_one_order_for_all_ranks():
     assert all(sorted(each) == list(range(30)) for each in orders)
 
 
+def test_the_sizes_follow_the_dataset_unless_a_subclass_sets_them():
+    samples = [0, 1, 2]
+    sampler = DistributedSampler(samples, 2, 1, shuffle=False)
+    assert (sampler.num_samples, sampler.total_size) == (2, 4)
+    sampler.num_samples, sampler.total_size = 1, 2
+    assert (len(sampler), list(sampler)) == (1, [1])
+    samples += [3, 4, 5]
+    assert (len(sampler), list(sampler)) == (3, [1, 3, 5])
+
+
 def test_bad_arguments_are_refused():
     with pytest.raises(ValueError, match="rank must be from 0 to 1, got 2"):
         DistributedSampler(range(4), 2, 2)

@@ -9,22 +9,15 @@ from typedtensor._graph.nodes import Gradient, Node
 
 # Each is shown every node, in any thread, with the gradients that it gave to its parents.
 auditors: list[Callable[[Node, Sequence[Gradient | None]], None]] = []
+# Each is shown, as the outermost walk of a thread ends, the leaves whose `.grad` it added to.
+finishers: list[Callable[[Collection[Node]], None]] = []
 
 
 class _Walks(threading.local):
-    def __init__(self) -> None:
-        self.finishers: list[Callable[[], None]] | None = None
+    leaves: set[Node] | None = None  # reached by the walks that are under way
 
 
 _walks = _Walks()
-
-
-def when_finished(callback: Callable[[], None]) -> None:
-    """From inside a hook, have the outermost walk call `callback` once before it returns."""
-    if _walks.finishers is None:
-        raise RuntimeError("no backward is under way in this thread")
-    if callback not in _walks.finishers:
-        _walks.finishers.append(callback)
 
 
 def backpropagate(
@@ -39,18 +32,17 @@ def backpropagate(
 
     The targets' gradients are returned, or with `accumulate` added to their `.grad`.
     """
-    finishers: list[Callable[[], None]] = []
-    recording, outer = mode.recording, _walks.finishers
-    if outer is None:
-        _walks.finishers = finishers
+    recording, outer = mode.recording, _walks.leaves
+    _walks.leaves = leaves = set() if outer is None else outer
     mode.recording = create_graph and not mode.inference
     try:
         relevant = None if targets is None else _leading_to(targets, (node for node, _ in seeds))
-        found = _walk(seeds, relevant, None if accumulate else targets, retain_graph)
+        found = _walk(seeds, relevant, None if accumulate else targets, retain_graph, leaves)
     finally:
-        mode.recording, _walks.finishers = recording, outer
-    for finish in finishers:
-        finish()
+        mode.recording, _walks.leaves = recording, outer
+    if outer is None and leaves:
+        for finish in finishers:
+            finish(leaves)
     return found
 
 
@@ -59,6 +51,7 @@ def _walk(
     relevant: set[Node] | None,
     wanted: Collection[Node] | None,
     retain_graph: bool,
+    leaves: set[Node],
 ) -> dict[Node, Gradient]:
     pending: dict[Node, Gradient] = {}
     # A node is younger than its parents, so by its turn every gradient for it has come in.
@@ -90,6 +83,8 @@ def _walk(
                 gradient = gradient if replacement is None else replacement
         if node.retain is not None and (wanted is None or parents):
             node.retain(gradient)
+            if not parents:
+                leaves.add(node)
         if wanted is not None and node in wanted:
             found[node] = gradient
         if relevant is not None:

@@ -39,7 +39,7 @@ def init_process_group(
         raise ValueError(f"timeout must be positive, got {seconds:g} s")
     if _group is not None:
         return
-    if _launcher.announced_size() == 1:
+    if _launcher.is_alone():
         _group = Group()
         return
     group = MpiGroup(_launcher.started_mpi(seconds), seconds)
@@ -121,5 +121,5 @@ def _leave_unjoined(process: int) -> None:
             MpiGroup(_launcher.started_mpi(seconds), None).leave()
 
 
-if _launcher.line_to_launcher() is not None and _launcher.announced_size() != 1:
+if _launcher.line_to_launcher() is not None and os.environ.get("PMI_SIZE") != "1":
     atexit.register(_leave_unjoined, os.getpid())
