@@ -9,7 +9,7 @@ from tests.kernels.processes import printed_by
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="Windows has no fork")
 
 FORKS = """
-import os, signal, threading
+import os, signal, threading, time
 import numpy as np
 import typedtensor as tt
 from typedtensor.data import DataLoader
@@ -24,8 +24,9 @@ def repeat():
 stop, once = threading.Event(), threading.Event()
 thread = threading.Thread(target=repeat)
 thread.start()
+once.wait()
 for _ in range(10):
-    once.clear(), once.wait()
+    time.sleep(0.005)  # so that the fork falls anywhere in its work
     if not (child := os.fork()):
         signal.alarm(30)  # it only turns a hang into a failure
         os._exit(not in_child())
@@ -43,12 +44,13 @@ def busy():
     weight.sum().backward()
 def in_child():
     busy()
-    return len(np.unique(weight.grad.numpy())) == 1  # no sum was left half done
+    return np.ptp(weight.grad.numpy()) == 0  # no sum was left half done
 """,
     "generators": """
 own = tt.Generator()
 def busy():
-    tt.randperm(200_000), tt.randperm(200_000, generator=own)
+    for each in (None, own):
+        tt.rand(500_000, dtype=tt.float64, generator=each)
 def in_child():
     return tt.rand(()).item() != tt.rand((), generator=own).item() and len(tt.get_rng_state())
 """,
