@@ -1,5 +1,6 @@
 """Also a script: `test_resuming.py FILE STEPS` resumes from a file, trains, and saves over it."""
 
+import io
 import random
 import subprocess
 import sys
@@ -139,6 +140,77 @@ def test_a_plain_file_is_not_a_checkpoint(tmp_path):
         tt.load_training(tmp_path / "file", model)
     with pytest.raises(TypeError, match="put it in a dict"):
         tt.save_training(tmp_path / "file", model, accuracy=0.5)
+
+
+def resumed(saved_parts, live_parts, model=None):
+    file, model = io.BytesIO(), model or nn.Linear(1, 1)
+    tt.save_training(file, model, **saved_parts)
+    file.seek(0)
+    tt.load_training(file, model, **live_parts)
+
+
+def test_live_objects_are_restored_in_place_at_any_depth(device):
+    def parts(value):
+        trained = tt.full((), value, device=device, requires_grad=True)
+        deep = [(tt.full((2,), value, device=device), {"head": nn.Linear(1, 1)})]
+        return {"extra": {"trained": trained, "deep": deep}, "bare": tt.full((1,), value)}
+
+    old, new = parts(1.0), parts(2.0)
+    trained, deep = new["extra"].values()
+    ((mean, inner),) = deep
+    resumed(old, new)
+    assert new["extra"]["trained"] is trained
+    assert new["extra"]["deep"] is deep
+    assert (trained.item(), mean.tolist(), new["bare"].item()) == (1, [1, 1], 1)
+    assert (trained.requires_grad, trained.is_leaf) == (True, True)
+    assert tt.equal(inner["head"].weight, old["extra"]["deep"][0][1]["head"].weight)
+
+
+def test_tensors_that_cannot_take_the_saved_values_are_replaced(device):
+    values = tt.tensor([1.0, 2.0], device=device)
+    live = {"grows": tt.zeros(0), "expanded": tt.zeros(1).expand(2), "gone": tt.zeros(1)}
+    saved = {name: values.clone() for name in ("grows", "expanded", "new")}
+    resumed({"extra": saved}, {"extra": live}, nn.Linear(1, 1).to(device))
+    assert list(live) == list(saved)
+    assert all(tt.equal(each, values) for each in live.values())
+
+
+def test_what_had_memory_of_its_own_when_saved_has_it_again():
+    model, zero, trained = nn.Linear(1, 1), tt.zeros(1), tt.zeros(1, requires_grad=True)
+    weight = model.weight.item()
+    saved = {
+        "best": {key: value.clone() for key, value in model.state_dict().items()},
+        "current": model.state_dict(),
+        "sums": [tt.ones(1), tt.full((1,), 2.0)],
+        "lists": [[1], [2]],
+        "pair": [tt.ones(1), tt.full((1,), 2.0, requires_grad=True)],
+    }
+    live = {"best": model.state_dict(), "current": model.state_dict(), "sums": [zero] * 2}
+    live |= {"lists": [[]] * 2, "pair": [trained] * 2}
+    resumed(saved, live, model)
+    nn.init.constant_(model.weight, 9)
+    assert (live["best"]["weight"].item(), live["current"]["weight"].item()) == (weight, 9)
+    assert [each.item() for each in (*live["sums"], *live["pair"])] == [1, 2, 1, 2]
+    assert live["pair"][1] is trained
+    assert live["lists"] == [[1], [2]]
+
+
+@pytest.mark.parametrize(
+    ("saved", "message"),
+    [({"t": tt.ones(3)}, r"extra\['t'\] is float32 of shape \(3,\)"), ({}, "is missing")],
+)
+def test_a_trained_tensor_is_never_replaced(saved, message):
+    live = {"mean": tt.zeros(1), "t": tt.zeros(2, requires_grad=True)}
+    with pytest.raises(ValueError, match=message):
+        resumed({"extra": saved | {"mean": tt.ones(1)}}, {"extra": live})
+    assert live["mean"].item() == 0
+
+
+def test_tensors_are_put_back_when_a_later_part_does_not_fit():
+    live = {"mean": tt.zeros(1), "head": nn.Linear(1, 2)}
+    with pytest.raises(RuntimeError, match="shape"):
+        resumed({"extra": {"mean": tt.ones(1), "head": nn.Linear(1, 1)}}, {"extra": live})
+    assert live["mean"].item() == 0
 
 
 def test_batch_norm_statistics_are_tracked_and_saved(tmp_path):

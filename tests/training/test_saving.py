@@ -173,6 +173,7 @@ def test_the_deepest_value_that_saves_also_loads(tmp_path):
         (one_tensor(bytes(12), data_offsets=[4, 12]), "gap"),
         (one_tensor(bytes(9)), "after its last tensor"),
         (one_tensor(dtype="U32"), "U32"),
+        (ours('{"dtype":"uint32"}'), "uint32, a dtype"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

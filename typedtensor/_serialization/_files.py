@@ -83,8 +83,8 @@ class Bounded:
         return found
 
     def readline(self) -> bytes:
-        """A short line."""
-        return self.file.readline(1024)
+        """The next line."""
+        return self.file.readline()
 
 
 def read_array(file: IO[bytes], count: int, dtype: np.dtype[np.generic]) -> Array:

@@ -11,6 +11,22 @@ MAX_DIMS: Final = 32
 # A pickle may refer to a list twice, and a view may repeat an element. These bound what that adds.
 MAX_REPEATED_VALUES: Final = 1_000_000
 MAX_EXPANDED_ELEMENTS: Final = 2**31
+MAX_DENSE_ELEMENTS: Final = 2**28  # of all the sparse tensors in a file
+MAX_COMPRESSION: Final = 32
+MAX_INTEGER_BYTES: Final = 255
+
+
+class Allowance:
+    """How much of something a file may yet ask for, and the reason to give when it asks more."""
+
+    def __init__(self, amount: int, reason: str) -> None:
+        self.left, self._reason = amount, reason
+
+    def spend(self, amount: int) -> None:
+        """Take some, before the work that it pays for."""
+        self.left -= amount
+        if self.left < 0:
+            raise Refusal(self._reason)
 
 
 def is_count(value: object) -> bool:
@@ -40,3 +56,8 @@ def check_depth(depth: int) -> None:
     """Refuse containers that nest too deep, or that hold themselves."""
     if depth > MAX_DEPTH:
         raise Refusal(f"it nests more than {MAX_DEPTH} levels deep")
+
+
+def lacking(dtype: str) -> Refusal:
+    """The refusal of a file that has a tensor of a dtype that is not one of ours."""
+    return Refusal(f"it holds {dtype[:40]}, a dtype that typedtensor lacks")

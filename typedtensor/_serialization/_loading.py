@@ -1,8 +1,8 @@
 """Telling the formats apart, and choosing the device of each loaded tensor."""
 
 import errno
-from collections.abc import Mapping
-from typing import IO, Any
+from collections.abc import Callable, Mapping
+from typing import IO, Any, TypeAlias
 
 from typedtensor._backend import devices
 from typedtensor._backend.devices import DeviceLike, device
@@ -11,8 +11,14 @@ from typedtensor._serialization import _native
 from typedtensor._serialization._files import Bounded, Refusal
 from typedtensor._tensor.tensor import Tensor
 
+MapLocation: TypeAlias = DeviceLike | Mapping[str, str] | Callable[[Tensor, str], Tensor | None]
 
-def read(file: IO[bytes], name: str, map_location: DeviceLike | Mapping[str, str]) -> Any:
+
+class _CallersError(Exception):
+    """Carries an error of the caller's `map_location` past the handling of damaged files."""
+
+
+def read(file: IO[bytes], name: str, map_location: MapLocation) -> Any:
     """The value in an open file of any format that we know."""
     place = _placer(map_location)
     source = Bounded(file)
@@ -20,6 +26,8 @@ def read(file: IO[bytes], name: str, map_location: DeviceLike | Mapping[str, str
         return _read(source, place)
     except Refusal as refusal:
         raise ValueError(f"cannot load {name}: {refusal}") from None
+    except _CallersError as carrier:
+        raise carrier.__cause__ or carrier from None
     except Exception as error:
         # A damaged zip makes `zipfile` seek to nowhere. Other OSErrors are the disk's own.
         from_disk = isinstance(error, OSError) and error.errno not in (None, errno.EINVAL)
@@ -33,10 +41,10 @@ def _read(source: Bounded, place: _native.Place) -> Any:
     # First, as the size that a safetensors file begins with may look like anything.
     if start[8:9] == b"{":
         return _native.read(source, place)
-    if start.startswith((b"PK\x03\x04", b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05")):
-        from typedtensor._serialization import _pytorch
+    from typedtensor._serialization import _pytorch
 
-        return (_pytorch.read_zip if start[:2] == b"PK" else _pytorch.read_legacy)(source, place)
+    if start.startswith(_pytorch.SIGNATURES):
+        return _pytorch.read(source, place)
     if not start and source.file.tell():
         raise Refusal("it is open at its end; rewind it with .seek(0)")
     if len(start) < 9:
@@ -48,11 +56,13 @@ def _read(source: Bounded, place: _native.Place) -> Any:
     raise Refusal(f"it is neither safetensors nor a PyTorch file; it begins with {start[:16]!r}")
 
 
-def _placer(map_location: DeviceLike | Mapping[str, str]) -> _native.Place:
+def _placer(map_location: MapLocation) -> _native.Place:
+    if callable(map_location):
+        return _asking(map_location)
     if not isinstance(map_location, Mapping | device | str | None):
         raise TypeError(
-            "map_location must be a device, or a dict from saved devices to new ones, got "
-            f"{type(map_location).__name__}"
+            "map_location must be a device, a dict from saved devices to new ones, or a function, "
+            f"got {type(map_location).__name__}"
         )
     # Resolved now, so that a device that was asked for and is missing is an error of its own.
     if isinstance(map_location, Mapping):
@@ -70,5 +80,21 @@ def _placer(map_location: DeviceLike | Mapping[str, str]) -> _native.Place:
             except DeviceError:
                 chosen[saved] = devices.CPU
         return tensor.to(chosen[saved])
+
+    return place
+
+
+def _asking(function: Callable[[Tensor, str], Tensor | None]) -> _native.Place:
+    by_default = _placer(None)
+
+    def place(tensor: Tensor, saved: str) -> Tensor:
+        try:
+            placed = function(tensor, saved)
+        except Exception as error:
+            raise _CallersError from error
+        if not isinstance(placed, Tensor | None):
+            kind = type(placed).__name__
+            raise _CallersError from TypeError(f"map_location must return a tensor, got {kind}")
+        return by_default(tensor, saved) if placed is None else placed
 
     return place

@@ -13,6 +13,7 @@ from typedtensor._backend.devices import device
 from typedtensor._rules.dtypes import DTYPES, DType, complex128
 from typedtensor._serialization import _limits, _safetensors
 from typedtensor._serialization._files import Bounded, Refusal
+from typedtensor._serialization._placeholder import Placeholder
 from typedtensor._tensor.base import wrap
 from typedtensor._tensor.tensor import Tensor
 
@@ -97,6 +98,10 @@ def _advice(value: object) -> str:
         return "save its .state_dict()"
     if isinstance(value, np.ndarray):
         return "convert it with tt.from_numpy"
+    if hasattr(value, "__dlpack__"):
+        return "it is another library's, so convert it with tt.as_tensor"
+    if isinstance(value, Placeholder):
+        return f"it only stands for a {value.name}, so leave it out"
     return "a file holds only tensors, plain values, and dicts, lists and tuples of them"
 
 
@@ -140,7 +145,9 @@ def _decoded(node: Any, arrays: dict[str, Array], place: Place, depth: int) -> A
             return complex(*(float(p["float"] if isinstance(p, dict) else p) for p in parts))
         case {"bytes": str(text)}:
             return base64.b64decode(text, validate=True)
-        case {"dtype": str(name)} if name in DTYPE_NAMED:
+        case {"dtype": str(name)}:
+            if name not in DTYPE_NAMED:
+                raise _limits.lacking(name)
             return DTYPE_NAMED[name]
         case {"device": str(name)}:
             return device(name)

@@ -6,14 +6,14 @@ any device, into any file object, and a full disk is an OSError.
 
 import json
 from collections.abc import Mapping
-from typing import IO, Any, Final, NamedTuple
+from typing import Any, Final, NamedTuple
 
 import numpy as np
 
 from typedtensor._backend import devices
 from typedtensor._backend.arrays import DTYPE_OF, NUMPY_DTYPE, Array
 from typedtensor._rules import dtypes
-from typedtensor._serialization import _limits
+from typedtensor._serialization import _limits, _streams
 from typedtensor._serialization._files import Bounded, Refusal, read_array
 
 METADATA_KEY: Final = "__metadata__"
@@ -44,7 +44,9 @@ class Entry(NamedTuple):
     shape: tuple[int, ...]
 
 
-def write(file: IO[bytes], arrays: Mapping[str, Array], metadata: Mapping[str, str]) -> None:
+def write(
+    file: _streams.Writable, arrays: Mapping[str, Array], metadata: Mapping[str, str]
+) -> None:
     """Write named arrays, of any layout and on any device."""
     names = sorted(arrays, key=lambda name: -arrays[name].itemsize)  # this keeps each one aligned
     header: dict[str, Any] = {METADATA_KEY: metadata}
@@ -61,12 +63,11 @@ def write(file: IO[bytes], arrays: Mapping[str, Array], metadata: Mapping[str, s
             f"cannot save {len(text)} bytes of names and plain values, as the limit is "
             f"{_limits.MAX_HEADER_BYTES}; put bulky data in tensors"
         )
-    file.write(len(text).to_bytes(8, "little") + text)
+    _streams.write(file, memoryview(len(text).to_bytes(8, "little") + text))
     for name in names:
         array = np.ascontiguousarray(devices.moved(arrays[name], devices.CPU))
-        rest = array.reshape(-1).view(np.uint8).data
-        while rest:  # an unbuffered file may take only a part
-            rest = rest[file.write(rest) :]
+        _streams.write(file, array.reshape(-1).view(np.uint8).data)
+    _streams.flush(file)
 
 
 def read_header(source: Bounded) -> tuple[list[Entry], dict[str, str]]:

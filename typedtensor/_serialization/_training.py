@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, Final, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, Final
 
-from typedtensor._serialization._values import File, load, name_of, save
+from typedtensor._serialization._parts import Part, Restoration, borrowers, is_stateful, state_of
+from typedtensor._serialization._values import Source, Target, load, name_of, save
 from typedtensor._tensor.generator import Generator
 from typedtensor._tensor.tensor import Tensor
 
@@ -17,21 +18,8 @@ if TYPE_CHECKING:
 _OWN_KEY: Final = "__training__"
 
 
-class Stateful(Protocol):
-    """A module, an optimizer, an `Ema`, a `DataLoader`, or anything else with these methods."""
-
-    def state_dict(self) -> Mapping[str, Any]:
-        """What is to be saved."""
-
-    def load_state_dict(self, state_dict: Any, /) -> object:
-        """Take on what was saved, or raise and change nothing."""
-
-
-Part: TypeAlias = Stateful | Generator | dict[Any, Any] | list[Any]
-
-
 def save_training(
-    f: File,
+    f: Target,
     model: Module,
     optimizer: Optimizer | None = None,
     *,
@@ -41,18 +29,20 @@ def save_training(
     """Save a model, its optimizer, the step, the random state and any other parts, atomically.
 
     Name the other parts as you like, such as `loader=loader, ema=ema, losses=losses`. Each is
-    something with a `state_dict`, a `Generator`, or a list or dict of what `save` takes.
+    something with a `state_dict`, a `Generator`, a tensor, or a list or dict of those and of
+    plain values.
     """
     from typedtensor._serialization import _random_state
 
     present = _present(model, optimizer, parts)
     kinds = {name: _kind(name, part) for name, part in present.items()}
-    own = {"step": operator.index(step), _OWN_KEY: {"kinds": kinds, "random": _random_state.get()}}
-    save({name: _state(part) for name, part in present.items()} | own, f)
+    states = {name: state_of(part) for name, part in present.items()}
+    own = {"kinds": kinds, "random": _random_state.get(), "borrowers": borrowers(present, states)}
+    save(states | {"step": operator.index(step), _OWN_KEY: own}, f)
 
 
 def load_training(
-    f: File,
+    f: Source,
     model: Module,
     optimizer: Optimizer | None = None,
     *,
@@ -67,21 +57,28 @@ def load_training(
     from typedtensor._serialization import _random_state
 
     present = _present(model, optimizer, parts)
-    saved = load(f, map_location="cpu")
-    if mismatch := _mismatch(saved, present, strict):
+    from_gpu = set[Tensor]()
+
+    def on_cpu(tensor: Tensor, saved_from: str) -> Tensor:
+        # The GPU that saved it may be another process's, or have no room for a second copy.
+        if saved_from != "cpu":
+            from_gpu.add(tensor)
+        return tensor
+
+    saved = load(f, map_location=on_cpu)
+    home = next((parameter.device for parameter in model.parameters()), "cpu")
+    restoration = Restoration(lambda tensor: tensor.to(home) if tensor in from_gpu else tensor)
+    mismatch = _mismatch(saved, present, strict) or restoration.plan(
+        present, saved, saved[_OWN_KEY].get("borrowers", ())
+    )
+    if mismatch:
         raise ValueError(f"cannot resume from {name_of(f)}: {mismatch}")
-    random_state, earlier = _random_state.get(), list[tuple[Part, Any]]()
+    random_state = _random_state.get()
     try:
         _random_state.put(saved[_OWN_KEY]["random"])
-        for name, part in present.items():
-            if name != "model":
-                earlier.append((part, _copied(_state(part))))
-                _restore(part, saved[name])
-        model.load_state_dict(saved["model"])  # last, so that it needs no copy to fall back on
+        restoration.carry_out()
     except BaseException:
         _random_state.put(random_state)
-        for part, state in reversed(earlier):
-            _restore(part, state)
         raise
     return operator.index(saved["step"])
 
@@ -104,9 +101,9 @@ def _kind(name: str, part: Part) -> str:
     if hasattr(part, "param_groups"):  # some optimizers' states look alike and mean other things
         inner = getattr(part, "inner", None)
         return type(part).__name__ + ("" if inner is None else f"({_kind(name, inner)})")
-    if hasattr(part, "state_dict") and hasattr(part, "load_state_dict"):
+    if is_stateful(part):
         return "state_dict"
-    for kind in (Generator, dict, list):
+    for kind in (Generator, Tensor, dict, list):
         if isinstance(part, kind):
             return kind.__name__
     raise TypeError(f"cannot restore the {type(part).__name__} {name} in place; put it in a dict")
@@ -124,30 +121,3 @@ def _mismatch(saved: Any, present: Mapping[str, Part], strict: bool) -> str | No
     if strict and (left_out := [name for name in kinds if name not in present]):
         return f"it also has {', '.join(left_out)}; pass every part, or strict=False"
     return None
-
-
-def _state(part: Part) -> Any:
-    if isinstance(part, Generator):
-        return part.get_state()
-    return part if isinstance(part, dict | list) else part.state_dict()
-
-
-def _restore(part: Part, state: Any) -> None:
-    if isinstance(part, Generator):
-        part.set_state(state)
-    elif isinstance(part, list):
-        part[:] = state
-    elif isinstance(part, dict):
-        part.clear()
-        part.update(state)
-    else:
-        part.load_state_dict(state)
-
-
-def _copied(state: Any) -> Any:
-    """A state that loading another into its owner will not change."""
-    if isinstance(state, Tensor):
-        return state.detach().clone()
-    if isinstance(state, Mapping):
-        return {key: _copied(value) for key, value in state.items()}
-    return list(map(_copied, state)) if isinstance(state, list) else state

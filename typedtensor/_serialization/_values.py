@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import io
 import os
-from collections.abc import Mapping
-from typing import IO, Any, Literal, TypeAlias
+from collections.abc import Callable, Mapping
+from typing import Any, Literal, TypeAlias
 
 from typedtensor._backend.devices import DeviceLike
+from typedtensor._serialization._streams import Readable, Writable, seekable
+from typedtensor._tensor.tensor import Tensor
 
-File: TypeAlias = str | os.PathLike[str] | IO[bytes]
+Target: TypeAlias = str | os.PathLike[str] | Writable
+Source: TypeAlias = str | os.PathLike[str] | Readable
 
 
-def save(obj: object, f: File) -> None:
+def save(obj: object, f: Target) -> None:
     """Write tensors and plain values, nested in dicts, lists and tuples, as safetensors.
 
     A path is replaced atomically: if the process is killed or the disk fills up, the file that was
@@ -32,28 +35,29 @@ def save(obj: object, f: File) -> None:
 
 
 def load(
-    f: File,
-    map_location: DeviceLike | Mapping[str, str] = None,
+    f: Source,
+    map_location: DeviceLike | Mapping[str, str] | Callable[[Tensor, str], Tensor | None] = None,
     *,
     weights_only: Literal[True] = True,
 ) -> Any:
     """Read a file from `save`, any other safetensors file, or PyTorch's `.pt` or `.pth`.
 
-    No code in a file is ever run. Tensors go to `map_location`; without it, to the device that
-    they were saved from, or to the CPU if this machine lacks that. A file that is damaged, foreign
-    or too new raises ValueError.
+    No code in a file is ever run: an object that would need some becomes a `Placeholder`. Tensors
+    go to `map_location`; without it, to the device that they were saved from, or to the CPU if
+    this machine lacks that. A file that is damaged, foreign or too new raises ValueError.
     """
     from typedtensor._serialization import _loading
 
     if not weights_only:
         raise ValueError("load never runs code from a file, so leave out weights_only=False")
     if isinstance(f, str | os.PathLike):
-        with open(f, "rb") as file:
+        with open(f, "rb") as opened, seekable(opened) as file:
             return _loading.read(file, name_of(f), map_location)
-    if not hasattr(f, "seek"):
-        raise TypeError(f"load takes a path or a file that can seek, got {type(f).__name__}")
+    if not hasattr(f, "read"):
+        raise TypeError(f"load takes a path or a file, got {type(f).__name__}")
     _refuse_text(f, "rb")
-    return _loading.read(f, name_of(f), map_location)
+    with seekable(f) as file:
+        return _loading.read(file, name_of(f), map_location)
 
 
 def _refuse_text(f: object, mode: str) -> None:
@@ -61,6 +65,6 @@ def _refuse_text(f: object, mode: str) -> None:
         raise TypeError(f'a checkpoint is binary; open the file with "{mode}"')
 
 
-def name_of(f: File) -> str:
+def name_of(f: Source) -> str:
     """What to call a file in an error."""
     return os.fspath(f) if isinstance(f, str | os.PathLike) else str(getattr(f, "name", "the file"))

@@ -3,12 +3,12 @@
 import io
 import os
 from collections.abc import Callable, Mapping
-from typing import Final, TypeVar
+from typing import Any, Final, TypeVar
 
 import numpy as np
 
 from typedtensor._serialization import _training
-from typedtensor._serialization._training import Part
+from typedtensor._serialization._parts import Part
 from typedtensor._tensor.base import wrap
 from typedtensor._tensor.tensor import Tensor
 from typedtensor.distributed._job import current_group
@@ -36,9 +36,9 @@ def save_training(
     """
     group, doing = current_group(), "in save_training"
     common, own = _sorted(parts)
-    state = _everywhere(doing, lambda: _packed(own))
+    state = _everywhere(doing, lambda: _packed(model, own))
     with group.together(doing, [f"step {step}", *sorted([*common, *own])]):
-        ranks = _Ranks(own, dict(enumerate(group.gathered(state))))
+        ranks = _Ranks(model, own, dict(enumerate(group.gathered(state))))
 
     def write() -> None:
         if group.rank == 0:
@@ -73,7 +73,8 @@ def load_training(
 
     def read() -> int:
         # Taken now to fall back on, as loading starts by replacing the random state.
-        ranks = _Ranks(own, dict.fromkeys(range(group.size), _packed(own)), strict, file.name)
+        earlier = dict.fromkeys(range(group.size), _packed(model, own))
+        ranks = _Ranks(model, own, earlier, strict, file.name)
         bare = _unwrapped(model)
         return _training.load_training(file, bare, optimizer, strict=strict, **common, ranks=ranks)
 
@@ -92,9 +93,15 @@ class _Ranks:
     """The part of a checkpoint that holds, for each rank, a checkpoint of what is its own."""
 
     def __init__(
-        self, own: dict[str, Part], states: dict[int, Tensor], strict: bool = True, name: str = ""
+        self,
+        model: Module,
+        own: dict[str, Part],
+        states: dict[int, Tensor],
+        strict: bool = True,
+        name: str = "",
     ) -> None:
-        self._own, self._states, self._strict, self._name = own, states, strict, name
+        self._model, self._own, self._states = model, own, states
+        self._strict, self._name = strict, name
 
     def state_dict(self) -> dict[str, Tensor]:
         """The state of each rank."""
@@ -110,12 +117,27 @@ class _Ranks:
                 "state, call tt.load_training(path, model.module, optimizer, strict=False)"
             )
         file = _Named(states[str(group.rank)]._array.tobytes(), self._name)
-        _training.load_training(file, Module(), None, strict=self._strict, **self._own)
+        _training.load_training(file, _Unsaved(self._model), None, strict=self._strict, **self._own)
 
 
-def _packed(own: Mapping[str, Part]) -> Tensor:
+class _Unsaved(Module):
+    """A model with no state: it shows a rank's own parts its device, and the memory that it has."""
+
+    def __init__(self, model: Module) -> None:
+        super().__init__()
+        self.model = model
+
+    def state_dict(self, *args: Any, **kwargs: Any) -> Any:
+        """Nothing."""
+        return {}
+
+    def load_state_dict(self, *args: Any, **kwargs: Any) -> Any:
+        """Change nothing."""
+
+
+def _packed(model: Module, own: Mapping[str, Part]) -> Tensor:
     file = io.BytesIO()
-    _training.save_training(file, Module(), None, step=0, **own)
+    _training.save_training(file, _Unsaved(model), None, step=0, **own)
     return wrap(np.frombuffer(file.getbuffer(), np.uint8))
 
 
