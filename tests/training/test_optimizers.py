@@ -1,3 +1,5 @@
+import copy
+
 import numpy as np
 import pytest
 import torch
@@ -94,6 +96,54 @@ def test_goes_on_from_a_pytorch_checkpoint(name, options, tmp_path):
     twins.optimizer.load_state_dict(tt.load(tmp_path / "optimizer.pt"))
     twins.run(7)
     twins.check(1e-11)
+
+
+@pytest.mark.parametrize(("name", "options"), CASES, ids=str)
+def test_goes_on_from_the_live_state_of_pytorch_without_sharing_it(name, options):
+    twins = Twins(name, options)
+    twins.run(7)
+    twins.optimizer = getattr(optim, name)(twins.groups(twins.ours), lr=0.7)
+    twins.optimizer.load_state_dict(twins.reference.state_dict())
+    twins.run(7)  # both step, so shared state would move twice
+    twins.check(1e-11)
+
+
+def test_options_that_pytorch_keeps_in_tensors_become_numbers():
+    betas = torch.tensor(0.5), torch.tensor(0.75)
+    theirs = torch.optim.Adam([torch.ones(1)], lr=torch.tensor(0.25), betas=betas)
+    ours = optim.Adam([tt.ones(1)])
+    ours.load_state_dict(theirs.state_dict())
+    assert repr([ours.param_groups[0][name] for name in ("lr", "betas")]) == "[0.25, (0.5, 0.75)]"
+
+
+def test_a_subclass_gets_back_all_of_its_state():
+    class Remembering(optim.Adam):
+        def __setstate__(self, state):
+            super().__setstate__(state)
+            self.param_groups[0].setdefault("added_later", 1)
+
+    weight, past = tt.ones(2, requires_grad=True), torch.ones(2, requires_grad=True)
+    old, new = Remembering([weight]), Remembering([weight])
+    weight.sum().backward()
+    old.step()
+    old.state["calls"], old.state[weight]["history"] = 3, [past]
+    new.load_state_dict(old.state_dict())
+    past.detach().zero_()
+    (kept,) = new.state[weight]["history"]
+    assert (type(kept), kept.tolist(), new.state["calls"]) == (tt.Tensor, [1, 1], 3)
+    assert new.param_groups[0]["added_later"] == 1
+    assert copy.deepcopy(new).state["calls"] == 3
+
+
+def test_lookahead_leaves_zeroing_to_its_inner_optimizer():
+    class Keeping(optim.SGD):
+        def zero_grad(self, set_to_none=True):
+            super().zero_grad(False)
+
+    weight = tt.ones(1, requires_grad=True)
+    weight.sum().backward()
+    optim.Lookahead(Keeping([weight])).zero_grad()
+    assert weight.grad.item() == 0
 
 
 def test_lion_follows_its_paper_for_100_steps(device):
@@ -268,6 +318,11 @@ def test_state_that_does_not_fit_changes_nothing(source, message):
         (lambda p: optim.SGD([p * 2]), ValueError, "computed"),
         (lambda p: optim.SGD([{"params": [p]}, {"params": [p]}]), ValueError, "two groups"),
         (lambda p: optim.SGD([{"params": [p], "lr": -1}]), ValueError, "lr must"),
+        (
+            lambda p: optim.SGD([{"params": p, "differentiable": True}]),
+            ValueError,
+            "differentiated",
+        ),
         (lambda p: optim.SGD([p], nesterov=True), ValueError, "nesterov"),
         (lambda p: optim.Adam([p], betas=(0.9, 1.0)), ValueError, "betas"),
         (lambda p: optim.Adam([p], lr="1e-3"), TypeError, "lr must be a number"),

@@ -92,17 +92,19 @@ class ElementwiseOptimizer(Optimizer):
             raise ValueError(f"betas must be two numbers from 0 up to, not at, 1, got {betas}")
 
     def _restored(self, saved: State, parameter: Tensor, number: int) -> State:
-        if foreign := sorted(saved.keys() - {"step", *self._SLOTS}):
+        foreign = sorted(saved.keys() - {"step", *self._SLOTS})
+        if foreign and type(self).__module__.startswith(
+            f"{__package__}."
+        ):  # a subclass may add some
             raise ValueError(
                 f"this is not the state of {type(self).__name__}: it has {', '.join(foreign)}"
             )
         required = [name for name, option in self._SLOTS.items() if not option]
         if saved and (missing := [name for name in required if saved.get(name) is None]):
             raise ValueError(f"the saved state of parameter {number} lacks {', '.join(missing)}")
-        state: State = {}
+        state = super()._restored({name: saved[name] for name in foreign}, parameter, number)
         if "step" in saved:  # PyTorch counts in a tensor
-            steps = saved["step"]
-            state["step"] = int(steps.item() if isinstance(steps, Tensor) else steps)
+            state["step"] = int(saved["step"])
         for name in self._SLOTS:
             if saved.get(name) is not None:
                 what = f"{name} of parameter {number}"

@@ -57,6 +57,10 @@ class Lookahead(Optimizer):
         self.state.clear()
         self._steps = 0
 
+    def zero_grad(self, set_to_none: bool = True) -> None:
+        """Have the inner optimizer forget the gradients."""
+        self.inner.zero_grad(set_to_none)
+
     def add_param_group(self, param_group: Mapping[str, Any]) -> None:
         """Add a group to the inner optimizer."""
         self.inner.add_param_group(param_group)
@@ -70,6 +74,8 @@ class Lookahead(Optimizer):
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
         """Copy in a `state_dict`. If it does not fit, nothing changes."""
         require_keys(state_dict, "inner", "slow", "steps", "k", "alpha", owner=self)
+        require_count(1, k=state_dict["k"])
+        require_fraction(alpha=state_dict["alpha"])
         saved = state_dict["slow"]
         state = {
             each: {"slow": _slots.restored(saved[i], each, each.dtype, f"slow weight {i}")}

@@ -1,12 +1,12 @@
 """What all optimizers share: groups of parameters, their options, and saved state."""
 
-import copy
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeAlias, TypeVar, overload
 
 from typedtensor._options import require_at_least_zero
 from typedtensor._tensor.tensor import Tensor
+from typedtensor.optim import _slots
 
 Group: TypeAlias = dict[str, Any]
 State: TypeAlias = dict[str, Any]
@@ -57,6 +57,8 @@ class Optimizer:
             names.setdefault(parameter, name)
         if any(parameter in names for parameter in self._parameters()):
             raise ValueError("a parameter is in two groups, so its options would be ambiguous")
+        if param_group.get("differentiable") and "differentiable" not in self.defaults:
+            raise ValueError("a step cannot be differentiated, so a group cannot ask for that")
         group = {"params": [], **self.defaults, **param_group} | {"params": list(names)}
         if any(names.values()):
             group["param_names"] = list(names.values())
@@ -106,8 +108,9 @@ class Optimizer:
     def state_dict(self) -> dict[str, Any]:
         """The options and state, with parameters numbered in order. Tensors are not copied."""
         numbers = {parameter: i for i, parameter in enumerate(self._parameters())}
+        state = {i: dict(self.state[p]) for p, i in numbers.items() if self.state.get(p)}
         return {
-            "state": {i: dict(self.state[p]) for p, i in numbers.items() if self.state.get(p)},
+            "state": state | _general(self.state),
             "param_groups": [
                 group | {"params": [numbers[parameter] for parameter in group["params"]]}
                 for group in self.param_groups
@@ -125,10 +128,17 @@ class Optimizer:
                 f"{type(self).__name__} has groups of {sizes} parameters, and the saved state has "
                 f"groups of {saved_sizes}"
             )
-        groups, state = [], {}
+        groups, state = (
+            [],
+            defaultdict[Any, Any](dict, _slots.copied(_general(state_dict["state"]))),
+        )
+        # A subclass may supply there the options that its older states lack.
+        fills_in = type(self).__setstate__ is not Optimizer.__setstate__
         for own, saved in zip(self.param_groups, saved_groups, strict=True):
-            require_keys(saved, *(self.defaults.keys() - _LATER_OPTIONS), owner=self)
-            groups.append(own | copy.deepcopy(saved) | {"params": own["params"]})
+            if not fills_in:
+                require_keys(saved, *(self.defaults.keys() - _LATER_OPTIONS), owner=self)
+            options = {name: _option(value, own.get(name)) for name, value in saved.items()}
+            groups.append(own | options | {"params": own["params"]})
             self._check_options(groups[-1])
             for parameter, number in zip(own["params"], saved["params"], strict=True):
                 if number in state_dict["state"]:
@@ -139,6 +149,11 @@ class Optimizer:
             own.update(group)
         self.state.clear()
         self.state.update(state)
+        self.__setstate__({"state": self.state, "param_groups": self.param_groups})
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Called on unpickling and by `load_state_dict`. A subclass can update old state here."""
+        vars(self).update(state)
 
     def __repr__(self) -> str:
         groups = (
@@ -158,12 +173,20 @@ class Optimizer:
 
     def _restored(self, saved: State, parameter: Tensor, number: int) -> State:
         """A copy of one parameter's saved state, on its device."""
-        return {
-            name: value.detach().to(parameter.device, copy=True)
-            if isinstance(value, Tensor)
-            else copy.deepcopy(value)
-            for name, value in saved.items()
-        }
+        return {name: _slots.copied(value, parameter.device) for name, value in saved.items()}
+
+
+def _general(state: Mapping[Any, Any]) -> dict[Any, Any]:
+    """What a subclass keeps in its state under a name, for no one parameter."""
+    return {key: value for key, value in state.items() if not isinstance(key, Tensor | int)}
+
+
+def _option(saved: Any, own: object) -> Any:
+    """A copy of a saved option. PyTorch may keep in a tensor what is here a number."""
+    if isinstance(own, tuple | list) and isinstance(saved, tuple | list) and len(saved) == len(own):
+        return type(saved)(map(_option, saved, own))
+    saved = _slots.copied(saved)
+    return saved.item() if isinstance(saved, Tensor) and isinstance(own, int | float) else saved
 
 
 def _ordered(params: Iterable[Any]) -> list[Any]:
