@@ -1,7 +1,6 @@
 """A GPT: train it on the characters of a text file, or load GPT-2, and generate text."""
 
 import argparse
-import codecs
 import io
 import json
 import math
@@ -14,6 +13,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple, TypeAlias, TypeVar
 
+import webencodings
 from huggingface_hub import hf_hub_download
 from tokenizers import Tokenizer
 from tqdm import tqdm
@@ -23,12 +23,6 @@ import typedtensor.nn.functional as F
 from typedtensor import Float32, Int64, Shape, Tensor, nn
 
 PRETRAINED = ("distilbert/distilgpt2", "openai-community/gpt2")
-BYTE_ORDER_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
 
 B = TypeVar("B", bound=int)
 T = TypeVar("T", bound=int)
@@ -226,18 +220,15 @@ def load_trained(path: Path) -> tuple[GPT, Codec]:
     return model, character_codec(saved["alphabet"])
 
 
-def read_text(path: Path, encoding: str | None) -> str:
-    content = path.read_bytes()
-    marked = (name for mark, name in BYTE_ORDER_MARKS.items() if content.startswith(mark))
-    encoding = encoding or next(marked, "utf-8")
+def read_text(path: Path, encoding: str) -> str:
+    advice = "save it as UTF-8, or name its encoding, as in --encoding cp1252 or utf-16le"
     try:
-        text = content.decode(encoding)
-        if "\0" in text:
-            raise ValueError("it has null characters")
-    except (LookupError, ValueError) as error:
-        advice = f"name its encoding, as in --encoding {'utf-16-le' if 0 in content else 'cp1252'}"
-        raise ValueError(f"cannot read {path} as {encoding} text ({error}); {advice}") from None
-    return tidied(text.removeprefix("\ufeff"))
+        text, _ = webencodings.decode(path.read_bytes(), encoding, errors="strict")
+    except (LookupError, UnicodeError) as error:
+        raise ValueError(f"cannot read {path}: {error}; {advice}") from None
+    if "\0" in text:
+        raise ValueError(f"{path} has null characters, which no text has; {advice}")
+    return tidied(text)
 
 
 def batch_loss(model: GPT, text: Text, batch_size: int) -> Tensor[Float32, Shape[()]]:
@@ -324,7 +315,7 @@ def main() -> None:
     training.set_defaults(run=train)
     add = training.add_argument
     add("text", type=Path, help="a text file; its last tenth is held out")
-    add("--encoding", help="the file's, if it is not UTF-8 and has no byte-order mark")
+    add("--encoding", default="utf-8", help="the file's, unless it has a byte-order mark")
     add("--model", type=Path, default="gpt.safetensors", help="where the model goes")
     add("--steps", type=count, default=1000, help="training steps")
     add("--batch-size", type=count, default=32, help="passages in a step")

@@ -77,15 +77,16 @@ def test_it_learns_a_verse_and_recites_it_past_its_context(example, refusal, tex
 @pytest.mark.parametrize(
     ("content", "encoding"),
     [
-        (VERSE.encode("utf-8-sig"), None),
-        (VERSE.replace("\n", "\r\n").encode("utf-16"), None),
-        (f"\ufeff{VERSE}".encode("utf-16-be"), None),
-        (VERSE.encode("utf-32"), None),
-        (VERSE.replace("\n", "\r").encode(), None),
-        (unicodedata.normalize("NFD", VERSE).encode(), None),
+        (VERSE.encode("utf-8-sig"), "utf-8"),
+        (VERSE.replace("\n", "\r\n").encode("utf-16"), "utf-8"),
+        (f"\ufeff{VERSE}".encode("utf-16-be"), "utf-8"),
+        (VERSE.replace("\n", "\r\n").encode(), "utf-8"),
+        (VERSE.encode("utf-16-le"), "utf-16le"),
+        (VERSE.replace("\n", "\r").encode(), "utf-8"),
+        (unicodedata.normalize("NFD", VERSE).encode(), "utf-8"),
         (VERSE.encode("cp1252"), "cp1252"),
     ],
-    ids=["marked", "Windows", "big-endian", "UTF-32", "CR", "accents apart", "named"],
+    ids=["marked", "Windows", "big-endian", "CRLF", "bare", "CR", "accents apart", "named"],
 )
 def test_a_text_is_the_same_however_it_was_saved(text, content, encoding):
     text.write_bytes(content)
@@ -96,11 +97,10 @@ def test_a_text_is_the_same_however_it_was_saved(text, content, encoding):
     ("content", "message"),
     [
         (b"", "has 0 characters; --context 16 needs 170"),
-        (VERSE.encode("cp1252"), "name its encoding"),
-        (
-            "no mark".encode("utf-16-le"),
-            "null characters); name its encoding, as in --encoding utf-16-le",
-        ),
+        (VERSE.encode("cp1252"), "can't decode byte 0xef in position 4"),
+        (VERSE.encode("utf-16")[:-1], "truncated data; save it as UTF-8, or name its encoding"),
+        ("no mark".encode("utf-16-le"), "has null characters"),
+        (VERSE.encode("utf-32"), "has null characters"),
     ],
 )
 def test_a_text_that_cannot_be_learned_is_explained(refusal, text, content, message):
