@@ -39,6 +39,26 @@ def test_items_are_copies_and_pass_through_the_transforms(tmp_path):
     np.testing.assert_array_equal(data.images.numpy(), arrays[IMAGES])
 
 
+def test_data_and_targets_can_be_replaced(tmp_path):
+    arrays, data = write_mnist(tmp_path), MNIST(tmp_path)
+    data.data, data.targets = data.data[2:4], tt.tensor([7, 8])
+    assert [label for _, label in data] == [7, 8]
+    np.testing.assert_array_equal(data[0][0].numpy(), arrays[IMAGES][2:3])
+
+
+def test_a_subclass_with_files_of_its_own_does_not_read_those_of_mnist(tmp_path):
+    class Letters(MNIST):
+        resources = ()
+
+    class Augmented(MNIST):
+        pass
+
+    write_mnist(tmp_path / "MNIST/raw")
+    assert len(Augmented(tmp_path)) == 12
+    with pytest.raises(FileNotFoundError, match="Letters"):
+        Letters(tmp_path)
+
+
 def flipped(content, position):
     return content[:position] + bytes([content[position] ^ 0xFF]) + content[position + 1 :]
 
@@ -104,7 +124,7 @@ def served(tmp_path, monkeypatch):
         address = f"http://127.0.0.1:{server.server_port}"
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         monkeypatch.setattr(MNIST, "mirrors", [f"{address}/empty/", f"{address}/mirror/"])
-        monkeypatch.setattr(MNIST, "_checksums", checksums)
+        monkeypatch.setattr(MNIST, "resources", [(f"{n}.gz", md5) for n, md5 in checksums.items()])
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
         yield folder / "mirror"
         server.shutdown()

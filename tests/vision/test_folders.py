@@ -118,3 +118,16 @@ def test_a_loader_batches_transformed_items(tmp_path, workers):
     [(images, labels)] = DataLoader(photos, 3, num_workers=workers)
     assert (images.dtype, images.shape, labels.tolist()) == (tt.float32, (3, 3, 8, 8), [0, 1, 1])
     assert labels.is_floating_point()
+
+
+def test_a_subclass_chooses_its_classes_and_files(tmp_path):
+    class Chosen(ImageFolder):
+        def find_classes(self, directory):
+            return ["dog", "cat"], {"dog": 0, "cat": 1}
+
+        def make_dataset(self, directory, class_to_idx, **_):
+            return super().make_dataset(directory, class_to_idx, (".png",), lambda p: "_x" not in p)
+
+    fill(tmp_path, "cat/1.png", "cat/2_x.png", "dog/3.PNG", "dog/4.jpg", "fox/5.png")
+    found = [(path.name, index) for path, index in Chosen(tmp_path).samples]
+    assert found == [("1.png", 1), ("3.PNG", 0)]

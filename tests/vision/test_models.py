@@ -107,3 +107,14 @@ def test_alexnet_gives_pytorchs_logits():
 def test_options_that_cannot_be_met_are_refused(options, message):
     with pytest.raises(ValueError, match=message):
         models.resnet18(**options)
+
+
+def test_a_subclass_may_override_what_torchvision_calls():
+    class Narrow(models.ResNet):
+        def _forward_impl(self, images):
+            return self.layer2(self.layer1(self.conv1(images)))
+
+        def _make_layer(self, block, planes, blocks, stride=1, dilate=False):
+            return super()._make_layer(block, planes // 8, blocks)
+
+    assert Narrow("basic", (1, 1, 1, 1))(tt.ones(1, 3, 8, 8)).shape == (1, 16, 4, 4)

@@ -71,6 +71,56 @@ def test_16_bit_grey_is_scaled_and_not_clipped(read, kind):
     assert read(encoded(deep, kind)).tolist() == [[[value] * 3 for value in (0, 1, 128, 255)]]
 
 
+def tiff(values, bits, order="<", photometric=1, compressed=False, channels=1):
+    """A TIFF of one row, made without Pillow, which writes few of these kinds."""
+    data = values.astype(values.dtype.newbyteorder(order)).tobytes()
+    if bits == 12:
+        data = bytes.fromhex("".join(f"{value:03x}" for value in values))
+    data = zlib.compress(data) if compressed else data
+    tags = {256: len(values) // channels, 257: 1, 258: bits, 259: 8 if compressed else 1}
+    tags |= {262: photometric, 273: 8, 277: channels, 278: 1, 279: len(data)}
+    tags[339] = "_uif".index(values.dtype.kind)
+    entries = b"".join(struct.pack(f"{order}HHIH2x", tag, 3, 1, tags[tag]) for tag in tags)
+    data += bytes(len(data) % 2)
+    head = (b"II" if order == "<" else b"MM") + struct.pack(f"{order}HI", 42, 8 + len(data))
+    return head + data + struct.pack(f"{order}H", len(tags)) + entries + bytes(4)
+
+
+@pytest.mark.parametrize("compressed", [False, True])
+@pytest.mark.parametrize("order", "<>")
+@pytest.mark.parametrize(
+    ("dtype", "bits", "top"),
+    [
+        *[("u1", 8, 255), ("u2", 12, 4095), ("u2", 16, 65535), ("u4", 32, 2**32 - 1)],
+        *[("i1", 8, 127), ("i2", 16, 32767), ("i4", 32, 2**31 - 1), ("i4", 32, 65535)],
+        *[("f2", 16, 1), ("f4", 32, 1)],
+    ],
+)
+def test_a_grey_tiff_of_any_depth_sign_order_and_polarity(
+    read, dtype, bits, top, order, compressed
+):
+    values = (np.array([0, 0.12, 0.6, 1]) * top).astype(dtype)
+    expected = np.rint(values.astype(float) * 255 / top)[None, :, None].repeat(3, axis=2)
+    np.testing.assert_array_equal(read(tiff(values, bits, order, 1, compressed)), expected)
+    np.testing.assert_array_equal(read(tiff(values, bits, order, 0, compressed)), 255 - expected)
+
+
+@pytest.mark.parametrize("order", "<>")
+def test_a_deep_tiff_is_turned_upright(read, order):
+    deep = Image.fromarray(np.array([[0, 65280]], f"{order}u2"))
+    assert read(encoded(deep, "TIFF", exif=oriented(6)))[..., 0].tolist() == [[0], [254]]
+
+
+@pytest.mark.parametrize("top", [15, 255, 1023, 4095, 65535])
+def test_a_pgm_is_scaled_by_its_own_maximum(read, top):
+    values = np.array([0, top // 3, top], ">u2" if top > 255 else "u1")
+    for content in (
+        b"P5 3 1 %d\n" % top + values.tobytes(),
+        b"P2 3 1 %d 0 %d %d" % (top, *values[1:]),
+    ):
+        assert read(content)[0, :, 0].tolist() == [0, 85, 255]
+
+
 def with_palette(image):
     image.putpalette(RED + GREEN + BLUE)
     return image
@@ -134,6 +184,11 @@ def png_that_claims(width, height):
         (half_a_jpeg(), "is damaged: .*truncated"),
         (encoded(Image.fromarray(noise(64, 64)), "PNG")[:5000], "is damaged"),
         (encoded(strip("F", 0.0, 7.0), "TIFF"), "has values outside 0 to 1"),
+        (tiff(np.array([-1, 5], "i2"), 16), "has values outside 0 to 32767"),
+        (tiff(np.array([np.nan], "f4"), 32), "has values outside 0 to 1"),
+        (tiff(np.zeros(2), 64), "has grey of 64 bits"),
+        (tiff(np.zeros(2, "u2"), 16, channels=2), "has several channels of 16-bit grey"),
+        (tiff(np.zeros(2, "u2"), 16, photometric=77), "is a TIFF that is damaged or of an unknown"),
         (png_that_claims(9000, 9000), "is 9,000 by 9,000, past the limit of 80,000,000 pixels"),
         (png_that_claims(10_000, 10_000), "is .*past the limit of 80,000,000 pixels"),
         (png_that_claims(90_000, 90_000), "is past the limit of 80,000,000 pixels"),

@@ -171,3 +171,13 @@ def test_a_thin_strip_is_not_enlarged_whole():
 def test_a_mistake_is_explained(attempt, error, message):
     with pytest.raises(error, match=message):
         attempt()
+
+
+def test_a_subclass_chooses_where_to_crop():
+    class Corner(RandomCrop):
+        def get_params(self, img, output_size):
+            return 2, 1, *output_size
+
+    assert Corner((1, 2))(tt.arange(9.0).reshape(1, 3, 3)).tolist() == [[[7, 8]]]
+    with pytest.raises(ValueError, match="cannot crop"):
+        RandomCrop.get_params(tt.ones(1, 3, 3), (4, 1))

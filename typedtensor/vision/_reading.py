@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from typedtensor import from_numpy
 from typedtensor._extras import require
-from typedtensor.vision._types import FilePath, Pixels
+from typedtensor.vision._types import FilePath, Pixels, RefusedError
 
 MAX_PIXELS: Final = 80_000_000
 
@@ -27,10 +27,6 @@ _TURNS: Final = {
 }
 
 
-class _RefusedError(Exception):
-    """Why a file is not read, as the rest of a sentence that starts with its name."""
-
-
 def read_image(path: FilePath) -> Pixels:
     """Read an image as RGB bytes of shape (3, H, W), whatever its name and colour mode.
 
@@ -40,7 +36,7 @@ def read_image(path: FilePath) -> Pixels:
     with Path(path).expanduser().open("rb") as file:
         try:
             pixels = _decoded(file)
-        except _RefusedError as reason:
+        except RefusedError as reason:
             raise ValueError(f"{os.fspath(path)} {reason}") from None
     return from_numpy(pixels).permute(2, 0, 1)
 
@@ -52,7 +48,7 @@ def fault_of(path: Path) -> str | None:
             return "is a broken link, or no ordinary file"
         with path.open("rb") as file:
             _decoded(file, shrunk=True)
-    except _RefusedError as reason:
+    except RefusedError as reason:
         return str(reason)
     except OSError as error:
         return f"cannot be opened: {error.strerror}"
@@ -61,29 +57,33 @@ def fault_of(path: Path) -> str | None:
 
 def _decoded(file: BinaryIO, shrunk: bool = False) -> NDArray[np.uint8]:
     pillow = require("PIL.Image", "vision")
+    from typedtensor.vision import _deep_grey
+
     pillow.init()
     formats = [each for each in _FORMATS if each in pillow.OPEN]
     limit = f"the limit of {MAX_PIXELS:,} pixels"
     try:
-        image = pillow.open(file, formats=formats)
+        image = _deep_grey.opened_as_tiff(file) or pillow.open(file, formats=formats)
         if image.width * image.height > MAX_PIXELS:
-            raise _RefusedError(f"is {image.width:,} by {image.height:,}, past {limit}")
+            raise RefusedError(f"is {image.width:,} by {image.height:,}, past {limit}")
         if shrunk:
             image.draft(None, (1, 1))
         image.load()
         turn = _turn_of(image)
+        if _deep_grey.is_deep(image):
+            image = pillow.fromarray(_deep_grey.as_bytes(image))
         image = _in_colour(image, pillow)
         return np.array(image.transpose(pillow.Transpose[turn]) if turn else image)
-    except (_RefusedError, MemoryError):
+    except (RefusedError, MemoryError):
         raise
     except (pillow.DecompressionBombError, pillow.DecompressionBombWarning):
-        raise _RefusedError(f"is past {limit}") from None
+        raise RefusedError(f"is past {limit}") from None
     except pillow.UnidentifiedImageError:
         if not os.fstat(file.fileno()).st_size:
-            raise _RefusedError("is empty") from None
-        raise _RefusedError(f"is not an image in any of {', '.join(formats)}") from None
+            raise RefusedError("is empty") from None
+        raise RefusedError(f"is not an image in any of {', '.join(formats)}") from None
     except Exception as error:  # decoders raise errors of many kinds
-        raise _RefusedError(f"is damaged: {error}") from None
+        raise RefusedError(f"is damaged: {error}") from None
 
 
 def _turn_of(image: Any) -> str | None:
@@ -94,21 +94,7 @@ def _turn_of(image: Any) -> str | None:
 
 
 def _in_colour(image: Any, pillow: Any) -> Any:
-    if image.mode.startswith(("I", "F")):
-        image = pillow.fromarray(_deep_grey_as_bytes(image))
-    elif image.has_transparency_data:
+    if image.has_transparency_data:
         white = pillow.new("RGBA", image.size, "white")
         image = pillow.alpha_composite(white, image.convert("RGBA"))
     return image if image.mode == "RGB" else image.convert("RGB")
-
-
-def _deep_grey_as_bytes(image: Any) -> NDArray[np.uint8]:
-    """Scale grey of 16 bits or of floats, which Pillow's own conversion would clip."""
-    values = np.asarray(image)
-    white = 1 if image.mode == "F" else 65535
-    if not 0 <= values.min() <= values.max() <= white:
-        raise _RefusedError(f"has values outside 0 to {white}, so its white is not known")
-    grey: NDArray[np.uint8] = np.rint(values.astype(np.float32) * (255 / white)).astype(np.uint8)
-    if (transparent := image.info.get("transparency")) is not None:
-        grey[values == transparent] = 255
-    return grey

@@ -1,4 +1,4 @@
-"""The types that the signatures of this package share."""
+"""The types that the files of this package share."""
 
 import os
 from typing import Literal, TypeAlias, TypeVar
@@ -14,3 +14,7 @@ W = TypeVar("W", bound=int)
 
 FilePath: TypeAlias = str | os.PathLike[str]
 Pixels: TypeAlias = Tensor[UInt8, Shape[Literal[3], int, int]]
+
+
+class RefusedError(Exception):
+    """Why a file is not read, as the rest of a sentence that starts with its name."""

@@ -1,7 +1,7 @@
 """Datasets of image files."""
 
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Generic, cast
 
@@ -21,6 +21,22 @@ def _folder(root: FilePath) -> Path:
     if not folder.is_dir():
         raise FileNotFoundError(f"found no folder {folder}")
     return folder
+
+
+def _folders_in(root: Path) -> dict[str, Path]:
+    found = [path for path in entries(root) if path.is_dir()]
+    # macOS spells accents apart from their letters, which would change names and their order.
+    named = {unicodedata.normalize("NFC", path.name): path for path in found}
+    if len(named) < len(found):
+        raise ValueError(f"{root} has folders whose names differ only in their encoding")
+    return named
+
+
+def _require_every_class(
+    root: Path, class_to_idx: Mapping[str, int], filled: set[int], skipped: dict[Path, str]
+) -> None:
+    if empty := [str(root / name) for name, index in class_to_idx.items() if index not in filled]:
+        raise FileNotFoundError(f"found no image in {', '.join(empty)}{listed(skipped)}")
 
 
 def _loaded(path: Path, transform: Callable[[Pixels], _Image] | None) -> _Image:
@@ -48,32 +64,54 @@ class ImageFolder(Dataset[tuple[_Image, _Label]], Generic[_Image, _Label]):
     ) -> None:
         self.root = _folder(root)
         self.transform, self.target_transform = transform, target_transform
-        inside = entries(self.root)
-        # macOS spells accents apart from their letters, which would change names and their order.
-        named = sorted((unicodedata.normalize("NFC", p.name), p) for p in inside if p.is_dir())
-        if not named:
-            raise FileNotFoundError(
-                f"{self.root} should hold one folder for each class: it has none"
-            )
-        self.classes = [name for name, _ in named]
-        self.class_to_idx = {name: index for index, name in enumerate(self.classes)}
-        if len(self.class_to_idx) < len(named):
-            raise ValueError(f"{self.root} has folders whose names differ only in their encoding")
-        above = frozenset({self.root.resolve()})
-        found = [
-            (path, index)
-            for index, (_, folder) in enumerate(named)
-            for path in files_under(folder, above)
-        ]
-        self.skipped = faults([path for path, _ in found], progress)
-        self.skipped |= {path: "is in no class's folder" for path in inside if not path.is_dir()}
-        self.samples = [sample for sample in found if sample[0] not in self.skipped]
+        self.classes, self.class_to_idx = self.find_classes(self.root)
+        found = self.make_dataset(  # as torchvision calls it; empty classes are reported below
+            self.root, self.class_to_idx, extensions=None, is_valid_file=None, allow_empty=True
+        )
+        self.samples = [(Path(path), index) for path, index in found]
+        self.skipped = faults([path for path, _ in self.samples], progress)
+        loose = {path for path in entries(self.root) if not path.is_dir()}
+        loose -= {path for path, _ in self.samples}
+        self.skipped |= dict.fromkeys(sorted(loose), "is in no class's folder")
+        self.samples = [sample for sample in self.samples if sample[0] not in self.skipped]
         self.targets = [index for _, index in self.samples]
-        filled = set(self.targets)
-        empty = [str(folder) for index, (_, folder) in enumerate(named) if index not in filled]
-        if empty and not allow_empty:
-            raise FileNotFoundError(f"found no image in {', '.join(empty)}{listed(self.skipped)}")
+        if not allow_empty:
+            _require_every_class(self.root, self.class_to_idx, set(self.targets), self.skipped)
         warn_of(self.skipped, self.root)
+
+    def find_classes(self, directory: Path) -> tuple[list[str], dict[str, int]]:
+        """The classes' names in order, and the index of each. A subclass may choose others."""
+        classes = sorted(_folders_in(directory))
+        if not classes:
+            raise FileNotFoundError(
+                f"{directory} should hold one folder for each class: it has none"
+            )
+        return classes, {name: index for index, name in enumerate(classes)}
+
+    @staticmethod
+    def make_dataset(
+        directory: Path,
+        class_to_idx: Mapping[str, int],
+        extensions: tuple[str, ...] | None = None,
+        is_valid_file: Callable[[str], bool] | None = None,
+        allow_empty: bool = False,
+    ) -> Sequence[tuple[FilePath, int]]:
+        """Each file that may be an image, with its class's index. A subclass may choose others.
+
+        Only those with one of the `extensions`, or that `is_valid_file`, if either is given.
+        """
+        folders, above = _folders_in(directory), frozenset({directory.resolve()})
+        found = [
+            (path, class_to_idx[name])
+            for name in sorted(class_to_idx)
+            if (folder := folders.get(name, directory / name)).is_dir()
+            for path in files_under(folder, above)
+            if extensions is None or path.name.lower().endswith(extensions)
+            if is_valid_file is None or is_valid_file(str(path))
+        ]
+        if not allow_empty:
+            _require_every_class(directory, class_to_idx, {index for _, index in found}, {})
+        return found
 
     def __len__(self) -> int:
         return len(self.samples)

@@ -1,7 +1,7 @@
 """MNIST and Fashion-MNIST."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import ClassVar, Generic, Literal, TypeAlias, cast
 
@@ -38,13 +38,12 @@ class MNIST(Dataset[tuple[_Image, _Label]], Generic[_Image, _Label]):
         "https://ossci-datasets.s3.amazonaws.com/mnist/",
         "https://storage.googleapis.com/cvdf-datasets/mnist/",
     )
-    _folder: ClassVar[str] = "MNIST"
-    _checksums: ClassVar[Mapping[str, str]] = {
-        "train-images-idx3-ubyte": "f68b3c2dcbeaaa9fbdd348bbdeb94873",
-        "train-labels-idx1-ubyte": "d53e105ee54ea40749a09fcbcd1e9432",
-        "t10k-images-idx3-ubyte": "9fb629c4189551a2d022fa330f9573f3",
-        "t10k-labels-idx1-ubyte": "ec29112dd5afa0611ce80d1b7f02629c",
-    }
+    resources: ClassVar[Sequence[tuple[str, str]]] = (
+        ("train-images-idx3-ubyte.gz", "f68b3c2dcbeaaa9fbdd348bbdeb94873"),
+        ("train-labels-idx1-ubyte.gz", "d53e105ee54ea40749a09fcbcd1e9432"),
+        ("t10k-images-idx3-ubyte.gz", "9fb629c4189551a2d022fa330f9573f3"),
+        ("t10k-labels-idx1-ubyte.gz", "ec29112dd5afa0611ce80d1b7f02629c"),
+    )
 
     images: Tensor[UInt8, Shape[int, Literal[28], Literal[28]]]
     labels: Tensor[Int64, Shape[int]]
@@ -76,8 +75,32 @@ class MNIST(Dataset[tuple[_Image, _Label]], Generic[_Image, _Label]):
         self.images = from_numpy(images)
         self.labels = from_numpy(labels.astype(np.int64))
 
+    @property
+    def raw_folder(self) -> str:
+        """Where the files are kept: under the name of the class that lists their `resources`."""
+        owner = next(cls for cls in type(self).__mro__ if "resources" in vars(cls))
+        return str(self.root / owner.__name__ / "raw")
+
+    @property
+    def data(self) -> Tensor[UInt8, Shape[int, Literal[28], Literal[28]]]:
+        """`images`, by torchvision's name."""
+        return self.images
+
+    @data.setter
+    def data(self, images: Tensor[UInt8, Shape[int, Literal[28], Literal[28]]]) -> None:
+        self.images = images
+
+    @property
+    def targets(self) -> Tensor[Int64, Shape[int]]:
+        """`labels`, by torchvision's name."""
+        return self.labels
+
+    @targets.setter
+    def targets(self, labels: Tensor[Int64, Shape[int]]) -> None:
+        self.labels = labels
+
     def _locate(self, name: str, download: bool) -> Path:
-        raw = self.root / self._folder / "raw"
+        raw = Path(self.raw_folder)
         # The two datasets name their files alike, so loose ones do not satisfy a download.
         for folder in (raw,) if download else (raw, self.root):
             for path in (folder / name, folder / f"{name}.gz"):
@@ -86,7 +109,7 @@ class MNIST(Dataset[tuple[_Image, _Label]], Generic[_Image, _Label]):
         if not download:
             raise FileNotFoundError(f"found no {name} or {name}.gz in {self.root} or in {raw}")
         urls = [f"{mirror}{name}.gz" for mirror in self.mirrors]
-        download_file(urls, self._checksums[name], raw / f"{name}.gz")
+        download_file(urls, dict(self.resources)[f"{name}.gz"], raw / f"{name}.gz")
         return raw / f"{name}.gz"
 
     def __len__(self) -> int:
@@ -114,10 +137,9 @@ class FashionMNIST(MNIST[_Image, _Label]):
         "https://raw.githubusercontent.com/zalandoresearch/fashion-mnist/master/data/fashion/",
         "http://fashion-mnist.s3-website.eu-central-1.amazonaws.com/",
     )
-    _folder = "FashionMNIST"
-    _checksums: ClassVar[Mapping[str, str]] = {
-        "train-images-idx3-ubyte": "8d4fb7e6c68d591d4c3dfef9ec88bf0d",
-        "train-labels-idx1-ubyte": "25c81989df183df01b3e8a0aad5dffbe",
-        "t10k-images-idx3-ubyte": "bef4ecab320f06d8554ea6380940ec79",
-        "t10k-labels-idx1-ubyte": "bb300cfdad3c16e7a12a480ee83cd310",
-    }
+    resources: ClassVar[Sequence[tuple[str, str]]] = (
+        ("train-images-idx3-ubyte.gz", "8d4fb7e6c68d591d4c3dfef9ec88bf0d"),
+        ("train-labels-idx1-ubyte.gz", "25c81989df183df01b3e8a0aad5dffbe"),
+        ("t10k-images-idx3-ubyte.gz", "bef4ecab320f06d8554ea6380940ec79"),
+        ("t10k-labels-idx1-ubyte.gz", "bb300cfdad3c16e7a12a480ee83cd310"),
+    )

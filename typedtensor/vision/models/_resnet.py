@@ -115,32 +115,47 @@ class ResNet(nn.Module, Generic[D, Outputs]):
         self.relu = nn.ReLU()
         self.maxpool = nn.MaxPool2d(3, stride=2, padding=1)
 
-        stages: list[nn.Sequential] = []
-        channels, dilation = 64, 1
-        for level, (count, dilate) in enumerate(zip(layers, (False, *dilated), strict=True)):
-            scale = 1 << level
-            stages.append(nn.Sequential())
-            for position in range(count):
-                stride = 2 if level and not position and not dilate else 1
-                if block == "basic":
-                    basic = BasicBlock(make, channels, 64 * scale, stride)
-                    stages[-1].append(basic)
-                    last = basic.bn2
-                else:
-                    inner = width_per_group * groups * scale
-                    neck = Bottleneck(make, channels, inner, 256 * scale, stride, dilation, groups)
-                    stages[-1].append(neck)
-                    last = neck.bn3
-                if zero_init_residual and last.weight is not None:
+        self._make, self.groups, self.base_width = make, groups, width_per_group
+        self.inplanes, self.dilation = 64, 1  # of what the next block will be given
+        self.layer1 = self._make_layer(block, 64, layers[0])
+        self.layer2, self.layer3, self.layer4 = (
+            self._make_layer(block, 64 << level, layers[level], stride=2, dilate=dilated[level - 1])
+            for level in (1, 2, 3)
+        )
+        for module in self.modules() if zero_init_residual else ():
+            if isinstance(module, BasicBlock | Bottleneck):
+                last = module.bn2 if isinstance(module, BasicBlock) else module.bn3
+                if last.weight is not None:
                     nn.init.zeros_(last.weight)
-                channels = last.num_features
-                # The stride that was dropped is made up for from the next block on.
-                dilation *= 2 if dilate and not position else 1
-        self.layer1, self.layer2, self.layer3, self.layer4 = stages
 
         self.avgpool = nn.AdaptiveAvgPool2d(1)
-        self.fc = nn.Linear(channels, num_classes, device=device, dtype=dtype)
+        self.fc = nn.Linear(self.inplanes, num_classes, device=device, dtype=dtype)
         self.preprocessing = Preprocessing()
+
+    # This and `_forward_impl` have the names by which subclasses of torchvision's override them.
+    def _make_layer(
+        self,
+        block: L["basic", "bottleneck"],
+        planes: int,
+        blocks: int,
+        stride: int = 1,
+        dilate: bool = False,
+    ) -> nn.Sequential:
+        stage: nn.Sequential = nn.Sequential()
+        inner = planes * self.base_width // 64 * self.groups
+        made = planes if block == "basic" else 4 * planes
+        for own_stride in (stride, *[1] * (blocks - 1)):
+            step = 1 if dilate else own_stride
+            stage.append(
+                BasicBlock(self._make, self.inplanes, made, step)
+                if block == "basic"
+                else Bottleneck(
+                    self._make, self.inplanes, inner, made, step, self.dilation, self.groups
+                )
+            )
+            # A stride that was dropped is made up for from the next block on.
+            self.inplanes, self.dilation = made, self.dilation * own_stride // step
+        return stage
 
     def forward_features(
         self, images: Tensor[D, Shape[B, L[3], H, W]]
@@ -151,6 +166,11 @@ class ResNet(nn.Module, Generic[D, Outputs]):
 
     def forward(self, images: Tensor[D, Shape[B, L[3], H, W]]) -> Tensor[D, Shape[B, Outputs]]:
         """The logits of each image."""
+        return self._forward_impl(images)
+
+    def _forward_impl(
+        self, images: Tensor[D, Shape[B, L[3], H, W]]
+    ) -> Tensor[D, Shape[B, Outputs]]:
         return self.fc(self.avgpool(self.forward_features(images)).flatten(1))
 
 

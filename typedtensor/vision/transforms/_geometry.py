@@ -105,6 +105,15 @@ class RandomCrop(Transform, Generic[Options]):
         self.fill, self.padding_mode = fill, padding_mode
         self._checked_options()
 
+    @staticmethod
+    def get_params(img: Tensor, output_size: tuple[int, int]) -> tuple[int, int, int, int]:
+        """Draw a crop's top, left, height and width, as for cutting an image and its mask alike."""
+        height, width = output_size
+        spare_rows, spare_columns = img.shape[-2] - height, img.shape[-1] - width
+        if min(spare_rows, spare_columns) < 0:
+            raise ValueError(f"cannot crop {output_size} from an image of {img.shape[-2:]}")
+        return int(randint(spare_rows + 1, ())), int(randint(spare_columns + 1, ())), height, width
+
     def _padded(self, image: Tensor[D], *margins: Any) -> Tensor[D]:
         if not any(margins):
             return image
@@ -121,8 +130,7 @@ class RandomCrop(Transform, Generic[Options]):
         image = self._padded(image, left, right, top, bottom)
         down, across = max(height - image.shape[-2], 0), max(width - image.shape[-1], 0)
         image = self._padded(image, across, across, down, down)
-        row = int(randint(image.shape[-2] - height + 1, ()))
-        column = int(randint(image.shape[-1] - width + 1, ()))
+        row, column, height, width = self.get_params(image, (height, width))
         return image[..., row : row + height, column : column + width]
 
 
