@@ -35,7 +35,7 @@ def test_the_launcher_of_another_mpi_is_noticed():
     [
         (2, ["-pmi-port"], {"SLURM_STEP_NUM_TASKS": "1", "PMI_SIZE": "1", "PMI_FD": "99"}),
         (2, [], {"SLURM_STEP_NUM_TASKS": "4", "OMPI_COMM_WORLD_SIZE": "1", "WORLD_SIZE": "8"}),
-        (1, [], {"SLURM_STEP_NUM_TASKS": "4"}),
+        (1, [], {"SLURM_STEP_NUM_TASKS": "4", "PMIX_NAMESPACE": "slurm.pmix.7.0"}),
     ],
 )
 def test_variables_left_by_another_launcher_do_not_change_the_job(ranks, options, left):

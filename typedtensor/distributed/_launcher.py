@@ -50,11 +50,25 @@ def _signs_of_company() -> list[str]:
 def _ranks_without_size() -> list[str]:
     """The variables of launchers that leave it to MPI to say how many ranks there are."""
     sizes = dict(_RANKS)
-    if os.environ.get("PMIX_NAMESPACE", "").startswith("slurm.pmix."):
+    if _has_slurms_pmix():
         sizes["PMIX_RANK"] = _SLURM_SIZE
     return [
         rank for rank, size in sizes.items() if rank in os.environ and not (size and _number(size))
     ]
+
+
+def _has_slurms_pmix() -> bool:
+    return os.environ.get("PMIX_NAMESPACE", "").startswith("slurm.pmix.")
+
+
+def _drop_leftovers() -> None:
+    """Unset the variables that are surely left over, and that MPICH would fail on."""
+    is_on_line = line_to_launcher() is not None
+    if not is_on_line:
+        os.environ.pop("PMI_FD", None)  # it would write to whatever now has that number
+    if _has_slurms_pmix() and (is_on_line or "PMI_ID" in os.environ):  # `mpiexec` within `srun`
+        for name in [name for name in os.environ if name.startswith("PMIX_")]:
+            del os.environ[name]
 
 
 def _refuse_torchrun() -> None:
@@ -99,9 +113,8 @@ def keep_line_from_children() -> None:
 
 def started_mpi(seconds: float | None) -> ModuleType:
     """`mpi4py.MPI`, once every rank has come. The process ends if that takes over `seconds`."""
+    _drop_leftovers()
     company = _signs_of_company()
-    if line_to_launcher() is None:
-        os.environ.pop("PMI_FD", None)  # left over, and MPICH would write to whatever it now names
     try:
         mpi = _initialized(seconds)
     except (ImportError, RuntimeError) as error:
