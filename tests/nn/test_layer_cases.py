@@ -199,7 +199,9 @@ def test_dropout_keeps_the_mean_and_uses_one_mask_both_ways():
 
 
 def test_recurrent_dropout_is_between_layers_and_only_in_training():
-    x, single, double = tt.randn(3, 2, 4), nn.GRU(4, 4, dropout=0.5), nn.GRU(4, 4, 2, dropout=0.5)
+    with pytest.warns(UserWarning, match="acts between layers"):
+        single = nn.GRU(4, 4, dropout=0.5)
+    x, double = tt.randn(3, 2, 4), nn.GRU(4, 4, 2, dropout=0.5)
     assert tt.equal(single(x)[0], single(x)[0])
     assert not tt.equal(double(x)[0], double(x)[0])
     assert tt.equal(double.eval()(x)[0], double(x)[0])

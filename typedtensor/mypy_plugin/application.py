@@ -18,6 +18,29 @@ from typedtensor.mypy_plugin.writing import Writer
 
 _MOST_TURNS: Final = 4
 _PLACE: Final = " (module "
+# What a layer's `forward` calls on itself, and so what its result depends on.
+_STEPS: Final = {
+    *("_conv_forward", "_output_padding", "_check_input_dim", "__iter__"),
+    *("_sa_block", "_mha_block", "_ff_block"),
+}
+
+
+def overrides_a_step(module: Type | None) -> bool:
+    """Whether a module, or the layer that it stacks, changes a step of one of our `forward`s."""
+    instance = get_proper_type(module)
+    if not isinstance(instance, Instance):
+        return False
+    owner = instance.type.get_containing_type_info("forward")
+    if owner is None or not owner.fullname.startswith("typedtensor."):
+        return False
+    if isinstance(layer := read(instance), Layer):
+        return _stacks_an_override(layer)
+    foreign = (each for each in instance.type.mro if not each.fullname.startswith("typedtensor."))
+    return any(owner.get(name) for each in foreign for name in each.names.keys() & _STEPS)
+
+
+def _stacks_an_override(layer: Layer) -> bool:
+    return any(isinstance(each, Typed) and overrides_a_step(each.type) for each in layer.fields)
 
 
 def ask_layer(layer: Layer, given: dict[str, Value], premises: Premises) -> Answer:
@@ -98,6 +121,8 @@ def applied(module: Value, value: Value, writer: Writer, premises: Premises) -> 
 
 def _applied_one(module: Value, value: Value, writer: Writer, premises: Premises) -> Value:
     if isinstance(module, Layer):
+        if _stacks_an_override(module):
+            return ANYTHING
         _, first, *_ = binding.parameters(module.rule.forward)
         if values.is_sequence(value) and module.rule.__name__ != "Identity":
             raise _named(ShapeError("needs a tensor, got a tuple of results"), module.rule.__name__)
@@ -111,7 +136,7 @@ def _applied_one(module: Value, value: Value, writer: Writer, premises: Premises
         if isinstance(instance, Instance)
         else None
     )
-    if not isinstance(instance, Instance) or owner is None:
+    if not isinstance(instance, Instance) or owner is None or overrides_a_step(instance):
         return ANYTHING
     if owner.fullname == SEQUENTIAL:
         steps = read_steps(instance)

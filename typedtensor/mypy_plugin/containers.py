@@ -20,7 +20,7 @@ from mypy.types import (
 from typedtensor._rules.errors import OpError
 from typedtensor._rules.indexing import Slice
 from typedtensor.mypy_plugin import sequences, values
-from typedtensor.mypy_plugin.application import read_steps, through, write_steps
+from typedtensor.mypy_plugin.application import overrides_a_step, read_steps, through, write_steps
 from typedtensor.mypy_plugin.calls import Call, Notes, SignatureContext
 from typedtensor.mypy_plugin.reading import read
 from typedtensor.mypy_plugin.typetools import (
@@ -62,7 +62,7 @@ def check_sequential(call: Call) -> Type:
     """Pass a call's input through a Sequential's modules."""
     assert isinstance(call.ctx, MethodContext)
     steps = read_steps(call.ctx.type)
-    if len(call.arguments) != 1:
+    if len(call.arguments) != 1 or overrides_a_step(call.ctx.type):
         return call.declared
     input = call.value(call.arguments[0])
     try:

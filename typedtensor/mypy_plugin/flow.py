@@ -29,7 +29,13 @@ _CHANGING = (
     "add_module",
     "update",
 )
-_GEOMETRY = ("kernel_size", "stride", "padding", "dilation", "output_padding", "ceil_mode")
+# The attributes of our layers that the shape of a result depends on.
+_GEOMETRY = (
+    *("kernel_size", "stride", "padding", "dilation", "output_padding", "ceil_mode", "groups"),
+    *("output_size", "return_indices", "size", "scale_factor", "reduction"),
+    *("dim", "start_dim", "end_dim", "unflattened_size", "normalized_shape"),
+    *("batch_first", "num_layers", "num_heads", "add_zero_attn", "bias_k"),
+)
 
 
 class Frame(NamedTuple):
@@ -271,8 +277,9 @@ class Flow:
             case nodes.AssignmentStmt() if not isinstance(statement.rvalue, nodes.TempNode):
                 for target in statement.lvalues:
                     self._note_target(target, place, statement.rvalue)
-                    if _builds_a_module(statement.rvalue) or _name(target) in _GEOMETRY:
-                        self._note_alteration(target)
+                    for each in getattr(target, "items", [target]):
+                        if _builds_a_module(statement.rvalue) or _name(each) in _GEOMETRY:
+                            self._note_alteration(each)
                 shared = statement.lvalues if len(statement.lvalues) > 1 else []
                 self._note_escapes([statement.rvalue, *shared], place)
             case nodes.OperatorAssignmentStmt() if isinstance(

@@ -37,15 +37,18 @@ from typedtensor.mypy_plugin import (
 from typedtensor.mypy_plugin.calls import Call, Notes, SignatureContext
 from typedtensor.mypy_plugin.messages import Rewording
 from typedtensor.mypy_plugin.routing import Route
-from typedtensor.mypy_plugin.typetools import ARITHMETIC, MODULE_DICT, SHAPE, TENSOR, blurred
+from typedtensor.mypy_plugin.typetools import (
+    ARITHMETIC,
+    BUFFER,
+    MODULE_DICT,
+    SHAPE,
+    TENSOR,
+    blurred,
+)
 from typedtensor.mypy_plugin.writing import Writer
 
 _PROPERTIES = ("shape", "T", "mT", "mH", "real", "imag")
-_TENSOR_CLASSES = (
-    TENSOR,
-    "typedtensor.nn._parameter.Parameter",
-    "typedtensor.nn._parameter.Buffer",
-)
+_TENSOR_CLASSES = (TENSOR, "typedtensor.nn._parameter.Parameter", BUFFER)
 
 
 class TensorPlugin(Plugin):

@@ -8,7 +8,7 @@ from mypy.types import Instance, ProperType, Type, get_proper_type
 
 from typedtensor._rules.dtypes import DType, Floating
 from typedtensor.mypy_plugin import binding, values
-from typedtensor.mypy_plugin.application import ask_layer
+from typedtensor.mypy_plugin.application import ask_layer, overrides_a_step
 from typedtensor.mypy_plugin.calls import Call
 from typedtensor.mypy_plugin.explore import explore
 from typedtensor.mypy_plugin.ops import given_values
@@ -61,6 +61,8 @@ def _built(layer: object) -> None:
 def check_forward(fullname: str, call: Call) -> Type:
     """Check a call of one of our layers, or of a subclass that keeps its `forward`."""
     assert isinstance(call.ctx, MethodContext)
+    if overrides_a_step(call.ctx.type):
+        return blurred(call.declared)
     layer = read(as_base(call.ctx.type, fullname))
     given = given_values(call, layer.rule.forward)
     answer = ask_layer(layer, given, call.premises)

@@ -10,6 +10,7 @@ from typedtensor.mypy_plugin import attributes
 from typedtensor.mypy_plugin.calls import Notes
 from typedtensor.mypy_plugin.flow import Event, class_built
 from typedtensor.mypy_plugin.typetools import (
+    BUFFER,
     DTYPE,
     LAYER,
     MODULE,
@@ -98,6 +99,8 @@ def as_state(notes: Notes, rvalue: nodes.Context, result: Type) -> Type:
     if as_base(first, TENSOR):
         in_container = source is not rvalue
         is_replaced = any(_replaces(each, first, in_container=in_container) for each in elsewhere)
+        if as_base(first, BUFFER) and any(_sets_a_plain_tensor(each, first) for each in events):
+            result = first = as_base(first, TENSOR) or first  # the buffer becomes that very tensor
         return _without_sizes(first) if is_replaced else result
     sources = [each.source for each in elsewhere if each.kind == "set" and attributes.is_own(each)]
     if not (sources and source is rvalue and as_base(first, MODULE)):
@@ -110,6 +113,10 @@ def _classes_built(source: nodes.Expression | None) -> list[nodes.TypeInfo]:
     if isinstance(source, nodes.ConditionalExpr):
         return _classes_built(source.if_expr) + _classes_built(source.else_expr)
     return [info] if (info := class_built(source)) else []
+
+
+def _sets_a_plain_tensor(event: Event, buffer: Instance) -> bool:
+    return event.kind == "set" and class_built(event.source) is not buffer.type
 
 
 def _replaces(event: Event, tensor: Instance, *, in_container: bool) -> bool:

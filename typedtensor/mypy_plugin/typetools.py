@@ -25,6 +25,7 @@ from typedtensor._rules.dims import Dim
 
 TENSOR: Final = "typedtensor._tensor.tensor.Tensor"
 SHAPE: Final = "typedtensor._shape.Shape"
+BUFFER: Final = "typedtensor.nn._parameter.Buffer"
 MODULE: Final = "typedtensor.nn._module.Module"
 LAYER: Final = "typedtensor.nn._protocol.Layer"
 SEQUENTIAL: Final = "typedtensor.nn._layers.containers.Sequential"

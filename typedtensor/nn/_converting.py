@@ -3,12 +3,13 @@
 import copy
 from typing import Any
 
+from typedtensor._graph.modes import no_grad
 from typedtensor._rules.dtypes import Floating
 from typedtensor._rules.nn.common import require_real_parameter_dtype
 from typedtensor._tensor.dispatch import naming
 from typedtensor._tensor.tensor import Tensor
+from typedtensor.nn._members import own_buffers, walk
 from typedtensor.nn._module import Module
-from typedtensor.nn._parameter import Buffer, Parameter
 
 
 def converted(model: Module, dtype: Floating) -> Any:
@@ -20,15 +21,13 @@ def converted(model: Module, dtype: Floating) -> Any:
     with naming("converted"):
         require_real_parameter_dtype(dtype)
 
-    def values(tensor: Tensor) -> Tensor:
-        changes = tensor.dtype.is_floating_point and tensor.dtype is not dtype
-        return tensor.detach().to(dtype) if changes else tensor.detach().clone()
+    def convert(tensor: Tensor) -> Tensor:
+        return tensor.to(dtype) if tensor.dtype.is_floating_point else tensor
 
-    # `deepcopy` takes what is in its memo as copied already.
-    memo: dict[int, object] = {
-        **{id(each): Parameter(values(each), each.requires_grad) for each in model.parameters()},
-        **{id(each): Buffer(values(each), persistent=each.persistent) for each in model.buffers()},
-    }
-    for each in model.parameters():
-        vars(memo[id(each)]).update(copy.deepcopy(vars(each), memo))
-    return copy.deepcopy(model, memo)
+    # `deepcopy` refuses a tensor that has a history, but takes its memo as copied already.
+    buffers = [each for _, module in walk(model) for _, each in own_buffers(module)]
+    memo = {id(each): each.detach().clone() for each in buffers if not each.is_leaf}
+    twin = copy.deepcopy(model, memo)
+    with no_grad():
+        twin._apply(convert)
+    return twin

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import textwrap
-from collections import deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, Final, Protocol, Self, TypeVar
+from collections import OrderedDict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self, TypeVar
 
 from typedtensor._advice import LeftOut
 from typedtensor._backend import devices
@@ -14,14 +14,16 @@ from typedtensor._rules.errors import OpError
 from typedtensor._rules.registry import LAYERS
 from typedtensor._tensor.dispatch import refuse_if_not_a_tensor
 from typedtensor._tensor.tensor import Tensor
+from typedtensor.nn import _state
 from typedtensor.nn._hooks import Hook, HookHandle, call_with_hooks
-from typedtensor.nn._parameter import Buffer, Parameter, move_in_place, successor_of
-from typedtensor.nn._state import IncompatibleKeys, load_into
+from typedtensor.nn._members import Holder, own_buffers, own_children, own_parameters
+from typedtensor.nn._moving import apply_to_own, mover
+from typedtensor.nn._parameter import Parameter
+from typedtensor.nn._state import IncompatibleKeys, StateDict
 
 _Forward_co = TypeVar("_Forward_co", covariant=True)
 _Member = TypeVar("_Member")
 
-_PLAIN_CONTAINERS = (list, tuple, dict, set, frozenset, deque)
 _TO_CONVERT = "build the model with dtype=, or take a copy with nn.converted(model, dtype)"
 
 
@@ -33,21 +35,39 @@ class HasForward(Protocol[_Forward_co]):
         """The bound method."""
 
 
-class Module:
+class Module(Holder):
     """A layer or a model. Its parameters, buffers and children are its attributes."""
 
     training: bool = True
 
     _hooks: Sequence[Hook] = ()
-    # The members that were set to None. Each keeps its place in the order for the next one.
-    _vacated: frozenset[str] = frozenset()
+    # A subclass raises this when its state changes form, for its `_load_from_state_dict` to read.
+    _version: int = 1
     # The attributes that the repr shows.
     _shown: ClassVar[tuple[str, ...]] = ()
     # The state that a checkpoint may lack.
     _optional_state: ClassVar[tuple[str, ...]] = ()
+    # What PyTorch would use if a subclass defined it, and we would not: each with what to do.
+    _never_used: ClassVar[Mapping[str, str]] = {
+        **dict.fromkeys(("_call_impl", "_wrapped_call_impl"), "override __call__ instead"),
+        **dict.fromkeys(("register_buffer", "register_parameter"), "override __setattr__ instead"),
+        "call_super_init": "call the other base's __init__ yourself",
+    }
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        foreign = [base for base in cls.__mro__ if not is_ours(base)]
+        for base in filter(is_ours, cls.__mro__):
+            for name, advice in vars(base).get("_never_used", {}).items():
+                if any(name in vars(each) for each in foreign):
+                    problem = f"{cls.__name__} defines {name}, which typedtensor would never use"
+                    raise TypeError(f"{problem}; {advice}")
 
     def __init__(self) -> None:
         pass
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
         """Compute the result. Subclasses define this; users call the module itself."""
@@ -74,30 +94,23 @@ class Module:
                     refuse_if_not_a_tensor(type(self).__name__, error, args)
                 raise
 
-        # Hidden from checkers, which would otherwise let any misspelt name be assigned.
-        def __setattr__(self, name: str, value: object) -> None:
-            object.__setattr__(self, name, _admitted(self, name, value))
-
         register_buffer = LeftOut("assign it, as in self.mask = nn.Buffer(mask)")
         register_parameter = LeftOut("assign it, as in self.bias = nn.Parameter(bias), or None")
         bfloat16, double, float, half = (LeftOut(_TO_CONVERT) for _ in range(4))
 
-    def _own(self, kind: type[_Member]) -> list[tuple[str, _Member]]:
-        members = []
-        for name, value in vars(self).items():
-            if isinstance(value, kind):
-                members.append((name, value))
-            elif isinstance(value, _PLAIN_CONTAINERS):  # it may have been filled since
-                _refuse_hidden_members(self, name, value)
-        return members
-
-    def _named(
-        self, kind: type[_Member], prefix: str, recurse: bool, remove_duplicate: bool
+    def _named_members(
+        self,
+        get_members_fn: Callable[[Module], Iterable[tuple[str, _Member]]],
+        prefix: str = "",
+        recurse: bool = True,
+        remove_duplicate: bool = True,
     ) -> Iterator[tuple[str, _Member]]:
         seen: set[int] = set()
-        owners = self.named_modules(None, prefix, remove_duplicate) if recurse else [(prefix, self)]
+        owners: Iterable[tuple[str, Module]] = [(prefix, self)]
+        if recurse:
+            owners = self.named_modules(prefix=prefix, remove_duplicate=remove_duplicate)
         for path, module in owners:
-            for name, member in module._own(kind):
+            for name, member in get_members_fn(module):
                 if not (remove_duplicate and id(member) in seen):
                     seen.add(id(member))
                     yield _joined(path, name), member
@@ -111,16 +124,16 @@ class Module:
             if remove_duplicate:
                 memo.add(self)
             yield prefix, self
-            for name, child in self._own(Module):
+            for name, child in own_children(self):
                 yield from child.named_modules(memo, _joined(prefix, name), remove_duplicate)
 
-    def modules(self) -> Iterator[Module]:
-        """This module and all beneath it, each once."""
-        return (module for _, module in self.named_modules())
+    def modules(self, remove_duplicate: bool = True) -> Iterator[Module]:
+        """This module and all beneath it, by default each once."""
+        return (module for _, module in self.named_modules(remove_duplicate=remove_duplicate))
 
     def named_children(self) -> Iterator[tuple[str, Module]]:
         """The modules that are attributes of this one, each once, with their names."""
-        return self._named(Module, "", recurse=False, remove_duplicate=True)
+        return Module._named_members(self, own_children, recurse=False)
 
     def children(self) -> Iterator[Module]:
         """The modules that are attributes of this one, each once."""
@@ -130,7 +143,9 @@ class Module:
         self, prefix: str = "", recurse: bool = True, remove_duplicate: bool = True
     ) -> Iterator[tuple[str, Parameter]]:
         """The parameters of this module and those beneath it, with their dotted names."""
-        return self._named(Parameter, prefix, recurse, remove_duplicate)
+        return self._named_members(
+            own_parameters, prefix=prefix, recurse=recurse, remove_duplicate=remove_duplicate
+        )
 
     def parameters(self, recurse: bool = True) -> Iterator[Parameter]:
         """The parameters of this module and those beneath it. A tied one comes once."""
@@ -138,11 +153,13 @@ class Module:
 
     def named_buffers(
         self, prefix: str = "", recurse: bool = True, remove_duplicate: bool = True
-    ) -> Iterator[tuple[str, Buffer]]:
+    ) -> Iterator[tuple[str, Tensor]]:
         """The buffers of this module and those beneath it, with their dotted names."""
-        return self._named(Buffer, prefix, recurse, remove_duplicate)
+        return self._named_members(
+            own_buffers, prefix=prefix, recurse=recurse, remove_duplicate=remove_duplicate
+        )
 
-    def buffers(self, recurse: bool = True) -> Iterator[Buffer]:
+    def buffers(self, recurse: bool = True) -> Iterator[Tensor]:
         """The buffers of this module and those beneath it."""
         return (buffer for _, buffer in self.named_buffers(recurse=recurse))
 
@@ -158,24 +175,26 @@ class Module:
 
     def get_submodule(self, target: str) -> Module:
         """The module with a dotted name, such as "encoder.layers.0"."""
-        for name, module in self.named_modules(remove_duplicate=False):
-            if name == target:
-                return module
-        raise AttributeError(f"{type(self).__name__} has no module named {target!r}")
+        module: object = self
+        for name in target.split(".") if target else ():
+            module = getattr(module, name, None) if isinstance(module, Module) else None
+        if not isinstance(module, Module):
+            raise AttributeError(f"{type(self).__name__} has no module named {target!r}")
+        return module
 
     def get_parameter(self, target: str) -> Parameter:
         """The parameter with a dotted name, such as "encoder.norm.weight"."""
-        return self._find(Parameter, target)
+        path, _, name = target.rpartition(".")
+        if not isinstance(found := getattr(self.get_submodule(path), name, None), Parameter):
+            raise AttributeError(f"{type(self).__name__} has no Parameter named {target!r}")
+        return found
 
-    def get_buffer(self, target: str) -> Buffer:
+    def get_buffer(self, target: str) -> Tensor:
         """The buffer with a dotted name, such as "norm.running_mean"."""
-        return self._find(Buffer, target)
-
-    def _find(self, kind: type[_Member], target: str) -> _Member:
-        for name, member in self._named(kind, "", recurse=True, remove_duplicate=False):
-            if name == target:
-                return member
-        raise AttributeError(f"{type(self).__name__} has no {kind.__name__} named {target!r}")
+        path, _, name = target.rpartition(".")
+        if (found := dict(own_buffers(self.get_submodule(path))).get(name)) is None:
+            raise AttributeError(f"{type(self).__name__} has no Buffer named {target!r}")
+        return found
 
     def apply(self, fn: Callable[[Module], object]) -> Self:
         """Call `fn` on every module beneath this one, children first, and then on this one."""
@@ -218,38 +237,77 @@ class Module:
         """
         if isinstance(device, DType | Tensor) or dtype is not None:
             raise TypeError(f"Module.to only moves between devices; {_TO_CONVERT}")
-        if device is not None:
-            move_in_place([*self.parameters(), *self.buffers()], devices.resolved(device))
-        return self
+        return self if device is None else self._apply(mover(self, devices.resolved(device)))
 
     def cpu(self) -> Self:
         """Move to the host's memory."""
-        return self.to("cpu")
+        return self._apply(mover(self, devices.CPU))
 
     def cuda(self, device: int | None = None) -> Self:
         """Move to a GPU: the current one, or the one with that index."""
-        return self.to(devices.device("cuda", device))
+        return self._apply(mover(self, devices.resolved(devices.device("cuda", device))))
 
-    def _state(self, prefix: str = "") -> Iterator[tuple[str, Tensor, bool]]:
-        """Each key of the state dict, its tensor, and whether a checkpoint may lack it."""
-        for path, module in self.named_modules(remove_duplicate=False):
-            saved = [(name, each) for name, each in module._own(Buffer) if each.persistent]
-            for name, tensor in [*module._own(Parameter), *saved]:
-                yield prefix + _joined(path, name), tensor, name in module._optional_state
+    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
+        """Move or convert each tensor by `fn`. A subclass extends this to tensors of its own."""
+        for child in self.children() if recurse else ():
+            child._apply(fn)
+        apply_to_own(self, fn)
+        return self
 
-    def state_dict(self, *, prefix: str = "", keep_vars: bool = False) -> dict[str, Tensor]:
-        """Parameters and persistent buffers by dotted name. They share the module's memory."""
-        return {key: each if keep_vars else each.detach() for key, each, _ in self._state(prefix)}
+    def state_dict(
+        self, destination: StateDict | None = None, prefix: str = "", keep_vars: bool = False
+    ) -> StateDict:
+        """Parameters, persistent buffers and extra state by dotted name, on the module's memory.
+
+        They are added to `destination`, if one is given. Each child adds its own by this method.
+        """
+        if destination is None:
+            destination = OrderedDict()
+            vars(destination)["_metadata"] = {}
+        if (metadata := getattr(destination, "_metadata", None)) is not None:
+            metadata[prefix[:-1]] = {"version": self._version}
+        self._save_to_state_dict(destination, prefix, keep_vars)
+        for name, child in own_children(self):
+            child.state_dict(
+                destination=destination, prefix=f"{prefix}{name}.", keep_vars=keep_vars
+            )
+        return destination
+
+    def _save_to_state_dict(self, destination: StateDict, prefix: str, keep_vars: bool) -> None:
+        """Add this module's own state, without its children's."""
+        _state.save_own(self, destination, prefix, keep_vars)
 
     def load_state_dict(
         self, state_dict: Mapping[str, object], strict: bool = True
     ) -> IncompatibleKeys:
-        """Copy values in, across devices and float dtypes. If any does not fit, none is copied.
+        """Copy values in, across devices and float dtypes. If any does not fit, nothing changes.
 
-        The values may be PyTorch's tensors. With `strict=False`, missing and unexpected keys are
-        returned and not refused.
+        The values may be PyTorch's tensors. A tied weight needs only one of its names. With
+        `strict=False`, missing and unexpected keys are returned and not refused.
         """
-        return load_into(type(self).__name__, list(self._state()), state_dict, strict)
+        return _state.load(self, state_dict, strict)
+
+    def _load_from_state_dict(
+        self,
+        state_dict: dict[str, Any],
+        prefix: str,
+        local_metadata: dict[str, Any],
+        strict: bool,
+        missing_keys: list[str],
+        unexpected_keys: list[str],
+        error_msgs: list[str],
+    ) -> None:
+        """Load this module's own state, without its children's, and list what does not fit."""
+        missing, unexpected = (missing_keys, unexpected_keys) if strict else ([], [])
+        _state.load_own(self, state_dict, prefix, _state.Misfits(missing, unexpected, error_msgs))
+
+    def get_extra_state(self) -> Any:
+        """A subclass defines this and `set_extra_state` to save more than tensors."""
+        raise NotImplementedError(f"{type(self).__name__} has no extra state")
+
+    def set_extra_state(self, state: Any) -> None:
+        """Take on what `get_extra_state` returned."""
+        raise NotImplementedError(f"{type(self).__name__} has no extra state")
 
     def register_forward_pre_hook(
         self, hook: Callable[..., object], *, prepend: bool = False, with_kwargs: bool = False
@@ -277,79 +335,25 @@ class Module:
             for name, value in settings
         )
 
+    def _get_name(self) -> str:
+        return type(self).__name__
+
     def __repr__(self) -> str:
-        children = [f"({name}): {child!r}" for name, child in self._own(Module)]
+        children = [f"({name}): {child!r}" for name, child in own_children(self)]
         inside = "\n".join(filter(None, [self.extra_repr(), *children]))
         if children or "\n" in inside:
             inside = f"\n{textwrap.indent(inside, '  ')}\n"
-        return f"{type(self).__name__}({inside})"
+        return f"{self._get_name()}({inside})"
 
 
-_MEMBERS: Final = (Module, Parameter, Buffer)
+def is_ours(cls: type) -> bool:
+    """Whether a class is the library's own, and so overrides nothing behind its back."""
+    return cls.__module__.startswith("typedtensor.")
 
 
 def _is_built_in(module: Module) -> bool:
-    cls = type(module)
-    return cls.__name__ in LAYERS and cls.__module__.startswith("typedtensor.")
+    return type(module).__name__ in LAYERS and is_ours(type(module))
 
 
 def _joined(path: str, name: str) -> str:
     return f"{path}.{name}" if path else name
-
-
-def _admitted(module: Module, name: str, value: object) -> object:
-    """What an assignment stores. None that would quietly drop trained or saved state passes."""
-    old = vars(module).get(name)
-    if not isinstance(old, _MEMBERS):
-        if isinstance(value, _PLAIN_CONTAINERS):
-            _refuse_hidden_members(module, name, value)
-        elif isinstance(value, _MEMBERS) and name not in module._vacated:
-            vars(module).pop(name, None)  # members are ordered by when they became members
-    elif value is None:
-        module._vacated |= {name}
-    elif not isinstance(value, _MEMBERS):
-        if isinstance(old, Buffer) and isinstance(value, Tensor):
-            return successor_of(old, value)
-        kind = next(kind for kind in _MEMBERS if isinstance(old, kind))
-        fix = "wrap it in nn.Parameter, or copy_ into the old one under tt.no_grad()"
-        raise TypeError(
-            f"{type(module).__name__}.{name} is a {kind.__name__}, so it cannot be assigned "
-            f"a {type(value).__name__}" + f"; {fix}" * isinstance(value, Tensor)
-        )
-    return value
-
-
-def _refuse_hidden_members(module: Module, name: str, container: Any) -> None:
-    pending, seen = [container], {id(container)}
-    while pending:
-        items = each.values() if isinstance(each := pending.pop(), dict) else each
-        for kind in set(map(type, items)):  # quick even for a vocabulary
-            if not issubclass(kind, (Module, Parameter, *_PLAIN_CONTAINERS)):
-                continue
-            found = {id(item): item for item in items if type(item) is kind}
-            if issubclass(kind, _PLAIN_CONTAINERS):
-                pending += [found[key] for key in found.keys() - seen]
-                seen.update(found)
-            elif not found.keys() <= _registered(module):
-                held, holder = _proper_holder(kind, container)
-                raise TypeError(
-                    f"{type(module).__name__}.{name} is a plain {type(container).__name__} of "
-                    f"{held}, which would never be trained, moved or saved; use nn.{holder}"
-                )
-
-
-def _proper_holder(kind: type, container: object) -> tuple[str, str]:
-    if issubclass(kind, Parameter):
-        return "parameters", "ParameterList"
-    return "modules", "ModuleDict" if isinstance(container, dict) else "ModuleList"
-
-
-def _registered(module: Module) -> set[int]:
-    """The ids of the modules and parameters beneath one. A plain list of these loses nothing."""
-    found, pending = {id(module)}, [module]
-    while pending:
-        for value in vars(pending.pop()).values():
-            if isinstance(value, Module | Parameter) and id(value) not in found:
-                found.add(id(value))
-                pending += [value] if isinstance(value, Module) else []
-    return found

@@ -1,10 +1,6 @@
 """Tensors that a module owns."""
 
-from collections.abc import Sequence
-
-from typedtensor._backend import devices
 from typedtensor._tensor.base import storage_of
-from typedtensor._tensor.recording import attach, tracked
 from typedtensor._tensor.tensor import Tensor
 from typedtensor._typing import D, S
 
@@ -31,29 +27,15 @@ class Parameter(_Owned[D, S]):
 
 
 class Buffer(_Owned[D, S]):
-    """State that is saved and moved with a module, and not trained. Registered on assignment."""
+    """State that is saved and moved with a module, and not trained. Registered on assignment.
+
+    It shares the memory of `data`, and is a new leaf that requires grad if `data` does. A tensor
+    that is later assigned to the same attribute becomes the buffer as it is, history and all.
+    """
 
     __slots__ = ("persistent",)
 
     def __init__(self, data: Tensor[D, S], *, persistent: bool = True) -> None:
         super().__init__(data)
         self.persistent = persistent
-
-
-def successor_of(buffer: Buffer, value: Tensor) -> Buffer:
-    """The buffer that stands for a plain tensor assigned over `buffer`, history and all."""
-    successor = Buffer(value, persistent=buffer.persistent)
-    if tracked(value):
-        attach(successor, [(value, lambda grad: grad)])
-    return successor
-
-
-def move_in_place(tensors: Sequence[Tensor], device: devices.device) -> None:
-    """Move tensors and their gradients, so that whoever holds one finds it on the device."""
-    moving = [each for tensor in tensors for each in (tensor, tensor._grad) if each is not None]
-    # Copy all before changing any, so that running out of memory leaves the model whole.
-    arrays = [devices.moved(tensor._array, device) for tensor in moving]
-    for tensor, array in zip(moving, arrays, strict=True):
-        if array is not tensor._array:
-            tensor._array, tensor._storage, tensor._view = array, None, None
-            storage_of(tensor)
+        self.requires_grad_(data.requires_grad)

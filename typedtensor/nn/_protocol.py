@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any, Protocol, Self, TypeAlias
 
 from typing_extensions import TypeVar
 
-from typedtensor._tensor.tensor import Tensor
 from typedtensor.nn._parameter import Parameter
+from typedtensor.nn._state import StateDict
 
 _In_contra = TypeVar("_In_contra", contravariant=True, default=Any)
 _Out_co = TypeVar("_Out_co", covariant=True, default=Any)
@@ -28,7 +28,7 @@ if MYPY or not TYPE_CHECKING:
         def parameters(self) -> Iterator[Parameter]:
             """The module's parameters."""
 
-        def state_dict(self) -> dict[str, Tensor]:
+        def state_dict(self) -> StateDict:
             """The module's parameters and buffers by name."""
 
         def train(self, mode: bool = True) -> Self:

@@ -1,15 +1,31 @@
-"""Loading a state dict: all of it, or none."""
+"""Saving a module's state, and loading it: all of it, or none."""
 
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from __future__ import annotations
 
+import contextlib
+import copy
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Final, NamedTuple, TypeAlias
+
+from typedtensor._backend.arrays import address
 from typedtensor._backend.devices import working_beside
 from typedtensor._graph.modes import no_grad
 from typedtensor._rules.dtypes import Inexact, show_dtype
 from typedtensor._rules.promotion import category, promoted
+from typedtensor._tensor.base import storage_of
 from typedtensor._tensor.intake import as_tensor
 from typedtensor._tensor.tensor import Tensor
 from typedtensor._tensor.views import prepare_write
+from typedtensor.nn._members import overrides, own_children, own_state, walk
+
+if TYPE_CHECKING:
+    from typedtensor.nn._module import Module
+
+# Extra state may be anything.
+StateDict: TypeAlias = dict[str, Tensor | Any]
+
+_EXTRA_STATE: Final = "_extra_state"
 
 
 class IncompatibleKeys(NamedTuple):
@@ -17,6 +33,108 @@ class IncompatibleKeys(NamedTuple):
 
     missing_keys: list[str]
     unexpected_keys: list[str]
+
+
+class Misfits(NamedTuple):
+    """What a load has found wrong so far."""
+
+    missing: list[str]
+    unexpected: list[str]
+    errors: list[str]
+
+
+def save_own(module: Module, destination: StateDict, prefix: str, keep_vars: bool) -> None:
+    """Add a module's own tensors and extra state to a state dict."""
+    for name, tensor in own_state(module):
+        destination[prefix + name] = tensor if keep_vars else tensor.detach()
+    if overrides(module, "get_extra_state"):
+        destination[prefix + _EXTRA_STATE] = module.get_extra_state()
+
+
+def load_own(module: Module, values: StateDict, prefix: str, misfits: Misfits) -> None:
+    """Copy in those of a module's own tensors that fit, and hand it its extra state."""
+    _copy_all(_matched(module, values, prefix, misfits))
+    if overrides(module, "set_extra_state") and prefix + _EXTRA_STATE in values:
+        module.set_extra_state(values[prefix + _EXTRA_STATE])
+
+
+def load(model: Module, state_dict: Mapping[str, object], strict: bool) -> IncompatibleKeys:
+    """Load a state dict into a model, or raise and leave the model as it was."""
+    if not isinstance(state_dict, Mapping):
+        raise TypeError(f"load_state_dict needs a dict of tensors, got {type(state_dict).__name__}")
+    modules = [module for _, module in walk(model)]
+    values, misfits = _set_apart(state_dict, modules), Misfits([], [], [])
+    if not any(map(_loads_its_own_way, modules)):
+        # All can be checked before the first write, so no copy is needed to fall back on.
+        pairs = [pair for each in _shares(model, values) for pair in _matched(*each, misfits)]
+        keys = _verdict(model, set(values), misfits, strict)
+        _copy_all(pairs)
+        return keys
+    metadata, given = getattr(state_dict, "_metadata", {}), set[str]()
+    with _undone_on_failure(modules):
+        for module, share, prefix in _shares(model, values):
+            own_metadata = dict(metadata.get(prefix[:-1], {}))
+            module._load_from_state_dict(share, prefix, own_metadata, True, *misfits)
+            given.update(share)  # after the call, which may have renamed keys
+        return _verdict(model, given, misfits, strict)
+
+
+def _loads_its_own_way(module: Module) -> bool:
+    return overrides(module, "_load_from_state_dict") or overrides(module, "set_extra_state")
+
+
+@no_grad()
+def _set_apart(state_dict: Mapping[str, object], modules: Sequence[Module]) -> StateDict:
+    """The values, with PyTorch's tensors as ours, and none on memory that the load will write."""
+    written = {id(storage_of(each)) for module in modules for _, each in own_state(module)}
+
+    def apart(value: object) -> object:
+        if isinstance(value, Tensor):
+            return value.clone() if id(value._storage) in written else value
+        return as_tensor(value.detach()) if _is_array(value) and hasattr(value, "detach") else value
+
+    return {str(key): apart(value) for key, value in state_dict.items()}
+
+
+def _is_array(value: object) -> bool:
+    return hasattr(value, "__dlpack__")
+
+
+def _shares(
+    module: Module, values: StateDict, prefix: str = ""
+) -> Iterator[tuple[Module, StateDict, str]]:
+    """Each module with the values under its prefix. A parent may edit them before its children."""
+    yield module, values, prefix
+    by_child = defaultdict[str, StateDict](dict)
+    for key, value in values.items():
+        name, dot, _ = key.removeprefix(prefix).partition(".")
+        if dot and key.startswith(prefix):
+            by_child[name][key] = value
+    for name, child in own_children(module):
+        yield from _shares(child, by_child[name], f"{prefix}{name}.")
+
+
+def _matched(
+    module: Module, values: StateDict, prefix: str, misfits: Misfits
+) -> list[tuple[Tensor, Tensor]]:
+    """Each of a module's own tensors with its value. What does not fit is added to `misfits`."""
+    targets, pairs = dict(own_state(module)), []
+    names = [*targets, *[_EXTRA_STATE] * overrides(module, "set_extra_state")]
+    absent = (name for name in names if prefix + name not in values)
+    misfits.missing.extend(prefix + name for name in absent if name not in module._optional_state)
+    children = dict(own_children(module))
+    for key in values:
+        name, dot, _ = key.removeprefix(prefix).partition(".")
+        if key.startswith(prefix) and name not in (children if dot else names):
+            misfits.unexpected.append(key)
+    for name, target in targets.items():
+        if (key := prefix + name) in values:
+            value = as_tensor(values[key]) if _is_array(values[key]) else values[key]
+            if problem := _misfit(value, target):
+                misfits.errors.append(f"{key} {problem}")
+            else:
+                pairs.append((target, value))
+    return pairs
 
 
 def _misfit(value: object, target: Tensor) -> str | None:
@@ -32,57 +150,85 @@ def _misfit(value: object, target: Tensor) -> str | None:
     return f"is {show_dtype(given)}, but the module's is {show_dtype(own)}"
 
 
-def load_into(
-    owner: str,
-    state: Sequence[tuple[str, Tensor, bool]],
-    values: Mapping[str, object],
-    strict: bool,
-) -> IncompatibleKeys:
-    """Copy `values` into `state`: each a key, its tensor, and whether it may be left out."""
-    if not isinstance(values, Mapping):
-        raise TypeError(f"load_state_dict needs a dict of tensors, got {type(values).__name__}")
-    values = {
-        key: as_tensor(value) if hasattr(value, "__dlpack__") else value
-        for key, value in values.items()
-    }
-    targets = {key: tensor for key, tensor, _ in state}
-    keys = IncompatibleKeys(
-        [key for key, _, optional in state if key not in values and not optional],
-        [key for key in values if key not in targets],
-    )
+def _verdict(model: Module, given: set[str], misfits: Misfits, strict: bool) -> IncompatibleKeys:
+    """The keys to report, or an error that lists every problem."""
+    missing = [] if strict and _are_tied(model, misfits.missing, given) else misfits.missing
     problems = [
-        f"{kind} keys: {', '.join(map(str, listed))}"
-        for kind, listed in zip(("missing", "unexpected"), keys, strict=True)
-        if strict and listed
+        f"{kind} keys: {', '.join(keys)}"
+        for kind, keys in (("missing", missing), ("unexpected", misfits.unexpected))
+        if strict and keys
     ]
-    problems += [
-        f"{key} {problem}"
-        for key, target in targets.items()
-        if key in values and (problem := _misfit(values[key], target))
-    ]
-    if problems:
-        raise RuntimeError("\n  ".join([f"the state dict does not fit {owner}:", *problems]))
-    with no_grad():
-        _copy_all(
-            [
-                (targets[key], value)
-                for key, value in values.items()
-                if key in targets and isinstance(value, Tensor)
-            ]
-        )
-    return keys
+    if problems := problems + misfits.errors:
+        heading = f"the state dict does not fit {type(model).__name__}:"
+        raise RuntimeError("\n  ".join([heading, *problems]))
+    return IncompatibleKeys(missing, misfits.unexpected)
 
 
+def _are_tied(model: Module, missing: list[str], given: set[str]) -> bool:
+    """Whether the memory of every missing key is filled under another name."""
+    if not missing:
+        return True
+    targets = {prefix + name: t for prefix, each in walk(model) for name, t in own_state(each)}
+    filled = defaultdict[int, list[Tensor]](list)
+    for key in given & targets.keys():
+        filled[id(storage_of(targets[key]))].append(targets[key])
+
+    def is_filled(target: Tensor) -> bool:
+        return any(_covers(each, target) for each in filled[id(storage_of(target))])
+
+    return all(key in targets and is_filled(targets[key]) for key in missing)
+
+
+def _covers(whole: Tensor, part: Tensor) -> bool:
+    """Whether writing one tensor sets every element of another on the same block of memory."""
+    outer, inner = _span(whole), _span(part)
+    has_no_gaps = len(outer) == whole._array.nbytes
+    return whole is part or (has_no_gaps and outer.start <= inner.start < inner.stop <= outer.stop)
+
+
+def _span(tensor: Tensor) -> range:
+    """The addresses from a tensor's first byte to its last."""
+    array = tensor._array
+    reaches = [(size - 1) * step for size, step in zip(array.shape, array.strides, strict=True)]
+    start = address(array) + sum(each for each in reaches if each < 0)
+    return range(start, start + sum(map(abs, reaches)) + array.itemsize)
+
+
+@no_grad()
 def _copy_all(pairs: Sequence[tuple[Tensor, Tensor]]) -> None:
-    # Whatever can fail comes before the first write. A value on the module's own memory is copied
-    # aside, as an earlier write could change it.
-    written = {id(target._storage) for target, _ in pairs}
-    staged = [
-        (value.clone() if id(value._storage) in written else value).to(target)._array
-        for target, value in pairs
-    ]
+    """Write in order, so that of tied tensors the last wins. Whatever can fail comes first."""
+    staged = [value.to(target)._array for target, value in pairs]
     for target, _ in pairs:
         prepare_write(target)
     for (target, _), array in zip(pairs, staged, strict=True):
         with working_beside(array):
             target._array[...] = array
+
+
+@contextlib.contextmanager
+def _undone_on_failure(modules: Sequence[Module]) -> Iterator[None]:
+    """Put back the modules' extra state, attributes and tensors if the block raises."""
+    with contextlib.ExitStack() as undo:
+        for module in modules:
+            undo.callback(_restore_attributes, module, dict(vars(module)))
+        for tensor in {id(t): t for each in modules for _, t in own_state(each)}.values():
+            alias = tensor.detach()
+            undo.callback(_restore_tensor, tensor, alias, storage_of(alias).writes, alias.clone())
+        for module in modules:
+            if overrides(module, "set_extra_state"):
+                # A module may have no state to give before its first load.
+                with contextlib.suppress(Exception):
+                    undo.callback(module.set_extra_state, copy.deepcopy(module.get_extra_state()))
+        yield
+        undo.pop_all()
+
+
+def _restore_attributes(module: Module, attributes: dict[str, Any]) -> None:
+    vars(module).clear()
+    vars(module).update(attributes)
+
+
+def _restore_tensor(tensor: Tensor, alias: Tensor, writes: int, values: Tensor) -> None:
+    if storage_of(alias).writes != writes:
+        tensor._array, tensor._storage = alias._array, alias._storage  # `data` may have been set
+        _copy_all([(tensor, values)])

@@ -122,6 +122,11 @@ def _fans(name: str, tensor: Tensor) -> tuple[int, int]:
     return inputs * math.prod(kernel), outputs * math.prod(kernel)
 
 
+def _calculate_fan_in_and_fan_out(tensor: Tensor) -> tuple[int, int]:
+    """`_fans`, under the name by which a ported `reset_parameters` calls it."""
+    return _fans("_calculate_fan_in_and_fan_out", tensor)
+
+
 def _xavier_std(name: str, tensor: Tensor, gain: float) -> float:
     return gain * math.sqrt(2 / max(sum(_fans(name, tensor)), 1))
 

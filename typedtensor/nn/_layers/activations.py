@@ -1,6 +1,6 @@
 """Activations and dropout as layers."""
 
-from typing import Any, Generic
+from typing import Any, ClassVar, Generic
 
 from typedtensor._rules.nn.common import require_choice
 from typedtensor._tensor.tensor import Tensor
@@ -26,18 +26,10 @@ class ReLU(_MayOverwrite):
         return F.relu(input, self.inplace)
 
 
-class ReLU6(_MayOverwrite):
-    """Each element, held between 0 and 6."""
-
-    def forward(self, input: Tensor[D, S]) -> Tensor[D, S]:
-        """Apply the function to each element."""
-        return F.relu6(input, self.inplace)
-
-
 class Hardtanh(_MayOverwrite):
     """Each element, held between two bounds."""
 
-    _shown = ("min_val", "max_val")
+    _shown: ClassVar[tuple[str, ...]] = ("min_val", "max_val")
 
     def __init__(self, min_val: float = -1.0, max_val: float = 1.0, inplace: bool = False) -> None:
         if min_val >= max_val:
@@ -47,6 +39,15 @@ class Hardtanh(_MayOverwrite):
     def forward(self, input: Tensor[D, S]) -> Tensor[D, S]:
         """Apply the function to each element."""
         return F.hardtanh(input, self.min_val, self.max_val, self.inplace)
+
+
+class ReLU6(Hardtanh):
+    """Each element, held between 0 and 6."""
+
+    _shown = ()
+
+    def __init__(self, inplace: bool = False) -> None:
+        super().__init__(0.0, 6.0, inplace)
 
 
 class LeakyReLU(_MayOverwrite):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from functools import reduce
 from operator import add
-from typing import Any, Generic
+from typing import Any, ClassVar, Generic
 
 from typedtensor._backend.devices import DeviceLike
 from typedtensor._rules import dtypes
@@ -42,6 +42,7 @@ class MultiheadAttention(Module, Generic[D, Width, Options]):
     bias_v: Parameter[D, Shape[int, int, Width]] | None
     out_proj: Linear[D, Width, Width]
     _shown = ("embed_dim", "num_heads", "dropout", "batch_first")
+    _never_used: ClassVar = {"merge_masks": "merge them in forward instead"}
 
     def __init__(
         self: MultiheadAttention[Chosen, Any, Any],
@@ -70,7 +71,7 @@ class MultiheadAttention(Module, Generic[D, Width, Options]):
         def made(wanted: bool, *shape: int) -> Parameter | None:
             return blank(shape, device, dtype) if wanted else None
 
-        packed = self.kdim == self.vdim == embed_dim
+        packed = self._qkv_same_embed_dim = self.kdim == self.vdim == embed_dim
         self.in_proj_weight = made(packed, 3 * embed_dim, embed_dim)
         self.q_proj_weight = made(not packed, embed_dim, embed_dim)
         self.k_proj_weight = made(not packed, embed_dim, self.kdim)
@@ -79,11 +80,16 @@ class MultiheadAttention(Module, Generic[D, Width, Options]):
         self.bias_k = made(add_bias_kv, 1, 1, embed_dim)
         self.bias_v = made(add_bias_kv, 1, 1, embed_dim)
         self.out_proj = Linear(embed_dim, embed_dim, bias, device, dtype)
-        for name, parameter in self.named_parameters(recurse=False):
-            if name.endswith("weight"):
-                init.xavier_uniform_(parameter)
-            elif name.startswith("bias"):
-                init.xavier_normal_(parameter)
+        self._reset_parameters()
+
+    def _reset_parameters(self) -> None:
+        """Draw the input projections and the learned key and value afresh, and zero the biases."""
+        apart = (self.q_proj_weight, self.k_proj_weight, self.v_proj_weight)
+        for weight in (self.in_proj_weight,) if self._qkv_same_embed_dim else apart:
+            init.xavier_uniform_(weight)
+        for learned in (self.bias_k, self.bias_v):
+            if learned is not None:
+                init.xavier_normal_(learned)
         fill(0, self.in_proj_bias, self.out_proj.bias)
 
     def forward(
@@ -115,7 +121,7 @@ class MultiheadAttention(Module, Generic[D, Width, Options]):
         mask = self._merged(attn_mask, key_padding_mask, queries, keys.shape[2] - length)
         rate, weights = self.dropout if self.training else 0.0, None
         if need_weights:
-            weights = attention_weights(queries, keys, mask, is_causal, self.head_dim**-0.5)
+            weights = attention_weights(queries, keys, mask, is_causal, keys.shape[-1] ** -0.5)
             weights = rounded(F.dropout(weights, rate), query)
             attended = weights @ values
             weights = weights.mean(1) if average_attn_weights else weights
@@ -123,11 +129,12 @@ class MultiheadAttention(Module, Generic[D, Width, Options]):
         else:
             attended = F.scaled_dot_product_attention(queries, keys, values, mask, rate, is_causal)
         order = (0, 2, 1, 3) if self.batch_first else (2, 0, 1, 3)
-        return self.out_proj(attended.permute(order).reshape(query.shape)), weights
+        joined = attended.permute(order).reshape(query.shape)
+        return F.linear(joined, self.out_proj.weight, self.out_proj.bias), weights
 
     def _projected(self, *sequences: Tensor) -> tuple[Tensor, ...]:
         query, key, value = sequences
-        if self.in_proj_weight is None:
+        if not self._qkv_same_embed_dim or self.in_proj_weight is None:
             weights = (self.q_proj_weight, self.k_proj_weight, self.v_proj_weight)
         elif query is key is value:  # one product in place of three
             return F.linear(query, self.in_proj_weight, self.in_proj_bias).chunk(3, -1)
@@ -138,14 +145,14 @@ class MultiheadAttention(Module, Generic[D, Width, Options]):
 
     def _in_heads(self, sequence: Tensor) -> Tensor:
         """A sequence in any of its layouts as (N, heads, length, head_dim)."""
-        heads = sequence.unflatten(-1, (self.num_heads, self.head_dim))
+        heads = sequence.unflatten(-1, (self.num_heads, self.embed_dim // self.num_heads))
         if heads.ndim == 3:
             return heads.transpose(0, 1).unsqueeze(0)
         return heads.permute((0, 2, 1, 3) if self.batch_first else (1, 2, 0, 3))
 
     def _extended(self, heads: Tensor, learned: Tensor | None) -> Tensor:
         if learned is not None:
-            row = learned.reshape(self.num_heads, 1, self.head_dim)
+            row = learned.reshape(self.num_heads, 1, -1)
             heads = cat([heads, row.expand(len(heads), -1, -1, -1)], 2)
         return F.pad(heads, (0, 0, 0, 1)) if self.add_zero_attn else heads
 
@@ -160,11 +167,12 @@ class MultiheadAttention(Module, Generic[D, Width, Options]):
             masks.append(padding.reshape(batch, 1, 1, padding.shape[-1]))
         if not masks:
             return None
-        merged: Tensor = reduce(add, (_additive(mask, queries) for mask in masks))
+        merged: Tensor = reduce(add, (additive(mask, queries) for mask in masks))
         return F.pad(merged, (0, appended)) if appended else merged
 
 
-def _additive(mask: Tensor, like: Tensor) -> Tensor:
+def additive(mask: Tensor, like: Tensor) -> Tensor:
+    """A mask as numbers to add to the scores."""
     if mask.dtype is not dtypes.bool_:
         return mask
     return like.new_zeros(mask.shape).masked_fill(mask, -math.inf)

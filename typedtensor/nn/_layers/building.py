@@ -1,7 +1,8 @@
 """What the layers share in checking their options and making their parameters."""
 
+import contextlib
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache
 from operator import attrgetter
 from typing import Any
@@ -12,11 +13,12 @@ from typedtensor._backend.devices import DeviceLike
 from typedtensor._graph.modes import no_grad
 from typedtensor._rules import dtypes
 from typedtensor._rules.dtypes import DType
+from typedtensor._rules.errors import OpError
 from typedtensor._rules.spec import Spec
 from typedtensor._tensor.creation import empty
 from typedtensor._tensor.dispatch import infer, naming
 from typedtensor._tensor.tensor import Tensor
-from typedtensor.nn._module import Module
+from typedtensor.nn._module import Module, is_ours
 from typedtensor.nn._parameter import Parameter
 
 # Sizes that layers have as type parameters, besides `In` and `Out`.
@@ -32,13 +34,30 @@ def check_options(rule: type, **fields: object) -> None:
         rule(**fields)
 
 
-def check_call(layer: Module, rule: type, weight: Tensor, *args: object) -> Any:
+def check_call(layer: object, rule: type, weight: Tensor, *args: object) -> Any:
     """Put a call to the layer's rule, whose fields are the layer's attributes as they are now."""
     return infer(_forward, rule, weight._dtype, _fields(rule)[1](layer), *args)
 
 
+@contextlib.contextmanager
+def worded_by(rule: type, layer: Module, *args: object) -> Iterator[None]:
+    """Let the layer's rule say what is wrong with a call that fails in this block.
+
+    The rule is not asked first: a layer whose parts were replaced may take what it would refuse.
+    """
+    try:
+        yield
+    except OpError:
+        if is_ours(type(layer)) and (weight := next(layer.parameters(), None)) is not None:
+            try:
+                check_call(layer, rule, weight, *args)
+            except OpError as reworded:
+                raise reworded from None
+        raise
+
+
 @cache
-def _fields(rule: Any) -> tuple[list[str], Callable[[Module], tuple[object, ...]]]:
+def _fields(rule: Any) -> tuple[list[str], Callable[[object], tuple[object, ...]]]:
     names = [field.name for field in dataclasses.fields(rule) if field.name != "dtype"]
     return names, attrgetter(*names)
 

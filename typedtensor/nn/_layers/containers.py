@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+from collections import OrderedDict
 from collections.abc import ItemsView, Iterable, Iterator, KeysView, Mapping, ValuesView
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Protocol, Self, cast, overload
 
@@ -10,6 +11,7 @@ from typing_extensions import TypeVar
 
 from typedtensor._tensor.tensor import Tensor
 from typedtensor._typing import D, Options, S
+from typedtensor.nn._members import own_children
 from typedtensor.nn._module import Module
 from typedtensor.nn._parameter import Parameter
 
@@ -34,9 +36,31 @@ class _Listed(Module, Generic[_Item]):
     """A list whose items are attributes, named by their positions."""
 
     _kind: ClassVar[type] = Module
+    _never_used: ClassVar = dict.fromkeys(
+        ("_get_item_by_idx", "_get_abs_string_index"), "override __getitem__ instead"
+    )
 
     def _entries(self) -> list[tuple[str, Any]]:
         return [entry for entry in vars(self).items() if isinstance(entry[1], self._kind)]
+
+    def _items(self) -> list[Any]:
+        return [item for item in vars(self).values() if isinstance(item, self._kind)]
+
+    def _add(self, items: Iterable[object]) -> None:
+        position = len(self._entries())
+        for item in [self._checked(each) for each in items]:
+            while str(position) in vars(self):  # a slice of a Sequential keeps its names
+                position += 1
+            self._place(str(position), item)
+
+    def _place(self, name: str, item: Any) -> None:
+        self.add_module(name, item)
+
+    def _slice_class(self, base: type) -> Any:
+        """A slice keeps a subclass, unless all that it changes is how the list is first filled."""
+        cls = type(self)
+        own = {name for each in cls.__mro__[: cls.__mro__.index(base)] for name in vars(each)}
+        return base if "__init__" in own and not own & {"forward", "__call__"} else cls
 
     def _checked(self, item: object) -> object:
         if not isinstance(item, self._kind):
@@ -61,27 +85,25 @@ class _Listed(Module, Generic[_Item]):
         return len(self._entries())
 
     def __iter__(self) -> Iterator[_Item]:
-        return iter([item for item in vars(self).values() if isinstance(item, self._kind)])  # type: ignore[misc]
+        return iter(self._items())
 
     def __setitem__(self, index: int, item: _Item) -> None:
         setattr(self, self._entry(index)[0], self._checked(item))
 
     def __delitem__(self, index: int | slice) -> None:
-        items = list(self)
+        items = self._items()
         del items[index]
         self._renumber(items)
 
     def append(self, item: _Item, /) -> Self:
         """Add an item at the end."""
-        return self.extend([item])
+        self._add([item])
+        return self
 
     def extend(self, items: Iterable[_Item], /) -> Self:
         """Add items at the end."""
-        position = len(self)
         for item in [self._checked(each) for each in items]:
-            while str(position) in vars(self):  # a slice of a Sequential keeps its names
-                position += 1
-            setattr(self, str(position), item)
+            self.append(cast("_Item", item))
         return self
 
     def __iadd__(self, items: Iterable[_Item]) -> Self:
@@ -89,7 +111,7 @@ class _Listed(Module, Generic[_Item]):
 
     def insert(self, index: int, item: _Item, /) -> Self:
         """Add an item before the one at `index`."""
-        items = list(self)
+        items = self._items()
         items.insert(index, item)
         self._renumber(items)
         return self
@@ -113,7 +135,7 @@ class Sequential(_Listed[Any], Generic[Options]):
             for name, module in modules[0].items():
                 self.add_module(name, cast("Module", self._checked(module)))
         else:
-            self.extend(modules)
+            self._add(modules)
 
     @overload
     def __getitem__(self, index: int) -> Any: ...
@@ -121,7 +143,7 @@ class Sequential(_Listed[Any], Generic[Options]):
     def __getitem__(self, index: slice) -> Sequential: ...
     def __getitem__(self, index: int | slice) -> Any:
         if isinstance(index, slice):
-            return Sequential(dict(self._entries()[index]))
+            return self._slice_class(Sequential)(OrderedDict(self._entries()[index]))
         return self._entry(index)[1]
 
     if TYPE_CHECKING:  # modules that were given names are attributes too
@@ -139,14 +161,22 @@ class ModuleList(_Listed[M]):
     """A list of modules that registers them."""
 
     def __init__(self, modules: Iterable[M] | None = None) -> None:
-        self.extend(() if modules is None else modules)
+        if modules is not None:
+            self.extend(modules)
+
+    def extend(self, items: Iterable[M], /) -> Self:
+        """Add modules at the end."""
+        self._add(items)
+        return self
 
     @overload
     def __getitem__(self, index: int) -> M: ...
     @overload
     def __getitem__(self, index: slice) -> ModuleList[M]: ...
     def __getitem__(self, index: int | slice) -> M | ModuleList[M]:
-        return ModuleList(list(self)[index]) if isinstance(index, slice) else self._entry(index)[1]
+        if isinstance(index, slice):
+            return cast("ModuleList[M]", self._slice_class(ModuleList)(self._items()[index]))
+        return cast("M", self._entry(index)[1])
 
 
 class ParameterList(_Listed[Parameter[D, S]]):
@@ -156,6 +186,9 @@ class ParameterList(_Listed[Parameter[D, S]]):
 
     def __init__(self, values: Iterable[Tensor[D, S]] | None = None) -> None:
         self.extend(() if values is None else cast("Iterable[Parameter[D, S]]", values))
+
+    def _place(self, name: str, item: Any) -> None:
+        setattr(self, name, item)
 
     def _checked(self, item: object) -> object:
         plain = isinstance(item, Tensor) and not isinstance(item, Parameter)
@@ -167,7 +200,8 @@ class ParameterList(_Listed[Parameter[D, S]]):
     def __getitem__(self, index: slice) -> ParameterList[D, S]: ...
     def __getitem__(self, index: int | slice) -> Parameter[D, S] | ParameterList[D, S]:
         if isinstance(index, slice):
-            return ParameterList(list(self)[index])
+            sliced = self._slice_class(ParameterList)(self._items()[index])
+            return cast("ParameterList[D, S]", sliced)
         return cast("Parameter[D, S]", self._entry(index)[1])
 
     def extra_repr(self) -> str:
@@ -182,7 +216,7 @@ class ModuleDict(Module, Generic[M, Options]):
         self.update(() if modules is None else modules)
 
     def _as_dict(self) -> dict[str, M]:
-        return cast("dict[str, M]", dict(self._own(Module)))
+        return cast("dict[str, M]", dict(own_children(self)))
 
     def __getitem__(self, key: str) -> M:
         return self._as_dict()[key]
@@ -197,7 +231,9 @@ class ModuleDict(Module, Generic[M, Options]):
         self.add_module(key, module)
 
     def __delitem__(self, key: str) -> None:
-        self.pop(key)
+        if key not in self._as_dict():
+            raise KeyError(key)
+        delattr(self, key)
 
     def __len__(self) -> int:
         return len(self._as_dict())
@@ -227,11 +263,11 @@ class ModuleDict(Module, Generic[M, Options]):
 
     def clear(self) -> None:
         """Take out every module."""
-        for key in self:
-            del self[key]
+        for key in self._as_dict():
+            delattr(self, key)
 
     def pop(self, key: str) -> M:
         """Take out a module."""
         module = self[key]
-        delattr(self, key)
+        del self[key]
         return module

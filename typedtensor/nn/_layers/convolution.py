@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from types import SimpleNamespace
 from typing import Any, ClassVar, Generic
 
 from typedtensor._backend.devices import DeviceLike
@@ -13,7 +14,13 @@ from typedtensor._tensor.dispatch import infer
 from typedtensor._tensor.tensor import Tensor
 from typedtensor._typing import D, In, Options, Out, Shape
 from typedtensor.nn import functional as F
-from typedtensor.nn._layers.building import blank, check_call, check_options, draw_for_fan_in
+from typedtensor.nn._layers.building import (
+    blank,
+    check_call,
+    check_options,
+    draw_for_fan_in,
+    worded_by,
+)
 from typedtensor.nn._module import Module
 from typedtensor.nn._parameter import Parameter
 from typedtensor.nn.functional._windows import Sizes
@@ -37,6 +44,8 @@ class _Filters(Module, Generic[D]):
 
 
 class _Conv(_Filters[D]):
+    transposed = False
+
     def __init__(
         self,
         in_channels: int,
@@ -67,20 +76,29 @@ class _Conv(_Filters[D]):
         self.kernel_size, self.stride = self._per_dim(kernel_size), self._per_dim(stride)
         self.padding = padding if isinstance(padding, str) else self._per_dim(padding)
         self.dilation, self.padding_mode = self._per_dim(dilation), padding_mode
+        self.output_padding = self._per_dim(0)
+        # The padding as `F.pad` takes it, under the name that subclasses know it by.
+        margins = infer(rules.margins, self.kernel_size, self.padding, self.dilation)
+        self._reversed_padding_repeated_twice = list(infer(rules.as_pads, margins))
         self.weight = blank((out_channels, in_channels // groups, *self.kernel_size), device, dtype)
         self.bias = blank((out_channels,), device, dtype) if bias else None
         self.reset_parameters()
 
     def forward(self, input: Tensor[D]) -> Tensor[D]:
         """Convolve a batch or one sample."""
-        padding: Sizes | str = self.padding
-        if self.padding_mode != "zeros":
-            check_call(self, self._rule, self.weight, input)
-            margins = infer(rules.margins, self.kernel_size, padding, self.dilation)
-            input, padding = F.pad(input, infer(rules.as_pads, margins), self.padding_mode), 0
-        return type(self)._function(
-            input, self.weight, self.bias, self.stride, padding, self.dilation, self.groups
-        )
+        return self._conv_forward(input, self.weight, self.bias)
+
+    def _conv_forward(
+        self, input: Tensor[D], weight: Tensor[D], bias: Tensor[D] | None
+    ) -> Tensor[D]:
+        """Convolve with this layer's options and the given weight and bias."""
+        convolve = type(self)._function
+        if self.padding_mode == "zeros":
+            options = (self.stride, self.padding, self.dilation, self.groups)
+            return convolve(input, weight, bias, *options)
+        with worded_by(self._rule, self, input):
+            padded = F.pad(input, self._reversed_padding_repeated_twice, self.padding_mode)
+            return convolve(padded, weight, bias, self.stride, 0, self.dilation, self.groups)
 
 
 class Conv1d(_Conv[D], Generic[D, In, Out, Options]):
@@ -107,7 +125,14 @@ class Conv3d(_Conv[D], Generic[D, In, Out, Options]):
     _rule, _function = rules.Conv3d, F.conv3d
 
 
+def _require_zeros(padding_mode: str) -> None:
+    if padding_mode != "zeros":
+        raise ValueError(f'padding_mode must be "zeros" when transposed, got {padding_mode!r}')
+
+
 class _ConvTranspose(_Filters[D]):
+    transposed = True
+
     def __init__(
         self,
         in_channels: int,
@@ -123,8 +148,7 @@ class _ConvTranspose(_Filters[D]):
         device: DeviceLike = None,
         dtype: D | None = None,
     ) -> None:
-        if padding_mode != "zeros":
-            raise ValueError(f'padding_mode must be "zeros" when transposed, got {padding_mode!r}')
+        _require_zeros(padding_mode)
         check_options(
             self._rule,
             dtype=dtype,
@@ -147,13 +171,31 @@ class _ConvTranspose(_Filters[D]):
 
     def forward(self, input: Tensor[D], output_size: Sequence[int] | None = None) -> Tensor[D]:
         """Enlarge a batch or one sample. `output_size` picks among those that a stride allows."""
-        extra = self.output_padding
-        if output_size is not None:
-            wanted = check_call(self, self._rule, self.weight, input, output_size).shape
-            usual = check_call(self, self._rule, self.weight, input).shape
-            extra = tuple(extra[dim] + wanted[dim] - usual[dim] for dim in range(-len(extra), 0))
+        _require_zeros(self.padding_mode)
+        window = (self.stride, self.padding, self.kernel_size, self._rule.rank, self.dilation)
+        extra = self._output_padding(input, output_size, *window)
         options = (self.stride, self.padding, extra, self.groups, self.dilation)
         return type(self)._function(input, self.weight, self.bias, *options)
+
+    def _output_padding(
+        self,
+        input: Tensor[D],
+        output_size: Sequence[int] | None,
+        stride: Sequence[int],
+        padding: Sequence[int],
+        kernel_size: Sequence[int],
+        num_spatial_dims: int,
+        dilation: Sequence[int] | None = None,
+    ) -> Sequence[int]:
+        """How much to add to the end of each spatial dim, so that the output has `output_size`."""
+        if output_size is None:
+            return self.output_padding
+        window = {"stride": stride, "padding": padding, "kernel_size": kernel_size}
+        unpadded = {"output_padding": 0, "dilation": 1 if dilation is None else dilation}
+        layer = SimpleNamespace(**vars(self) | window | unpadded)
+        wanted = check_call(layer, self._rule, self.weight, input, output_size).shape
+        least = check_call(layer, self._rule, self.weight, input).shape
+        return [wanted[dim] - least[dim] for dim in range(-num_spatial_dims, 0)]
 
 
 class ConvTranspose1d(_ConvTranspose[D], Generic[D, In, Out, Options]):

@@ -34,7 +34,8 @@ class Embedding(Module, Generic[D, Count, Width]):
         norm_type: float = 2.0,
         scale_grad_by_freq: bool = False,
         sparse: bool = False,
-        *,
+        _weight: Tensor | None = None,
+        _freeze: bool = False,
         device: DeviceLike = None,
         dtype: Chosen | None = float32,  # type: ignore[assignment]
     ) -> None:
@@ -47,33 +48,59 @@ class Embedding(Module, Generic[D, Count, Width]):
         self.num_embeddings, self.embedding_dim = num_embeddings, embedding_dim
         self.padding_idx = None if padding_idx is None else padding_idx % num_embeddings
         self.max_norm, self.norm_type = max_norm, norm_type
-        self.scale_grad_by_freq = scale_grad_by_freq
-        self.weight = blank((num_embeddings, embedding_dim), device, dtype)
-        self.reset_parameters()
+        self.scale_grad_by_freq, self.sparse = scale_grad_by_freq, sparse
+        shape = (num_embeddings, embedding_dim)
+        if _weight is None:
+            self.weight = blank(shape, device, dtype).requires_grad_(not _freeze)
+            self.reset_parameters()
+        elif _weight.shape == shape and _weight.dtype is (dtype or float32):
+            self.weight = Parameter(_weight, requires_grad=not _freeze)
+        else:
+            raise ValueError(
+                f"Embedding needs a _weight of shape {shape} and dtype {dtype or float32}, "
+                f"got {_weight.shape} and {_weight.dtype}"
+            )
 
-    @staticmethod
+    @classmethod
     def from_pretrained(
+        cls,
         embeddings: Tensor[Chosen],
         freeze: bool = True,
         padding_idx: int | None = None,
         max_norm: float | None = None,
         norm_type: float = 2.0,
         scale_grad_by_freq: bool = False,
+        sparse: bool = False,
     ) -> Embedding[Chosen, Any, Any]:
         """A layer on the memory of a matrix, by default not to be trained."""
         with naming("from_pretrained"):
             infer(require_rank, embeddings, 2, name="embeddings")
         count, width = embeddings.shape
-        # A table of no width draws nothing.
-        layer: Embedding = Embedding(count, 0, padding_idx, max_norm, norm_type, scale_grad_by_freq)
-        layer.embedding_dim, layer.weight = width, Parameter(embeddings, requires_grad=not freeze)
+        # A subclass's constructor need not take a dtype, as PyTorch passes none.
+        unusual: dict[str, Any] = {} if embeddings.dtype is float32 else {"dtype": embeddings.dtype}
+        layer: Embedding = cls(
+            num_embeddings=count,
+            embedding_dim=width,
+            padding_idx=padding_idx,
+            max_norm=max_norm,
+            norm_type=norm_type,
+            scale_grad_by_freq=scale_grad_by_freq,
+            sparse=sparse,
+            _weight=embeddings,
+            _freeze=freeze,
+            **unusual,
+        )
         return layer
 
     def reset_parameters(self) -> None:
         """Draw standard normal vectors afresh. The padding row is zero."""
         with no_grad():
             self.weight.normal_()
-            if self.padding_idx is not None:
+        self._fill_padding_idx_with_zero()
+
+    def _fill_padding_idx_with_zero(self) -> None:
+        if self.padding_idx is not None:
+            with no_grad():
                 self.weight[self.padding_idx] = 0
 
     def forward(self, input: Tensor) -> Tensor[D]:
@@ -85,4 +112,5 @@ class Embedding(Module, Generic[D, Count, Width]):
             self.max_norm,
             self.norm_type,
             self.scale_grad_by_freq,
+            self.sparse,
         )

@@ -44,7 +44,7 @@ class Linear(Module, Generic[D, In, Out]):
 
     def reset_parameters(self) -> None:
         """Draw the weight and bias afresh."""
-        draw_for_fan_in(self.in_features, self.weight, self.bias)
+        draw_for_fan_in(self.weight.shape[1], self.weight, self.bias)
 
     def forward(self, input: Tensor[D]) -> Tensor[D]:
         """Map (..., in_features) to (..., out_features)."""
@@ -82,7 +82,7 @@ class Bilinear(Module, Generic[D, In, In2, Out]):
 
     def reset_parameters(self) -> None:
         """Draw the weight and bias afresh."""
-        draw_for_fan_in(self.in1_features, self.weight, self.bias)
+        draw_for_fan_in(self.weight.shape[1], self.weight, self.bias)
 
     def forward(self, input1: Tensor[D], input2: Tensor[D]) -> Tensor[D]:
         """Map (..., in1_features) and (..., in2_features) to (..., out_features)."""

@@ -8,11 +8,6 @@ from typedtensor._typing import D, Options
 from typedtensor.nn import functional as F
 from typedtensor.nn._layers.building import check_options
 from typedtensor.nn._module import Module
-from typedtensor.nn._parameter import Buffer
-
-
-def _as_buffer(weight: Tensor | None) -> Buffer | None:
-    return None if weight is None else Buffer(weight)
 
 
 class _Loss(Module):
@@ -23,7 +18,11 @@ class _Loss(Module):
         self.reduction = reduction
 
 
-class CrossEntropyLoss(_Loss, Generic[Options]):
+class _WeightedLoss(_Loss):
+    _buffer_names = dict.fromkeys(("weight", "pos_weight"), True)
+
+
+class CrossEntropyLoss(_WeightedLoss, Generic[Options]):
     """The negative log-probability that logits give each target."""
 
     def __init__(
@@ -35,7 +34,7 @@ class CrossEntropyLoss(_Loss, Generic[Options]):
         label_smoothing: float = 0.0,
     ) -> None:
         super().__init__(reduction=reduction)
-        self.weight = _as_buffer(weight)
+        self.weight = weight
         self.ignore_index, self.label_smoothing = ignore_index, label_smoothing
 
     def forward(self, input: Tensor[D], target: Tensor) -> Tensor[D]:
@@ -50,7 +49,7 @@ class CrossEntropyLoss(_Loss, Generic[Options]):
         )
 
 
-class NLLLoss(_Loss, Generic[Options]):
+class NLLLoss(_WeightedLoss, Generic[Options]):
     """The negated log-probability of each label."""
 
     def __init__(
@@ -61,7 +60,7 @@ class NLLLoss(_Loss, Generic[Options]):
         reduction: str = "mean",
     ) -> None:
         super().__init__(reduction=reduction)
-        self.weight, self.ignore_index = _as_buffer(weight), ignore_index
+        self.weight, self.ignore_index = weight, ignore_index
 
     def forward(self, input: Tensor[D], target: Tensor) -> Tensor[D]:
         """Compare log-probabilities, with classes in dim 1, with labels."""
@@ -112,19 +111,19 @@ class SmoothL1Loss(_Loss, Generic[Options]):
         return F.smooth_l1_loss(input, target, reduction=self.reduction, beta=self.beta)
 
 
-class BCELoss(_Loss, Generic[Options]):
+class BCELoss(_WeightedLoss, Generic[Options]):
     """The cross-entropy of probabilities with targets from 0 to 1."""
 
     def __init__(self, weight: Tensor | None = None, *, reduction: str = "mean") -> None:
         super().__init__(reduction=reduction)
-        self.weight = _as_buffer(weight)
+        self.weight = weight
 
     def forward(self, input: Tensor[D], target: Tensor) -> Tensor[D]:
         """Compare probabilities with targets of their shape."""
         return F.binary_cross_entropy(input, target, self.weight, reduction=self.reduction)
 
 
-class BCEWithLogitsLoss(_Loss, Generic[Options]):
+class BCEWithLogitsLoss(_WeightedLoss, Generic[Options]):
     """`BCELoss` of `sigmoid(input)`, exact for logits of any size."""
 
     def __init__(
@@ -135,7 +134,7 @@ class BCEWithLogitsLoss(_Loss, Generic[Options]):
         pos_weight: Tensor | None = None,
     ) -> None:
         super().__init__(reduction=reduction)
-        self.weight, self.pos_weight = _as_buffer(weight), _as_buffer(pos_weight)
+        self.weight, self.pos_weight = weight, pos_weight
 
     def forward(self, input: Tensor[D], target: Tensor) -> Tensor[D]:
         """Compare logits with targets of their shape."""

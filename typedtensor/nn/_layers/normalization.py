@@ -35,6 +35,7 @@ class _BatchNorm(Module, Generic[D, Width]):
     _rule: ClassVar[type[rules.BatchNorm1d]]
     _shown = ("num_features", "eps", "momentum", "affine", "track_running_stats")
     _optional_state = ("num_batches_tracked",)  # many published weights are older than it
+    _buffer_names = dict.fromkeys(("running_mean", "running_var", "num_batches_tracked"), True)
 
     def __init__(
         self,
@@ -62,30 +63,39 @@ class _BatchNorm(Module, Generic[D, Width]):
 
     def reset_running_stats(self) -> None:
         """Forget the batches seen so far."""
-        fill(0, self.running_mean, self.num_batches_tracked)
-        fill(1, self.running_var)
+        if self.track_running_stats:
+            fill(0, self.running_mean, self.num_batches_tracked)
+            fill(1, self.running_var)
 
     def reset_parameters(self) -> None:
         """Go back to how the layer began."""
         self.reset_running_stats()
-        fill(1, self.weight)
-        fill(0, self.bias)
+        if self.affine:
+            fill(1, self.weight)
+            fill(0, self.bias)
+
+    def _check_input_dim(self, input: Tensor) -> None:
+        """Refuse an input of a rank that this layer is not for."""
+        if not isinstance(input, Tensor) or input._array.ndim not in self._rule.ranks:
+            infer(require_rank, input, *self._rule.ranks)
 
     def forward(self, input: Tensor[D, S]) -> Tensor[D, S]:
         """Normalize by the batch's statistics in training, and by the running ones otherwise."""
-        if not isinstance(input, Tensor) or input._array.ndim not in self._rule.ranks:
-            infer(require_rank, input, *self._rule.ranks)
+        self._check_input_dim(input)
         mean, variance, weight, bias = self.running_mean, self.running_var, self.weight, self.bias
-        if not self.training and mean is not None:
-            return F.batch_norm(input, mean, variance, weight, bias, False, 0.0, self.eps)
-        if not self.track_running_stats or mean is None:
+        if not self.training:
+            has_none = mean is None and variance is None
+            return F.batch_norm(input, mean, variance, weight, bias, has_none, 0.0, self.eps)
+        if not self.track_running_stats:
             return F.batch_norm(input, None, None, weight, bias, True, 0.0, self.eps)
-        seen = self.num_batches_tracked
-        momentum = 1 / (int(seen._array) + 1) if self.momentum is None else self.momentum
+        seen, momentum = self.num_batches_tracked, self.momentum
+        if momentum is None:
+            momentum = 0.0 if seen is None else 1 / (int(seen._array) + 1)
         output = F.batch_norm(input, mean, variance, weight, bias, True, momentum, self.eps)
-        prepare_write(seen)
-        with working_beside(seen._array):
-            seen._array += 1
+        if seen is not None:
+            prepare_write(seen)
+            with working_beside(seen._array):
+                seen._array += 1
         return output
 
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any, ClassVar, Generic, TypeAlias
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar, Generic, Self, TypeAlias
 
 from typedtensor._backend.devices import DeviceLike
 from typedtensor._rules.dtypes import DType
@@ -29,7 +30,7 @@ class _Recurrent(Module):
 
     def reset_parameters(self) -> None:
         """Draw every weight and bias afresh."""
-        draw_for_fan_in(self.hidden_size, *self.parameters(recurse=False))
+        draw_for_fan_in(self.hidden_size, *self.parameters())
 
 
 class _Cell(_Recurrent, Generic[D, In, Out]):
@@ -99,6 +100,22 @@ class _Stacked(_Recurrent, Generic[D, In]):
 
     proj_size = 0
     _shown = ("input_size", "hidden_size", "num_layers", "batch_first", "bidirectional")
+    _never_used: ClassVar = {
+        **dict.fromkeys(
+            (
+                "check_input",
+                "check_hidden_size",
+                "get_expected_hidden_size",
+                "get_expected_cell_size",
+            ),
+            "override check_forward_args instead",
+        ),
+        **dict.fromkeys(
+            ("_init_flat_weights", "_update_flat_weights", "_weights_have_changed"),
+            "the weights are read from their attributes at each call",
+        ),
+        "permute_hidden": "there are no packed sequences to sort, so override forward instead",
+    }
 
     def __init__(
         self,
@@ -121,12 +138,16 @@ class _Stacked(_Recurrent, Generic[D, In]):
         for name, flag in flags.items():  # a positional argument one place out lands here
             if not isinstance(flag, bool):
                 raise TypeError(f"{type(self).__name__} needs True or False for {name}, got {flag}")
+        if dropout and num_layers == 1:
+            message = f"dropout={dropout} does nothing: it acts between layers, and num_layers is 1"
+            warnings.warn(message, stacklevel=2)
         self.input_size, self.hidden_size, self.num_layers = input_size, hidden_size, num_layers
         self.bias, self.batch_first = bias, batch_first
         self.dropout, self.bidirectional = dropout, bidirectional
         for layer in range(num_layers):
             for suffix in self._suffixes(layer):
                 self._add_cell(suffix, layer == 0, device, dtype)
+        self.flatten_parameters()
         self.reset_parameters()
 
     def _suffixes(self, layer: int) -> list[str]:
@@ -149,6 +170,15 @@ class _Stacked(_Recurrent, Generic[D, In]):
     def flatten_parameters(self) -> None:
         """Do nothing: the weights need no packing. PyTorch models often call this."""
 
+    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
+        super()._apply(fn, recurse)
+        self.flatten_parameters()
+        return self
+
+    def check_forward_args(self, input: Tensor, hidden: Any, batch_sizes: None) -> None:
+        """Refuse a batch and a state that do not fit. A subclass may ask more of them."""
+        check_call(self, self._rule, self.weight_ih_l0, input, hidden)
+
     def _step(self, input: Tensor, state: _State, weights: Sequence[Any]) -> _State:
         raise NotImplementedError
 
@@ -169,6 +199,8 @@ class _Stacked(_Recurrent, Generic[D, In]):
         batched = input.ndim == 3
         if not batched:
             input, start = input.unsqueeze(1), [each.unsqueeze(1) for each in start]
+        batch = input.transpose(0, 1) if self.batch_first and not batched else input
+        self.check_forward_args(batch, start[0] if len(start) == 1 else tuple(start), None)
         time = 1 if batched and self.batch_first else 0
         starts = zip(*(each.unbind() for each in start), strict=True)
         ends: list[_State] = []

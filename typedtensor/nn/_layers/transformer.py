@@ -18,12 +18,12 @@ from typedtensor._typing import Chosen, D, Options, S
 from typedtensor.nn import functional as F
 from typedtensor.nn import init
 from typedtensor.nn._layers.activations import Dropout
-from typedtensor.nn._layers.attention import MultiheadAttention
-from typedtensor.nn._layers.building import Width, check_call, check_options
+from typedtensor.nn._layers.attention import MultiheadAttention, additive
+from typedtensor.nn._layers.building import Width, check_options, worded_by
 from typedtensor.nn._layers.containers import ModuleList
 from typedtensor.nn._layers.linear import Linear
 from typedtensor.nn._layers.normalization import LayerNorm
-from typedtensor.nn._module import Module
+from typedtensor.nn._module import Module, is_ours
 
 Activation: TypeAlias = str | Callable[[Tensor], Tensor]
 
@@ -55,7 +55,8 @@ class _TransformerLayer(Module, Generic[D, Width]):
         dtype: D | None = None,
     ) -> None:
         check_options(self._rule, dtype=dtype, d_model=d_model, nhead=nhead)
-        self.d_model, self.nhead, self.norm_first = d_model, nhead, norm_first
+        self.d_model, self.nhead = d_model, nhead
+        self.batch_first, self.norm_first = batch_first, norm_first
         shared: dict[str, Any] = {"bias": bias, "device": device, "dtype": dtype}
         for name in self._attentions:
             attention = MultiheadAttention(
@@ -75,37 +76,54 @@ class _TransformerLayer(Module, Generic[D, Width]):
             activation = F.relu if activation == "relu" else F.gelu
         self.activation: Callable[[Tensor], Tensor] = activation
 
-    @property
-    def batch_first(self) -> bool:
-        """Whether sequences are (N, L, E), and not (L, N, E)."""
-        return self.self_attn.batch_first
-
-    def _residual(
-        self, x: Tensor, block: Callable[[Tensor], Tensor], norm: Module, dropout: Dropout
+    def _sa_block(
+        self,
+        x: Tensor,
+        attn_mask: Tensor | None,
+        key_padding_mask: Tensor | None,
+        is_causal: bool = False,
     ) -> Tensor:
-        if self.norm_first:
-            return x + dropout(block(norm(x)))
-        output: Tensor = norm(x + dropout(block(x)))
-        return output
+        """Self-attention, and its dropout."""
+        return self.dropout1(_attend(self.self_attn, x, x, attn_mask, key_padding_mask, is_causal))
 
     def _feed_forward(self, x: Tensor) -> Tensor:
         return self.linear2(self.dropout(self.activation(self.linear1(x))))
 
 
-def _attending(
+def _attend(
     attention: MultiheadAttention,
-    memory: Tensor | None,
+    x: Tensor,
+    source: Tensor,
     mask: Tensor | None,
     padding: Tensor | None,
     is_causal: bool,
-) -> Callable[[Tensor], Tensor]:
-    """A block that attends over `memory`, or else over its own input."""
+) -> Tensor:
+    return attention(
+        x,
+        source,
+        source,
+        attn_mask=mask,
+        key_padding_mask=padding,
+        need_weights=False,
+        is_causal=is_causal,
+    )[0]
 
-    def block(x: Tensor) -> Tensor:
-        source = x if memory is None else memory
-        return attention(x, source, source, padding, False, mask, is_causal=is_causal)[0]
 
-    return block
+def _additive(like: Tensor, *masks: Tensor | None) -> list[Tensor | None]:
+    """Masks as numbers, which is how the parts of an encoder that a user supplies expect them."""
+    return [additive(mask, like) if isinstance(mask, Tensor) else mask for mask in masks]
+
+
+def _is_causal(hint: bool | None, mask: Tensor | None, layers: ModuleList) -> bool:
+    """The hint, or without one whether the mask is the causal one."""
+    if hint is not None or mask is None:
+        return bool(hint)
+    # Our own layers give the same result either way, so they are spared a look at the values.
+    if all(is_ours(type(each)) and is_ours(type(each.self_attn)) for each in layers):
+        return False
+    if mask.ndim != 2 or mask.shape[0] != mask.shape[1]:
+        return False
+    return mask.equal(full(mask.shape, -math.inf, device=mask.device).triu(1).to(mask.dtype))
 
 
 class TransformerEncoderLayer(_TransformerLayer[D, Width], Generic[D, Width, Options]):
@@ -124,10 +142,17 @@ class TransformerEncoderLayer(_TransformerLayer[D, Width], Generic[D, Width, Opt
         is_causal: bool = False,
     ) -> Tensor[D, S]:
         """Encode (L, N, d_model), or (N, L, d_model) if `batch_first`, or one sequence."""
-        check_call(self, self._rule, self.linear1.weight, src, src_mask, src_key_padding_mask)
-        attend = _attending(self.self_attn, None, src_mask, src_key_padding_mask, is_causal)
-        x = self._residual(src, attend, self.norm1, self.dropout1)
-        return self._residual(x, self._feed_forward, self.norm2, self.dropout2)
+        with worded_by(self._rule, self, src, src_mask, src_key_padding_mask):
+            mask, padding = _additive(src, src_mask, src_key_padding_mask)
+            if self.norm_first:
+                x = src + self._sa_block(self.norm1(src), mask, padding, is_causal=is_causal)
+                return x + self._ff_block(self.norm2(x))
+            x = self.norm1(src + self._sa_block(src, mask, padding, is_causal=is_causal))
+            return self.norm2(x + self._ff_block(x))
+
+    def _ff_block(self, x: Tensor) -> Tensor:
+        """The feed-forward network, and its dropout."""
+        return self.dropout2(self._feed_forward(x))
 
 
 class TransformerDecoderLayer(_TransformerLayer[D, Width], Generic[D, Width, Options]):
@@ -151,14 +176,32 @@ class TransformerDecoderLayer(_TransformerLayer[D, Width], Generic[D, Width, Opt
     ) -> Tensor[D, S]:
         """Decode `tgt` in the light of `memory`."""
         masks = (tgt_mask, memory_mask, tgt_key_padding_mask, memory_key_padding_mask)
-        check_call(self, self._rule, self.linear1.weight, tgt, memory, *masks)
-        attend = _attending(self.self_attn, None, tgt_mask, tgt_key_padding_mask, tgt_is_causal)
-        recall = _attending(
-            self.multihead_attn, memory, memory_mask, memory_key_padding_mask, memory_is_causal
-        )
-        x = self._residual(tgt, attend, self.norm1, self.dropout1)
-        x = self._residual(x, recall, self.norm2, self.dropout2)
-        return self._residual(x, self._feed_forward, self.norm3, self.dropout3)
+        own = (tgt_mask, tgt_key_padding_mask, tgt_is_causal)
+        recalled = (memory, memory_mask, memory_key_padding_mask, memory_is_causal)
+        with worded_by(self._rule, self, tgt, memory, *masks):
+            if self.norm_first:
+                x = tgt + self._sa_block(self.norm1(tgt), *own)
+                x = x + self._mha_block(self.norm2(x), *recalled)
+                return x + self._ff_block(self.norm3(x))
+            x = self.norm1(tgt + self._sa_block(tgt, *own))
+            x = self.norm2(x + self._mha_block(x, *recalled))
+            return self.norm3(x + self._ff_block(x))
+
+    def _mha_block(
+        self,
+        x: Tensor,
+        mem: Tensor,
+        attn_mask: Tensor | None,
+        key_padding_mask: Tensor | None,
+        is_causal: bool = False,
+    ) -> Tensor:
+        """Attention over the encoder's output, and its dropout."""
+        masks = (attn_mask, key_padding_mask)
+        return self.dropout2(_attend(self.multihead_attn, x, mem, *masks, is_causal))
+
+    def _ff_block(self, x: Tensor) -> Tensor:
+        """The feed-forward network, and its dropout."""
+        return self.dropout3(self._feed_forward(x))
 
 
 def _copies(layer: Module, count: int) -> ModuleList:
@@ -192,13 +235,10 @@ class TransformerEncoder(Module, Generic[Options]):
         is_causal: bool | None = None,
     ) -> Tensor[D, S]:
         """Pass a sequence through every layer."""
+        mask, padding = _additive(src, mask, src_key_padding_mask)
+        is_causal = _is_causal(is_causal, mask, self.layers)
         for layer in self.layers:
-            src = layer(
-                src,
-                src_mask=mask,
-                src_key_padding_mask=src_key_padding_mask,
-                is_causal=bool(is_causal),
-            )
+            src = layer(src, src_mask=mask, src_key_padding_mask=padding, is_causal=is_causal)
         return src if self.norm is None else self.norm(src)
 
 
@@ -221,6 +261,7 @@ class TransformerDecoder(Module, Generic[Options]):
         memory_is_causal: bool = False,
     ) -> Tensor[D, S]:
         """Pass a sequence through every layer, each with the same memory."""
+        tgt_is_causal = _is_causal(tgt_is_causal, tgt_mask, self.layers)
         for layer in self.layers:
             tgt = layer(
                 tgt,
@@ -229,7 +270,7 @@ class TransformerDecoder(Module, Generic[Options]):
                 memory_mask=memory_mask,
                 tgt_key_padding_mask=tgt_key_padding_mask,
                 memory_key_padding_mask=memory_key_padding_mask,
-                tgt_is_causal=bool(tgt_is_causal),
+                tgt_is_causal=tgt_is_causal,
                 memory_is_causal=memory_is_causal,
             )
         return tgt if self.norm is None else self.norm(tgt)
@@ -266,6 +307,10 @@ class Transformer(Module, Generic[D, Width, Options]):
         self.decoder: TransformerDecoder = TransformerDecoder(
             TransformerDecoderLayer(*options), num_decoder_layers, copy.deepcopy(norm)
         )
+        self._reset_parameters()
+
+    def _reset_parameters(self) -> None:
+        """Draw every matrix afresh."""
         for parameter in self.parameters():
             if parameter.ndim > 1:
                 init.xavier_uniform_(parameter)
@@ -287,9 +332,23 @@ class Transformer(Module, Generic[D, Width, Options]):
         """Encode `src`, and decode `tgt` in the light of that."""
         masks, paddings = (tgt_mask, memory_mask), (tgt_key_padding_mask, memory_key_padding_mask)
         arguments = (src, tgt, src_mask, *masks, src_key_padding_mask, *paddings)
-        check_call(self, rules.Transformer, next(self.parameters()), *arguments)
-        memory = self.encoder(src, src_mask, src_key_padding_mask, src_is_causal)
-        return self.decoder(tgt, memory, *masks, *paddings, tgt_is_causal, memory_is_causal)
+        with worded_by(rules.Transformer, self, *arguments):
+            memory = self.encoder(
+                src,
+                mask=src_mask,
+                src_key_padding_mask=src_key_padding_mask,
+                is_causal=src_is_causal,
+            )
+            return self.decoder(
+                tgt,
+                memory,
+                tgt_mask=tgt_mask,
+                memory_mask=memory_mask,
+                tgt_key_padding_mask=tgt_key_padding_mask,
+                memory_key_padding_mask=memory_key_padding_mask,
+                tgt_is_causal=tgt_is_causal,
+                memory_is_causal=memory_is_causal,
+            )
 
     @staticmethod
     @op

@@ -1,0 +1,62 @@
+"""Giving a module's tensors other memory."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
+
+from typedtensor._backend import devices
+from typedtensor._graph.modes import no_grad
+from typedtensor._tensor.base import storage_of
+from typedtensor._tensor.tensor import Tensor
+from typedtensor.nn._members import overrides, own_buffers, own_children, own_parameters
+from typedtensor.nn._parameter import Buffer, Parameter
+
+if TYPE_CHECKING:
+    from typedtensor.nn._module import Module
+
+
+def mover(module: Module, device: devices.device) -> Callable[[Tensor], Tensor]:
+    """The function for `module._apply` that moves a tensor to a device."""
+    # Copy all before changing any, so that running out of memory leaves the model whole.
+    with no_grad():
+        distinct = {id(each): each for each in _sure_to_move(module)}
+        copies = {key: (each, each.to(device)) for key, each in distinct.items()}
+    return lambda tensor: copies.pop(id(tensor))[1] if id(tensor) in copies else tensor.to(device)
+
+
+def _sure_to_move(module: Module) -> Iterator[Tensor]:
+    if overrides(module, "_apply"):  # it may keep its tensors where they are
+        return
+    for _, tensor in [*own_parameters(module), *own_buffers(module)]:
+        if _keeps_its_identity(tensor):
+            yield from (each for each in (tensor, tensor._grad) if each is not None)
+    for _, child in own_children(module):
+        yield from _sure_to_move(child)
+
+
+def _keeps_its_identity(tensor: Tensor) -> bool:
+    """A plain tensor that serves as a buffer is also its giver's, who must not find it changed."""
+    return isinstance(tensor, Parameter | Buffer) and tensor.is_leaf
+
+
+def apply_to_own(module: Module, fn: Callable[[Tensor], Tensor]) -> None:
+    """Put the results of `fn` in place of a module's own parameters, gradients and buffers."""
+    for name, tensor in [*own_parameters(module), *own_buffers(module)]:
+        if _keeps_its_identity(tensor):
+            with no_grad():
+                for each in (tensor, tensor._grad):
+                    if each is not None:
+                        _take_memory(each, fn(each))
+        else:
+            setattr(module, name, fn(tensor))
+
+
+def _take_memory(tensor: Tensor, source: Tensor) -> None:
+    if source._array is tensor._array:
+        return
+    is_alike = source._dtype is tensor._dtype and source._array.shape == tensor._array.shape
+    tensor._array, tensor._dtype = source._array, source._dtype
+    tensor._storage, tensor._view = storage_of(source), None
+    if not is_alike and tensor.requires_grad:  # its node has the old dtype and shape
+        tensor.requires_grad_(False).requires_grad_(True)
