@@ -177,6 +177,8 @@ def test_a_buffer_that_a_layer_was_built_without_can_be_given_later():
     loss, norm = nn.CrossEntropyLoss(), nn.BatchNorm1d(2, affine=False, track_running_stats=False)
     loss.weight = norm.running_mean = tt.ones(2)
     assert list(nn.Sequential(loss, norm).state_dict()) == ["0.weight", "1.running_mean"]
+    with pytest.raises(TypeError, match="weight is a Buffer, so it cannot be assigned a list"):
+        nn.NLLLoss([1.0, 2.0])
 
 
 def tied(tie=lambda weight: weight):

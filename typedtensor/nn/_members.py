@@ -103,7 +103,8 @@ def _kind(module: Module, name: str, value: object) -> type | None:
 def _prepare_assignment(module: Module, name: str, value: object) -> None:
     """Refuse an assignment that would quietly drop trained or saved state, and note any other."""
     old = vars(module).get(name)
-    kind = _kind(module, name, old)
+    awaits_a_buffer = old is None and name in module._buffer_names
+    kind = Buffer if awaits_a_buffer else _kind(module, name, old)
     if kind is None:
         if isinstance(value, _PLAIN_CONTAINERS):
             _refuse_hidden_members(module, name, value)

@@ -37,7 +37,7 @@ def _sure_to_move(module: Module) -> Iterator[Tensor]:
 
 def _keeps_its_identity(tensor: Tensor) -> bool:
     """A plain tensor that serves as a buffer is also its giver's, who must not find it changed."""
-    return isinstance(tensor, Parameter | Buffer) and tensor.is_leaf
+    return isinstance(tensor, Parameter) or (isinstance(tensor, Buffer) and tensor.is_leaf)
 
 
 def apply_to_own(module: Module, fn: Callable[[Tensor], Tensor]) -> None:

@@ -1,5 +1,6 @@
 """Losses as layers. Their functional forms explain the options."""
 
+from types import MappingProxyType
 from typing import Generic
 
 from typedtensor._rules.nn import losses as rules
@@ -19,7 +20,7 @@ class _Loss(Module):
 
 
 class _WeightedLoss(_Loss):
-    _buffer_names = dict.fromkeys(("weight", "pos_weight"), True)
+    _buffer_names = MappingProxyType({"weight": True})
 
 
 class CrossEntropyLoss(_WeightedLoss, Generic[Options]):
@@ -125,6 +126,8 @@ class BCELoss(_WeightedLoss, Generic[Options]):
 
 class BCEWithLogitsLoss(_WeightedLoss, Generic[Options]):
     """`BCELoss` of `sigmoid(input)`, exact for logits of any size."""
+
+    _buffer_names = MappingProxyType({"weight": True, "pos_weight": True})
 
     def __init__(
         self,
