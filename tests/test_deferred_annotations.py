@@ -3,6 +3,7 @@
 import sys
 import types
 
+import onnxruntime
 import pytest
 
 import typedtensor as tt
@@ -46,6 +47,11 @@ class Record:
     price: Decimal
 
 
+class Reader(nn.Module):
+    def forward(self, record: Record) -> Decimal:
+        return record.x * record.price
+
+
 class Pair(NamedTuple):
     x: Tensor
     price: Decimal
@@ -81,3 +87,16 @@ def test_samples_are_collated(program, name):
     samples = [getattr(program, name)(tt.ones(2), price) for price in (3, 4)]
     (batch,) = tt.data.DataLoader(samples, batch_size=2)
     assert (batch.x.shape, batch.price.tolist()) == ((2, 2), [3, 4])
+
+
+def test_a_module_is_exported(program, tmp_path):
+    tt.onnx.export(program.Net(), (tt.ones(2),), tmp_path / "net.onnx")
+    session = onnxruntime.InferenceSession(tmp_path / "net.onnx")
+    assert session.run(None, {"x": tt.ones(2).numpy()})[0].tolist() == [2, 2]
+
+
+def test_a_module_that_takes_a_dataclass_is_exported(program, tmp_path):
+    tt.onnx.export(program.Reader(), (program.Record(tt.ones(2), 3),), tmp_path / "net.onnx")
+    session = onnxruntime.InferenceSession(tmp_path / "net.onnx")
+    (given,) = session.get_inputs()
+    assert session.run(None, {given.name: tt.ones(2).numpy()})[0].tolist() == [3, 3]

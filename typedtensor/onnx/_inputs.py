@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar, TypeVarTuple, Union, get
 
 import numpy as np
 
-from typedtensor._annotations import signature_of
+from typedtensor._annotations import field_annotation, signature_of
 from typedtensor._rules.dims import Dim, Symbol, Symbolic, substituted, symbols_of
 from typedtensor._rules.patterns import bare_symbol
 from typedtensor._tensor.base import Tensor
@@ -218,8 +218,7 @@ def _alternative_for(value: object, annotation: Any) -> Any:
 
 def _item_annotation(container: Any, key: object) -> Any:
     cls, args = get_origin(container) or container, get_args(container)
-    if isinstance(key, str) and key in getattr(cls, "__annotations__", ()):
-        field = typing.get_type_hints(cls)[key]
+    if (field := field_annotation(cls, key)) is not None:
         given = dict(zip(getattr(cls, "__parameters__", ()), args, strict=False))
         variables = getattr(field, "__parameters__", ()) if get_args(field) else ()
         return field[tuple(given.get(v, v) for v in variables)] if variables else field
