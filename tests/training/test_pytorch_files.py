@@ -193,6 +193,11 @@ def test_the_forms_of_early_releases_and_other_devices():
     assert described(loaded(content)) == described(expected)
 
 
+def test_a_state_dict_keeps_the_versions_of_its_modules():
+    state = torch.nn.Sequential(torch.nn.BatchNorm1d(1)).state_dict()
+    assert loaded(saved(state))._metadata == {"": {"version": 1}, "0": {"version": 2}}
+
+
 def test_text_from_python_2():
     content = with_pickle(saved(0), b"\x80\2U\2\xc3\xa9U\1\xff\x86.")
     assert loaded(content) == ("é", b"\xff")

@@ -213,6 +213,40 @@ def test_tensors_are_put_back_when_a_later_part_does_not_fit():
     assert live["mean"].item() == 0
 
 
+class Counting(nn.Linear):
+    _version = 3
+
+    def __init__(self, seen, device="cpu"):
+        super().__init__(1, 1, device=device)
+        self.extra = {"seen": seen, "last": (tt.full((1,), seen, device=device), None)}
+
+    def get_extra_state(self):
+        return self.extra
+
+    def set_extra_state(self, state):
+        self.extra = state
+
+    def _load_from_state_dict(self, state_dict, prefix, local_metadata, *rest):
+        self.loaded_version = local_metadata.get("version")
+        super()._load_from_state_dict(state_dict, prefix, local_metadata, *rest)
+
+
+def test_extra_state_and_versions_survive_every_way_of_saving(tmp_path, device):
+    old, path = nn.Sequential(Counting(5, device)), tmp_path / "file"
+    plain, model, nested = (nn.Sequential(Counting(0, device)) for _ in range(3))
+    ema = optim.Ema(old)
+    ema.update()
+    with ema.averaged():
+        tt.save(old.state_dict(), path)
+    plain.load_state_dict(tt.load(path))
+    tt.save_training(path, old, ema=ema, others=[old])
+    tt.load_training(path, model, ema=optim.Ema(model), others=[nested])
+    for (new,) in (plain, model, nested):
+        last, nothing = new.extra["last"]
+        assert (new.extra["seen"], last.item(), nothing, new.loaded_version) == (5, 5, None, 3)
+        assert last.device == new.weight.device
+
+
 def test_batch_norm_statistics_are_tracked_and_saved(tmp_path):
     norm, restored = nn.BatchNorm1d(1), nn.BatchNorm1d(1)
     norm(tt.tensor([[1.0], [3.0]]))

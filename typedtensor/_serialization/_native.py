@@ -14,6 +14,7 @@ from typedtensor._rules.dtypes import DTYPES, DType, complex128
 from typedtensor._serialization import _limits, _safetensors
 from typedtensor._serialization._files import Bounded, Refusal
 from typedtensor._serialization._placeholder import Placeholder
+from typedtensor._serialization._versions import versions_of, with_versions
 from typedtensor._tensor.base import wrap
 from typedtensor._tensor.tensor import Tensor
 
@@ -66,7 +67,10 @@ class _Encoder:
                 items = [self.encoded(item, (*path, i)) for i, item in enumerate(value)]
                 return items if isinstance(value, list) else {"tuple": items}
             case Mapping():
-                return {"dict": [self._item(key, value[key], (*path, key)) for key in value]}
+                node = {"dict": [self._item(key, value[key], (*path, key)) for key in value]}
+                if versions := versions_of(value):
+                    return node | {"versions": self.encoded(versions, (*path, "_metadata"))}
+                return node
         where = f" at {''.join(f'[{key!r}]' for key in path)}" if path else ""
         raise TypeError(f"cannot save the {type(value).__name__}{where}; {_advice(value)}")
 
@@ -138,7 +142,8 @@ def _decoded(node: Any, arrays: dict[str, Array], place: Place, depth: int) -> A
         case {"tuple": list(items)}:
             return tuple(map(inner, items))
         case {"dict": list(items)}:
-            return {inner(key): inner(value) for key, value in items}
+            result = {inner(key): inner(value) for key, value in items}
+            return with_versions(result, inner(node["versions"])) if "versions" in node else result
         case {"float": "nan" | "inf" | "-inf" as text}:
             return float(text)
         case {"complex": [*parts]}:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Protocol, TypeAlias, TypeGuard
 
 from typedtensor._graph.modes import no_grad
 from typedtensor._serialization import _limits
+from typedtensor._serialization._versions import versions_of, with_versions
 from typedtensor._tensor.generator import Generator
 from typedtensor._tensor.tensor import Tensor
 
@@ -112,10 +113,9 @@ class Restoration:
             return state
         if not hasattr(part, "named_parameters"):
             return self._adopted(state)
-        return {
-            key: self._adopted(value) if key.endswith("_extra_state") else value
-            for key, value in state.items()
-        }
+        extras = [key for key in state if key.endswith("_extra_state")]
+        state.update({key: self._adopted(state[key]) for key in extras})
+        return state
 
     def _adopted(self, saved: Any) -> Any:
         if not isinstance(saved, Tensor):
@@ -181,7 +181,9 @@ def _alike(live: object, saved: object) -> bool:
 def _mapped(value: object, function: Callable[[Any], Any]) -> Any:
     """A container with a function applied to each of its items. Anything else is itself."""
     if isinstance(value, Mapping):
-        return {key: function(item) for key, item in value.items()}
+        return with_versions(
+            {key: function(item) for key, item in value.items()}, versions_of(value)
+        )
     if isinstance(value, list | tuple):
         return (list if isinstance(value, list) else tuple)(map(function, value))
     return value

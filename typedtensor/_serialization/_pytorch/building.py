@@ -13,6 +13,7 @@ from typedtensor._serialization._pytorch import numpy_values
 from typedtensor._serialization._pytorch.pickles import Call, Name, OldString, Parser
 from typedtensor._serialization._pytorch.storages import Storage, Storages
 from typedtensor._serialization._pytorch.tensors import TensorMaker, is_tensor
+from typedtensor._serialization._versions import with_versions
 
 _DTYPES: Final = {f"torch.{name}": dtype for name, dtype in DTYPE_NAMED.items()}
 _DICTS: Final[dict[str, type[dict[Any, Any]]]] = {
@@ -114,11 +115,13 @@ class Builder:
 
     def _result(self, call: Call, depth: int) -> Any:
         match call.function, call.args:
-            case name, () | (_,) if name in _DICTS:  # only PyTorch reads the state: `_metadata`
+            case name, () | (_,) if name in _DICTS:
                 result = self._begun(call, _DICTS[name]())
                 for given in call.args:
                     for key, value in dict(self._value(given, depth)).items():
                         result[key] = value
+                if isinstance(result, OrderedDict) and call.state is not None:
+                    with_versions(result, dict(self._value(call.state, depth)).get("_metadata"))
                 return self._filled(result, call.entries, depth)
             case "builtins.set", () | (_,):
                 return {*self._value(call.items, depth)}.union(*self._value(call.args, depth - 1))
