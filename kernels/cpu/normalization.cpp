@@ -8,19 +8,27 @@
 namespace typedtensor {
 namespace {
 
-// What standardizes one row: (x - mean) * scale.
+// Standardizes the values of one row.
 struct Standard {
-  float mean, scale;
+  // The mean is in two parts, since a small spread would magnify the rounding of one float.
+  float mean = 0, rest_of_mean = 0, scale;
 
   Standard(const float* row, Index width, float eps, bool centered) {
-    const auto value = [&](Index at, Index count) { return load(row + at, count); };
-    mean = centered ? sum_over({0, width}, value) / width : 0;
+    const auto deviation = [&](Index at, Index count) { return centre(load(row + at, count)); };
+    if (centered && width > 0) {
+      // Measured from the first value, equal values have exactly that as their mean.
+      mean = row[0];
+      mean += sum_over({0, width}, deviation) / width;
+      rest_of_mean = sum_over({0, width}, deviation) / width;
+    }
     const double squares = sum_over({0, width}, [&](Index at, Index count) {
-      const Vector deviation = value(at, count) - mean;
-      return deviation * deviation;
+      return deviation(at, count) * deviation(at, count);
     });
     scale = 1 / std::sqrt(static_cast<float>(squares / width) + eps);
   }
+
+  Vector centre(Vector values) const { return values - mean - rest_of_mean; }
+  Vector operator()(Vector values) const { return centre(values) * scale; }
 };
 
 Index row_count(const Input& input, int dim) { return input.shape.with(dim, 1).product(); }
@@ -76,7 +84,7 @@ Output normalize_rows(const Input& input, const MaybeInput& weight, const MaybeI
       float* target = result.data + row * width;
       const Standard standard(values, width, eps, centered);
       for_each_vector({0, width}, [=](Index at, Index count) {
-        const Vector unit = (load(values + at, count) - standard.mean) * standard.scale;
+        const Vector unit = standard(load(values + at, count));
         store(target + at, unit * load_or(1, gains, at, count) + load_or(0, shifts, at, count),
               count);
       });
@@ -98,9 +106,7 @@ std::tuple<Output, Output, Output> normalize_rows_gradients(const Input& grad, c
       const float *values = source.data + row * width, *grads = gradient.data + row * width;
       float* target = result.data + row * width;
       const Standard standard(values, width, eps, centered);
-      const auto unit = [=](Index at, Index count) {
-        return (load(values + at, count) - standard.mean) * standard.scale;
-      };
+      const auto unit = [=](Index at, Index count) { return standard(load(values + at, count)); };
       const auto unit_grad = [=, gains = weights.data](Index at, Index count) {
         return load(grads + at, count) * load_or(1, gains, at, count);
       };
@@ -128,9 +134,11 @@ std::tuple<Output, Output> channel_moments(const Input& input) {
   const Input source = channel_rows(input);
   const Index channels = source.shape[1], rows = row_count(source, 1);
   const float* values = source.data;
-  const auto origin = [&](Index at) {
-    return rows && std::isfinite(values[at]) ? values[at] : 0.0;
-  };
+  const Scratch<float> origin_space(channels);
+  float* origins = origin_space;
+  for (Index at = 0; at < channels; ++at) {
+    origins[at] = rows && std::isfinite(values[at]) ? values[at] : 0;
+  }
   const auto add = [&](Range share, double* totals) {
     const Scratch<float> scratch(3 * channels);
     float *means = scratch, *deviations = means + channels, *squares = deviations + channels;
@@ -139,9 +147,9 @@ std::tuple<Output, Output> channel_moments(const Input& input) {
     for_each_block(share, block_rows, [&](Range block) {
       std::fill_n(means, 3 * channels, 0.0f);
       add_rows(block, channels, means, [=](Index row, Index at, Index count) {
-        return std::array{load(values + row * channels + at, count)};
+        return std::array{load(values + row * channels + at, count) - load(origins + at, count)};
       });
-      for (Index at = 0; at < channels; ++at) means[at] /= block.size();
+      for (Index at = 0; at < channels; ++at) means[at] = origins[at] + means[at] / block.size();
       add_rows(block, channels, deviations, [=](Index row, Index at, Index count) {
         const Vector value =
             load_onward(values + row * channels + at, count, block.size() * channels);
@@ -149,7 +157,7 @@ std::tuple<Output, Output> channel_moments(const Input& input) {
         return std::array{deviation, deviation * deviation};
       });
       for (Index at = 0; at < channels; ++at) {
-        const double shift = means[at] - origin(at);
+        const double shift = double{means[at]} - origins[at];
         const double rest = std::isfinite(shift) ? deviations[at] : 0;
         totals[at] += block.size() * shift + rest;
         totals[channels + at] += squares[at] + shift * (2 * rest + block.size() * shift);
@@ -160,7 +168,7 @@ std::tuple<Output, Output> channel_moments(const Input& input) {
   const Output mean = Output::empty(Dims{channels}), variance = Output::empty(Dims{channels});
   for (Index at = 0; at < channels; ++at) {
     const double shift = totals.data[at] / rows;
-    mean.data[at] = origin(at) + shift;
+    mean.data[at] = origins[at] + shift;
     variance.data[at] = std::max(totals.data[channels + at] / rows - shift * shift, 0.0);
   }
   return {mean, variance};

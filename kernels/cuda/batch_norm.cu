@@ -1,6 +1,15 @@
 // Batch norm of each channel of (rows, channels, inner). `width` is channels * inner.
 #include "common.cuh"
 
+// The first stage of the means. Measured from one of its own values, a channel of equal values has
+// exactly that as its mean.
+extern "C" __global__ void sum_deviations(float* partials, Index rows, Index width, Index splits,
+                                          const Element* input, const float* origins, Index inner) {
+  sum_down_columns(partials, rows, width, splits, [&](Index row, Index column) {
+    return widened(input[row * width + column]) - origins[column / inner];
+  });
+}
+
 // The first stage of the variances. Centering first keeps them accurate when the mean is large.
 extern "C" __global__ void sum_centered_squares(float* partials, Index rows, Index width,
                                                 Index splits, const Element* input,

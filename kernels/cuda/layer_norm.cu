@@ -9,8 +9,10 @@ extern "C" __global__ void layer_norm(const Element* input, const float* weight,
     const Element* values = input + row * width;
     float mean = 0;
     if (means) {
-      for (Index at : share_of_block(width)) mean += widened(values[at]);
-      mean = block_sum(mean) / width;
+      // Measured from the first value, equal values have exactly that as their mean.
+      const float origin = widened(values[0]);
+      for (Index at : share_of_block(width)) mean += widened(values[at]) - origin;
+      mean = origin + block_sum(mean) / width;
     }
     float squares = 0;
     for (Index at : share_of_block(width)) {

@@ -76,7 +76,7 @@ CASES = [
     ),
     *cases("layer_norm layer_norm_backward", ("F.layer_norm(x, (4, 5))", (3, 4, 5))),
     *cases(
-        "batch_norm batch_norm_backward sum_centered_squares sum_batch_stretches",
+        "batch_norm batch_norm_backward sum_deviations sum_centered_squares sum_batch_stretches",
         ("F.batch_norm(x, None, None, y, z, True)", (17, 3, 13, 11), (3,), (3,)),
         ("F.batch_norm(x, None, None, training=True)", (40, 5)),
     ),
@@ -223,6 +223,14 @@ def test_norms_keep_their_accuracy_far_from_zero(gpu_in_both_orders):
     assert F.layer_norm(x, (200,), eps=0).tolist() == expected
     by_channel = F.batch_norm(x.t(), None, None, training=True, eps=1e-12).t()
     np.testing.assert_allclose(by_channel.tolist(), expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize("value", [254.7, 33333.3, 9.96921e36])
+def test_norms_of_a_constant_are_zero(gpu, value):
+    x = tt.full((3, 2, 111), value, device=gpu)
+    assert not F.layer_norm(x, (111,)).any()
+    assert not F.group_norm(x, 1).any()
+    assert not F.batch_norm(x, None, None, training=True).any()
 
 
 @pytest.mark.parametrize(

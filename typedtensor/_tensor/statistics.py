@@ -38,6 +38,17 @@ def _root(total: Tensor, degree: float = 2) -> Tensor:
     return record(_root(total.detach(), degree)._array, (total, from_result(gradient)))
 
 
+def deviations_and_mean(values: Tensor, axes: tuple[int, ...]) -> tuple[Tensor, Tensor]:
+    """Values less their mean, and that mean with its dims kept. Equal values give exact zeros."""
+    corner = tuple(slice(1 if axis in axes else None) for axis in range(values.ndim))
+    origin = values.detach()[corner].sum(axes, keepdim=True)
+    origin = origin.masked_fill(~origin.isfinite(), 0)
+    mean = origin + (values - origin).mean(axes, keepdim=True)
+    # Centring twice removes the mean's own rounding, which a small spread would magnify.
+    rough = values - mean.detach()
+    return rough - rough.mean(axes, keepdim=True), mean
+
+
 def _variance_and_mean(
     input: Tensor,
     dim: int | Sequence[int] | None,
@@ -52,12 +63,10 @@ def _variance_and_mean(
         dim, unbiased = None, dim
     if correction is None:
         correction = 1 if unbiased is None else int(unbiased)
-    count = math.prod(input.shape[axis] for axis in infer(rules.reduced_axes, input, dim))
-    wide = input.to(promotion.promoted(input.dtype, least))
-    # Centring twice removes the first mean's rounding error: equal elements give exactly zero.
-    mean = wide.mean(dim, keepdim=True)
-    rough = wide - mean.detach()
-    squares = _squared_magnitude(rough - rough.mean(dim, keepdim=True)).sum(dim, keepdim)
+    axes = infer(rules.reduced_axes, input, dim)
+    count = math.prod(input.shape[axis] for axis in axes)
+    deviations, mean = deviations_and_mean(input.to(promotion.promoted(input.dtype, least)), axes)
+    squares = _squared_magnitude(deviations).sum(dim, keepdim)
     return squares / max(count - correction, 0), mean if keepdim else mean.reshape(squares.shape)
 
 

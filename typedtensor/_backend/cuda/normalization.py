@@ -3,6 +3,7 @@
 from typing import Final
 
 import cupy
+import numpy as np
 
 from typedtensor._backend.arrays import Array
 from typedtensor._backend.cuda.launching import (
@@ -102,7 +103,11 @@ class _Standardized:
 def batch_normalize(input: Array, weight: Array | None, bias: Array | None, eps: float) -> Fused:
     """Standardize each channel by its own mean and variance."""
     values, view = packed(input), Channels.of(input.shape)
-    means = view.sum(values, mean=True)
+    firsts = values.reshape(view)[0, :, 0].astype(FLOAT32)
+    origins = np.where(np.isfinite(firsts), firsts, np.float32(0))
+    means = origins + view.total(
+        _BATCH, "sum_deviations", input.dtype, values, origins, view.inner, mean=True
+    )
     variances = view.total(
         _BATCH, "sum_centered_squares", input.dtype, values, means, view.inner, mean=True
     )

@@ -45,9 +45,9 @@ class Channels(NamedTuple):
         )
         return totals
 
-    def sum(self, array: Array, *, mean: bool = False) -> Array:
-        """Each channel's float32 sum, or mean, of a packed array."""
-        return self.total(_SOURCE, "sum_columns", array.dtype, array, mean=mean)
+    def sum(self, array: Array) -> Array:
+        """Each channel's float32 sum of a packed array."""
+        return self.total(_SOURCE, "sum_columns", array.dtype, array)
 
 
 @offers("total")

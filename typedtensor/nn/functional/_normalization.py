@@ -10,6 +10,7 @@ from typedtensor._rules.nn import normalization as rules
 from typedtensor._rules.promotion import accumulator
 from typedtensor._tensor.dispatch import infer, op
 from typedtensor._tensor.fusion import fusable
+from typedtensor._tensor.statistics import deviations_and_mean
 from typedtensor._tensor.tensor import Tensor
 from typedtensor._tensor.views import prepare_write
 from typedtensor._typing import D, S
@@ -146,8 +147,7 @@ def layer_normalize(
     input: Tensor, weight: Tensor | None, bias: Tensor | None, eps: float
 ) -> Tensor:
     """Standardize the last dim, then scale and shift by vectors of its size."""
-    values = wide(input)
-    centered = values - values.mean(-1, keepdim=True)
+    centered, _ = deviations_and_mean(wide(input), (input.ndim - 1,))
     variance = (centered * centered).mean(-1, keepdim=True)
     return rounded(_rescaled(centered / (variance + eps).sqrt(), weight, bias), input)
 
@@ -168,12 +168,11 @@ def batch_normalize(
 
     Also gives the channels' means and biased variances, which nobody differentiates.
     """
-    values, others = wide(input), (0, *range(2, input.ndim))
-    mean = values.mean(others)
-    centered = values - _per_channel(mean, input)
+    others = (0, *range(2, input.ndim))
+    centered, mean = deviations_and_mean(wide(input), others)
     variance = (centered * centered).mean(others)
     output = _channels_rescaled(centered, variance, weight, bias, eps)
-    return rounded(output, input), mean.detach(), variance.detach()
+    return rounded(output, input), mean.detach().flatten(), variance.detach()
 
 
 @fusable
