@@ -14,6 +14,7 @@
 #include <type_traits>
 
 #include "kernels.h"
+#include "threads.h"
 
 namespace typedtensor::binding {
 
@@ -175,13 +176,28 @@ PyObject* to_python(std::tuple<T...>& values) {
   return result;
 }
 
+// The one thread on which Python handles signals.
+inline unsigned long main_thread;
+
+// Runs the handlers of any signals that have come, and says whether one of them raised.
+inline bool has_signal_raised(void* thread) {
+  PyEval_RestoreThread(static_cast<PyThreadState*>(thread));
+  const bool has_raised = PyErr_CheckSignals() < 0;
+  PyEval_SaveThread();
+  return has_raised;
+}
+
 // Returns false, with a Python exception set, if `work(context)` throws.
 inline bool run_without_gil(void (*work)(void*), void* context) {
   PyObject* error = nullptr;
   const char* message = "not enough memory for a result of this size";
   PyThreadState* thread = PyEval_SaveThread();
   try {
+    std::optional<Watch> watch;
+    if (PyThread_get_thread_ident() == main_thread) watch.emplace(has_signal_raised, thread);
     work(context);
+  } catch (const Interrupted&) {
+    // The signal's handler has set the exception.
   } catch (const BadArgument& bad) {
     error = PyExc_ValueError;
     message = bad.problem;
@@ -189,8 +205,8 @@ inline bool run_without_gil(void (*work)(void*), void* context) {
     error = PyExc_MemoryError;
   }
   PyEval_RestoreThread(thread);
-  if (error) PyErr_SetString(error, message);
-  return !error;
+  if (error && !PyErr_Occurred()) PyErr_SetString(error, message);
+  return !PyErr_Occurred();
 }
 
 template <class Result, class... Parameters>

@@ -41,6 +41,17 @@ PyObject* allocate_from_cache(PyObject*, PyObject*) {
   Py_RETURN_NONE;
 }
 
+bool find_main_thread() {
+  PyObject* threading = PyImport_ImportModule("threading");
+  PyObject* thread = threading ? PyObject_CallMethod(threading, "main_thread", nullptr) : nullptr;
+  PyObject* ident = thread ? PyObject_GetAttrString(thread, "ident") : nullptr;
+  if (ident) binding::main_thread = PyLong_AsUnsignedLong(ident);
+  for (PyObject* each : {ident, thread, threading}) Py_XDECREF(each);
+  // In a child, the thread that forked is the main one.
+  pthread_atfork(nullptr, nullptr, [] { binding::main_thread = PyThread_get_thread_ident(); });
+  return !PyErr_Occurred();
+}
+
 PyMethodDef methods[] = {{"allocate_from_cache", allocate_from_cache, METH_NOARGS, nullptr},
                          method<wider_builds>("wider_builds"),
                          method<has_bfloat16_instructions>("has_bfloat16_instructions"),
@@ -103,5 +114,6 @@ PyModuleDef module = {PyModuleDef_HEAD_INIT, MODULE_NAME, nullptr, -1, methods};
 
 PyMODINIT_FUNC MODULE_INITIALIZER() {
   if (PyArray_ImportNumPyAPI() < 0 || PyUFunc_ImportUFuncAPI() < 0) return nullptr;
+  if (!typedtensor::find_main_thread()) return nullptr;
   return PyModule_Create(&typedtensor::module);
 }

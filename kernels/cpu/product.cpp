@@ -1,5 +1,7 @@
 #include "product.h"
 
+#include <memory>
+
 #include "copying.h"
 #include "threads.h"
 #include "tile.h"
@@ -32,10 +34,8 @@ struct Workspace {
   }
 };
 
-Workspace& workspace() {
-  thread_local Workspace own;
-  return own;
-}
+// Taken away while it is in use, since a signal's handler may multiply in the middle of a product.
+thread_local std::unique_ptr<Workspace> idle_workspace;
 
 // packed[k * stride + i] = data[depth_offsets[k] + across.offset(range.start + i)], with each row
 // filled up with zeros to a whole number of vectors.
@@ -136,7 +136,9 @@ Lookahead lookahead(const float* data, const Axis& depth_axis, Range depth, cons
 // Multiplies a piece whose right operand fits the workspace. `next` will follow it.
 void multiply_block(const Product& product, const Piece& block, const Piece& next, bool is_first,
                     Workspace& space) {
-  const auto& [left, right, result, mixed, bias, accumulate, prepacked] = product;
+  const auto &left = product.left, &right = product.right;
+  const auto& result = product.result;
+  const bool mixed = product.mixed, prepacked = product.packed;
   const float* left_data = left.data + left.batch.offset(block.matrix);
   const float* right_data = right.data + right.batch.offset(block.matrix);
   float* result_data = result.data + result.batch.offset(block.matrix);
@@ -179,12 +181,14 @@ void multiply_block(const Product& product, const Piece& block, const Piece& nex
                        : packs_left ? space.tile_depths
                                     : space.left_depths;
   tile.right_stride = reads_panels ? panel_stride : right.rows.inner_stride();
-  tile.accumulate = accumulate || !is_first;
+  tile.accumulate = product.accumulate || !is_first;
   const Index panels = divide_up(block.columns.size(), tile_columns);
   const Index to_next_left =
       packs_left || is_left_transposed ? 0 : 2 * tile_rows * left.rows.inner_stride();
-  const float* biases = bias && is_first ? bias + block.matrix * right.columns.size() : nullptr;
+  const float* biases =
+      product.bias && is_first ? product.bias + block.matrix * right.columns.size() : nullptr;
   for (Index start = block.rows.start; start < block.rows.stop; start += strip_rows) {
+    allow_interruption();
     const Range strip{start, std::min(start + strip_rows, block.rows.stop)};
     Index left_rows[strip_rows], result_rows[strip_rows];
     result.rows.list_offsets(strip, result_rows);
@@ -247,6 +251,7 @@ void multiply_by_dots(const Product& product, const Piece& piece) {
     return mixed ? round_to_bfloat16(load(source, count)) : load(source, count);
   };
   for_each_block(piece.columns, together, [&](Range columns) {
+    if ((columns.start - piece.columns.start) % 1024 == 0) allow_interruption();
     Index offsets[together];
     right.columns.list_offsets(columns, offsets);
     std::fill(offsets + columns.size(), offsets + together, offsets[0]);
@@ -277,7 +282,7 @@ void multiply_piece(const Product& product, const Piece& piece) {
   const Index depth = std::max<Index>(1, divide_up(piece.depth.size(), depth_blocks));
   const Index widest = block_floats / depth / tile_columns * tile_columns;
   const Index column_blocks = divide_up(piece.columns.size(), widest);
-  Workspace& space = workspace();
+  auto space = idle_workspace ? std::move(idle_workspace) : std::make_unique<Workspace>();
   const Index blocks = column_blocks * depth_blocks;
   const auto block = [&](Index number) {
     if (number == blocks) return Piece{};
@@ -286,8 +291,9 @@ void multiply_piece(const Product& product, const Piece& piece) {
                  piece.depth.part(number % depth_blocks, depth_blocks)};
   };
   for (Index number = 0; number < blocks; ++number) {
-    multiply_block(product, block(number), block(number + 1), number % depth_blocks == 0, space);
+    multiply_block(product, block(number), block(number + 1), number % depth_blocks == 0, *space);
   }
+  idle_workspace = std::move(space);
 }
 
 Piece whole(const Product& product, Index matrix) {

@@ -7,7 +7,9 @@
 #include <condition_variable>
 #include <exception>
 #include <mutex>
+#include <new>
 #include <thread>
+#include <utility>
 
 namespace typedtensor {
 namespace {
@@ -18,7 +20,13 @@ constexpr Index tasks_per_thread = 4;
 // Long enough to bridge the Python between two kernels, short enough to leave idle cores alone.
 constexpr std::chrono::microseconds spin_time{200};
 
+constexpr std::chrono::milliseconds poll_interval{100};
+
 std::atomic<Index> configured_threads{1};
+
+thread_local const Watch* current_watch = nullptr;
+thread_local std::chrono::steady_clock::time_point next_poll;
+thread_local bool is_in_pool = false;
 
 void relax() {
 #if defined(__x86_64__)
@@ -53,6 +61,17 @@ class Waiters {
     --asleep_;
   }
 
+  // The same, but gives up and returns false after a while.
+  template <class Condition>
+  bool wait_for(std::chrono::milliseconds time, const Condition& holds) {
+    if (spin_until(holds)) return true;
+    std::unique_lock lock(mutex_);
+    ++asleep_;
+    const bool has_come = changed_.wait_for(lock, time, holds);
+    --asleep_;
+    return has_come;
+  }
+
   void wake() {
     if (asleep_ == 0) return;
     std::lock_guard lock(mutex_);
@@ -79,18 +98,28 @@ class Pool {
     }
     function_ = function;
     context_ = context;
+    has_failed_ = is_interruptible_ = false;
     invited_ = threads;
     ++job_number_;
     idle_.wake();
     work(0, threads);
     // A worker that has not arrived by now is not waited for.
     invited_ = 0;
-    caller_.wait([&] { return working_ == 0; });
+    while (!caller_.wait_for(poll_interval, [&] { return working_ == 0; })) {
+      if (is_interruptible_ && !has_failed_ && current_watch)
+        attempt([] { current_watch->poll(); });
+    }
     const std::exception_ptr failure = failure_;
     failure_ = nullptr;
     busy_ = false;
     if (failure) std::rethrow_exception(failure);
     return true;
+  }
+
+  // Called by a task at a point where it can be abandoned.
+  void stop_if_failed() {
+    if (!is_interruptible_) is_interruptible_ = true;
+    if (has_failed_) throw Interrupted{};
   }
 
  private:
@@ -121,14 +150,23 @@ class Pool {
 
   // A thread starts on its own share, whose data its cache is likely to hold, then helps the rest.
   void work(Index thread, Index threads) noexcept {
-    try {
+    is_in_pool = true;
+    attempt([&] {
       for (Index turn = 0; turn < threads; ++turn) {
         Share& share = shares_[(thread + turn) % threads];
         for (Index task; (task = share.next++) < share.stop;) function_(context_, task);
       }
+    });
+    is_in_pool = false;
+  }
+
+  // Keeps the job's first exception, which is the cause of any later ones.
+  template <class Step>
+  void attempt(const Step& step) noexcept {
+    try {
+      step();
     } catch (...) {
-      std::lock_guard lock(failure_mutex_);
-      failure_ = std::current_exception();
+      if (!has_failed_.exchange(true)) failure_ = std::current_exception();
     }
   }
 
@@ -137,21 +175,41 @@ class Pool {
   const void* context_ = nullptr;
   std::atomic<std::uint64_t> job_number_{0};
   std::atomic<Index> invited_{0}, working_{0};
-  std::atomic<bool> busy_{false};
+  std::atomic<bool> busy_{false}, has_failed_{false}, is_interruptible_{false};
   Index workers_ = 0;
   Waiters idle_, caller_;
-  std::mutex failure_mutex_;
   std::exception_ptr failure_;
 };
 
 // Never destroyed, since its workers outlive `main`. A forked child has none of them, and may have
 // inherited a held lock, so it starts again with a new pool.
 Pool* pool = [] {
-  pthread_atfork(nullptr, nullptr, [] { new (pool) Pool; });
-  return new Pool;
+  alignas(Pool) static std::byte space[sizeof(Pool)];  // old macOS has no aligned `new`
+  pthread_atfork(nullptr, nullptr, [] { new (space) Pool; });
+  return new (space) Pool;
 }();
 
 }  // namespace
+
+Watch::Watch(ShouldStop should_stop, void* context)
+    : should_stop_(should_stop), context_(context), outer_(std::exchange(current_watch, this)) {}
+
+Watch::~Watch() { current_watch = outer_; }
+
+void Watch::poll() const {
+  if (std::chrono::steady_clock::now() < next_poll) return;
+  // What `should_stop` runs may call other kernels, which are no part of the pool's job.
+  const bool was_in_pool = std::exchange(is_in_pool, false);
+  const bool stops = should_stop_(context_);
+  is_in_pool = was_in_pool;
+  next_poll = std::chrono::steady_clock::now() + poll_interval;
+  if (stops) throw Interrupted{};
+}
+
+void allow_interruption() {
+  if (is_in_pool) pool->stop_if_failed();
+  if (current_watch) current_watch->poll();
+}
 
 Index thread_count() { return configured_threads.load(std::memory_order_relaxed); }
 

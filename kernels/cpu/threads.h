@@ -9,6 +9,31 @@ namespace typedtensor {
 Index thread_count();
 void set_thread_count(Index count);
 
+// Thrown to abandon a kernel's work. Whatever asked for that has the reason.
+struct Interrupted {};
+
+// Has `allow_interruption` call `should_stop` on this thread, several times a second, for as long
+// as the watch lives.
+class Watch {
+ public:
+  using ShouldStop = bool (*)(void* context);
+
+  Watch(ShouldStop should_stop, void* context);
+  Watch(const Watch&) = delete;
+  ~Watch();
+
+  void poll() const;
+
+ private:
+  ShouldStop should_stop_;
+  void* context_;
+  const Watch* outer_;
+};
+
+// Throws `Interrupted` if the work is no longer wanted. Loops that can run for long call this, but
+// never those that write in place: they must finish what they began.
+void allow_interruption();
+
 using TaskFunction = void (*)(const void* context, Index number);
 void run_tasks(Index count, TaskFunction function, const void* context);
 

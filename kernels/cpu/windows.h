@@ -93,6 +93,7 @@ class Links {
       list_linked_rows(row, linked_rows);
       const Link *first = linked_rows.data(), *last = first + linked_rows.size();
       for (Index x = 0; x < length; ++x) {
+        if ((row * length + x) % 256 == 0) allow_interruption();
         visit(row * length + x,
               Neighbours{first, last, columns + starts[x], columns + starts[x + 1]});
       }
