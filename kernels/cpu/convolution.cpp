@@ -296,6 +296,12 @@ void correlate_trimmed(const Input& output, const Input& input, const Windows& w
 
 }  // namespace
 
+void direct::convolve(const Input& input, const Input& weight, const float* bias,
+                      const Windows& windows, bool mixed, const Output& result) {
+  const Sizes sizes(input.shape[0], input.shape[1], weight.shape[0], 1);
+  convolve_directly(input, weight, bias, windows, sizes, mixed, result);
+}
+
 Output convolve(Input input, Input weight, const MaybeInput& bias, const Windows& windows,
                 Index groups, bool mixed) {
   input = windows.lifted(input, &Extent::input);

@@ -17,10 +17,19 @@ void convolve_to_weight(const Input& output, const Input& input, const Windows& 
 
 }  // namespace depthwise
 
+// One group, with each output summed over its own window.
+namespace direct {
+
+void convolve(const Input& input, const Input& weight, const float* bias, const Windows& windows,
+              bool mixed, const Output& result);
+
+}  // namespace direct
+
 // 3x3 filters with stride 1, in a quarter of the multiplications.
 //
-// Winograd's transforms would smear one NaN or infinity over a whole tile. So these return false
-// if any result is not finite, and the caller computes it directly.
+// Winograd's transforms spread rounding errors over a whole tile, so results that would suffer are
+// computed again directly. Where that is most of them, these return false and leave it to the
+// caller.
 namespace winograd {
 
 bool is_worthwhile(const Windows& windows, Index batch, Index channels, Index filters);

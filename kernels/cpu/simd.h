@@ -189,6 +189,12 @@ inline float sum_of_lanes(Vector value) {
   return fold_lanes(value, [](Vector left, Vector right) { return left + right; });
 }
 
+// Bit `i` is set if lane `i` is false.
+inline unsigned false_lanes(Integers truths) {
+  const Integers bits = ~truths & (1 << numbered(LaneNumbers{}));
+  return sum_of_lanes(__builtin_convertvector(bits, Vector));
+}
+
 inline float largest_lane(Vector value) { return fold_lanes(value, at_least); }
 
 // The nearest bfloat16, ties to even.

@@ -6,6 +6,8 @@
 
 namespace typedtensor::winograd {
 
+constexpr Index points = 36, taps = 9, tile_side = 4, square_side = 6;
+
 // These lose several times less precision than the textbook's 1 and 2.
 constexpr float near = 0.625f, far = 1.5f;
 constexpr float near2 = near * near, far2 = far * far;
