@@ -60,7 +60,8 @@ def show_config() -> None:
 def _cpu_kernels() -> str:
     if cpu.IS_COMPILED:
         bfloat16 = "with" if extension.native.has_bfloat16_instructions() else "without"
-        return f"compiled, {extension.chosen()}, {bfloat16} bfloat16 instructions"
+        in_use = f"compiled, {extension.chosen()}, {bfloat16} bfloat16 instructions"
+        return "; ".join(filter(None, [in_use, extension.complaint()]))
     if os.environ.get(extension.VARIABLE):
         return f"numpy only, as {extension.VARIABLE} asks"
-    return "numpy only; for speed, install again where there is a C++17 compiler (GCC or Clang)"
+    return f"numpy only: {extension.why_absent()}"

@@ -163,6 +163,8 @@ def old_quota(microseconds):
         ("0::/pod/box", {"pod/cpu.max": "200000 100000", "pod/box/cpu.max": "800000 100000"}, 2),
         ("4:pids:/\n3:cpu,cpuacct:/docker/box", old_quota(400_000), 4),
         ("3:cpu,cpuacct:/", old_quota(-1), 16),
+        ("6:cpuacct,cpu:/", old_quota(200_000), 2),
+        ("6:net_cls,cpu:/", {"cpu/cpu.cfs_quota_us": 300, "cpu/cpu.cfs_period_us": 100}, 3),
     ],
 )
 def test_the_default_follows_container_quotas(container, membership, files, threads):
@@ -176,6 +178,39 @@ def test_the_default_follows_container_quotas(container, membership, files, thre
 def test_the_default_follows_omp_num_threads(container, monkeypatch, text, threads):
     monkeypatch.setenv("OMP_NUM_THREADS", text)
     assert resources.default_thread_count() == threads
+
+
+@linux_only
+@pytest.mark.parametrize(
+    ("before", "variables", "threads"),
+    [
+        (4, {}, 2),
+        (4, {"TYPEDTENSOR_KERNELS": "numpy"}, 2),
+        (1, {}, 1),
+        (4, {"OPENBLAS_NUM_THREADS": "4", "MKL_NUM_THREADS": "4"}, 4),
+        (4, {"OMP_NUM_THREADS": "4"}, 4),
+    ],
+)
+def test_blas_keeps_to_the_quota_unless_the_user_chose(before, variables, threads):
+    code = f"""
+        import os, pathlib, numpy, threadpoolctl
+
+        blas = threadpoolctl.ThreadpoolController().select(user_api="blas")
+        blas.limit(limits={before})
+        os.sched_getaffinity = lambda _: range(16)
+        files = {{"/proc/self/cgroup": "0::/", "/sys/fs/cgroup/cpu.max": "200000 100000"}}
+        read = pathlib.Path.read_text
+        pathlib.Path.read_text = lambda path, **rest: files.get(str(path)) or read(path, **rest)
+
+        import typedtensor as tt
+
+        tt.ones(1)
+        print(blas.info()[0]["num_threads"], end=" ")
+        tt.set_num_threads(3)
+        print(blas.info()[0]["num_threads"])
+    """
+    unset = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"])
+    assert printed_by(code, **unset | variables) == f"{threads} 3"
 
 
 def test_the_cache_keeps_to_an_eighth_of_a_containers_memory(container):

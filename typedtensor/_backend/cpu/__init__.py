@@ -23,6 +23,9 @@ if IS_COMPILED:
     extension.native.set_cache_limit(resources.cache_limit())
     for _family in _FAMILIES:
         import_module(f"{__name__}.{_family}")
+else:
+    extension.warn_of_absence()
+resources.keep_blas_within_default()
 
 
 def allocate_from_cache() -> None:

@@ -1,9 +1,11 @@
 """Finding the compiled kernels, which are built once for each instruction set."""
 
 import os
+import warnings
 from collections.abc import Callable, Sequence
 from functools import cache
 from importlib import import_module
+from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, Final, TypeAlias
 
@@ -14,13 +16,26 @@ if TYPE_CHECKING:
 else:
     native = ModuleType("native")  # holds the functions of the build that is in use
 
-__all__ = ["Fused", "Gradients", "available", "chosen", "native", "of_those_given", "use"]
+__all__ = [
+    "Fused",
+    "Gradients",
+    "available",
+    "chosen",
+    "complaint",
+    "native",
+    "of_those_given",
+    "use",
+    "warn_of_absence",
+    "why_absent",
+]
 
 # What stands in for a `fusable`: its results and their pullback, or None to decline.
 Fused: TypeAlias = tuple[Any, Callable[..., Any]] | None
 Gradients: TypeAlias = tuple[Array | None, ...]
 
 VARIABLE: Final = "TYPEDTENSOR_KERNELS"
+# Set once the user has been told, so that worker processes do not say it again.
+_HAS_WARNED: Final = "_TYPEDTENSOR_HAS_WARNED"
 
 
 def _build(name: str) -> ModuleType | None:
@@ -54,6 +69,35 @@ def chosen() -> str:
         choices = ", ".join([*available(), "numpy"])
         raise ImportError(f"{VARIABLE} is {wanted!r}, but this installation can run only {choices}")
     return wanted
+
+
+def complaint() -> str | None:
+    """Why the best build that failed here did so, as the install noted it."""
+    for name in _runnable() or ("baseline",):
+        if (note := Path(__file__).with_name(f"_{name}.failure")).exists():
+            return f"the {name} build failed: {note.read_text(encoding='utf-8')}"
+        if _build(name):
+            break
+    return None
+
+
+def why_absent() -> str:
+    """Why this installation has no kernels, and what to do about it."""
+    return (
+        f"{complaint() or 'none were built for this Python'}. With GCC or Clang for C++17 at hand, "
+        "install again with pip's --force-reinstall --no-cache-dir"
+    )
+
+
+def warn_of_absence() -> None:
+    """Say that there are no kernels, unless that was asked for or a parent process has said it."""
+    if not os.environ.get(VARIABLE) and _HAS_WARNED not in os.environ:
+        os.environ[_HAS_WARNED] = "1"
+        warnings.warn(
+            f"typedtensor has no compiled CPU kernels, and runs more slowly on numpy: "
+            f"{why_absent()}. To do without them quietly, set {VARIABLE}=numpy.",
+            stacklevel=1,
+        )
 
 
 def use(name: str) -> None:

@@ -1,26 +1,24 @@
 """How many threads and how much memory this process should use."""
 
-import ctypes
 import math
 import os
 from collections.abc import Iterator
-from contextlib import suppress
-from importlib import import_module
 from pathlib import Path
 from typing import Final
+
+from threadpoolctl import ThreadpoolController  # type: ignore[import-untyped]
 
 MOST_THREADS: Final = 1024
 
 _CGROUPS: Final = Path("/sys/fs/cgroup")
 _MEMBERSHIP: Final = Path("/proc/self/cgroup")
 
-_BLAS_THREAD_SETTERS: Final = (
-    "scipy_openblas_set_num_threads64_",
-    "scipy_openblas_set_num_threads",
-    "openblas_set_num_threads64_",
-    "openblas_set_num_threads",
-    "MKL_Set_Num_Threads",
-)
+# Besides OMP_NUM_THREADS, what each BLAS reads its number of threads from.
+_BLAS_VARIABLES: Final = {
+    "openblas": ("OPENBLAS_NUM_THREADS", "OPENBLAS_DEFAULT_NUM_THREADS", "GOTO_NUM_THREADS"),
+    "mkl": ("MKL_NUM_THREADS", "MKL_DOMAIN_NUM_THREADS"),
+    "blis": ("BLIS_NUM_THREADS",),
+}
 
 
 def default_thread_count() -> int:
@@ -41,14 +39,17 @@ def cache_limit() -> int:
 
 
 def set_blas_threads(count: int) -> None:
-    """Limit numpy's BLAS, which does the products that the kernels leave, if it can be told."""
-    with suppress(OSError, ImportError):
-        # A library's handle also finds the symbols of those that it is linked to.
-        library = ctypes.CDLL(import_module("numpy._core._multiarray_umath").__file__)
-        for name in _BLAS_THREAD_SETTERS:
-            if hasattr(library, name):
-                getattr(library, name)(count)
-                return
+    """Limit numpy's BLAS, which does the products that the kernels leave."""
+    ThreadpoolController().limit(limits=count, user_api="blas")
+
+
+def keep_blas_within_default() -> None:
+    """Lower BLAS's threads to the default, since it reads no quota. The user's own choice stays."""
+    count = default_thread_count()
+    for library in ThreadpoolController().select(user_api="blas").lib_controllers:
+        is_chosen = any(map(os.environ.get, _BLAS_VARIABLES.get(library.internal_api, ())))
+        if not is_chosen and (library.num_threads or 0) > count:
+            library.set_num_threads(count)
 
 
 def _cpu_quotas() -> Iterator[float]:
@@ -64,9 +65,11 @@ def _cgroup_folders() -> Iterator[Path]:
     """The control groups of this process and all above them, in either version's layout."""
     for line in _text(_MEMBERSHIP).splitlines():
         _, controllers, path = line.split(":", 2)
-        if not controllers or {"cpu", "memory"} & set(controllers.split(",")):
-            own = Path(path.lstrip("/"))
-            yield from (_CGROUPS / controllers / each for each in (own, *own.parents))
+        names, own = controllers.split(","), Path(path.lstrip("/"))
+        if wanted := {"", "cpu", "memory"} & set(names):
+            # Controllers that share a mount may be listed in another order than its name has.
+            for mount in {*wanted, controllers, ",".join(sorted(names))}:
+                yield from (_CGROUPS / mount / each for each in (own, *own.parents))
 
 
 def _numbers(path: Path) -> list[int]:
