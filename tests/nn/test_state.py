@@ -102,6 +102,17 @@ def test_a_childs_own_saving_and_loading_are_pytorchs(carry, loaded):
     assert values(ours) == values(theirs)
 
 
+def test_versions_survive_both_kinds_of_file_and_resuming(tmp_path):
+    torch.save(migrating(torch).state_dict(), tmp_path / "theirs")
+    tt.save(migrating(tt).state_dict(), tmp_path / "ours")
+    tt.save_training(tmp_path / "run", migrating(tt))
+    models = [migrating(tt) for _ in range(3)]
+    models[0].load_state_dict(tt.load(tmp_path / "theirs"))
+    models[1].load_state_dict(tt.load(tmp_path / "ours"))
+    tt.load_training(tmp_path / "run", models[2])
+    assert [model[0].loaded for model in models] == [3, 3, 3]
+
+
 def test_a_parent_may_rename_its_childs_keys():
     class Renaming(nn.Sequential):
         def _load_from_state_dict(self, state, prefix, *rest):
