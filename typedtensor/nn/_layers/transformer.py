@@ -114,12 +114,20 @@ def _additive(like: Tensor, *masks: Tensor | None) -> list[Tensor | None]:
     return [additive(mask, like) if isinstance(mask, Tensor) else mask for mask in masks]
 
 
+def _may_heed_the_hint(layer: Module) -> bool:
+    """Whether `is_causal` reaches code that is not ours."""
+    if not is_ours(type(getattr(layer, "self_attn", None))):
+        return True
+    foreign = (vars(cls) for cls in type(layer).__mro__ if not is_ours(cls))
+    return any("forward" in names or "_sa_block" in names for names in foreign)
+
+
 def _is_causal(hint: bool | None, mask: Tensor | None, layers: ModuleList) -> bool:
     """The hint, or without one whether the mask is the causal one."""
     if hint is not None or mask is None:
         return bool(hint)
-    # Our own layers give the same result either way, so they are spared a look at the values.
-    if all(is_ours(type(each)) and is_ours(type(each.self_attn)) for each in layers):
+    # Our own code gives the same result either way, so it is spared a look at the values.
+    if not any(map(_may_heed_the_hint, layers)):
         return False
     if mask.ndim != 2 or mask.shape[0] != mask.shape[1]:
         return False
