@@ -103,16 +103,25 @@ inline bool is_even(const Vector* energies, UsedPart used) {
   return most <= 64 * least;
 }
 
-// For the gradient of a kernel, whose every tap sums over all tiles. No tap may be so small that
-// noise could stand for a zero, and the largest must be far above the noise.
-inline Integers is_accurate_gradient(const Vector* kernel, Vector noise) {
-  Vector least = absolute(kernel[0]), most = least;
+// The gradient of a kernel sums over all tiles, so it is judged by what comes out: by its largest
+// tap, against the `size` whose square is its `noise`.
+inline Vector peak_of_taps(const Vector* kernel) {
+  Vector peak = absolute(kernel[0]);
 #pragma GCC unroll 8
-  for (int tap = 1; tap < taps; ++tap) {
-    least = at_most(least, absolute(kernel[tap])), most = at_least(most, absolute(kernel[tap]));
+  for (int tap = 1; tap < taps; ++tap) peak = at_least(peak, absolute(kernel[tap]));
+  return peak;
+}
+
+// Negative or NaN where the noise is too much. On dense data, the size is about four peaks.
+inline Vector headroom(Vector peak, Vector size) { return 64 * peak - size; }
+
+// A tap that only rounding sets apart from zero becomes zero, or Adam would follow its noise.
+inline void restore_zeros(Vector* kernel, Vector peak, Vector size) {
+  const Vector rounding = 0x1p-19f * (size + peak);
+#pragma GCC unroll 9
+  for (int tap = 0; tap < taps; ++tap) {
+    kernel[tap] = absolute(kernel[tap]) < rounding ? Vector{} : kernel[tap];
   }
-  const Vector size = square_root(noise);
-  return (size < infinity) & (most >= 0x1p-9f * size) & (least >= 0x1p-19f * (size + most));
 }
 
 // Whether values are whole numbers, or a few bits' worth of one power of two. Direct sums of their

@@ -2,7 +2,6 @@
 // filters).
 #include "convolution.h"
 #include "copying.h"
-#include "sums.h"
 #include "winograd_tiles.h"
 
 namespace typedtensor::winograd {
@@ -14,15 +13,10 @@ struct Correlation {
   Tiled<const float> input, output;
   bool mixed;
   Output result;
-  // For each vector of filters and each channel.
-  std::vector<char> doubts =
-      std::vector<char>(divide_up(output.channels(), lanes) * input.channels());
+  // The `headroom` of each kernel, by channel and then filter.
+  Output headrooms = Output::empty(Dims{input.channels(), round_up(output.channels(), lanes)});
 
   Index panels() const { return divide_up(output.channels(), panel_columns); }
-
-  Index doubt_of(Index channel, Index filter) const {
-    return filter / lanes * input.channels() + channel;
-  }
 
   // Writes the filters (channels, columns), where `read(channel, at, point)` is their transform.
   template <class Read>
@@ -41,9 +35,9 @@ struct Correlation {
           Vector* kernel = filters + row * taps;
           transform_square<FilterGradients>(sums,
                                             [&](int tap, Vector value) { kernel[tap] = value; });
-          const Integers good = is_accurate_gradient(kernel, sums(noise_plane));
-          doubts[doubt_of(channel, part.start)] =
-              false_lanes(good | ~first_lanes(part.size())) != 0;
+          const Vector size = square_root(sums(noise_plane)), peak = peak_of_taps(kernel);
+          store(headrooms.data + channel * headrooms.strides[0] + part.start, headroom(peak, size));
+          restore_zeros(kernel, peak, size);
         }
         transpose_matrix(reinterpret_cast<float*>(filters), lanes, block.size() * taps, part.size(),
                          result.data + part.start * result.strides[0] + block.start * taps,
@@ -108,66 +102,30 @@ struct Correlation {
     });
   }
 
-  void run() {
+  // Sparse activations leave single kernels empty. An outlier drowns a whole channel or filter.
+  bool is_above_noise() const {
+    const Index width = output.channels();
+    std::vector<float> of_filters(headrooms.shape[1]);
+    for (Index channel = 0; channel < input.channels(); ++channel) {
+      Vector of_channel{};
+      for_each_vector({0, width}, [&](Index at, Index count) {
+        const Vector own = load(headrooms.data + channel * headrooms.strides[0] + at, count);
+        store(&of_filters[at], load(&of_filters[at]) + own);
+        of_channel += own;
+      });
+      if (!(sum_of_lanes(of_channel) >= 0)) return false;
+    }
+    return std::all_of(of_filters.begin(), of_filters.end(), [](float sum) { return sum >= 0; });
+  }
+
+  bool run() {
     const Index channels = input.channels(), width = output.channels();
     const bool has_many_tiles =
         input.tiles() * (channels + width) > 2 * thread_count() * channels * width;
     has_many_tiles ? run_with_filters_whole() : run_with_tiles_whole();
+    return is_above_noise();
   }
 };
-
-// The kernels that join one channel to a vector of filters.
-struct Kernels {
-  Index channel, first_filter, filters;
-};
-
-std::vector<Kernels> doubted_kernels(const Correlation& correlation) {
-  std::vector<Kernels> doubted;
-  for (Index channel = 0; channel < correlation.input.channels(); ++channel) {
-    for_each_block({0, correlation.output.channels()}, lanes, [&](Range filters) {
-      if (correlation.doubts[correlation.doubt_of(channel, filters.start)]) {
-        doubted.push_back({channel, filters.start, filters.size()});
-      }
-    });
-  }
-  return doubted;
-}
-
-void recompute(const Correlation& correlation, const Windows& windows,
-               const std::vector<Kernels>& doubted) {
-  const Input &input = correlation.input.images, &output = correlation.output.images;
-  const Index channels = input.shape[1], width = output.shape[1];
-  const Index count = doubted.size() * taps * lanes;
-  const auto rounded = [mixed = correlation.mixed](Vector value) {
-    return mixed ? round_to_bfloat16(value) : value;
-  };
-  const Links links(windows, Links::of_outputs);
-  const auto add = [&](Range rows, float* sums) {
-    links.for_each_pixel(rows, [&](Index pixel, Links::Neighbours neighbours) {
-      float* own = sums;
-      for (const Kernels& each : doubted) {
-        const Vector grads =
-            rounded(load(output.data + pixel * width + each.first_filter, each.filters));
-        neighbours.for_each([&](Index linked, Index tap) {
-          const Vector value = rounded(broadcast(input.data[linked * channels + each.channel]));
-          store(own + tap * lanes, load(own + tap * lanes) + grads * value);
-        });
-        own += taps * lanes;
-      }
-    });
-  };
-  const Index length = links.row_length();
-  const Output sums = parallel_sums(input.shape[0] * links.rows_per_volume(), count, length * count,
-                                    add, divide_up(512, length));
-  const Output& result = correlation.result;
-  const float* own = sums.data;
-  for (const Kernels& each : doubted) {
-    transpose_matrix(own, lanes, taps, each.filters,
-                     result.data + each.first_filter * result.strides[0] + each.channel * taps,
-                     result.strides[0]);
-    own += taps * lanes;
-  }
-}
 
 // Of an array with no gaps. Ordinary data is told by its first few values that are not zero.
 bool is_round(const Input& array) {
@@ -186,13 +144,7 @@ bool convolve_to_weight(const Input& output, const Input& input, const Windows& 
   const Tiled<const float> inputs{channels_last(input), grid, rows.padding, columns.padding};
   const Tiled<const float> outputs{channels_last(output), grid};
   if (is_round(outputs.images) && is_round(inputs.images)) return false;
-  Correlation correlation{inputs, outputs, mixed, result};
-  correlation.run();
-  const std::vector<Kernels> doubted = doubted_kernels(correlation);
-  // One at a time, kernels cost several times what they do all together.
-  if (8 * doubted.size() > correlation.doubts.size()) return false;
-  if (!doubted.empty()) recompute(correlation, windows, doubted);
-  return true;
+  return Correlation{inputs, outputs, mixed, result}.run();
 }
 
 }  // namespace typedtensor::winograd
