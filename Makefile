@@ -7,7 +7,7 @@ DEMO := $(CURDIR)/.venv-demo/bin
 BUILD_INPUTS := pyproject.toml setup.py $(shell find kernels -type f)
 KERNEL_SOURCES := $(filter %.cpp %.h %.hpp %.cu %.cuh,$(BUILD_INPUTS))
 
-.PHONY: demo test test-numpy test-lowest sanitize lint docs bench check-install
+.PHONY: demo test test-numpy test-lowest test-oldest-mypy sanitize lint docs bench check-install
 
 # Run from examples/, so that mypy and Python see the installed package, as a user's would.
 demo: .venv-demo/installed
@@ -29,6 +29,11 @@ test-numpy: .venv/installed
 # The lowest versions that pyproject.toml allows, put in front of those in .venv. Too slow for CI.
 test-lowest: .venv-lowest/installed
 	PYTHONPATH="$(CURDIR)/.venv-lowest" PATH="$(DEV):$$PATH" pytest $(TESTS)
+
+# The plugin uses mypy's internals, so it is also tested with the oldest mypy that it supports.
+test-oldest-mypy: .venv/installed
+	"$(DEV)/python" -m pip install --upgrade --target .venv-mypy mypy==2.0.0
+	PYTHONPATH="$(CURDIR)/.venv-mypy" PATH="$(DEV):$$PATH" pytest typecheck_tests/test_*.py
 
 sanitize: .venv/installed
 	"$(DEV)/python" scripts/sanitize.py -n 2

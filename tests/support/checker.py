@@ -6,6 +6,8 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
+from mypy.options import INCOMPLETE_FEATURES
+
 ROOT = Path(__file__).parents[2]
 
 CONFIG = f"""\
@@ -15,6 +17,8 @@ show_traceback = true
 allow_redefinition = true
 mypy_path = {ROOT}, {ROOT / "stubs"}
 """
+if "TypeForm" in INCOMPLETE_FEATURES:  # as in the oldest mypy that the plugin supports
+    CONFIG += "enable_incomplete_feature = TypeForm\n"
 PLUGIN = "plugins = typedtensor.mypy_plugin\n"
 
 # As for an installed package, errors inside the library are not the user's.

@@ -70,6 +70,29 @@ def collated(samples: Dataset[list[int]]) -> None:
         assert_type(batch.sum(0), Tensor[Int64, Shape[L[16]]])
 
 
+class Arrays:
+    def __init__(self, given: npt.NDArray[np.int16]) -> None:
+        self.given = given
+        self.mixed = np.zeros(3, np.uint8) + np.zeros(3, np.int64)
+
+    def what_numpy_keeps(self, flag: bool) -> None:
+        assert_type(tt.from_numpy(self.given[1:].T.copy()), Tensor[tt.Int16, Any])
+        assert_type(tt.from_numpy(self.mixed.copy()), Tensor[Any, Any])
+        assert_type(tt.from_numpy(self.mixed.astype(np.int32)), Tensor[tt.Int32, Any])
+        row = np.ones(3, np.float32)
+        if flag:
+            row = np.zeros(3, dtype=np.float32)
+        assert_type(tt.from_numpy(np.ascontiguousarray(row)), Tensor[Float32, Any])
+
+
+def what_numpy_promotes(pixels: npt.NDArray[np.uint8], flag: bool) -> None:
+    wide = np.zeros(3)
+    assert_type(tt.from_numpy(np.clip(np.zeros(3, np.float32), wide, wide)), Tensor[Any, Any])
+    if flag:
+        pixels = pixels + np.zeros(3, np.int64)
+    assert_type(tt.tensor(pixels), Tensor[Any, Any])
+
+
 def what_numpy_widens() -> None:
     counts = np.zeros((2, 3), np.int32)
     totals = np.cumsum(counts)

@@ -11,8 +11,12 @@ import operator
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
-from typing import Any, NoReturn, TypeAlias
+from functools import cached_property, reduce
+from typing import Any, Final, NoReturn, TypeAlias
+
+# A size that takes more terms and factors than this to write becomes unknown. Each stage of
+# "pad to even, then pool" mentions the size before it three times, so there is no other bound.
+_LONGEST: Final = 100
 
 
 class Undecided(Exception):  # noqa: N818 - a request to the plugin, not an error
@@ -126,17 +130,25 @@ class Symbolic:
         """Every symbol and quotient that the terms multiply."""
         return {factor for monomial, _ in self.terms for factor in monomial}
 
+    @cached_property
+    def length(self) -> int:
+        """How many terms and factors it is written with, those inside quotients included."""
+        factors = [factor for monomial, _ in self.terms for factor in monomial]
+        quotients = [each for each in factors if isinstance(each, Quotient)]
+        inner = [size for each in quotients for size in (each.numerator, each.denominator)]
+        nested = sum(size.length for size in inner if isinstance(size, Symbolic))
+        return len(self.terms) + len(factors) + nested
+
     def __add__(self, other: Dim) -> Dim:
         if isinstance(other, Unknown):
             return Unknown()
-        return polynomial([*self.terms, *terms_of(other)])
+        return _bounded(polynomial([*self.terms, *terms_of(other)]))
 
     def __mul__(self, other: Dim) -> Dim:
         if isinstance(other, Unknown):
             return Unknown()
-        return polynomial(
-            (left + right, a * b) for left, a in self.terms for right, b in terms_of(other)
-        )
+        terms = ((left + right, a * b) for left, a in self.terms for right, b in terms_of(other))
+        return _bounded(polynomial(terms))
 
     __radd__ = __add__
     __rmul__ = __mul__
@@ -162,10 +174,10 @@ class Symbolic:
             assert numerator is not None
             assert denominator is not None
             return numerator // denominator
-        return Symbolic.of(Quotient(self, other))
+        return _bounded(Symbolic.of(Quotient(self, other)))
 
     def __rfloordiv__(self, other: int) -> Dim:
-        return Symbolic.of(Quotient(other, self)) if other else 0
+        return _bounded(Symbolic.of(Quotient(other, self))) if other else 0
 
     def __mod__(self, other: Dim) -> Dim:
         return self - self // other * other
@@ -183,6 +195,10 @@ class Symbolic:
 
 Dim: TypeAlias = int | Symbolic | Unknown
 Dims: TypeAlias = tuple[Dim, ...]
+
+
+def _bounded(dim: int | Symbolic) -> Dim:
+    return Unknown() if isinstance(dim, Symbolic) and dim.length > _LONGEST else dim
 
 
 def _show_term(monomial: Monomial, coefficient: int) -> str:
@@ -236,7 +252,7 @@ def _divided_by_constant(dividend: Symbolic, divisor: int) -> Dim:
     whole = polynomial((m, c // divisor) for m, c in dividend.terms if not m or c % divisor == 0)
     rest = dividend - whole * divisor
     if not isinstance(rest, Symbolic):
-        return whole
+        return whole + rest // divisor
     common = math.gcd(divisor, *(c for monomial, c in rest.terms if monomial))
     if common > 1:
         return whole + polynomial((m, c // common) for m, c in rest.terms) // (divisor // common)

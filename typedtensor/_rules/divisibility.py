@@ -39,7 +39,8 @@ def _given(dim: Symbolic, division: Division) -> Dim:
         case (((whole,), 1),):
             rewritten = dims.substituted(rewritten, {whole: Symbolic.of(share) * denominator})
     product = Symbolic.of(share) * denominator
-    assert isinstance(product, Symbolic)
+    if not isinstance(product, Symbolic):  # it is too long to track
+        return dim
     return dims.substituted(_folded(rewritten, product, numerator), {share: Symbolic.of(division)})
 
 

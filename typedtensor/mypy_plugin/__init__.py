@@ -1,6 +1,8 @@
 """The mypy plugin. Turn it on with `plugins = ["typedtensor.mypy_plugin"]` in mypy's settings."""
 
-from typing import TYPE_CHECKING
+import re
+import sys
+from typing import TYPE_CHECKING, NoReturn
 
 from typedtensor._extras import require
 
@@ -9,17 +11,31 @@ if TYPE_CHECKING:
 
 __all__ = ["plugin"]
 
-_TESTED = "2.5"
+# The plugin uses mypy's internals. These are the oldest and the newest that it is tested with.
+_OLDEST = (2, 0)
+_NEWEST = (2, 5)
 
 
 def plugin(version: str) -> "type[Plugin]":
     """The entry point that mypy calls."""
     require("mypy", "mypy")
-    if version.split(".")[:2] != _TESTED.split("."):
-        raise RuntimeError(
-            f"typedtensor's plugin uses mypy's internals and needs mypy {_TESTED}, not {version}: "
-            f'run pip install "mypy=={_TESTED}.*"'
-        )
-    from typedtensor.mypy_plugin.hooks import TensorPlugin
-
+    release = tuple(map(int, re.findall(r"\d+", version)[:2]))
+    oldest, newest = (".".join(map(str, each)) for each in (_OLDEST, _NEWEST))
+    advice = f'run pip install "mypy=={newest}.*"'
+    if release < _OLDEST:
+        _stop(f"typedtensor's plugin needs mypy {oldest} or later, not {version}: {advice}")
+    if release > _NEWEST:
+        untested = f"typedtensor's plugin is tested up to mypy {newest}, not with {version}"
+        print(f"warning: {untested}; if it fails, {advice}", file=sys.stderr)
+    try:
+        from typedtensor.mypy_plugin.hooks import TensorPlugin
+    except (ImportError, AttributeError) as error:
+        _stop(f"typedtensor's plugin cannot load in mypy {version} ({error}): {advice}")
     return TensorPlugin
+
+
+def _stop(message: str) -> NoReturn:
+    """mypy shows any other exception as a crash of its own."""
+    from mypy.errors import CompileError
+
+    raise CompileError([f"error: {message}"])

@@ -1,6 +1,6 @@
 """Reading `Shape[...]` and `Tensor[...]` in annotations."""
 
-from mypy.nodes import COVARIANT, GDEF, SymbolTableNode
+from mypy.nodes import COVARIANT, GDEF, SymbolTableNode, TypeAlias
 from mypy.plugin import AnalyzeTypeContext, ClassDefContext
 from mypy.semanal_shared import has_placeholder
 from mypy.typeanal import TypeAnalyser
@@ -41,6 +41,13 @@ def let_sizes_join(ctx: ClassDefContext) -> None:
             is_size = variable.name in ("S", "Options") or is_bound_by(variable, "builtins.int")
             if is_size and isinstance(variable, TypeVarType):
                 variable.variance = COVARIANT
+
+
+def names_tensors(alias: TypeAlias) -> bool:
+    """Whether an alias is of a tensor type, or of a tuple or a union of them."""
+    target = alias.target  # other aliases inside it may not be complete yet
+    parts = target.items if isinstance(target, TupleType | UnionType) else [target]
+    return any(isinstance(each, Instance) and each.type.has_base(TENSOR) for each in parts)
 
 
 def analyze_shape(writer: Writer, ctx: AnalyzeTypeContext) -> Type:

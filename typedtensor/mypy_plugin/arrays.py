@@ -2,29 +2,37 @@
 
 import re
 from collections.abc import Callable
-from typing import Final
+from typing import Final, TypeAlias
 
 from mypy import nodes
-from mypy.server.subexpr import get_subexpressions
-from mypy.types import Instance, Type, get_proper_type
+from mypy.types import CallableType, Instance, TupleType, Type, get_proper_type
 
-from typedtensor._rules.dtypes import DTYPES, Complex128, Float64, Inexact
+from typedtensor._rules.dtypes import DTYPES
 from typedtensor._rules.spec import Spec
 from typedtensor.mypy_plugin import values
 from typedtensor.mypy_plugin.flow import Event, Flow
 from typedtensor.mypy_plugin.typetools import as_base
 from typedtensor.mypy_plugin.values import AnyDType, Value
 
+_TypeOf: TypeAlias = Callable[[nodes.Expression], Type | None]
+
 NDARRAY: Final = "numpy.ndarray"
 # The constructors whose first argument is the shape.
 _SIZED: Final = ("zeros", "ones", "empty", "full")
+# numpy's stubs are often wrong about promotion: they call `uint8 + int64` uint8. They are right
+# about these, whose dtype hangs on no other array's,
 _CONSTRUCTORS: Final = (
     *_SIZED,
-    *("array", "asarray", "arange", "linspace", "eye", "identity", "loadtxt", "frombuffer"),
-    *("astype", "rand", "randn", "random", "normal", "uniform", "standard_normal"),
+    *("arange", "linspace", "eye", "identity", "loadtxt", "frombuffer", "fromfile", "astype"),
+    *("rand", "randn", "random", "normal", "uniform", "standard_normal", "randint", "integers"),
+    *("argmax", "argmin", "argsort", "isnan", "isfinite"),
 )
-# The stubs say that these keep an integer dtype, which they may widen or make floating.
-_WIDENING: Final = ("cumsum", "cumprod", "cumulative_sum", "cumulative_prod", "sum", "prod", "clip")
+# and about these, if they are right about the one array whose dtype these keep.
+_KEEPING: Final = (
+    *("array", "asarray", "ascontiguousarray", "copy", "zeros_like", "ones_like", "empty_like"),
+    *("reshape", "transpose", "swapaxes", "moveaxis", "flatten", "ravel", "squeeze"),
+    *("expand_dims", "flip", "roll", "tile", "repeat", "sort"),
+)
 _KINDS: Final = {
     "signedinteger": "int",
     "unsignedinteger": "uint",
@@ -37,17 +45,12 @@ def as_tensor(
     array: nodes.Expression,
     typ: Type | None,
     flow: Flow,
+    type_of: _TypeOf,
     evaluate: Callable[[nodes.Expression], Value],
 ) -> Spec:
     """A numpy array as the tensor that it would become."""
-    origin, dtype = _origin(array, flow), static_dtype(typ)
-    # The stubs give the widest dtypes to arithmetic on narrower arrays too.
-    is_doubtful = isinstance(dtype, Float64 | Complex128) or (
-        not isinstance(dtype, Inexact) and _may_have_widened(origin, flow)
-    )
-    if is_doubtful and not (_is_witness(array) or _is_witness(origin)):
-        dtype = AnyDType()
-    match origin:
+    dtype = static_dtype(typ) if _is_vouched_for(array, flow, type_of, set()) else AnyDType()
+    match _origin(array, flow):
         case nodes.CallExpr(
             callee=nodes.RefExpr(fullname=name), args=[size, *_], arg_kinds=[nodes.ARG_POS, *_]
         ):
@@ -84,30 +87,72 @@ def _origin(array: nodes.Expression, flow: Flow) -> nodes.Expression:
     return array
 
 
-def _may_have_widened(array: nodes.Expression, flow: Flow) -> bool:
-    pending, seen = [array], set[nodes.Expression]()
-    while pending:
-        for each in set(get_subexpressions(pending.pop())) - seen:
-            if isinstance(each, nodes.MemberExpr) and each.name in _WIDENING:
-                return True
-            seen.add(each)
-            pending.append(_origin(each, flow))
-    return False
+def _is_vouched_for(
+    array: nodes.Expression, flow: Flow, type_of: _TypeOf, seen: set[nodes.Expression]
+) -> bool:
+    """Whether an array's static dtype goes back to a constructor, `astype` or an annotation."""
+    if array in seen:
+        return True
+    seen.add(array)
+    sources: list[nodes.Expression | None] = [None]
+    match array:
+        case nodes.ComparisonExpr():
+            return True
+        case nodes.IndexExpr(base=inner) | nodes.MemberExpr(name="T" | "mT", expr=inner):
+            sources = [inner]
+        case nodes.ConditionalExpr(if_expr=left, else_expr=right):
+            sources = [left, right]
+        case nodes.NameExpr() | nodes.MemberExpr():
+            sources = _sources_of_variable(array, flow, type_of)
+        case nodes.CallExpr():
+            sources = _sources_of_call(array, type_of)
+    return all(each is not None and _is_vouched_for(each, flow, type_of, seen) for each in sources)
 
 
-def _is_witness(expression: nodes.Expression) -> bool:
-    """Whether an expression's dtype comes from a constructor, `astype` or an annotation."""
-    if isinstance(expression, nodes.RefExpr):
-        variable = expression.node
-        return isinstance(variable, nodes.Var) and not variable.is_inferred
-    callee = expression.callee if isinstance(expression, nodes.CallExpr) else None
+def _definition(name: nodes.NameExpr | nodes.MemberExpr, type_of: _TypeOf) -> nodes.Node | None:
+    owner = get_proper_type(type_of(name.expr)) if isinstance(name, nodes.MemberExpr) else None
+    owner = owner.partial_fallback if isinstance(owner, TupleType) else owner
+    symbol = owner.type.get(name.name) if isinstance(owner, Instance) else None
+    return symbol.node if symbol and not (symbol.fullname or "").startswith("numpy.") else name.node
+
+
+def _sources_of_variable(
+    name: nodes.NameExpr | nodes.MemberExpr, flow: Flow, type_of: _TypeOf
+) -> list[nodes.Expression | None]:
+    """What it may have been set to without an annotation, with None for what cannot be seen."""
+    variable = _definition(name, type_of)
+    is_annotated = isinstance(variable, nodes.Var) and not variable.is_inferred
+    if isinstance(variable, nodes.Decorator) or (
+        is_annotated and isinstance(name, nodes.MemberExpr)
+    ):
+        return []
+    history = flow.history(name) if isinstance(name, nodes.NameExpr) else None
+    sets = [each for each in history or () if each.kind == "set"]
+    if history != []:
+        sets = sets or [each for each in flow.events_of(name) if each.kind == "set"]
+    if not sets:
+        return [] if is_annotated else [None]
+    return [
+        None if each.unpacked_from else each.source
+        for each in sets
+        if not getattr(each.place.statement, "unanalyzed_type", None)
+    ]
+
+
+def _sources_of_call(call: nodes.CallExpr, type_of: _TypeOf) -> list[nodes.Expression | None]:
+    """The arrays whose dtype the result has, with None for a dtype that is worked out."""
+    callee = call.callee
     if not isinstance(callee, nodes.NameExpr | nodes.MemberExpr):
-        return False
-    annotated = isinstance(callee.node, nodes.FuncDef) and not callee.fullname.startswith("numpy.")
-    # These two keep the static dtype of an array that they are given, right or wrong.
-    passes_on = (
-        callee.name in ("array", "asarray")
-        and isinstance(expression, nodes.CallExpr)
-        and len(expression.args) == 1
-    )
-    return annotated or (callee.name in _CONSTRUCTORS and not passes_on)
+        return [None]
+    function = _definition(callee, type_of)
+    if isinstance(function, nodes.FuncDef) and not function.fullname.startswith("numpy."):
+        signature = function.type
+        return [] if isinstance(signature, CallableType) and not signature.variables else [None]
+    converts = callee.name in ("array", "asarray") and len(call.args) > 1 and not call.arg_names[1]
+    if converts or "dtype" in call.arg_names or callee.name in _CONSTRUCTORS:
+        return []
+    if callee.name not in _KEEPING:
+        return [None]
+    if isinstance(callee, nodes.MemberExpr) and not callee.fullname:  # a method
+        return [callee.expr]
+    return [next(iter(call.args), None)]

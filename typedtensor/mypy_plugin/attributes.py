@@ -43,10 +43,13 @@ def _may_concern(event: Event, info: nodes.TypeInfo) -> bool:
 
 def is_own(event: Event) -> bool:
     """Whether it happens to an attribute of `self`."""
-    match event.target:
-        case nodes.MemberExpr(expr=nodes.NameExpr(node=nodes.Var(is_self=True))):
-            return True
-    return False
+    return isinstance(event.target, nodes.MemberExpr) and is_self(event.target.expr)
+
+
+def is_self(expression: nodes.Expression) -> bool:
+    """Whether an expression is a method's first parameter."""
+    variable = expression.node if isinstance(expression, nodes.NameExpr) else None
+    return isinstance(variable, nodes.Var) and variable.is_self
 
 
 def declared_type(flow: Flow, name: nodes.RefExpr, variable: nodes.Var) -> Type | None:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import nullcontext
 from functools import cached_property
 from typing import Final, NamedTuple, TypeAlias
 
@@ -10,12 +11,14 @@ from mypy.checker import TypeChecker
 from mypy.errorcodes import ARG_TYPE, CALL_ARG, ErrorCode
 from mypy.nodes import Expression
 from mypy.plugin import FunctionContext, FunctionSigContext, MethodContext, MethodSigContext
-from mypy.types import FunctionLike, Type, get_proper_type
+from mypy.types import FunctionLike, Instance, Type, get_proper_type
 
 from typedtensor._rules.divisibility import Division, simplified
 from typedtensor._rules.errors import DTypeError, OpError, OptionError
 from typedtensor._rules.spec import Spec
 from typedtensor.mypy_plugin import values
+from typedtensor.mypy_plugin.alterations import Alterations
+from typedtensor.mypy_plugin.crashes import unwatched
 from typedtensor.mypy_plugin.evaluation import Evaluator
 from typedtensor.mypy_plugin.flow import Flow, Place
 from typedtensor.mypy_plugin.premises import Conditions
@@ -63,6 +66,11 @@ class Notes:
         return Flow(self.checker.tree)
 
     @cached_property
+    def alterations(self) -> Alterations:
+        """Which models the module changes after building them."""
+        return Alterations(self.flow)
+
+    @cached_property
     def conditions(self) -> Conditions:
         """What the module's `if`s and asserts say."""
         return Conditions(self.checker, self.flow)
@@ -80,6 +88,18 @@ class Notes:
             )
         ]
         return any(name.partition(".")[0] == "typedtensor" for name in names)
+
+    def is_stale(self, model: Expression, typ: Type) -> bool:
+        """Whether a model may no longer have the layers that its type was checked with."""
+        if self.alterations.is_altered(model):
+            return True
+        # What a class of the user's says of its `forward` is taken to hold in other files.
+        return self.alterations.was_lent(model) and (
+            any(
+                isinstance(each, Instance) and each.type.fullname.startswith("typedtensor.")
+                for each in members(typ)
+            )
+        )
 
     def evaluator(self) -> Evaluator:
         """An evaluator for the statement that mypy is checking."""
@@ -157,6 +177,16 @@ class Call:
     def named(self, name: str) -> Argument | None:
         """The argument for a parameter, if one was given."""
         return next((each for each in self.arguments if each.name == name), None)
+
+    @property
+    def targets(self) -> list[Expression]:
+        """What the statement that builds a container or a loader assigns to."""
+        place = self.notes.flow.places.get(self.ctx.context)
+        statement = place and place.statement
+        if not isinstance(statement, nodes.AssignmentStmt):
+            return []
+        is_called_at_once = isinstance(getattr(statement.rvalue, "callee", None), nodes.CallExpr)
+        return [] if is_called_at_once else statement.lvalues
 
     @property
     def is_indirect(self) -> bool:
@@ -237,10 +267,8 @@ class Call:
         direct = (
             isinstance(context, nodes.OpExpr | nodes.ComparisonExpr) or not code.default_enabled
         )
-        watchers = errors._watchers
-        errors._watchers = [] if direct else watchers
-        self.checker.fail(message, context, code=code)
-        errors._watchers = watchers
+        with unwatched(errors) if direct else nullcontext():
+            self.checker.fail(message, context, code=code)
 
     def settled(
         self, name: str, inputs: Value, result: Value, divisions: frozenset[Division] = frozenset()

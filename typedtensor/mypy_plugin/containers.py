@@ -45,10 +45,11 @@ def build_sequential(call: Call) -> Type:
     untracked = declared.copy_modified(args=[unknown_type()])
     named = _named_modules(call.arguments[0].expression) if len(call.arguments) == 1 else None
     steps = call.spread(0) if named is None else call.evaluator.items([each for _, each in named])
-    targets = _targets(call)
+    targets = call.targets
     # An empty one is there to be filled, unless it is the identity that a branch may replace.
     is_to_be_filled = not steps and not any(map(call.notes.flow.is_replaced, targets))
-    if is_to_be_filled or any(map(call.notes.flow.is_changed, targets)):
+    is_stale = any(call.notes.is_stale(each.expression, each.type) for each in call.arguments)
+    if is_to_be_filled or is_stale or any(map(call.notes.flow.is_changed, targets)):
         return untracked
     try:
         through(steps, values.any_tensor(), call.writer, call.premises)
@@ -84,6 +85,8 @@ def index_sequential(call: Call) -> Type:
     """The module at a position of a Sequential, or a slice of them."""
     assert isinstance(call.ctx, MethodContext)
     steps, key = read_steps(call.ctx.type), call.value(call.arguments[0])
+    if call.receiver_expression and call.notes.is_stale(call.receiver_expression, call.ctx.type):
+        steps = None
     sequential = as_base(call.declared, SEQUENTIAL)
     found: Value = ANYTHING if steps is None else sequences.subscripted(steps, key)
     if sequential is not None:
@@ -92,16 +95,6 @@ def index_sequential(call: Call) -> Type:
             args=[write_steps(found, call.writer) if known else unknown_type()]
         )
     return call.writer.exact(found) if isinstance(found, Layer | Typed) else call.declared
-
-
-def _targets(call: Call) -> list[nodes.Expression]:
-    """What the statement that builds a container assigns to."""
-    place = call.notes.flow.places.get(call.ctx.context)
-    statement = place and place.statement
-    if not isinstance(statement, nodes.AssignmentStmt):
-        return []
-    is_called_at_once = isinstance(getattr(statement.rvalue, "callee", None), nodes.CallExpr)
-    return [] if is_called_at_once else statement.lvalues
 
 
 def _named_modules(source: nodes.Expression) -> list[tuple[str | None, nodes.Expression]] | None:
@@ -162,7 +155,7 @@ def build_module_dict(call: Call) -> Type:
     modules = call.evaluator.items([module for _, module in named])
     built, write = _holding(modules, call), call.writer
     keys = [key for key, _ in named]
-    if any(map(call.notes.flow.is_changed, _targets(call))):
+    if any(map(call.notes.flow.is_changed, call.targets)):
         return _holding([], call)
     if None in keys:
         return built

@@ -64,6 +64,8 @@ def build_loader(call: Call) -> Type:
         or (collate and call.value(collate) is not None)
     ):
         return declared
+    if any(map(call.notes.alterations.is_altered, call.targets)):
+        return declared.copy_modified(args=[unknown_type()])
     batch_size, drop_last = call.named("batch_size"), call.named("drop_last")
     size = call.value(batch_size) if batch_size else Unknown() if call.named("batch_sampler") else 1
     is_exact = size == 1 if type(size) is int else False

@@ -62,7 +62,7 @@ class Evaluator:
 
     def _evaluate(self, expression: Expression, typ: Type | None) -> Value:
         if as_base(typ, arrays.NDARRAY):
-            return arrays.as_tensor(expression, typ, self._flow, self.value)
+            return arrays.as_tensor(expression, typ, self._flow, self._type, self.value)
         by_type = read(typ)
         if isinstance(by_type, Spec) and isinstance(expression, NameExpr):
             # What is unknown of a variable is the same at each mention of one assignment to it.

@@ -80,10 +80,7 @@ def explore(
 ) -> Answer:
     """Ask a rule. It refuses if no filling works, or none for some value of a dtype TypeVar."""
     arguments = (args, tuple(keywords.items()))
-    try:
-        return _answer(_Question(rule, premises, values.fingerprint(arguments), arguments))
-    except Exception:  # a rule that cannot cope must not take mypy down with it
-        return Answer()
+    return _answer(_Question(rule, premises, values.fingerprint(arguments), arguments))
 
 
 @lru_cache(maxsize=20_000)
@@ -144,6 +141,15 @@ def _run(
         except UngrantedGap as request:
             granted = assumptions.granted_gaps | {request.gap}
             assumptions = replace(assumptions, granted_gaps=granted)
+        except (TypeError, AttributeError) as error:
+            # This is how a rule meets an argument of the wrong kind, which mypy itself reports.
+            if isinstance(error, OpError) or not _is_about_a_kind(error):
+                raise
+            raise Undecided(None) from error
+
+
+def _is_about_a_kind(error: TypeError | AttributeError) -> bool:
+    return isinstance(error, TypeError) or hasattr(Spec, error.name or "")
 
 
 def _plain(value: Value) -> Value:

@@ -13,12 +13,10 @@ from mypy import nodes
 from mypy.nodes import Expression, MemberExpr, NameExpr, Node, Statement
 from mypy.server.subexpr import get_subexpressions
 
-from typedtensor.mypy_plugin.typetools import MODULE
-
-_EXITS = (nodes.ReturnStmt, nodes.RaiseStmt, nodes.ContinueStmt, nodes.BreakStmt)
+EXITS = (nodes.ReturnStmt, nodes.RaiseStmt, nodes.ContinueStmt, nodes.BreakStmt)
 _HARMLESS = ("builtins.", "typing.", "typedtensor.")  # functions that keep no list of the caller
 _GROWING: dict[str, Literal["append", "extend"]] = {"append": "append", "extend": "extend"}
-_CHANGING = (
+CHANGING = (
     *_GROWING,
     "insert",
     "pop",
@@ -28,13 +26,6 @@ _CHANGING = (
     "sort",
     "add_module",
     "update",
-)
-# The attributes of our layers that the shape of a result depends on.
-_GEOMETRY = (
-    *("kernel_size", "stride", "padding", "dilation", "output_padding", "ceil_mode", "groups"),
-    *("output_size", "return_indices", "size", "scale_factor", "reduction"),
-    *("dim", "start_dim", "end_dim", "unflattened_size", "normalized_shape"),
-    *("batch_first", "num_layers", "num_heads", "add_zero_attn", "bias_k"),
 )
 
 
@@ -104,11 +95,9 @@ class Flow:
         self.statements: dict[int, Statement] = {}
         self.attributes: dict[str, list[Event]] = defaultdict(list)
         self.at_exit: dict[Node, Condition | None] = {}  # what holds as each function ends
-        self.branchings: dict[Node | None, list[Expression]] = defaultdict(list)  # by function
         self.conditions: set[nodes.Context] = set()  # the expressions whose truth is asked for
         self.leaky_loops: set[Node] = set()  # those with a break or a continue
         self._variables: dict[tuple[Node | None, Node | None], list[Event]] = defaultdict(list)
-        self._altered: set[object] = set()
         self._in_lambdas: set[Expression] = set()
         self._shared: set[str] = set()  # names declared global or nonlocal
         self._passed: dict[nodes.Context, Condition | None] = {}
@@ -172,10 +161,6 @@ class Flow:
         kinds = {event.kind for event in self.events_of(target)}
         return bool(kinds & {"append", "extend", "change", "augment"})
 
-    def is_altered(self, model: Expression) -> bool:
-        """Whether the file changes a layer inside the model in this variable or attribute."""
-        return _holder(model) in self._altered
-
     def is_replaced(self, target: Expression) -> bool:
         """Whether the function that sets a variable or attribute here sets it elsewhere too."""
         return len(self.settings_beside(target)) > 1
@@ -212,7 +197,7 @@ class Flow:
                 passed = self._scan_branches(statement, frames, passed, in_loop)
             elif isinstance(statement, nodes.AssertStmt):
                 passed = Condition(statement.expr, True, passed, in_loop, is_assertion=True)
-            for owner, block in _blocks(statement):
+            for owner, block in blocks_of(statement):
                 runs_through = isinstance(owner, nodes.WithStmt) and not _may_swallow(owner)
                 inner = frames if runs_through else (*frames, Frame(owner, block))
                 if isinstance(owner, nodes.ForStmt) and block is owner.body:
@@ -230,7 +215,7 @@ class Flow:
             end: Condition | None = Condition(branch.expr[0], truth, passed, loop)
             if block is not None:
                 end = self._scan(block.body, (*frames, Frame(branch, block)), end)
-            if not (block and block.body and isinstance(block.body[-1], _EXITS)):
+            if not (block and block.body and isinstance(block.body[-1], EXITS)):
                 ends.append(end)
         return ends[0] if len(ends) == 1 else passed
 
@@ -277,9 +262,6 @@ class Flow:
             case nodes.AssignmentStmt() if not isinstance(statement.rvalue, nodes.TempNode):
                 for target in statement.lvalues:
                     self._note_target(target, place, statement.rvalue)
-                    for each in getattr(target, "items", [target]):
-                        if _builds_a_module(statement.rvalue) or _name(each) in _GEOMETRY:
-                            self._note_alteration(each)
                 shared = statement.lvalues if len(statement.lvalues) > 1 else []
                 self._note_escapes([statement.rvalue, *shared], place)
             case nodes.OperatorAssignmentStmt() if isinstance(
@@ -300,18 +282,10 @@ class Flow:
                 for pattern in statement.patterns:
                     for each in get_subexpressions(pattern):
                         self._note_target(each if isinstance(each, NameExpr) else None, place)
-            case nodes.IfStmt():
-                self.branchings[next(reversed(place.functions), None)] += statement.expr
             case nodes.GlobalDecl() | nodes.NonlocalDecl():
                 self._shared.update(statement.names)
             case nodes.BreakStmt() | nodes.ContinueStmt():
                 self.leaky_loops.update(frame.owner for frame in place.frames)
-
-    def _note_alteration(self, part: Expression) -> None:
-        while isinstance(part, MemberExpr | nodes.IndexExpr):
-            part = part.expr if isinstance(part, MemberExpr) else part.base
-            if holder := _holder(part):
-                self._altered.add(holder)
 
     def _note_escapes(self, expressions: Iterable[Expression], place: Place) -> None:
         """Note that others may now hold these variables' lists, and change them."""
@@ -330,10 +304,8 @@ class Flow:
                 self._in_lambdas.update(get_subexpressions(expression))
             case nodes.DictExpr(items=pairs):
                 self._note_escapes((item for _, item in pairs), place)
-            case MemberExpr(name=name, expr=NameExpr() | MemberExpr() as held) if name in _CHANGING:
+            case MemberExpr(name=name, expr=NameExpr() | MemberExpr() as held) if name in CHANGING:
                 self._note_change(expression, held, place)
-            case MemberExpr(name=name, expr=nodes.IndexExpr() as held) if name in _CHANGING:
-                self._note_alteration(held)
             case nodes.CallExpr(callee=callee, args=args, arg_kinds=kinds):
                 if not getattr(callee, "fullname", "").startswith(_HARMLESS):
                     given = zip(args, kinds, strict=True)
@@ -349,29 +321,12 @@ class Flow:
                 self._note(Event("change", held, place))
 
 
-def _name(expression: Expression) -> str | None:
-    return expression.name if isinstance(expression, MemberExpr) else None
-
-
-def _holder(expression: Expression) -> object:
-    """Equal for mentions of one variable other than `self`, or of attributes of one name."""
-    variable = expression.node if isinstance(expression, NameExpr) else None
-    return (
-        variable if isinstance(variable, nodes.Var) and not variable.is_self else _name(expression)
-    )
-
-
 def class_built(expression: nodes.Context | None) -> nodes.TypeInfo | None:
     """The class that an expression calls by name, if it does."""
     match expression:
         case nodes.CallExpr(callee=nodes.RefExpr(node=nodes.TypeInfo() as info)):
             return info
     return None
-
-
-def _builds_a_module(expression: Expression) -> bool:
-    built = class_built(expression)
-    return built is not None and built.has_base(MODULE)
 
 
 def _own_expressions(statement: Statement) -> list[Expression]:
@@ -412,14 +367,15 @@ def _conditions(node: Node) -> Iterator[Expression]:
             yield condition
 
 
-def _blocks(statement: Statement) -> Iterator[tuple[Node, nodes.Block]]:
+def blocks_of(statement: Statement) -> Iterator[tuple[Node, nodes.Block]]:
+    """The blocks of any statement but an `if`, each with what it belongs to."""
     blocks: Sequence[nodes.Block | None] = ()
     match statement:
         case nodes.Decorator():
-            yield from _blocks(statement.func)
+            yield from blocks_of(statement.func)
         case nodes.OverloadedFuncDef():
             for item in (*statement.items, *filter(None, [statement.impl])):
-                yield from _blocks(item)
+                yield from blocks_of(item)
         case nodes.FuncDef() | nodes.WithStmt():
             blocks = [statement.body]
         case nodes.ClassDef():

@@ -91,7 +91,8 @@ def check_call(name: str, call: Call) -> Type:
         _require_sizes(read(signature.result(call.declared)))
         for argument, value in zip(call.arguments, inputs, strict=True):
             wanted = signature.written.arg_types[argument.position]
-            _hold_to_layer(value, wanted, signature.solver, call.writer, argument.name)
+            if not call.notes.is_stale(argument.expression, argument.type):
+                _hold_to_layer(value, wanted, signature.solver, call.writer, argument.name)
     except OpError as error:
         call.refuse(name, error)
         signature.solver.solved.clear()

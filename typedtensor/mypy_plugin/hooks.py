@@ -1,6 +1,5 @@
 """The plugin class: it answers mypy's questions by name, and keeps the state between them."""
 
-import contextlib
 import hashlib
 from collections.abc import Callable
 from functools import partial
@@ -32,23 +31,27 @@ from typedtensor.mypy_plugin import (
     members,
     ops,
     routing,
+    swaps,
     variables,
 )
 from typedtensor.mypy_plugin.calls import Call, Notes, SignatureContext
+from typedtensor.mypy_plugin.crashes import reported
 from typedtensor.mypy_plugin.messages import Rewording
 from typedtensor.mypy_plugin.routing import Route
 from typedtensor.mypy_plugin.typetools import (
     ARITHMETIC,
     BUFFER,
     MODULE_DICT,
+    PARAMETER,
     SHAPE,
     TENSOR,
     blurred,
+    unknown_type,
 )
 from typedtensor.mypy_plugin.writing import Writer
 
 _PROPERTIES = ("shape", "T", "mT", "mH", "real", "imag")
-_TENSOR_CLASSES = (TENSOR, "typedtensor.nn._parameter.Parameter", BUFFER)
+_TENSOR_CLASSES = (TENSOR, PARAMETER, BUFFER)
 
 
 class TensorPlugin(Plugin):
@@ -58,9 +61,9 @@ class TensorPlugin(Plugin):
         super().__init__(options)
         sources = sorted([*map(Path, registry.load_all()), *Path(__file__).parent.glob("*.py")])
         self._version = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
-        # A fault of the plugin's leaves a type unknown, unless mypy was asked for tracebacks.
-        self._never_crashing = contextlib.suppress(*() if options.show_traceback else (Exception,))
-        self._rewording = Rewording(self._notes_for, self._never_crashing)
+        self._rewording = Rewording(self._notes_for)
+        self._prepared: nodes.MypyFile | None = None
+        self._is_reading_an_alias = False
         self._notes: Notes | None = None
 
     def report_config_data(self, ctx: ReportConfigContext) -> str:
@@ -82,6 +85,12 @@ class TensorPlugin(Plugin):
         self._rewording.watch(checker.errors)
         return self._notes
 
+    def _prepare(self, module: nodes.MypyFile) -> None:
+        """Get a module ready for mypy, at the first sign that it handles tensors."""
+        if module is not self._prepared and not module.fullname.startswith("typedtensor."):
+            self._prepared = module
+            swaps.make_simultaneous(module.defs)
+
     def get_customize_class_mro_hook(
         self, fullname: str
     ) -> Callable[[ClassDefContext], None] | None:
@@ -93,29 +102,54 @@ class TensorPlugin(Plugin):
     def get_type_analyze_hook(self, fullname: str) -> Callable[[AnalyzeTypeContext], Type] | None:
         """Read shapes and tensor types."""
         if not fullname.startswith("typedtensor."):
-            return None
+            return partial(self._analyze, self._read_alias) if self._is_alias(fullname) else None
         writer = Writer(self._modules_seen)
         if fullname == SHAPE:
             return partial(self._analyze, partial(annotations.analyze_shape, writer))
         if fullname in ARITHMETIC:
-            return partial(annotations.analyze_arithmetic, writer, fullname)
+            return partial(self._analyze, partial(annotations.analyze_arithmetic, writer, fullname))
         if fullname in _TENSOR_CLASSES:
             return partial(self._analyze, partial(annotations.analyze_tensor, writer, fullname))
         return None
 
+    def _is_alias(self, fullname: str) -> bool:
+        """Whether a name stands for a type with tensors in it."""
+        if self._is_reading_an_alias or not self._is_needed:
+            return False
+        module, _, name = fullname.rpartition(".")
+        symbol = (
+            self._modules_seen[module].names.get(name) if module in self._modules_seen else None
+        )
+        alias = symbol and symbol.node
+        return isinstance(alias, nodes.TypeAlias) and annotations.names_tensors(alias)
+
+    def _read_alias(self, ctx: AnalyzeTypeContext) -> Type:
+        """As mypy would. The hook is there to learn which module has tensors."""
+        assert isinstance(ctx.api, TypeAnalyser)
+        self._is_reading_an_alias = True
+        try:
+            return ctx.type.accept(ctx.api)
+        finally:
+            self._is_reading_an_alias = False
+
     def _analyze(
         self, analyze: Callable[[AnalyzeTypeContext], Type], ctx: AnalyzeTypeContext
     ) -> Type:
-        if isinstance(ctx.api, TypeAnalyser) and isinstance(ctx.api.api, SemanticAnalyzer):
-            self._rewording.watch(ctx.api.api.errors)
-        return analyze(ctx)
+        analyzer = ctx.api.api if isinstance(ctx.api, TypeAnalyser) else None
+        if not isinstance(analyzer, SemanticAnalyzer):
+            return analyze(ctx)
+        with reported(analyzer.errors, ctx.context.line):
+            self._rewording.watch(analyzer.errors)
+            self._prepare(analyzer.cur_mod_node)
+            return analyze(ctx)
+        return unknown_type()
 
     def _function_route(self, fullname: str) -> Route:
         is_standard = fullname.startswith(routing.STANDARD) and fullname not in routing.BUILTINS
         if is_standard or not self._is_needed:
             return Route()
         symbol = self.lookup_fully_qualified(fullname) if "." in fullname else None
-        return routing.for_function(fullname, symbol.node if symbol else None) or Route()
+        return _route(partial(routing.for_function, fullname, symbol.node if symbol else None))
 
     def _method_route(self, fullname: str) -> Route:
         owner, _, name = fullname.rpartition(".")
@@ -124,7 +158,7 @@ class TensorPlugin(Plugin):
         symbol = self.lookup_fully_qualified(owner) if "." in owner else None
         if symbol is None or not isinstance(symbol.node, nodes.TypeInfo):
             return Route()
-        return routing.for_method(symbol.node, name) or Route()
+        return _route(partial(routing.for_method, symbol.node, name))
 
     def _before(self, route: Route) -> Callable[[SignatureContext], CallableType] | None:
         return route.before and partial(self._adjust, route.before)
@@ -134,7 +168,7 @@ class TensorPlugin(Plugin):
     ) -> CallableType:
         notes = self._notes_for(ctx.api)
         if not notes.defines_ops:
-            with self._never_crashing:
+            with reported(notes.checker.errors, ctx.context.line):
                 return before(notes, ctx)
         return ctx.default_signature
 
@@ -145,13 +179,15 @@ class TensorPlugin(Plugin):
         notes = self._notes_for(ctx.api)
         if notes.defines_ops:
             return ctx.default_return_type
-        with self._never_crashing:
+        with reported(notes.checker.errors, ctx.context.line):
             if members.calls_altered_model(notes, ctx):
                 return blurred(erase_typevars(ctx.default_return_type))
             call = Call(ctx, notes)
             result = functions.as_expected_layer(call, after(call))
             result = members.as_state(notes, ctx.context, result)
             notes.answered.add(ctx.context)
+            if self._prepared is not notes.checker.tree and variables.holds_ours(result):
+                self._prepare(notes.checker.tree)
             variables.before_rebinding(notes, ctx.context, result)
             return result
         return erase_typevars(ctx.default_return_type)
@@ -179,11 +215,11 @@ class TensorPlugin(Plugin):
         """Type `x.shape`, `x.T` and their like by their rules."""
         owner, _, name = fullname.rpartition(".")
         if owner == MODULE_DICT:
-            return partial(containers.module_dict_attribute, name)
+            return partial(_typed_attribute, partial(containers.module_dict_attribute, name))
         if not owner.startswith("typedtensor._tensor."):
             return None
         if name in operators.normal_from_reverse_op:
-            return ops.decline_as_union
+            return partial(_typed_attribute, ops.decline_as_union)
         if name == "requires_grad":
             return partial(self._attribute, ops.check_requires_grad)
         if name not in _PROPERTIES:
@@ -197,3 +233,21 @@ class TensorPlugin(Plugin):
                 ctx.type, [], [], [], [], ctx.default_attr_type, [], ctx.context, ctx.api
             ),
         )
+
+
+def _route(find: Callable[[], Route | None]) -> Route:
+    """A callee's hooks. A crash on the way to them is raised again where it has a line."""
+    try:
+        return find() or Route()
+    except Exception as crash:
+        return Route(after=partial(_raise, crash))
+
+
+def _raise(crash: Exception, _: Call) -> Type:
+    raise crash
+
+
+def _typed_attribute(hook: Callable[[AttributeContext], Type], ctx: AttributeContext) -> Type:
+    with reported(ctx.api.msg.errors, ctx.context.line):
+        return hook(ctx)
+    return ctx.default_attr_type

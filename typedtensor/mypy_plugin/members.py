@@ -2,8 +2,9 @@
 
 from mypy import nodes
 from mypy.plugin import FunctionContext, MethodContext
+from mypy.subtypes import find_member, is_subtype
 from mypy.typeops import make_simplified_union
-from mypy.types import Instance, Type, get_proper_type
+from mypy.types import Instance, ProperType, Type, get_proper_type
 from mypy.typevars import fill_typevars_with_any
 
 from typedtensor.mypy_plugin import attributes
@@ -14,11 +15,14 @@ from typedtensor.mypy_plugin.typetools import (
     DTYPE,
     LAYER,
     MODULE,
+    PARAMETER,
+    SHAPE,
     TENSOR,
     as_base,
     is_bound_by,
     is_instance_of,
     members,
+    rewritten,
     unknown_type,
 )
 from typedtensor.mypy_plugin.variables import common_type, own_variable, retype
@@ -45,21 +49,41 @@ def widen_attribute(notes: Notes, line: int) -> bool:
 
 
 def replace_layer(notes: Notes, line: int) -> bool:
-    """Let `model.fc = nn.Linear(...)` pass, and forget the sizes in the model's type."""
+    """Let a model take a new layer, or a layer a new weight, and forget the sizes in its type."""
     match notes.flow.statements.get(line):
         case nodes.AssignmentStmt(
-            lvalues=[nodes.MemberExpr(expr=nodes.RefExpr() as model) as target], rvalue=rvalue
-        ) if notes.flow.is_altered(model):
+            lvalues=[nodes.MemberExpr(expr=model) as target], rvalue=rvalue
+        ) if not attributes.is_self(model) and notes.alterations.is_altered(model):
             old, new = map(notes.checker.lookup_type_or_none, (model, rvalue))
         case _:
             return False
-    if not (old and new and as_base(old, MODULE) and as_base(new, MODULE)):
+    owner = get_proper_type(old)
+    if not (new and isinstance(owner, Instance) and as_base(owner, MODULE)):
         return False
-    if variable := own_variable(notes, model):
-        retype(notes, model, variable, _without_sizes(old))
-    notes.checker.binder.put(model, _without_sizes(old))
-    notes.checker.binder.put(target, new)
+    held = find_member(target.name, owner, owner, is_lvalue=True)
+    if held is None or not any(_may_replace(each, new, rvalue) for each in members(held)):
+        return False
+    if isinstance(model, nodes.RefExpr) and (variable := own_variable(notes, model)):
+        retype(notes, model, variable, _without_sizes(owner))
+    if notes.checker.binder.can_put_directly(model):
+        notes.checker.binder.put(model, _without_sizes(owner))
+        notes.checker.binder.put(target, new)
     return True
+
+
+def _may_replace(old: Type, new: Type, source: nodes.Expression) -> bool:
+    """Any module may replace another. A weight that is built anew may have other sizes."""
+    if as_base(old, PARAMETER) and as_base(new, PARAMETER) and class_built(source):
+        return is_subtype(new, _of_any_sizes(old))
+    return any(as_base(old, name) for name in (MODULE, LAYER)) and bool(as_base(new, MODULE))
+
+
+def _of_any_sizes(tensor: Type) -> Type:
+    def forget(part: ProperType) -> Type | None:
+        is_shape = isinstance(part, Instance) and is_instance_of(part, SHAPE)
+        return _without_sizes(part) if is_shape else None
+
+    return rewritten(tensor, forget)
 
 
 def _without_sizes(module: Type) -> Type:
@@ -79,8 +103,13 @@ def _without_sizes(module: Type) -> Type:
 def calls_altered_model(notes: Notes, ctx: FunctionContext | MethodContext) -> bool:
     """Whether a model is called whose layers are not all those that its type was checked with."""
     callee = getattr(ctx.context, "callee", None)
-    is_model = isinstance(ctx, MethodContext) and as_base(ctx.type, MODULE)
-    return bool(is_model and callee and notes.flow.is_altered(callee))
+    if not (callee and isinstance(ctx, MethodContext) and as_base(ctx.type, MODULE)):
+        return False
+    owner = callee.expr if isinstance(callee, nodes.MemberExpr) else callee
+    is_own_method = (
+        attributes.is_self(owner) and notes.checker.lookup_type_or_none(owner) == ctx.type
+    )
+    return not is_own_method and notes.is_stale(callee, ctx.type)
 
 
 def as_state(notes: Notes, rvalue: nodes.Context, result: Type) -> Type:

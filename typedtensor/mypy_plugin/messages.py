@@ -1,46 +1,40 @@
 """Rewording mypy's own messages about tensors: a wrong return value, assignment or argument.
 
-No hook sees these, so the plugin watches mypy's errors, which hold the two types only as text.
+No hook sees these, so the plugin watches mypy's errors, and compares the types behind each.
 """
 
-import ast
-import re
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Final
 
 from mypy import errorcodes, nodes
 from mypy.checker import TypeChecker
 from mypy.checker_state import checker_state
 from mypy.errors import ErrorInfo, Errors, ErrorWatcher
+from mypy.types import TupleType, Type, get_proper_type
 
 from typedtensor._rules.dims import Symbolic
-from typedtensor.mypy_plugin import excuses, printed
+from typedtensor.mypy_plugin import branches, excuses, mismatches
 from typedtensor.mypy_plugin.calls import DTYPE_ERROR, SHAPE_ERROR, Notes
-from typedtensor.mypy_plugin.typetools import blurred
+from typedtensor.mypy_plugin.comparison import Difference, NotAboutTensorsError, differences
+from typedtensor.mypy_plugin.crashes import reported
+from typedtensor.mypy_plugin.mismatches import Mismatch
+from typedtensor.mypy_plugin.premises import Premises
+from typedtensor.mypy_plugin.reading import read_size
+from typedtensor.mypy_plugin.typetools import blurred, is_instance_of
 from typedtensor.mypy_plugin.variables import retype
 
-_MISMATCHES: Final[dict[object, tuple[str, str]]] = {
-    errorcodes.RETURN_VALUE: (
-        r'Incompatible return value type \(got "(.*)", expected "(.*)"\)',
-        "returns {got}, but its annotation says {wanted}",
-    ),
-    errorcodes.ASSIGNMENT: (
-        r'Incompatible types in assignment \(expression has type "(.*)", \w+ has type "(.*)"\)',
-        "assigns {got} to a variable that holds {wanted}",
-    ),
-    errorcodes.ARG_TYPE: (
-        r'Argument .* has incompatible type "(.*)"; expected "(.*)"',
-        "passes {got} where {wanted} is needed",
-    ),
+_WORDINGS: Final[dict[object, str]] = {
+    errorcodes.RETURN_VALUE: "returns {got}, but its annotation says {wanted}",
+    errorcodes.ASSIGNMENT: "assigns {got} to a variable that holds {wanted}",
+    errorcodes.ARG_TYPE: "passes {got} where {wanted} is needed",
 }
 
 
 class Rewording:
     """Sits beneath mypy's own watchers, and sees the errors that they let through."""
 
-    def __init__(self, notes_for: Callable[[TypeChecker], Notes], guard: suppress) -> None:
-        self._notes_for, self._guard = notes_for, guard
+    def __init__(self, notes_for: Callable[[TypeChecker], Notes]) -> None:
+        self._notes_for = notes_for
         self._watcher: ErrorWatcher | None = None
 
     def watch(self, errors: Errors) -> None:
@@ -52,47 +46,59 @@ class Rewording:
     def _is_dropped(self, _: str, error: ErrorInfo) -> bool:
         checker = checker_state.type_checker
         if isinstance(checker, TypeChecker):
-            with self._guard, suppress(SyntaxError, printed.NotAboutTensorsError):
+            with reported(checker.errors, error.line):
                 notes = self._notes_for(checker)
                 return excuses.is_excused(notes, error) or _is_no_mismatch(notes, error)
         return False
 
 
 def _is_no_mismatch(notes: Notes, error: ErrorInfo) -> bool:
-    pattern, wording = _MISMATCHES.get(error.code, ("", ""))
-    match = re.fullmatch(pattern, error.message) if pattern else None
-    return match is not None and _reword(notes, error, wording, *match.groups())
-
-
-def _reword(notes: Notes, error: ErrorInfo, wording: str, got: str, wanted: str) -> bool:
     """Reword a mismatch if it is about tensors, and say whether it is none at all."""
-    if got == "int":
-        return _is_that_size(notes, error, _parsed(wanted))
-    if not re.search(r"Shape\[|Tensor\[(Bool|U?Int|B?Float|Complex)\d*, ", error.message):
+    if error.code not in _WORDINGS or not (found := mismatches.behind(notes, error)):
         return False
-    if error.code is errorcodes.ASSIGNMENT and not _rebound_name(notes, error.line):
-        wanted = wanted.replace("Buffer[", "Tensor[")  # a module makes a buffer of the tensor
-    statement = notes.flow.statements.get(error.line)
-    premises = notes.conditions.at(
-        next(iter(notes.flow.nodes_at(error.line, error.column)), statement)
-    )
-    any_branch = notes.conditions.has_tested_sizes(error.line)
-    comparison = printed.Comparison(premises, any_branch=any_branch)
-    difference = next(comparison.differences(_parsed(got), _parsed(wanted)), None)
-    if difference is None or premises.is_dead:
-        return True
+    here = notes.flow.nodes_at(error.line, error.column)
+    premises = notes.conditions.at(next(iter(here), notes.flow.statements.get(error.line)))
+    try:
+        unequal = [
+            difference
+            for each in found
+            if not _is_that_size(notes, each)
+            for difference in _differences(notes, each.expression, each.got, each.needed, premises)
+        ]
+    except NotAboutTensorsError:
+        return False
+    if unequal and error.severity == "error":
+        _reword(notes, error, unequal[0])
+    return not unequal
+
+
+def _differences(
+    notes: Notes, expression: nodes.Expression | None, got: Type, wanted: Type, premises: Premises
+) -> list[Difference]:
+    match expression, get_proper_type(got), get_proper_type(wanted):
+        case nodes.TupleExpr(items=items), TupleType(items=given), TupleType() as record if len(
+            items
+        ) == len(given) == record.length() and is_instance_of(
+            record.partial_fallback, "builtins.tuple"
+        ):
+            triples = zip(items, given, record.items, strict=True)
+            return [each for triple in triples for each in _differences(notes, *triple, premises)]
+    return [
+        difference
+        for option, holds in branches.cases(notes, expression, got, premises)
+        for difference in differences(option, wanted, holds)
+        if not holds.is_dead
+    ]
+
+
+def _reword(notes: Notes, error: ErrorInfo, difference: Difference) -> None:
     function = notes.checker.scope.current_function()
     subject = function.name if function and error.code is errorcodes.RETURN_VALUE else "this"
-    sentence = wording.format(got=difference.got, wanted=difference.wanted)
+    sentence = _WORDINGS[error.code].format(got=difference.got, wanted=difference.wanted)
     error.message = f"{subject} {sentence}{difference.advice}"
     if error.code is errorcodes.ASSIGNMENT and not notes.checker.options.allow_redefinition:
         _advise_redefinition(notes, error)
     error.code = DTYPE_ERROR if difference.is_dtype else SHAPE_ERROR
-    return False
-
-
-def _parsed(printed_type: str) -> ast.expr:
-    return ast.parse(printed_type, mode="eval").body
 
 
 def _rebound_name(notes: Notes, line: int) -> list[nodes.NameExpr]:
@@ -117,20 +123,10 @@ def _advise_redefinition(notes: Notes, error: ErrorInfo) -> None:
             retype(notes, name, name.node, blurred(name.node.type))
 
 
-def _is_that_size(notes: Notes, error: ErrorInfo, wanted: ast.expr) -> bool:
+def _is_that_size(notes: Notes, mismatch: Mismatch) -> bool:
     """Whether what mypy sees as a plain `int`, such as `e // h`, is the size that was declared."""
-    if not notes.imports_typedtensor:
+    is_integer = is_instance_of(get_proper_type(mismatch.got), "builtins.int")
+    if not (is_integer and mismatch.expression and notes.imports_typedtensor):
         return False
-    match notes.flow.statements.get(error.line):
-        case _ if error.code is errorcodes.ARG_TYPE:
-            candidates = notes.flow.nodes_at(error.line, error.column)[-1:]
-        case (
-            nodes.AssignmentStmt(rvalue=given) | nodes.ReturnStmt(expr=nodes.Expression() as given)
-        ):
-            candidates = [given]
-        case _:
-            return False
-    return any(
-        isinstance(value, int | Symbolic) and repr(value) == repr(printed.size(wanted))
-        for value in map(notes.evaluator().value, candidates)
-    )
+    value = notes.evaluator().value(mismatch.expression)
+    return isinstance(value, int | Symbolic) and value == read_size(mismatch.wanted)

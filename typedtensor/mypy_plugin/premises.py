@@ -6,6 +6,7 @@ After `assert e % h == 0`, `H * (E // H)` is `E`. Under `if n == 1:`, `N` is 1.
 import operator
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any, Final
 
 from mypy import nodes
@@ -40,7 +41,7 @@ class Premises:
     is_dead: bool = False  # no run gets here
     ruled_out: frozenset[tuple[DTypeVariable, DType]] = frozenset()
     same_dtypes: frozenset[tuple[DTypeVariable, DTypeVariable]] = frozenset()
-    tests_sizes: bool = False
+    has_remainder: bool = False  # a test with `%` has found that a division is not even
     even: frozenset[Division] = frozenset()
     not_negative: frozenset[Symbolic] = frozenset()
 
@@ -122,16 +123,10 @@ class Conditions:
         """What holds once a function of this module has run to its end."""
         return self._given(self._flow.at_exit.get(function), checked=False)
 
-    def has_tested_sizes(self, line: int) -> bool:
-        """Whether an `if` of the function, above a line, chose its branch by a symbolic size."""
-        evaluator = Evaluator(self._checker, self._flow)
-        return any(
-            fact.tests_sizes
-            for each in self._flow.branchings[self._checker.scope.current_function()]
-            if each.line < line
-            for truth in (False, True)
-            for fact in self._facts(each, truth, evaluator)
-        )
+    def of_test(self, test: nodes.Expression, truth: bool) -> Premises:
+        """What follows from one test alone."""
+        facts = self._facts(test, truth, Evaluator(self._checker, self._flow))
+        return reduce(operator.or_, facts, Premises())
 
     def _given(self, condition: Condition | None, *, checked: bool) -> Premises:
         stage = self._checker.pass_num if checked else -1
@@ -214,7 +209,11 @@ def _compared(
         is_zero = (
             b == 0 if op == "==" else op == "!=" and (b, evaluator.value(left.right)) == (1, 2)
         )
-        return Premises(tests_sizes=True, even=frozenset(_as_division(quotient) if is_zero else ()))
+        return (
+            Premises(even=frozenset(_as_division(quotient)))
+            if is_zero
+            else Premises(has_remainder=True)
+        )
     if values.is_sequence(a) and values.is_sequence(b) and op == "==":
         found = Premises()
         for pair in zip(a, b, strict=True) if len(a) == len(b) and values.is_fixed(a + b) else ():
@@ -236,7 +235,7 @@ def _ordered(a: Value, op: str, b: Value) -> Premises:
         return Premises()
     bounds = {"==": (gap, -gap), ">=": (gap,), "<=": (-gap,)}.get(op, ())
     not_negative = frozenset(each for each in bounds if isinstance(each, Symbolic))
-    return Premises(tests_sizes=True, not_negative=not_negative)
+    return Premises(not_negative=not_negative)
 
 
 def _as_division(quotient: Dim) -> list[Division]:

@@ -24,8 +24,9 @@ from typedtensor._rules import dtypes
 from typedtensor._rules.dims import Dim
 
 TENSOR: Final = "typedtensor._tensor.tensor.Tensor"
-SHAPE: Final = "typedtensor._shape.Shape"
+PARAMETER: Final = "typedtensor.nn._parameter.Parameter"
 BUFFER: Final = "typedtensor.nn._parameter.Buffer"
+SHAPE: Final = "typedtensor._shape.Shape"
 MODULE: Final = "typedtensor.nn._module.Module"
 LAYER: Final = "typedtensor.nn._protocol.Layer"
 SEQUENTIAL: Final = "typedtensor.nn._layers.containers.Sequential"

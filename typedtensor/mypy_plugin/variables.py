@@ -22,6 +22,7 @@ from typedtensor.mypy_plugin import values
 from typedtensor.mypy_plugin.calls import Notes, SignatureContext
 from typedtensor.mypy_plugin.flow import Event
 from typedtensor.mypy_plugin.reading import read
+from typedtensor.mypy_plugin.swaps import as_written
 from typedtensor.mypy_plugin.typetools import (
     MODULE,
     TENSOR,
@@ -45,14 +46,10 @@ def before_rebinding(notes: Notes, rvalue: nodes.Context, result: Type) -> None:
     if not notes.checker.options.allow_redefinition or not has_unknowns(result):
         return
     place = notes.flow.places.get(rvalue)
-    if (
-        place is None
-        or not isinstance(statement := place.statement, nodes.AssignmentStmt)
-        or statement.rvalue is not rvalue
-    ):
+    if place is None or not isinstance(statement := place.statement, nodes.AssignmentStmt):
         return
     for target in statement.lvalues:
-        for name, typ in _targets(target, result):
+        for name, typ in _targets(_receiving(rvalue, target, statement.rvalue), result):
             variable = name.node
             if (
                 isinstance(variable, nodes.Var)
@@ -69,7 +66,20 @@ def before_rebinding(notes: Notes, rvalue: nodes.Context, result: Type) -> None:
                     retype(notes, name, variable, make_simplified_union(kept))
 
 
-def _targets(target: nodes.Expression, typ: Type) -> Iterator[tuple[nodes.NameExpr, Type]]:
+def _receiving(
+    value: nodes.Context, target: nodes.Expression, source: nodes.Expression
+) -> nodes.Expression | None:
+    """The part of a target that gets one of the values in `a, b = f(x), g(x)`."""
+    if source is value:
+        return target
+    source = as_written(source)
+    if isinstance(target, nodes.TupleExpr) and isinstance(source, nodes.TupleExpr):
+        found = (_receiving(value, *pair) for pair in zip(target.items, source.items, strict=False))
+        return next(filter(None, found), None)
+    return None
+
+
+def _targets(target: nodes.Expression | None, typ: Type) -> Iterator[tuple[nodes.NameExpr, Type]]:
     proper = get_proper_type(typ)
     if isinstance(target, nodes.NameExpr):
         yield target, typ
@@ -116,7 +126,8 @@ def _agreed(types: list[Type]) -> Type:
     return unknown_type()
 
 
-def _is_ours(typ: Type) -> bool:
+def holds_ours(typ: Type) -> bool:
+    """Whether a type mentions a tensor or a module."""
     return mentions(typ, lambda part: bool(as_base(part, TENSOR) or as_base(part, MODULE)))
 
 
@@ -134,10 +145,10 @@ def widen_container(notes: Notes, ctx: SignatureContext, *, takes_many: bool) ->
         return signature
     item = get_proper_type(container.args[-1])
     is_empty = isinstance(item, AnyType) and bool(as_base(container, MODULE))
-    if not (is_empty or _is_ours(item)):
+    if not (is_empty or holds_ours(item)):
         return signature
     added = _added_types(notes, ctx.args[-1][0], takes_many)
-    if not added or not all(map(_is_ours, added)):
+    if not added or not all(map(holds_ours, added)):
         return signature
     wider = common_type(added if is_empty else [item, *added], notes.writer)
     if wider == item:

@@ -1,0 +1,32 @@
+"""Telling the user of a fault in the plugin, without taking mypy down."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from mypy.errors import Errors
+
+
+@contextmanager
+def unwatched(errors: Errors) -> Iterator[None]:
+    """What is reported inside the block is shown, even if mypy is only trying something out."""
+    watchers, errors._watchers = errors._watchers, []
+    try:
+        yield
+    finally:
+        errors._watchers = watchers
+
+
+@contextmanager
+def reported(errors: Errors, line: int) -> Iterator[None]:
+    """Turn an exception inside the block into a note, unless mypy was asked for tracebacks."""
+    try:
+        yield
+    except Exception as crash:
+        if errors.options.show_traceback:
+            raise
+        message = (
+            f"typedtensor's plugin failed here, so tensors on this line are not checked "
+            f"({type(crash).__name__}: {crash}); please report it with --show-traceback's output"
+        )
+        with unwatched(errors):
+            errors.report(line, 0, message, severity="note")
