@@ -3,11 +3,16 @@
 import dataclasses
 import re
 
+import numpy as np
 import pytest
 
-from tests.onnx.files import Code
+import typedtensor as tt
+from tests.onnx.files import Code, leaves
+from tests.onnx.special import assert_same, special_values
+from tests.onnx.unlowered import SPELLINGS, UNLOWERED
 from tests.support.reference import OURS, from_torch
 from tests.support.rows import tables
+from typedtensor._rules import registry
 from typedtensor.onnx import ExportError
 from typedtensor.onnx._lowerings import COMPOSED, LOWERINGS
 
@@ -27,6 +32,11 @@ BEYOND_THE_RUNTIME = {
 }
 # Here the first dim decides how many results there are, or their ranks, or how long a loop is.
 ONE_SIZE_ONLY = r"squeeze|chunk|\biter\(|proj_size"
+# In these, which zeros an infinity is multiplied by is up to the algorithm. They get only NaN, in
+# their first input.
+ONLY_NAN = r"(?i)conv|batch_norm|upsample|interpolate|gru|lstm|is_causal"
+# These add zeros of both signs, or choose between them, in an order that nothing lays down.
+ANY_ZERO = r"(?i)pool|norm|einsum|clamp|relu6|softplus|attention|max|min"
 
 
 def inputs_of(row, old=None, new=None):
@@ -45,7 +55,7 @@ def assert_expected(row, refusal):
     if "ONNX Runtime cannot run" in refusal or "as ONNX Runtime's" in refusal:
         assert row.code in BEYOND_THE_RUNTIME, refusal
     elif op := re.match(r"cannot export (\w+) to ONNX", refusal):
-        assert op[1] not in {*LOWERINGS, *COMPOSED}
+        assert {op[1], op[1].removesuffix("_")} & UNLOWERED, refusal
     else:
         assert re.match(r"cannot export (\w+ (as|in|of|with|without) |Python code)", refusal)
 
@@ -75,7 +85,32 @@ def refusal_of(row, export, size):
             continue
         if not row.random:
             file.assert_matches(run, *inputs_of(row, size, other).values(), tolerance=tolerance)
+    for share in () if row.random else (0.05, 0.3, 1):
+        assert_matches_at_special_values(row, file, run, share)
     return None
+
+
+def assert_matches_at_special_values(row, file, run, share):
+    """Put special values in a share of the elements of each input that is no index."""
+    random, args = np.random.default_rng(0), []
+    for name, tensor in inputs_of(row).items():
+        array = tensor.numpy()
+        values = special_values(array.dtype, to_be_added=True)
+        if re.search(ONLY_NAN, str(row)):
+            values = values[:0] if args else values[values != values]
+        if values.size and (array.dtype.kind != "i" or row.inputs[name].low < 0):
+            chosen = random.random(array.shape) < share
+            array = np.where(chosen, random.choice(values, array.shape), array)
+        args.append(tt.tensor(array))
+    try:
+        with tt.no_grad():
+            results = [each for each in leaves(run(*map(tt.clone, args))) if each is not None]
+    except (ArithmeticError, IndexError, RuntimeError, ValueError):
+        return  # such as a division of integers by 0
+    if "topk" in row.code:  # which of equal elements it takes is left open
+        results = results[:1]
+    for found, result in zip(file(*args), results, strict=False):
+        assert_same(found, result, signed=not re.search(ANY_ZERO, str(row)))
 
 
 @pytest.mark.parametrize("row", ROWS)
@@ -87,3 +122,9 @@ def test_row(row, export):
         refusal = refusal_of(row, export, None)
     if refusal:
         assert_expected(row, refusal)
+
+
+def test_the_ops_with_no_onnx_form_are_those_listed():
+    registry.load_all()
+    served = {*LOWERINGS, *COMPOSED, *(f"{name}_" for name in (*LOWERINGS, *UNLOWERED))}
+    assert registry.OPS.keys() - served - SPELLINGS == UNLOWERED

@@ -284,8 +284,29 @@ def where(condition: Value, chosen: Operand, other: Operand) -> Value:
     """An elementwise choice, in the dtype of the first alternative that is a value."""
     dtype = next(each.dtype for each in (chosen, other) if isinstance(each, Value))
     wide = working(dtype)
-    choice = node("Where", condition, as_value(chosen, wide), as_value(other, wide), dtype=wide)
-    return choice.to(dtype)
+
+    def choice(flags: Value, first: Operand, second: Operand) -> Value:
+        if flags.node.op == "Not":  # which ONNX Runtime would drop, and swap the alternatives
+            flags = flags & True
+        return node("Where", flags, as_value(first, wide), as_value(second, wide), dtype=wide)
+
+    # ONNX Runtime keeps the sign of a zero only in the second alternative.
+    if not wide.is_floating_point or not _may_be_minus_zero(chosen):
+        return choice(condition, chosen, other).to(dtype)
+    if not _may_be_minus_zero(other):
+        return choice(condition ^ True, other, chosen).to(dtype)
+    return (choice(condition, 1, other) * choice(condition ^ True, 1, chosen)).to(dtype)
+
+
+def _may_be_minus_zero(operand: Operand) -> bool:
+    if isinstance(operand, Value):
+        is_literal = operand.node.op == "Literal"
+        return not is_literal or _has_minus_zero(operand.node.attributes["array"])
+    return isinstance(operand, Size) or _has_minus_zero(np.asarray(operand, float))
+
+
+def _has_minus_zero(array: Array) -> bool:
+    return bool((np.signbit(array) & (array == 0)).any())
 
 
 def positions_in(value: Value) -> Value:

@@ -9,7 +9,7 @@ import numpy as np
 from typedtensor._backend.arrays import NUMPY_DTYPE
 from typedtensor._rules import dtypes
 from typedtensor.onnx._errors import Unsupported
-from typedtensor.onnx._lowerings.reductions import reduced
+from typedtensor.onnx._lowerings.reductions import log_shares, reduced
 from typedtensor.onnx._lowerings.registry import lowers
 from typedtensor.onnx._lowerings.shaping import (
     broadcast_tensors,
@@ -145,12 +145,13 @@ def scaled_dot_product_attention(
     if is_causal:
         rows, columns = counting(dim_of(query, -2)), counting(dim_of(key, -2))
         scores = where(unsqueezed(rows, 1) >= columns, scores, -math.inf)
-    if attn_mask is None:
-        return node("MatMul", node("Softmax", scores, axis=-1), values)
-    is_flags = attn_mask.dtype is dtypes.bool_
-    scores = where(attn_mask, scores, -math.inf) if is_flags else scores + attn_mask
-    is_blind = reduced("Max", scores, -1, keepdim=True).equals(-math.inf)
-    return node("MatMul", where(is_blind, 0, node("Softmax", scores, axis=-1)), values)
+    if attn_mask is not None:
+        is_flags = attn_mask.dtype is dtypes.bool_
+        scores += where(attn_mask, as_value(0, scores.dtype), -math.inf) if is_flags else attn_mask
+    # A query that sees no key gives 0. The sum shows a NaN that Max passes over.
+    best, total = (reduced(op, scores, -1, keepdim=True) for op in ("Max", "Sum"))
+    is_blind = best.equals(-math.inf) & total.equals(-math.inf)
+    return where(is_blind, 0, node("MatMul", node("Softmax", scores, axis=-1), values))
 
 
 @lowers()
@@ -177,7 +178,7 @@ def cross_entropy(
 ) -> Value:
     if label_smoothing or target.dtype.is_floating_point:
         return NotImplemented  # type: ignore[no-any-return]
-    logs = node("LogSoftmax", widened(input), axis=min(input.ndim - 1, 1)).shaped_like(input)
+    logs = log_shares(widened(input), min(input.ndim - 1, 1)).shaped_like(input)
     return nll_loss(logs, target, weight, ignore_index, reduction)
 
 

@@ -11,6 +11,8 @@ from typedtensor._backend.arrays import NUMPY_DTYPE
 from typedtensor._rules import dtypes
 from typedtensor._rules.dtypes import DType
 from typedtensor._rules.spec import Spec, common_dtype
+from typedtensor.onnx._lowerings import arithmetic
+from typedtensor.onnx._lowerings.arithmetic import isnan, trunc
 from typedtensor.onnx._lowerings.registry import lowers
 from typedtensor.onnx._sizes import plain
 from typedtensor.onnx._values import Operand, Value, as_value, node, where, working
@@ -29,8 +31,8 @@ def _unless_whole(op: str) -> Callable[[Value], Value]:
     return lambda x: node(op, x) if x.dtype.is_floating_point else x
 
 
-def _trunc(x: Value) -> Value:
-    return where(x < 0, node("Ceil", x), node("Floor", x)) if x.dtype.is_floating_point else x
+def _sign(x: Value) -> Value:
+    return (x > 0).to(x.dtype) - (x < 0)
 
 
 def _log1p(x: Value) -> Value:
@@ -45,21 +47,12 @@ def _expm1(x: Value) -> Value:
     return where(abs(x) < 1, half * (power + 1), power - 1)
 
 
-def _isnan(x: Value) -> Value:
-    return ~x.equals(x)
-
-
 def _log_sigmoid(x: Value) -> Value:
-    return -node("Softplus", -x)
+    return 0 - node("Softplus", -x)
 
 
 def _logaddexp(a: Value, b: Value) -> Value:
     return node("Max", a, b) + node("Softplus", -where(a.equals(b), 0, abs(a - b)))
-
-
-def _atan2(y: Value, x: Value) -> Value:
-    angle = where(y.equals(0), 0, node("Atan", y / x))
-    return where(x < 0, where(y < 0, angle - math.pi, angle + math.pi), angle)
 
 
 def _bitwise(op: str) -> Callable[[Value, Value], Value]:
@@ -68,7 +61,7 @@ def _bitwise(op: str) -> Callable[[Value, Value], Value]:
 
 _NAMESAKES: Final = (
     *("Abs", "Acos", "Acosh", "Asin", "Asinh", "Atan", "Atanh", "Cos", "Cosh", "Erf", "Exp"),
-    *("Log", "Neg", "Reciprocal", "Sigmoid", "Sign", "Sin", "Sinh", "Sqrt", "Tan", "Tanh"),
+    *("Log", "Neg", "Reciprocal", "Sigmoid", "Sin", "Sinh", "Sqrt", "Tan", "Tanh"),
 )
 _UNARY: Final[dict[str, Callable[[Value], Value]]] = {
     **{op.lower(): _applying(op) for op in _NAMESAKES},
@@ -78,7 +71,7 @@ _UNARY: Final[dict[str, Callable[[Value], Value]]] = {
     "exp2": lambda x: 2**x,
     "expm1": _expm1,
     "floor": _unless_whole("Floor"),
-    "frac": lambda x: x - _trunc(x),
+    "frac": lambda x: x - trunc(x),
     "hardsigmoid": lambda x: node("HardSigmoid", x, alpha=1 / 6),
     "hardswish": _applying("HardSwish"),
     "log10": lambda x: node("Log", x) / math.log(10),
@@ -89,32 +82,33 @@ _UNARY: Final[dict[str, Callable[[Value], Value]]] = {
     "relu": lambda x: node("Relu", x) if x.dtype.is_floating_point else where(x < 0, 0, x),
     "relu6": lambda x: node("Clip", x, as_value(0, x.dtype), as_value(6, x.dtype)),
     "rsqrt": lambda x: node("Reciprocal", node("Sqrt", x)),
-    "sgn": _applying("Sign"),
+    "sgn": _sign,
+    "sign": _sign,
     "silu": lambda x: x * node("Sigmoid", x),
     "sinc": lambda x: where(x.equals(0), 1, node("Sin", math.pi * x) / (math.pi * x)),
     "square": lambda x: x * x,
-    "trunc": _trunc,
+    "trunc": trunc,
 }
 _BINARY: Final[dict[str, Callable[[Value, Value], Value]]] = {
-    "atan2": _atan2,
+    "atan2": arithmetic.atan2,
     "bitwise_and": _bitwise("And"),
     "bitwise_or": _bitwise("Or"),
     "bitwise_xor": _bitwise("Xor"),
-    "floor_divide": operator.floordiv,
-    "fmod": lambda a, b: node("Mod", a, b, fmod=1),
-    "hypot": lambda a, b: node("Sqrt", a * a + b * b),
+    "floor_divide": arithmetic.floored_quotient,
+    "fmod": arithmetic.fmod,
+    "hypot": arithmetic.hypot,
     "logaddexp": _logaddexp,
     "logaddexp2": lambda a, b: _logaddexp(a * math.log(2), b * math.log(2)) / math.log(2),
     "maximum": _applying("Max"),
     "minimum": _applying("Min"),
     "mul": operator.mul,
     "rdiv": lambda a, b: b / a,
-    "remainder": operator.mod,
-    "rfloor_divide": lambda a, b: b // a,
-    "rpow": lambda a, b: b**a,
-    "rremainder": lambda a, b: b % a,
+    "remainder": arithmetic.remainder,
+    "rfloor_divide": lambda a, b: arithmetic.floored_quotient(b, a),
+    "rpow": lambda a, b: arithmetic.power(b, a),
+    "rremainder": lambda a, b: arithmetic.remainder(b, a),
     "true_divide": operator.truediv,
-    "xlogy": lambda a, b: where(a.equals(0) & ~_isnan(b), 0, a * node("Log", b)),
+    "xlogy": lambda a, b: where(a.equals(0) & ~isnan(b), 0, a * node("Log", b)),
 }
 _COMPARISONS: Final[dict[str, Callable[[Value, Value], Value]]] = {
     "eq": lambda a, b: a.equals(b),
@@ -132,7 +126,7 @@ _LOGICAL: Final[dict[str, Callable[[Value, Value], Value]]] = {
 _TESTS: Final[dict[str, Callable[[Value], Value]]] = {
     "isfinite": lambda x: abs(x) < math.inf,
     "isinf": lambda x: abs(x).equals(math.inf),
-    "isnan": _isnan,
+    "isnan": isnan,
     "isneginf": lambda x: x.equals(-math.inf),
     "isposinf": lambda x: x.equals(math.inf),
 }
@@ -205,13 +199,18 @@ def rsub(input: Operand, other: Operand, alpha: Operand, result: Spec) -> Value:
 def div(input: Operand, other: Operand, rounding_mode: str | None, result: Spec) -> Value:
     left, right = _in(result.dtype, input, other)
     if rounding_mode == "floor":
-        return left // right
-    return left / right if rounding_mode is None else _trunc(left / right)
+        return arithmetic.floored_quotient(left, right)
+    return left / right if rounding_mode is None else arithmetic.truncated_quotient(left, right)
 
 
 @lowers("pow", "float_power")
 def power(input: Operand, exponent: Operand, result: Spec) -> Value:
-    return node("Pow", *_in(result.dtype, input, exponent))
+    base, degree = _in(result.dtype, input, exponent)
+    if type(exponent) is float and abs(exponent) == 0.5:  # roots differ from powers at -0 and -inf
+        return node("Sqrt", base) if exponent > 0 else node("Reciprocal", node("Sqrt", base))
+    if type(exponent) is int and exponent > 0 and not base.dtype.is_floating_point:
+        return arithmetic.whole_power(base, exponent)
+    return arithmetic.power(base, degree)
 
 
 @lowers()
@@ -229,7 +228,8 @@ def addcdiv(input: Value, tensor1: Value, tensor2: Value, value: Operand, result
 @lowers()
 def lerp(input: Value, end: Value, weight: Operand, result: Spec) -> Value:
     first, last, share = _in(result.dtype, input, end, weight)
-    return first + share * (last - first)
+    span = last - first
+    return where(abs(share) < 0.5, first + share * span, last - span * (1 - share))
 
 
 @lowers()
@@ -237,7 +237,7 @@ def isclose(input: Value, other: Value, rtol: float, atol: float, equal_nan: boo
     a, b = _in(_common(input, other, 1.0), input, other)
     gap = abs(a - b)
     close = a.equals(b) | ((gap <= atol + rtol * abs(b)) & (gap < math.inf))
-    return close | (_isnan(a) & _isnan(b)) if equal_nan else close
+    return close | (isnan(a) & isnan(b)) if equal_nan else close
 
 
 @lowers()
@@ -304,7 +304,7 @@ def nan_to_num(
     (x,), largest = _in(input.dtype, input), float(np.finfo(NUMPY_DTYPE[input.dtype]).max)
     finite = where(x.equals(math.inf), largest if posinf is None else posinf, x)
     finite = where(x.equals(-math.inf), -largest if neginf is None else neginf, finite)
-    return where(_isnan(x), 0 if nan is None else nan, finite)
+    return where(isnan(x), 0 if nan is None else nan, finite)
 
 
 @lowers()
@@ -331,7 +331,7 @@ def gelu(input: Value, approximate: str) -> Value:
 @lowers()
 def softplus(input: Value, beta: float, threshold: float) -> Value:
     (x,) = _in(input.dtype, input)
-    return where(x * beta > threshold, x, node("Softplus", x * beta) / beta)
+    return where(x * beta > threshold, x, abs(node("Softplus", x * beta)) / beta)
 
 
 @lowers("clone", "conj", "conj_physical", "contiguous", "cpu", "cuda", "detach", "positive", "real")

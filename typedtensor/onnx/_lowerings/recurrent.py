@@ -7,10 +7,13 @@ from typing import Any, Final, Protocol
 from typedtensor._rules import dtypes
 from typedtensor._tensor.base import Tensor
 from typedtensor.nn import GRU, LSTM, GRUCell, LSTMCell, Module
+from typedtensor.onnx._lowerings.arithmetic import isnan
+from typedtensor.onnx._lowerings.reductions import reduced
 from typedtensor.onnx._lowerings.registry import Lowering
 from typedtensor.onnx._lowerings.shaping import sliced
 from typedtensor.onnx._values import (
     Value,
+    as_value,
     dim_of,
     node,
     nodes,
@@ -18,6 +21,7 @@ from typedtensor.onnx._values import (
     squeezed,
     transposed,
     unsqueezed,
+    where,
     widened,
 )
 
@@ -101,11 +105,24 @@ def _layers(layer: Any, input: Value, hx: Any, weights: dict[str, Value]) -> lis
         first = level * len(directions)
         state = [sliced(each, 0, first, first + len(directions)) for each in starts]
         steps, *end = nodes(1 + count, op, x, *matrices, bias, None, *state, **options)
+        spoilt = _spread_nans(x, state, len(directions))
+        steps, end = steps + spoilt, [each + reduced("Sum", spoilt, 0) for each in end]
         shape = [dim_of(x, 0), dim_of(x, 1), len(directions) * layer.hidden_size]
         x = reshaped(transposed(steps, [0, 2, 1, 3]), shape)
         ends.append(end)
     last = [node("Concat", *parts, axis=0) for parts in zip(*ends, strict=True)]
     return [transposed(x, order), *last] if is_batch else [squeezed(v, 1) for v in (x, *last)]
+
+
+def _spread_nans(x: Value, state: Sequence[Value], directions: int) -> Value:
+    """NaN from each step on that reads one, and else 0, as ONNX Runtime's gates clip NaN away."""
+
+    def marks(value: Value) -> Value:
+        return reduced("Sum", where(isnan(value), value, 0), 2, keepdim=True)
+
+    steps, time = unsqueezed(marks(x), 1), as_value(0, dtypes.int64)
+    spread = [node("CumSum", steps, time, reverse=reverse) for reverse in range(directions)]
+    return sum(map(marks, state), node("Concat", *spread, axis=1))
 
 
 def _reordered(weight: Value, op: str) -> Value:

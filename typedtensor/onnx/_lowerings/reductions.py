@@ -1,13 +1,16 @@
 """Reductions, scans, orderings and products."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any, TypeAlias
+from typing import Any, Final, TypeAlias
 
 from typedtensor._rules import dtypes, einsum
 from typedtensor._rules.spec import Spec
+from typedtensor.onnx._lowerings.arithmetic import isnan
 from typedtensor.onnx._lowerings.registry import lowers
-from typedtensor.onnx._lowerings.shaping import listed, sizes_in, spec_of
+from typedtensor.onnx._lowerings.shaping import END, listed, sizes_in, sliced, spec_of
+from typedtensor.onnx._sizes import Size
 from typedtensor.onnx._values import (
     Operand,
     Value,
@@ -19,11 +22,15 @@ from typedtensor.onnx._values import (
     nodes,
     reshaped,
     shape_of,
+    squeezed,
     vector,
+    where,
     widened,
 )
 
 Dims: TypeAlias = int | Sequence[int] | None
+
+_THIRD: Final = 2**21
 
 
 def reduced(op: str, input: Value, dim: Dims, keepdim: bool = False) -> Value:
@@ -41,16 +48,72 @@ def reduced(op: str, input: Value, dim: Dims, keepdim: bool = False) -> Value:
     return result if axes else replace(result.shaped_like(vector([])), example=None)
 
 
-def _reduction(op: str) -> Callable[..., Value]:
-    def lowering(input: Value, dim: Dims, keepdim: bool, result: Spec) -> Value:
-        return reduced(op, widened(input.to(result.dtype)), dim, keepdim)
-
-    return lowering
+@lowers()
+def mean(input: Value, dim: Dims, keepdim: bool, result: Spec) -> Value:
+    return reduced("Mean", widened(input.to(result.dtype)), dim, keepdim)
 
 
-for _name, _op in {"sum": "Sum", "mean": "Mean", "prod": "Prod"}.items():
-    lowers(_name)(_reduction(_op))
-amax, amin = lowers("amax")(_reduction("Max")), lowers("amin")(_reduction("Min"))
+@lowers("sum")
+def total(input: Value, dim: Dims, keepdim: bool, result: Spec) -> Value:
+    x = widened(input.to(result.dtype))
+    if x.dtype.is_floating_point or input.dtype.itemsize < 4:
+        return reduced("Sum", x, dim, keepdim)
+    # ONNX Runtime adds integers in float64, which is exact for a third of their bits at a time.
+    low = x % _THIRD
+    upper = (x - low) / _THIRD
+    middle = upper % _THIRD
+    high, middle, low = (
+        reduced("Sum", part.shaped_like(x), dim, keepdim)
+        for part in ((upper - middle) / _THIRD, middle, low)
+    )
+    return (high * _THIRD + middle) * _THIRD + low
+
+
+@lowers()
+def prod(input: Value, dim: Dims, keepdim: bool, result: Spec) -> Value:
+    x = widened(input.to(result.dtype))
+    if x.dtype.is_floating_point or not input.ndim:
+        return reduced("Prod", x, dim, keepdim)
+    axes = sorted(axis % input.ndim for axis in ([] if dim is None else listed(dim)))
+    axes = axes or list(range(input.ndim))
+    for axis in axes:
+        x = _multiplied_in_pairs(x, axis, input.shape[axis])
+    return x if keepdim else squeezed(x, *axes)
+
+
+def _multiplied_in_pairs(x: Value, axis: int, length: int) -> Value:
+    """The product of integers along a dim, which ONNX Runtime would take in float64."""
+
+    def with_a_one(value: Value) -> Value:
+        return node("Pad", value, vector([0, 1]), as_value(1, x.dtype), vector([axis]))
+
+    x = with_a_one(x)  # so that something is left of an empty dim
+    for _ in range(32 if isinstance(length, Size) else length.bit_length()):
+        x = with_a_one(x)
+        x = sliced(x, axis, 0, -1, 2) * sliced(x, axis, 1, END, 2)
+    return x
+
+
+def extreme(op: str, x: Value, dim: Dims, keepdim: bool = False) -> Value:
+    """The Max or the Min over some dims. ONNX Runtime's would pass over a NaN."""
+    found = reduced(op, x, dim, keepdim)
+    if not x.dtype.is_floating_point:
+        return found
+    return where(reduced("Max", _nans(x), dim, keepdim) > 0, math.nan, found)
+
+
+def _nans(x: Value) -> Value:
+    return isnan(x).to(dtypes.float32).shaped_like(x)
+
+
+@lowers()
+def amax(input: Value, dim: Dims, keepdim: bool, result: Spec) -> Value:
+    return extreme("Max", widened(input.to(result.dtype)), dim, keepdim)
+
+
+@lowers()
+def amin(input: Value, dim: Dims, keepdim: bool, result: Spec) -> Value:
+    return extreme("Min", widened(input.to(result.dtype)), dim, keepdim)
 
 
 @lowers()
@@ -74,6 +137,17 @@ def all_set(input: Value, dim: Dims, keepdim: bool) -> Value:
 
 
 def _place_of(op: str, input: Value, dim: int | None, keepdim: bool) -> Value:
+    """Where the first NaN is, or else the first extreme."""
+    place = _first(op, input, dim, keepdim)
+    if not input.dtype.is_floating_point:
+        return place
+    nans = _nans(input)
+    return where(
+        reduced("Max", nans, dim, keepdim) > 0, _first("ArgMax", nans, dim, keepdim), place
+    )
+
+
+def _first(op: str, input: Value, dim: int | None, keepdim: bool) -> Value:
     if dim is not None and input.ndim:
         axis = int(dim) % input.ndim
         return node(op, widened(input), dtype=dtypes.int64, axis=axis, keepdims=int(keepdim))
@@ -91,19 +165,19 @@ def argmin(input: Value, dim: int | None, keepdim: bool) -> Value:
     return _place_of("ArgMin", input, dim, keepdim)
 
 
-def _extreme(op: str) -> Callable[..., Any]:
+def _max_or_min(op: str) -> Callable[..., Any]:
     def lowering(input: Value, dim: int | Value | None, keepdim: bool, result: Spec) -> Any:
         x = widened(input.to(result.dtype))
         if isinstance(dim, Value):
             return node(op, x, dim.to(x.dtype))
-        values = reduced(op, x, dim, keepdim)
+        values = extreme(op, x, dim, keepdim)
         return values if dim is None else [values, _place_of(f"Arg{op}", x, dim, keepdim)]
 
     return lowering
 
 
-lowers("max")(_extreme("Max"))
-lowers("min")(_extreme("Min"))
+lowers("max")(_max_or_min("Max"))
+lowers("min")(_max_or_min("Min"))
 
 
 @lowers()
@@ -132,18 +206,26 @@ def cumsum(input: Value, dim: int, result: Spec) -> Value:
     return node("CumSum", terms, as_value(dim, dtypes.int64)) if input.ndim else terms
 
 
-def _normalising(op: str) -> Callable[..., Value]:
+def log_shares(x: Value, axis: int) -> Value:
+    """`log_softmax`. In float64, ONNX Runtime's own goes no lower than about -46."""
+    if x.dtype is not dtypes.float64:
+        return node("LogSoftmax", x, axis=axis)
+    shifted = (x - reduced("Max", x, axis, keepdim=True)).shaped_like(x)
+    return shifted - node("Log", reduced("Sum", node("Exp", shifted), axis, keepdim=True))
+
+
+def _normalising(formula: Callable[[Value, int], Value]) -> Callable[..., Value]:
     def lowering(input: Value, dim: int, result: Spec) -> Value:
         x = widened(input.to(result.dtype))
         if input.ndim:
-            return node(op, x, axis=int(dim))
-        return reshaped(node(op, reshaped(x, [1])), [])
+            return formula(x, int(dim))
+        return reshaped(formula(reshaped(x, [1]), 0), [])
 
     return lowering
 
 
-lowers("softmax")(_normalising("Softmax"))
-lowers("log_softmax")(_normalising("LogSoftmax"))
+lowers("softmax")(_normalising(lambda x, axis: node("Softmax", x, axis=axis)))
+lowers("log_softmax")(_normalising(log_shares))
 
 
 @lowers()

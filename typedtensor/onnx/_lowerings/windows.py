@@ -7,7 +7,8 @@ from typing import Any, Final
 
 from typedtensor._rules import dtypes
 from typedtensor.onnx._errors import Unsupported
-from typedtensor.onnx._lowerings.reductions import reduced
+from typedtensor.onnx._lowerings.arithmetic import isnan
+from typedtensor.onnx._lowerings.reductions import extreme, reduced
 from typedtensor.onnx._lowerings.registry import lowers
 from typedtensor.onnx._lowerings.shaping import listed
 from typedtensor.onnx._sizes import Size
@@ -18,6 +19,7 @@ from typedtensor.onnx._values import (
     dim_of,
     node,
     nodes,
+    positions_in,
     reshaped,
     squeezed,
     unsqueezed,
@@ -92,14 +94,31 @@ def _max_pool(rank: int) -> Callable[..., Any]:
             return _adaptive(input, rank, 1, "Max")
         options = _window(rank, kernel_size, stride, padding, ceil_mode)
         options["dilations"] = _per_dim(dilation, rank)
+
+        def pooled(x: Value) -> Value:
+            return node("MaxPool", x, **options)
+
+        def places(x: Value) -> Value:
+            return replace(nodes(2, "MaxPool", x, **options)[1], dtype=dtypes.int64)
+
+        # ONNX Runtime passes over NaN, and takes the least finite number for the largest -inf.
+        def kinds(x: Value) -> Value:
+            return (x > -math.inf).to(x.dtype) + 2 * isnan(x).to(x.dtype)
+
+        def largest(x: Value) -> Value:
+            kind = pooled(kinds(x))
+            return where(kind > 1, math.nan, where(kind < 1, -math.inf, pooled(x)))
+
+        def place(x: Value) -> Value:
+            # Of several NaNs, the last is taken.
+            ranks = kinds(x).to(dtypes.float64) + where(isnan(x), positions_in(x), 0)
+            return where(pooled(kinds(x)).equals(1), places(x), places(ranks))
+
+        values = _in_a_batch(input, rank, largest)
         if not return_indices:
-            return _in_a_batch(input, rank, lambda x: node("MaxPool", x, **options))
-
-        def output(number: int) -> Value:
-            return _in_a_batch(input, rank, lambda x: nodes(2, "MaxPool", x, **options)[number])
-
+            return values
         # ONNX counts places through the whole tensor, and we within each channel.
-        return [output(0), replace(output(1), dtype=dtypes.int64) % math.prod(input.shape[-rank:])]
+        return [values, _in_a_batch(input, rank, place) % math.prod(input.shape[-rank:])]
 
     return lowering
 
@@ -139,7 +158,7 @@ def _adaptive(input: Value, rank: int, output_size: Any, op: str) -> Value:
     counts, x = listed(output_size), widened(input)
     axes = range(input.ndim - rank, input.ndim)
     if all(type(count) is int and count == 1 for count in counts):
-        return reduced(op, x, axes, keepdim=True)
+        return (extreme if op == "Max" else reduced)(op, x, axes, True)
     for axis, count in zip(axes, counts * (rank // len(counts)), strict=True):
         if count is None:
             continue
@@ -152,7 +171,7 @@ def _adaptive(input: Value, rank: int, output_size: Any, op: str) -> Value:
             trailing = range(2, input.ndim - axis + 1)
             widths = unsqueezed(ends - starts, *trailing)
             windows = where(unsqueezed(places < ends, *trailing), windows / widths, 0)
-        x = reduced("Sum" if op == "Mean" else op, windows, axis + 1)
+        x = reduced("Sum", windows, axis + 1) if op == "Mean" else extreme(op, windows, axis + 1)
     return x
 
 
