@@ -12,6 +12,4 @@ unique view_as_complex view_as_real vision.make_grid vision.write_image
 """
 UNLOWERED = frozenset(_NAMES.split())
 # These have rules, and reach the tracer as other ops.
-SPELLINGS = frozenset(
-    ["T", "__eq__", "__ne__", "concatenate", "data", "mH", "numel", "shape", "size"]
-)
+SPELLINGS = frozenset(["T", "__eq__", "__ne__", "data", "mH", "numel", "shape", "size"])

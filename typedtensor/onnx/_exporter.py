@@ -4,7 +4,9 @@ import os
 import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import Any, Final
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import IO, Any, Final
 
 import numpy as np
 
@@ -16,10 +18,12 @@ from typedtensor.nn import Module
 from typedtensor.onnx._borrowing import borrowing
 from typedtensor.onnx._errors import ExportError, refusal, warn
 from typedtensor.onnx._graph import Graph, Port
-from typedtensor.onnx._inputs import DynamicAxes, Inputs, read_inputs
+from typedtensor.onnx._inputs import DynamicAxes, DynamicShapes, Inputs, read_inputs
+from typedtensor.onnx._options import Format
 from typedtensor.onnx._outputs import output_ports
 from typedtensor.onnx._probing import RigidAxisError, other_runs
 from typedtensor.onnx._running import Run, trace
+from typedtensor.onnx._writing import Draft
 
 # Shares of a result's largest magnitude. They allow for rounding that builds up in a deep model.
 _TOLERANCE: Final = 1e-3
@@ -29,19 +33,25 @@ _FLOAT16_TOLERANCE: Final = 2e-2
 def export(
     model: Module,
     args: tuple[object, ...],
-    path: str | os.PathLike[str],
+    target: str | os.PathLike[str] | IO[bytes],
+    *,
     kwargs: Mapping[str, object],
     method_name: str,
     input_names: Sequence[str] | None,
     output_names: Sequence[str] | None,
-    dynamic_axes: DynamicAxes | None,
+    dynamic_axes: DynamicAxes,
+    dynamic_shapes: DynamicShapes,
+    format: Format,
+    verbose: bool,
 ) -> None:
     """Do what `typedtensor.onnx.export` says."""
-    require("onnx", "onnx")
+    onnx = require("onnx", "onnx")
     require("onnxruntime", "onnx")
-    path, dynamic_axes = os.fspath(path), dynamic_axes or {}
-    if not isinstance(model, Module):
-        raise TypeError(f"export needs a module, got {type(model).__name__}")
+    if not isinstance(target, str | os.PathLike):
+        if not hasattr(target, "write"):
+            raise TypeError(f"export needs a path or a binary file, got {type(target).__name__}")
+        if format.external_data:
+            raise TypeError("export needs a path for external_data=True, to name the second file")
     if not isinstance(args, tuple):
         raise TypeError(
             f"export needs a tuple of arguments such as (x,), got {type(args).__name__}"
@@ -51,7 +61,7 @@ def export(
         raise ValueError(f"{type(model).__name__} has no method {method_name!r} to export")
     method = method.forward if isinstance(method, Module) else method
     arguments = signature_of(method).bind(*args, **kwargs)
-    inputs = read_inputs(model, method, arguments, input_names, dynamic_axes)
+    inputs = read_inputs(model, method, arguments, input_names, dynamic_axes, dynamic_shapes)
     call = model if method_name == "forward" else getattr(model, method_name)  # so hooks run
     with borrowing(model):
         runs = _runs(model, call, inputs)
@@ -62,10 +72,41 @@ def export(
     names = [port.name for port in (*sources, *results)]
     if unknown := dynamic_axes.keys() - set(names):
         raise ValueError(f"dynamic_axes names {min(unknown)!r}, which is none of {names}")
-    contents = example.graph.serialized(type(model).__name__, sources, results)
-    _check(contents, runs, results)
-    with replacing(path) as file:
-        file.write(contents)
+    draft = Draft(type(model).__name__, sources, results, format)
+    _write(draft, target, format, check=partial(_check, draft, runs, results))
+    if verbose:
+        print(onnx.printer.to_text(draft.outline))
+
+
+def _write(
+    draft: Draft,
+    target: str | os.PathLike[str] | IO[bytes],
+    format: Format,
+    check: Callable[[bytes | Path], None],
+) -> None:
+    """Write a model, if it passes the check."""
+    if not isinstance(target, str | os.PathLike):
+        check(contents := draft.serialized())
+        target.write(contents)
+    elif not format.external_data:
+        check(contents := draft.serialized())
+        with replacing(target) as file:
+            file.write(contents)
+    else:
+        path = Path(target)
+        name = f"{path.name}.data"
+        # Both are complete, and have been checked, before either takes an old file's place.
+        with (
+            replacing(path) as file,
+            replacing(path.with_name(name)) as data,
+            TemporaryDirectory(prefix=".", dir=path.parent) as folder,
+        ):
+            trial = Path(folder, path.name)
+            with trial.with_name(name).open("wb") as trial_data:
+                trial.write_bytes(draft.serialized(trial_data, name))
+            check(trial)
+            trial.with_name(name).unlink()
+            file.write(draft.serialized(data, name))
 
 
 def _runs(model: Module, call: Callable[..., Any], inputs: Inputs) -> list[Run]:
@@ -82,16 +123,16 @@ def _runs(model: Module, call: Callable[..., Any], inputs: Inputs) -> list[Run]:
             inputs.fix(error.axis)
 
 
-def _check(contents: bytes, runs: list[Run], results: list[Port]) -> None:
+def _check(draft: Draft, runs: list[Run], results: list[Port], contents: bytes | Path) -> None:
     """Refuse a file that is not valid, or that does not give the model's results."""
-    onnx, runtime, graph = require("onnx", "onnx"), require("onnxruntime", "onnx"), runs[0].graph
+    onnx, runtime, graph = require("onnx", "onnx"), require("onnxruntime", "onnx"), draft.graph
     options = runtime.SessionOptions()
     options.log_severity_level = 4  # what goes wrong is raised
     options.intra_op_num_threads = 1
     try:
         onnx.checker.check_model(contents, full_check=True)
         session = runtime.InferenceSession(contents, options, ["CPUExecutionProvider"])
-        answers = [session.run(None, run.feed) for run in runs]
+        answers = [session.run(None, run.feed | draft.left_out) for run in runs]
     except Exception as error:  # the errors of these libraries share no narrower base
         raise _rejection(graph, error) from None
     values = [*runs[0].outputs, *(v for node in graph.nodes for v in node.inputs if v is not None)]

@@ -1,21 +1,17 @@
 """A traced graph in order: comparing it with another, and writing it as an ONNX model."""
 
 import itertools
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Final, NamedTuple, TypeAlias
 
-import numpy as np
-
 import typedtensor
-from typedtensor._backend import devices
 from typedtensor._backend.arrays import DTYPE_OF
 from typedtensor._extras import require
-from typedtensor.onnx._errors import ExportError
 from typedtensor.onnx._values import ELEMENT_TYPES, Node, Value
 
 OPSET: Final = 20
 _IR_VERSION: Final = 9
-_LARGEST_FILE: Final = 2**31 - 2**24  # protobuf's limit, less room for the nodes
 
 # For each dim: its size, its name, or None if it has neither.
 Dims: TypeAlias = tuple[int | str | None, ...]
@@ -46,6 +42,7 @@ class Graph:
                 self._numbers[node] = self._by_key.setdefault(self._key(node), len(self.nodes))
                 if self._numbers[node] == len(self.nodes):
                     self.nodes.append(node)
+        self._values = outputs
         self._outputs = [self._address(value) for value in outputs]
 
     def _address(self, value: Value | None) -> tuple[int, int] | None:
@@ -74,21 +71,26 @@ class Graph:
         """The names by which ONNX Runtime speaks of the nodes."""
         return [f"/{node.op}_{number}" for number, node in enumerate(self.nodes)]
 
-    def serialized(self, title: str, inputs: Sequence[Port], outputs: Sequence[Port]) -> bytes:
-        """The bytes of the file."""
-        size = sum(n.attributes["array"].nbytes for n in self.nodes if "array" in n.attributes)
-        if size > _LARGEST_FILE:
-            raise ExportError(
-                f"cannot export {size / 2**30:.1f} GiB of weights, as an ONNX file holds 2 GiB"
-            )
-        contents: bytes = self._model(title, inputs, outputs).SerializeToString()
-        return contents
+    def rewritten(
+        self, rule: Callable[[Node, Sequence[Value | None]], list[Value] | None]
+    ) -> list[Value]:
+        """The outputs of a graph in which `rule` may put other values in each node's place."""
+        made: list[Node | list[Value]] = []
+
+        def renewed(value: Value) -> Value:
+            new = made[self._numbers[value.node]]
+            return replace(value, node=new) if isinstance(new, Node) else new[value.index]
+
+        for node in self.nodes:
+            inputs = tuple(None if each is None else renewed(each) for each in node.inputs)
+            made.append(rule(node, inputs) or (replace(node, inputs=inputs) if inputs else node))
+        return [*map(renewed, self._values)]
 
     def inferred_dims(self, inputs: Sequence[Port], outputs: Sequence[Value]) -> list[Dims]:
         """What ONNX's shape inference can tell of each output."""
         inference = require("onnx", "onnx").shape_inference
         ports = [Port(f"output/{number}", value, None) for number, value in enumerate(outputs)]
-        outline = self._model("outline", inputs, ports, with_weights=False)
+        outline, _ = self.outline("outline", inputs, ports)
         try:
             found = inference.infer_shapes(outline, data_prop=True).graph.output
         except inference.InferenceError:
@@ -96,20 +98,20 @@ class Graph:
         shapes = [each.type.tensor_type.shape.dim for each in found]
         return [tuple(dim.dim_param or dim.dim_value or None for dim in each) for each in shapes]
 
-    def _model(
-        self, title: str, inputs: Sequence[Port], outputs: Sequence[Port], with_weights: bool = True
-    ) -> Any:
+    def outline(
+        self, title: str, inputs: Sequence[Port], outputs: Sequence[Port]
+    ) -> tuple[Any, dict[str, Node]]:
+        """An ONNX model that takes the stored tensors as inputs, and their nodes by name."""
         onnx = require("onnx", "onnx")
         names = self._value_names(inputs, outputs)
-        operators, weights, sources = [], [], list(inputs)
+        operators, literals, sources, stored = [], [], list(inputs), {}
         for number, (node, label) in enumerate(zip(self.nodes, self.node_names(), strict=True)):
             results = [names[number, index] for index in range(node.outputs)]
-            if node.op == "Stored" and not with_weights:
-                array = node.attributes["array"]
+            if node.op == "Stored":
+                array, stored[results[0]] = node.attributes["array"], node
                 sources.append(Port(results[0], Value(node, DTYPE_OF[array.dtype]), array.shape))
-            elif "array" in node.attributes:
-                array = np.asarray(devices.moved(node.attributes["array"], devices.CPU))
-                weights.append(onnx.numpy_helper.from_array(array, results[0]))
+            elif node.op == "Literal":
+                literals.append(onnx.numpy_helper.from_array(node.attributes["array"], results[0]))
             elif node.op != "Input":
                 operands = [names[self._address(value)] for value in node.inputs]
                 operators.append(
@@ -123,15 +125,16 @@ class Graph:
             kind = ELEMENT_TYPES[port.value.dtype]
             return onnx.helper.make_tensor_value_info(port.name, kind, port.dims)
 
-        return onnx.helper.make_model(
+        model = onnx.helper.make_model(
             onnx.helper.make_graph(
-                operators, title, [*map(declared, sources)], [*map(declared, outputs)], weights
+                operators, title, [*map(declared, sources)], [*map(declared, outputs)], literals
             ),
             opset_imports=[onnx.helper.make_opsetid("", OPSET)],
             ir_version=_IR_VERSION,
             producer_name="typedtensor",
             producer_version=typedtensor.__version__,
         )
+        return model, stored
 
     def _value_names(self, inputs: Sequence[Port], outputs: Sequence[Port]) -> Mapping[Any, str]:
         names: dict[Any, str] = {None: ""}

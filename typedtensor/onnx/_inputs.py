@@ -23,6 +23,7 @@ from typedtensor.onnx._graph import Dims
 from typedtensor.onnx._tracer import on_host
 
 DynamicAxes: TypeAlias = Mapping[str, Mapping[int, str] | Sequence[int]]
+DynamicShapes: TypeAlias = Mapping[str, object] | Sequence[object]
 Sizes: TypeAlias = Mapping[str, int]
 
 
@@ -104,14 +105,53 @@ def axes_given(name: str, entry: Mapping[int, str] | Sequence[int], ndim: int) -
     return {position % ndim: f"{name}_{position % ndim}" for position in entry}
 
 
+def _axes_by_path(
+    arguments: inspect.BoundArguments, shapes: DynamicShapes
+) -> dict[_trees.Path, dict[int, str]]:
+    """The entries of `dynamic_shapes` as those of `dynamic_axes`, by the path to each tensor."""
+    given = arguments.arguments
+    if not isinstance(shapes, Mapping):
+        if len(shapes) != len(given):
+            raise ValueError(f"dynamic_shapes needs an entry for each of {[*given]}, got {shapes}")
+        shapes = dict(zip(given, shapes, strict=True))
+    return dict(_entries(given, shapes, ()))
+
+
+def _entries(value: object, entry: Any, path: _trees.Path) -> Iterator[tuple[_trees.Path, Any]]:
+    items, parts = _trees.children(value), _trees.children(entry)
+    label = ".".join(map(str, path)) or "the arguments"
+    if entry is None:
+        yield from ((inner, {}) for inner, _ in _trees.leaves(value, path))
+    elif isinstance(value, Tensor) and parts is not None:
+        dynamic = {k: dim for k, dim in parts.items() if not isinstance(dim, int | None)}
+        # A TypeVar, a named dim and PyTorch's Dim all have a name.
+        axes = {k: getattr(dim, "__name__", dim) for k, dim in dynamic.items()}
+        if not all(isinstance(axis, str) for axis in axes.values()):
+            raise TypeError(f'dynamic_shapes needs names such as "batch", got {entry} for {label}')
+        yield path, axes
+    elif items is None or parts is None:
+        raise ValueError(
+            f"dynamic_shapes is not nested as the arguments are: {entry!r} for {label}"
+        )
+    else:
+        if isinstance(entry, list | tuple) and len(parts) == len(items):
+            parts = dict(zip(items, parts.values(), strict=True))
+        for key, part in parts.items():
+            if key not in items:
+                raise ValueError(f"dynamic_shapes names {key!r}, which is none of {[*items]}")
+            yield from _entries(items[key], part, (*path, key))
+
+
 def read_inputs(
     model: Module,
     method: Callable[..., Any],
     arguments: inspect.BoundArguments,
     names: Sequence[str] | None,
     dynamic_axes: DynamicAxes,
+    dynamic_shapes: DynamicShapes,
 ) -> Inputs:
-    """Find the inputs, and their axes in `dynamic_axes` or else in their annotations."""
+    """Find the inputs, and their axes as they are given or else as they are annotated."""
+    by_path = _axes_by_path(arguments, dynamic_shapes)
     found = [each for each in _trees.leaves(arguments.arguments) if isinstance(each[1], Tensor)]
     defaults = [".".join(map(str, path)) for path, _ in found]
     # The model's own type parameters were settled when it was built.
@@ -122,8 +162,8 @@ def read_inputs(
     patterns: list[list[Dim]] = []
     for name, (path, tensor) in zip(named(defaults, names, "input"), found, strict=True):
         pattern: list[Dim] = list(tensor._array.shape)
-        if name in dynamic_axes:
-            for position, axis in axes_given(name, dynamic_axes[name], tensor.ndim).items():
+        if (entry := by_path.get(path, dynamic_axes.get(name))) is not None:
+            for position, axis in axes_given(name, entry, tensor.ndim).items():
                 pattern[position] = Symbolic.of(Symbol(axis))
         else:
             shape = _shape_of_argument(method, arguments, path)

@@ -56,7 +56,8 @@ def _rescaled(x: Value, weight: Value | None, bias: Value | None, trailing: int 
     return x if bias is None else x + unsqueezed(bias, *range(-trailing, 0))
 
 
-def _standardized(x: Value, axes: Sequence[int], eps: float) -> Value:
+def standardized(x: Value, axes: Sequence[int], eps: float) -> Value:
+    """With a mean of 0 and a variance of 1 over some dims."""
     centered = x - reduced("Mean", x, axes, keepdim=True)
     variance = reduced("Mean", centered * centered, axes, keepdim=True)
     return centered / node("Sqrt", variance + eps)
@@ -74,7 +75,7 @@ def batch_norm(
 ) -> Value:
     x = widened(input)
     if training or running_mean is None or running_var is None:
-        standard = _standardized(x, [0, *range(2, input.ndim)], eps)
+        standard = standardized(x, [0, *range(2, input.ndim)], eps)
         return _rescaled(standard, weight, bias, input.ndim - 2)
     scale, shift = (
         expanded(as_value(usual, x.dtype), shape_of(running_mean)) if each is None else each
@@ -108,7 +109,7 @@ def group_norm(
 ) -> Value:
     batch, *rest = input.shape
     groups = reshaped(widened(input), [batch, num_groups, math.prod(rest) // num_groups])
-    standard = reshaped(_standardized(groups, [2], eps), shape_of(input))
+    standard = reshaped(standardized(groups, [2], eps), shape_of(input))
     return _rescaled(standard, weight, bias, input.ndim - 2)
 
 
@@ -145,13 +146,14 @@ def scaled_dot_product_attention(
     if is_causal:
         rows, columns = counting(dim_of(query, -2)), counting(dim_of(key, -2))
         scores = where(unsqueezed(rows, 1) >= columns, scores, -math.inf)
-    if attn_mask is not None:
-        is_flags = attn_mask.dtype is dtypes.bool_
-        scores += where(attn_mask, as_value(0, scores.dtype), -math.inf) if is_flags else attn_mask
-    # A query that sees no key gives 0. The sum shows a NaN that Max passes over.
+    if attn_mask is None:
+        return node("MatMul", node("Softmax", scores, axis=-1), values)
+    is_flags = attn_mask.dtype is dtypes.bool_
+    scores = where(attn_mask, scores, -math.inf) if is_flags else scores + attn_mask
+    # The sum shows a NaN that Max passes over.
     best, total = (reduced(op, scores, -1, keepdim=True) for op in ("Max", "Sum"))
     is_blind = best.equals(-math.inf) & total.equals(-math.inf)
-    return where(is_blind, 0, node("MatMul", node("Softmax", scores, axis=-1), values))
+    return node("MatMul", where(is_blind, 0, node("Softmax", scores, axis=-1)), values)
 
 
 @lowers()

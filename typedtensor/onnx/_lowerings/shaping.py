@@ -147,6 +147,11 @@ def cat(tensors: Sequence[Value], dim: int, result: Spec) -> Value:
 
 
 @lowers()
+def concatenate(tensors: Sequence[Value], axis: int, result: Spec) -> Value:
+    return cat(tensors, axis, result)
+
+
+@lowers()
 def stack(tensors: Sequence[Value], dim: int, result: Spec) -> Value:
     parts = [unsqueezed(each.to(result.dtype), int(dim)) for each in tensors]
     return node("Concat", *parts, axis=int(dim))
