@@ -49,7 +49,7 @@ _SPELT_OUT: Final[dict[str, tuple[int, Callable[..., list[Value]]]]] = {
 }
 # It gives up on these too, although they are the same in every opset as we write them. It passes
 # over the nodes of another domain.
-_UNCHANGED: Final = ("BatchNormalization", "Shape")
+_UNCHANGED: Final = ("BatchNormalization", "Pow", "Shape")
 _ASIDE: Final = "aside"
 
 
