@@ -32,10 +32,11 @@ def watching(*watchers: Watcher) -> Iterator[None]:
         raise ExportError("cannot export under this profiler, as it could not be put back; stop it")
 
     def on_event(frame: FrameType, event: str, argument: object) -> None:
-        if event == "call":
+        is_the_exporters = frame.f_globals.get("__package__") == __package__  # most calls are
+        if event == "call" and not is_the_exporters:
             for watcher in watchers:
                 watcher.entered(frame)
-        elif event == "return":
+        elif event == "return" and not is_the_exporters:
             for watcher in watchers:
                 watcher.left(frame, argument)
         if callable(profiler):
