@@ -3,6 +3,7 @@
 import copy
 import functools
 import math
+import pickle
 import random
 import re
 
@@ -23,7 +24,7 @@ class Square(tt.autograd.Function):
 
 
 def model_of(code):
-    names = {"copy": copy, "math": math, "random": random, "Square": Square}
+    names = {"copy": copy, "math": math, "pickle": pickle, "random": random, "Square": Square}
     names["ramp"] = functools.cache(tt.arange)
     return Code(f"b, t, c = x.shape; {code}", OURS | names)
 
@@ -57,6 +58,7 @@ SIZES = [
     "x * (lambda rows: tt.arange(len(rows)))(x)[:, None, None]",
     "tt.stack([x / len(each) for each in (x, x[0], 'abc')])",
     "x * x.stride(-1) * x.stride(1) * len(str(c))",
+    "y = copy.deepcopy(x); y.add_(1); x + y / y.shape[1]",
     "x if x.is_contiguous() else x.contiguous()",
 ]
 SELECTIONS = [
@@ -151,6 +153,7 @@ REFUSED = {
     "x * (~t < -99)": PLAIN,
     "s = str(t); print(s); x * (s == '224')": PLAIN,
     "x * ('224' in str(x))": READS,
+    "x * pickle.loads(pickle.dumps(x)).shape[1]": READS,
     "x * ('nan' in f'{x}')": READS,
     "x * len(str(len(x[x > 0])))": "acts on a size which a tensor's values decide",
     "x.view(12, 4)": "runs at no other size",

@@ -6,7 +6,8 @@ A refusal is left in the log, and raised if the run comes to its end.
 import operator
 import sys
 from collections.abc import Callable
-from types import FrameType
+from contextlib import suppress
+from types import CodeType, FrameType
 from typing import Any, Final
 
 from typedtensor._rules.errors import OpError, RankError, ShapeError
@@ -20,13 +21,18 @@ from typedtensor.onnx._tracer import READS_VALUES, Tracer
 from typedtensor.onnx._values import Varies
 from typedtensor.onnx._watching import Watcher
 
-_TELLING_LAYOUT: Final = frozenset({Tensor.stride.__code__, Tensor.is_contiguous.__code__})
-_TELLING_VALUES: Final = frozenset({Tensor.__repr__.__code__, Tensor.__format__.__code__})
-_TELLING: Final = frozenset(map(id, _TELLING_LAYOUT | _TELLING_VALUES))  # code is slow to hash
+_TELLING_LAYOUT: Final = (Tensor.stride.__code__, Tensor.is_contiguous.__code__)
+_TELLING_VALUES: Final = (
+    Tensor.__format__.__code__,
+    Tensor.__reduce__.__code__,
+    Tensor.__repr__.__code__,
+)
+_COPYING: Final = Tensor.__deepcopy__.__code__
+_WATCHED: Final = frozenset(map(id, (*_TELLING_LAYOUT, *_TELLING_VALUES, _COPYING)))
 
 
 class Leaks(Watcher):
-    """Watches for strides, for tensors made into text, and for errors that the model catches.
+    """Watches for strides, for text, pickles and copies of tensors, and for errors that are caught.
 
     It observes ops too, as only their arguments tell whether other inputs would fail alike.
     """
@@ -55,15 +61,20 @@ class Leaks(Watcher):
             self._judge(error, self._is_dynamic and self._tracer.is_listening)
 
     def left(self, frame: FrameType, result: object) -> None:
-        code, caller = frame.f_code, frame.f_back
-        if id(code) not in _TELLING or result is None or not (caller and is_the_users(caller)):
+        code = frame.f_code
+        if id(code) not in _WATCHED or result is None:  # code is slow to hash
             return
-        log, varies = (
-            self._tracer.log,
-            self._tracer.memory.varies(frame.f_locals[code.co_varnames[0]]),
-        )
-        if not varies or is_only_shown():
+        tensor, memory = frame.f_locals[code.co_varnames[0]], self._tracer.memory
+        if not (varies := memory.varies(tensor)):
             return
+        if code is _COPYING and isinstance(result, Tensor):
+            with suppress(ExportError), self._tracer.exporting("deepcopy"):  # the log keeps it
+                memory.add(result, memory.read(tensor))
+        elif frame.f_back and is_the_users(frame.f_back) and not is_only_shown():
+            self._note(code, result, varies)
+
+    def _note(self, code: CodeType, result: object, varies: Varies) -> None:
+        log = self._tracer.log
         if code in _TELLING_VALUES:
             log.refusing(READS_VALUES)
         elif Varies.IN_SHAPE_WITH_DATA in varies:
