@@ -26,8 +26,7 @@ def default_thread_count() -> int:
     asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
     if asked.isdecimal() and int(asked) > 0:
         return min(int(asked), MOST_THREADS)
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return max(1, min([cores or 1, *map(math.ceil, _cpu_quotas())]))
+    return max(1, min([_cores(), *map(math.ceil, _cpu_quotas())]))
 
 
 def cache_limit() -> int:
@@ -45,11 +44,16 @@ def set_blas_threads(count: int) -> None:
 
 def keep_blas_within_default() -> None:
     """Lower BLAS's threads to the default, since it reads no quota. The user's own choice stays."""
-    count = default_thread_count()
+    if (count := default_thread_count()) >= _cores():
+        return
     for library in ThreadpoolController().select(user_api="blas").lib_controllers:
         is_chosen = any(map(os.environ.get, _BLAS_VARIABLES.get(library.internal_api, ())))
         if not is_chosen and (library.num_threads or 0) > count:
             library.set_num_threads(count)
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _cpu_quotas() -> Iterator[float]:
