@@ -24,6 +24,13 @@ def after_a_loop(x: Tensor[Float32, Shape[B, L[3]]], layers: list[nn.Linear[Floa
     return x
 
 
+def under_another_name(x: Tensor[Float32, Shape[int, L[3]]], layers: list[nn.Linear[Float32]]) -> Tensor[Float32, Shape[int, L[5]]]:
+    for layer in layers:
+        x = layer(x)
+    y = x
+    return y
+
+
 def unknown_beside_wrong(x: Tensor[Float32, Shape[L[3]]], u: Tensor[Float32, Shape[int]] | None) -> Tensor[Float32, Shape[L[4]]]:
     return x if u is None else u  # error: unknown_beside_wrong returns (3,), but its annotation says (4,)  [tensor-shape]
 
@@ -61,7 +68,8 @@ def fitted(x: Tensor[Float32, Shape[B]], n: N) -> tuple[Tensor[Float32, Shape[N]
         x = x[:n]
     elif len(x) < n:
         x = F.pad(x, (0, n - len(x)))
-    return x, 0
+    y = x
+    return y, 0
 
 
 def only_cropped(x: Tensor[Float32, Shape[B]], n: N) -> Tensor[Float32, Shape[N]]:
@@ -101,6 +109,7 @@ def of_another_class(x: Tensor[Float32, Shape[B]], n: N) -> list[Tensor[Float32,
 def arguments(x: Tensor[Float32, Shape[B]], n: N, kept: list[Tensor[Float32, Shape[N]]]) -> None:
     if len(x) == n:
         kept.append(x)
+        kept[0] = x
     kept.append(x)  # error: this passes (B,) where (N,) is needed  [tensor-shape]
 
 

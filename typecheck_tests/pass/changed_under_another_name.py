@@ -71,6 +71,18 @@ def by_a_new_weight() -> None:
     nn.Linear(5, 1)(model(x))
 
 
+def by_a_new_weight_of_an_alias() -> None:
+    layer = nn.Linear(4, 3, bias=False)
+    alias = layer
+    alias.weight = nn.Parameter(tt.zeros(5, 4))
+    tt.zeros(5) @ layer.weight
+
+
+class Surgeon:
+    def operate(self, model: nn.Sequential) -> None:
+        add_head(model)
+
+
 def by_a_hook() -> None:
     layer = nn.Linear(4, 3)
     layer.register_forward_hook(widen)
@@ -95,5 +107,6 @@ by_apply()
 through_a_part()
 by_setattr("0")
 by_a_new_weight()
+by_a_new_weight_of_an_alias()
 by_a_hook()
 Unstrided()()

@@ -4,10 +4,11 @@ import copy
 from typing import Any, assert_type
 from typing import Literal as L
 
-from changed_under_another_name import add_head
+from changed_under_another_name import Surgeon, add_head
 
 import typedtensor as tt
 from typedtensor import Float32, Shape, Tensor, nn
+from typedtensor.data import DataLoader, TensorDataset
 
 x = tt.zeros(2, 4)
 
@@ -44,3 +45,15 @@ def lent_to_another_file() -> None:
     add_head(model)
     assert_type(model(x), Tensor[Any, Any])
     assert_type(other(x), Tensor[Float32, Shape[L[2], L[3]]])
+
+
+def lent_to_a_method(surgeon: Surgeon) -> None:
+    model = nn.Sequential(nn.Linear(4, 3))
+    surgeon.operate(model)
+    assert_type(model(x), Tensor[Any, Any])
+
+
+def a_changed_loader() -> None:
+    loader = DataLoader(TensorDataset(x), batch_size=2, drop_last=True)
+    loader.batch_size = 1
+    assert_type(next(iter(loader)), Any)

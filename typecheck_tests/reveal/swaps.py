@@ -10,6 +10,11 @@ Two = Tensor[Float32, Shape[L[2]]]
 Three = Tensor[Float32, Shape[L[3]]]
 
 
+class Pair:
+    two: Two
+    three: Three
+
+
 def swapped(a: Two, b: Three) -> None:
     a, b = b, a
     assert_type(a, Three)

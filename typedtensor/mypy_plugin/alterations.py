@@ -25,6 +25,7 @@ from typedtensor.mypy_plugin.typetools import (
     PARAMETER,
     SEQUENTIAL,
     as_base,
+    members,
     mentions,
     unknown_type,
 )
@@ -62,9 +63,13 @@ class Alterations:
         self._options = {name for rule in LAYERS.values() for name in field_names(rule)}
         self._options.update(_OPTIONS)
         self._functions: dict[str, list[nodes.FuncDef]] = defaultdict(list)
-        for each in flow.at_exit:
-            if isinstance(each, nodes.FuncDef):
-                self._functions[each.name].append(each)
+        self._annotations: dict[nodes.Var, Type] = {}  # of parameters
+        for function in flow.at_exit:
+            if isinstance(function, nodes.FuncDef):
+                self._functions[function.name].append(function)
+                if isinstance(function.type, CallableType):
+                    variables = [each.variable for each in function.arguments]
+                    self._annotations.update(zip(variables, function.type.arg_types, strict=False))
         # A change to what the key holds may be a change to what each of the values holds.
         self._reaches: dict[Holder, set[Holder]] = defaultdict(set)
         self._changed: set[Holder] = set()
@@ -189,7 +194,8 @@ class Alterations:
         """Whether an expression builds a module, or names one that was built here."""
         match source:
             case NameExpr(node=nodes.Var(is_argument=True) as variable):
-                return variable.type is None or _may_be_a_module(variable.type)
+                declared = self._annotations.get(variable)
+                return declared is None or _may_be_a_module(declared)
             case NameExpr():
                 sources = [each.source for each in self._flow.events(source)]
                 return any(self._is_module(e) for e in sources if isinstance(e, CallExpr))
@@ -231,8 +237,8 @@ class Alterations:
                     self._note_function(each, [(_receivers(each, function), model)], place)
             case nodes.RefExpr(node=nodes.TypeInfo() as info), _:
                 constructor = info.get_method("__init__")
-                if isinstance(constructor, nodes.FuncDef) and constructor in self._flow.at_exit:
-                    self._note_parameters(constructor, _bound(call, constructor, skip=1))
+                if isinstance(constructor, nodes.FuncDef):
+                    self._note_function(constructor, _bound(call, constructor, skip=1), place)
             case callee, _:
                 for function in self._definitions(callee):
                     bound = _bound(call, function, skip=_receivers(function, callee))
@@ -256,15 +262,26 @@ class Alterations:
                 self._reaches[parameter.variable] |= self._holders(argument)
 
     def _definitions(self, callee: Expression) -> list[nodes.FuncItem]:
-        """The functions that an expression may name. Methods are found in this file, by name."""
+        """The functions that an expression may name."""
         match callee:
             case nodes.LambdaExpr():
                 return [callee]
             case nodes.RefExpr(node=(nodes.FuncDef() as function) | nodes.Decorator(func=function)):
                 return [function]
-            case MemberExpr(name=name):
-                return [each for each in self._functions[name] if each.info]
+            case MemberExpr(name=name, expr=receiver):
+                methods = [each.get_method(name) for each in self._classes(receiver)]
+                # A receiver whose class cannot be told may have any method of this file.
+                candidates = {*methods, *self._functions[name]}
+                return [e for e in candidates if isinstance(e, nodes.FuncDef) and e.info]
         return []
+
+    def _classes(self, instance: Expression) -> list[nodes.TypeInfo]:
+        """The classes that something is built from, or annotated with."""
+        variable = instance.node if isinstance(instance, NameExpr) else None
+        if isinstance(variable, nodes.Var) and (declared := self._annotations.get(variable)):
+            return [each.type for each in members(declared) if isinstance(each, Instance)]
+        sources = [instance, *(each.source for each in self._flow.events_of(instance))]
+        return [built for each in sources if (built := class_built(each))]
 
     def _returns_nothing(self, hook: Expression) -> bool:
         """Whether a hook only looks on. One that returns a value replaces an input or a result."""

@@ -31,7 +31,7 @@ _CONSTRUCTORS: Final = (
 _KEEPING: Final = (
     *("array", "asarray", "ascontiguousarray", "copy", "zeros_like", "ones_like", "empty_like"),
     *("reshape", "transpose", "swapaxes", "moveaxis", "flatten", "ravel", "squeeze"),
-    *("expand_dims", "flip", "roll", "tile", "repeat", "sort"),
+    *("expand_dims", "flip", "roll", "tile", "repeat", "sort", "stack", "concatenate"),
 )
 _KINDS: Final = {
     "signedinteger": "int",
@@ -133,10 +133,15 @@ def _sources_of_variable(
     if not sets:
         return [] if is_annotated else [None]
     return [
-        None if each.unpacked_from else each.source
+        None if each.unpacked_from else each.source or _iterated(each)
         for each in sets
         if not getattr(each.place.statement, "unanalyzed_type", None)
     ]
+
+
+def _iterated(event: Event) -> nodes.Expression | None:
+    loop = event.place.statement
+    return loop.expr if isinstance(loop, nodes.ForStmt) and loop.index is event.target else None
 
 
 def _sources_of_call(call: nodes.CallExpr, type_of: _TypeOf) -> list[nodes.Expression | None]:
@@ -148,6 +153,9 @@ def _sources_of_call(call: nodes.CallExpr, type_of: _TypeOf) -> list[nodes.Expre
     if isinstance(function, nodes.FuncDef) and not function.fullname.startswith("numpy."):
         signature = function.type
         return [] if isinstance(signature, CallableType) and not signature.variables else [None]
+    for argument in call.args:
+        if isinstance(argument, nodes.MemberExpr) and argument.name == "dtype":
+            return [argument.expr]
     converts = callee.name in ("array", "asarray") and len(call.args) > 1 and not call.arg_names[1]
     if converts or "dtype" in call.arg_names or callee.name in _CONSTRUCTORS:
         return []

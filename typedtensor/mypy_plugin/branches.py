@@ -8,14 +8,15 @@ from typing import Final, NamedTuple
 
 from mypy import nodes
 from mypy.meet import is_overlapping_types
-from mypy.types import ProperType, Type
+from mypy.types import AnyType, ProperType, Type
 
 from typedtensor.mypy_plugin.calls import Notes
 from typedtensor.mypy_plugin.flow import EXITS, Event
 from typedtensor.mypy_plugin.premises import Premises
-from typedtensor.mypy_plugin.typetools import has_unknowns, members
+from typedtensor.mypy_plugin.typetools import members, parts_of
 
 _MOST_WAYS: Final = 64
+_DEEPEST: Final = 3  # variables that are followed through one another
 
 
 class _Way(NamedTuple):
@@ -30,54 +31,52 @@ def cases(
 ) -> Iterator[tuple[ProperType, Premises]]:
     """Each type that an expression may have, with what holds when it does."""
     options = members(typ)
-    ways = _ways(notes, expression) if len(options) > 1 else []
+    ways = _ways(notes, expression, 0) if len(options) > 1 else []
     types = [notes.checker.lookup_type_or_none(w.source) if w.source else None for w in ways]
+    if any(_comes_from_a_loop(notes, way) for way in ways):
+        # mypy offers what a variable held before a loop, beside the unknown sizes that it has
+        # after. Such a loop over layers is taken to run.
+        options = [each for each in options if not any(_is_vaguer(o, each) for o in options)]
     for option in options:
-        if _is_from_before_a_loop(notes, expression, option, options):
-            continue
         found = [w for w, t in zip(ways, types, strict=True) if t and option in members(t)]
         found = found or [w for w, t in zip(ways, types, strict=True) if not t]
         for holds in [way.premises for way in found] or [Premises()]:
             yield option, premises | holds
 
 
-def _is_from_before_a_loop(
-    notes: Notes, name: nodes.Expression | None, option: ProperType, options: Sequence[ProperType]
-) -> bool:
-    """mypy offers what a variable held before a loop, beside the unknown sizes that it has after.
+def _unknowns(typ: Type) -> int:
+    return sum(isinstance(each, AnyType) for each in parts_of(typ))
 
-    Such a loop over layers is taken to run.
-    """
+
+def _is_vaguer(typ: ProperType, than: ProperType) -> bool:
+    return _unknowns(typ) > _unknowns(than) and is_overlapping_types(typ, than)
+
+
+def _comes_from_a_loop(notes: Notes, way: _Way) -> bool:
+    name = way.source
     if not isinstance(name, nodes.NameExpr) or not (use := notes.flow.places.get(name)):
         return False
-    in_loops = [
-        event
+    return any(
+        frame.is_loop and frame not in use.frames
         for event in notes.flow.events(name)
         if event.rebinds and event.place.order < use.order
-        if any(frame.is_loop and frame not in use.frames for frame in event.place.frames)
-    ]
-    return bool(in_loops) and any(
-        other != option
-        and has_unknowns(other)
-        and not has_unknowns(option)
-        and is_overlapping_types(other, option)
-        for other in options
+        for frame in event.place.frames
     )
 
 
-def _ways(notes: Notes, expression: nodes.Expression | None) -> list[_Way]:
+def _ways(notes: Notes, expression: nodes.Expression | None, depth: int) -> list[_Way]:
     if isinstance(expression, nodes.ConditionalExpr):
         return [
             _Way(way.source, way.premises | notes.conditions.of_test(expression.cond, truth))
             for truth, arm in ((True, expression.if_expr), (False, expression.else_expr))
-            for way in _ways(notes, arm)
+            for way in _ways(notes, arm, depth)
         ]
-    if isinstance(expression, nodes.NameExpr):
-        return _ways_to_variable(notes, expression)
+    if isinstance(expression, nodes.NameExpr) and depth < _DEEPEST:
+        return _ways_to_variable(notes, expression, depth + 1)
     return [_Way(expression, Premises())]
 
 
-def _ways_to_variable(notes: Notes, name: nodes.NameExpr) -> list[_Way]:
+def _ways_to_variable(notes: Notes, name: nodes.NameExpr, depth: int) -> list[_Way]:
     unknown = [_Way(name, Premises())]
     if not (use := notes.flow.places.get(name)):
         return unknown
@@ -89,17 +88,22 @@ def _ways_to_variable(notes: Notes, name: nodes.NameExpr) -> list[_Way]:
     around = {frame.owner for frame in use.frames}
     # The statements that have run to their end, and that set the variable somewhere inside.
     earlier: dict[nodes.Node, None] = {}
+    is_followed = True
     for event in sets.values():
         apart = [frame for frame in event.place.frames if frame not in use.frames]
         if not apart:
-            earlier = {event.place.statement: None}
+            earlier, is_followed = {event.place.statement: None}, True
         elif not all(isinstance(frame.owner, nodes.IfStmt) for frame in apart):
-            earlier = {}
+            is_followed = False
         elif apart[0].owner not in around:
             earlier[apart[0].owner] = None
-    if not earlier:
+    if not (earlier and is_followed):
         return unknown
-    ways = _through(notes, list(earlier), sets, [_Way(None, Premises())])
+    ways = [
+        _Way(inner.source, way.premises | inner.premises)
+        for way in _through(notes, list(earlier), sets, [_Way(None, Premises())])
+        for inner in _ways(notes, way.source, depth)
+    ]
     return ways if len(ways) <= _MOST_WAYS else unknown
 
 
@@ -125,10 +129,5 @@ def _through(
             ways = _through(notes, statement.body.body, sets, ways)
         elif isinstance(statement, nodes.Statement) and (event := sets.get(statement)):
             source = event.source if event.kind == "set" and not event.unpacked_from else None
-            arms = _ways(notes, source) if isinstance(source, nodes.ConditionalExpr) else None
-            ways = [
-                _Way(arm.source, way.premises | arm.premises)
-                for way in ways
-                for arm in arms or [_Way(source, Premises())]
-            ]
+            ways = [_Way(source, way.premises) for way in ways]
     return ways

@@ -8,6 +8,7 @@ from typing import Any
 
 from mypy import nodes, operators
 from mypy.checker import TypeChecker
+from mypy.checker_state import checker_state
 from mypy.erasetype import erase_typevars
 from mypy.options import Options
 from mypy.plugin import (
@@ -216,7 +217,10 @@ class TensorPlugin(Plugin):
         owner, _, name = fullname.rpartition(".")
         if owner == MODULE_DICT:
             return partial(_typed_attribute, partial(containers.module_dict_attribute, name))
+        if owner.startswith("typedtensor.nn.") and name in ("weight", "bias"):
+            return partial(_typed_attribute, self._weight)
         if not owner.startswith("typedtensor._tensor."):
+            self._prepare_for_attribute(fullname)
             return None
         if name in operators.normal_from_reverse_op:
             return partial(_typed_attribute, ops.decline_as_union)
@@ -225,6 +229,29 @@ class TensorPlugin(Plugin):
         if name not in _PROPERTIES:
             return None
         return partial(self._attribute, partial(ops.check_op, name, registry.OPS[name], None))
+
+    def _prepare_for_attribute(self, fullname: str) -> None:
+        checker = checker_state.type_checker
+        if (
+            self._is_needed
+            and isinstance(checker, TypeChecker)
+            and checker.tree is not self._prepared
+        ):
+            symbol = (
+                None
+                if fullname.startswith(routing.STANDARD)
+                else self.lookup_fully_qualified(fullname)
+            )
+            if symbol and symbol.type and variables.holds_ours(symbol.type):
+                self._prepare(checker.tree)
+
+    def _weight(self, ctx: AttributeContext) -> Type:
+        notes = self._notes_for(ctx.api)
+        return (
+            ctx.default_attr_type
+            if notes.defines_ops
+            else members.weight_of_altered_layer(notes, ctx)
+        )
 
     def _attribute(self, check: Callable[[Call], Type], ctx: AttributeContext) -> Type:
         return self._answer(

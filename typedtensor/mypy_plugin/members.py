@@ -1,7 +1,7 @@
 """Keeping types true where a model's attributes are set more than once."""
 
 from mypy import nodes
-from mypy.plugin import FunctionContext, MethodContext
+from mypy.plugin import AttributeContext, FunctionContext, MethodContext
 from mypy.subtypes import find_member, is_subtype
 from mypy.typeops import make_simplified_union
 from mypy.types import Instance, ProperType, Type, get_proper_type
@@ -110,6 +110,14 @@ def calls_altered_model(notes: Notes, ctx: FunctionContext | MethodContext) -> b
         attributes.is_self(owner) and notes.checker.lookup_type_or_none(owner) == ctx.type
     )
     return not is_own_method and notes.is_stale(callee, ctx.type)
+
+
+def weight_of_altered_layer(notes: Notes, ctx: AttributeContext) -> Type:
+    """A layer's `weight` or `bias`, without its sizes if it may have been replaced."""
+    layer = ctx.context.expr if isinstance(ctx.context, nodes.MemberExpr) else None
+    if layer and not ctx.is_lvalue and notes.is_stale(layer, ctx.type):
+        return _of_any_sizes(ctx.default_attr_type)
+    return ctx.default_attr_type
 
 
 def as_state(notes: Notes, rvalue: nodes.Context, result: Type) -> Type:

@@ -107,10 +107,10 @@ def _declared(notes: Notes, target: nodes.Expression) -> Type | None:
             return None if isinstance(typ, PartialType) else typ
         case nodes.MemberExpr() if isinstance(owner := _type(notes, target.expr), Instance):
             return find_member(target.name, owner, owner, is_lvalue=True)
-        case nodes.IndexExpr() if not isinstance(target.index, nodes.SliceExpr):
-            held = _type(notes, target.base)
-            container = as_base(held, "builtins.list") or as_base(held, "builtins.dict")
-            return container.args[-1] if container else None
+        case nodes.IndexExpr() if isinstance(held := _type(notes, target.base), Instance):
+            setter = get_proper_type(find_member("__setitem__", held, held, is_operator=True))
+            if isinstance(setter, FunctionLike) and not isinstance(target.index, nodes.SliceExpr):
+                return setter.items[0].arg_types[-1]
     return None
 
 
