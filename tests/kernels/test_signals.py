@@ -8,6 +8,7 @@ import pytest
 
 import typedtensor as tt
 import typedtensor.nn.functional as F
+from typedtensor._backend import long_products
 
 
 @contextmanager
@@ -65,6 +66,22 @@ def test_a_handler_may_compute_in_the_middle_of_a_product(compiled, rng, threads
         while len(found) < 20:
             np.testing.assert_array_equal(compiled.matmul(left, right, False), expected)
     assert all(found)
+
+
+def test_a_handler_that_raises_ends_a_long_product_on_numpy(monkeypatch):
+    monkeypatch.setattr(long_products, "_LONGEST_PIECE", 1 << 24)
+    squares = tt.ones(1000, 1000, dtype=tt.float64).expand(20, -1, -1)
+    with pytest.raises(KeyboardInterrupt), signalled(after_calls(3)):
+        squares @ squares
+
+
+@pytest.mark.parametrize(
+    ("left", "right"), [((601, 3), (3, 777)), ((3, 1, 300, 5), (2, 5, 9)), ((2, 900), (5, 900, 3))]
+)
+def test_a_product_in_pieces_is_the_whole_one(monkeypatch, rng, left, right):
+    monkeypatch.setattr(long_products, "_LONGEST_PIECE", 1000)
+    left, right = rng.integers(9, size=left), rng.integers(9, size=right)
+    np.testing.assert_array_equal(long_products.product(left, right), left @ right, strict=True)
 
 
 def test_an_update_in_place_is_never_left_half_done(compiled):

@@ -6,6 +6,7 @@ import numpy as np
 
 from typedtensor._backend.arrays import Array, widened
 from typedtensor._backend.kernels import kernel
+from typedtensor._backend.long_products import product
 from typedtensor._backend.precision import rounded
 from typedtensor._backend.windows import Windows, gather_patches, scatter_patches
 
@@ -28,7 +29,7 @@ def convolve(
     """Correlate (N, C, *input_size) with (O, C/groups, *kernel), giving (N, O, *output_size)."""
     rank = len(windows.kernel)
     patches = _grouped(gather_patches(input, windows), groups, rank)
-    result = _filters(weight, groups) @ patches
+    result = product(_filters(weight, groups), patches)
     result = result.reshape(len(input), len(weight), *windows.output_size)
     if bias is not None:
         result += widened(bias).reshape(-1, *[1] * rank)
@@ -39,9 +40,8 @@ def convolve(
 @np.errstate(all="ignore")
 def convolve_to_input(output: Array, weight: Array, windows: Windows, groups: int) -> Array:
     """The transpose of `convolve` in its input: its gradient, and a transposed convolution."""
-    patches = _filters(weight, groups).swapaxes(1, 2) @ _grouped(
-        output, groups, len(windows.kernel)
-    )
+    filters = _filters(weight, groups).swapaxes(1, 2)
+    patches = product(filters, _grouped(output, groups, len(windows.kernel)))
     shape = (len(output), weight.shape[1] * groups, math.prod(windows.kernel), *windows.output_size)
     return scatter_patches(patches.reshape(shape), windows).astype(output.dtype, copy=False)
 
@@ -52,6 +52,6 @@ def convolve_to_weight(output: Array, input: Array, windows: Windows, groups: in
     """The transpose of `convolve` in its weight."""
     rank = len(windows.kernel)
     patches = _grouped(gather_patches(input, windows), groups, rank)
-    total = np.sum(_grouped(output, groups, rank) @ patches.swapaxes(2, 3), axis=0)
+    total = np.sum(product(_grouped(output, groups, rank), patches.swapaxes(2, 3)), axis=0)
     result: Array = total.reshape(output.shape[1], input.shape[1] // groups, *windows.kernel)
     return result.astype(output.dtype, copy=False)

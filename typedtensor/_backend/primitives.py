@@ -8,6 +8,7 @@ import numpy as np
 
 from typedtensor._backend.arrays import Array, order_after, widened
 from typedtensor._backend.kernels import kernel
+from typedtensor._backend.long_products import product
 from typedtensor._backend.precision import rounded
 
 # How many numbers may be added one after another before rounding errors build up.
@@ -17,7 +18,7 @@ _RUN: Final = 128
 @kernel
 def matmul(left: Array, right: Array) -> Array:
     """A matrix product with numpy's broadcasting. The 16-bit floats accumulate in float32."""
-    result: Array = np.matmul(widened(rounded(left)), widened(rounded(right)))
+    result = product(widened(rounded(left)), widened(rounded(right)))
     return result.astype(left.dtype, copy=False)
 
 
