@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import pytest
+from mypy.version import __version__ as mypy_version
 
 from tests.support.checker import run_mypy
 
@@ -63,7 +64,9 @@ def errors(tmp_path_factory):
         (folder / f"{case.name}_wrong.py").write_text(case.form(right=False))
         (folder / f"{case.name}_right.py").write_text(case.form(right=True))
     report = run_mypy(folder, folder, settings="enable_error_code = tensor-suspicious")
-    return [each for each in report if each.severity == "error"]
+    # mypy 2.0 has an error of its own for a float in a slice, which it shows beside the rule's.
+    repeated = "Slice index must be an integer" if mypy_version.startswith("2.0.") else ()
+    return [e for e in report if e.severity == "error" and not e.text.startswith(repeated)]
 
 
 @each_case
