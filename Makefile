@@ -7,7 +7,7 @@ DEMO := $(CURDIR)/.venv-demo/bin
 BUILD_INPUTS := pyproject.toml setup.py $(shell find kernels -type f)
 KERNEL_SOURCES := $(filter %.cpp %.h %.hpp %.cu %.cuh,$(BUILD_INPUTS))
 
-.PHONY: demo test test-numpy test-lowest test-oldest-mypy sanitize lint docs bench check-install
+.PHONY: demo test test-numpy test-lowest test-oldest-mypy sanitize lint generate docs bench check-install
 
 # Run from examples/, so that mypy and Python see the installed package, as a user's would.
 demo: .venv-demo/installed
@@ -44,7 +44,11 @@ lint: .venv/installed
 	"$(DEV)/clang-format" --dry-run --Werror $(KERNEL_SOURCES)
 	"$(DEV)/mypy" typedtensor examples scripts --exclude examples/mistakes.py
 	"$(DEV)/lint-imports"
-	"$(DEV)/python" scripts/generate_signatures.py --check
+	"$(DEV)/python" -m scripts.generate --check
+
+# What type checkers must have spelt out: run it after adding or changing an op.
+generate: .venv/installed
+	"$(DEV)/python" -m scripts.generate
 
 docs: .venv/installed
 	"$(DEV)/python" -m mkdocs build

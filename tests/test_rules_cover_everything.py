@@ -1,4 +1,4 @@
-"""The plugin finds a rule by an op's name, so every op and layer needs one under that name."""
+"""Every op and layer has a rule, which the plugin finds, and which takes its parameters."""
 
 import inspect
 from typing import Any, get_overloads
@@ -7,10 +7,11 @@ import pytest
 
 import typedtensor as tt
 import typedtensor.nn.functional as F
-from typedtensor._rules import registry
-from typedtensor._rules.aliases import ALIASES
+from typedtensor._rules import layers, load_all
+from typedtensor._rules.index import ALIASES, RULES
+from typedtensor._tensor.dispatch import op_of
 
-registry.load_all()
+load_all()
 
 # The data alone decides what these give.
 UNTYPED_DATA = {"__dlpack__", "data_ptr", "from_dlpack", "numpy", "tolist"}
@@ -26,7 +27,7 @@ CALLABLES = {
 OPS = {
     label: (name, function)
     for label, (name, function) in CALLABLES.items()
-    if (function.__code__.co_qualname.startswith("op.") or label.startswith(F.__name__))
+    if (hasattr(function, "op") or label.startswith(F.__name__))
 }
 LAYERS = {
     name: cls
@@ -51,12 +52,12 @@ def assert_reads_only_what_is_passed(rule, function):
 def test_an_op_has_a_rule_with_its_parameters(label):
     name, function = OPS[label]
     assert ALIASES.get(name, name) == function.__name__
-    assert_reads_only_what_is_passed(registry.OPS[function.__name__], function)
+    assert_reads_only_what_is_passed(RULES[op_of(function).key], function)
 
 
 @pytest.mark.parametrize("name", sorted(LAYERS.keys() - CONTAINERS))
 def test_a_layer_has_a_rule_with_its_parameters(name):
-    rule, layer = registry.LAYERS[name], LAYERS[name]
+    rule, layer = layers.LAYERS[name], LAYERS[name]
     assert_reads_only_what_is_passed(rule, layer)
     assert_reads_only_what_is_passed(rule.forward, layer.forward)
 

@@ -4,8 +4,10 @@ import numpy as np
 import pytest
 
 import typedtensor as tt
-from typedtensor._rules import einsum, indexing, joining
-from typedtensor._rules.dims import Symbol, Symbolic, Unknown
+from typedtensor._rules.indexing import subscripts as indexing
+from typedtensor._rules.linalg import einsum
+from typedtensor._rules.shape import joining
+from typedtensor._rules.sizes.dims import Symbol, Symbolic, Unknown
 from typedtensor._rules.spec import Many, Spec
 
 B, E = (Symbolic.of(Symbol(name)) for name in "BE")

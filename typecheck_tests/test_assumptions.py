@@ -5,10 +5,10 @@ from functools import cache
 import pytest
 
 from typedtensor._rules import dtypes
-from typedtensor._rules.dims import Assumptions, Quotient, Symbol, Symbolic, assuming, differ
-from typedtensor._rules.products import matmul
-from typedtensor._rules.reductions import mean
-from typedtensor._rules.shaping import regrouped
+from typedtensor._rules.linalg.products import matmul
+from typedtensor._rules.reductions.totals import mean
+from typedtensor._rules.shape.views import regrouped
+from typedtensor._rules.sizes.dims import Assumptions, Quotient, Symbol, Symbolic, assuming, differ
 from typedtensor._rules.spec import Spec
 from typedtensor.mypy_plugin.explore import explore
 from typedtensor.mypy_plugin.premises import Premises

@@ -82,6 +82,8 @@ def _member(source: griffe.ModulesCollection, name: str, member: Any) -> griffe.
         described = _attribute(name, definition)
     else:
         described = _function(name, definition, is_method=not isinstance(member, staticmethod))
+        if name.endswith("_") and not definition.name.endswith("_"):  # derived from that op
+            described.returns = "Self"
     if not inspect.isfunction(member):
         described.labels.add(type(member).__name__)
     described.docstring = griffe.Docstring(public_api.docstring(member))

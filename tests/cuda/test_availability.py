@@ -67,7 +67,7 @@ def test_work_on_the_cpu_neither_imports_cupy_nor_is_observed():
 import sys
 import typedtensor as tt
 from typedtensor._backend import gpus, primitives
-from typedtensor._tensor.dispatch import observers
+from typedtensor._tensor.observers import observers
 
 layer = tt.nn.Linear(2, 2).to("cpu")
 layer(tt.randn(3, 2)).sum().sigmoid().backward()

@@ -7,14 +7,16 @@ import numpy as np
 import pytest
 
 import typedtensor as tt
+import typedtensor.optim
+import typedtensor.vision  # these two have ops too
 from tests.onnx.files import Code, leaves
 from tests.onnx.special import assert_same, special_values
-from tests.onnx.unlowered import SPELLINGS, UNLOWERED
+from tests.onnx.unlowered import INNER, SPELLINGS, UNLOWERED
 from tests.support.reference import OURS, from_torch
 from tests.support.rows import tables
-from typedtensor._rules import registry
+from typedtensor._tensor.registry import COMPOSED, OPS
 from typedtensor.onnx import ExportError
-from typedtensor.onnx._lowerings import COMPOSED, LOWERINGS
+from typedtensor.onnx._lowerings import LOWERINGS
 
 ROWS = [
     pytest.param(row, id=f"{name}: {row}")
@@ -125,6 +127,6 @@ def test_row(row, export):
 
 
 def test_the_ops_with_no_onnx_form_are_those_listed():
-    registry.load_all()
-    served = {*LOWERINGS, *COMPOSED, *(f"{name}_" for name in (*LOWERINGS, *UNLOWERED))}
-    assert registry.OPS.keys() - served - SPELLINGS == UNLOWERED
+    served = {*LOWERINGS, *(op for op in OPS.values() if COMPOSED in op.traits)}
+    unserved = {op.plain.key for op in OPS.values() if served.isdisjoint({op, op.plain})}
+    assert unserved - SPELLINGS - INNER == UNLOWERED

@@ -9,7 +9,15 @@ frombuffer gradient i0 igamma igammac imag item ldexp lgamma logspace median mod
 mvlgamma nanmedian nextafter normal polar polygamma rand rand_like randint randint_like randn
 randn_like randperm rleft_shift rright_shift signbit to_complex128 to_complex64 truth uniform_
 unique view_as_complex view_as_real vision.make_grid vision.write_image
+data_ptr from_dlpack numpy to_dlpack tolist
 """
 UNLOWERED = frozenset(_NAMES.split())
 # These have rules, and reach the tracer as other ops.
-SPELLINGS = frozenset(["T", "__eq__", "__ne__", "data", "mH", "numel", "shape", "size"])
+SPELLINGS = frozenset(["numel", "shape", "size"])
+# Steps of other ops, of the backward pass and of optimizers. A model calls none of them itself.
+_INNER_NAMES = """
+copy_of_gradient first_gradient fused_gradients spread_at where_positive nn.blend_ nn.convolve
+nn.convolve_to_input nn.convolve_to_weight nn.max_unpool nn.resampled nn.spread_over_windows
+nn.window_sums nn.with_margins optim.average_in_ optim.update_
+"""
+INNER = frozenset(_INNER_NAMES.split())

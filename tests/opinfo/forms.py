@@ -1,12 +1,15 @@
 """Which of PyTorch's ops we share, and how to call each spelling of one in both libraries."""
 
 import operator
+import random
 import types
 from collections.abc import Callable
 from functools import reduce
 from typing import NamedTuple
 
+import numpy as np
 import torch
+from torch.testing._internal.common_methods_invocations import op_db
 
 import typedtensor as tt
 
@@ -79,3 +82,17 @@ def _rebound(adapter, library):
     )
     rebound.__kwdefaults__ = adapter.__kwdefaults__
     return rebound
+
+
+SHARED = {info.full_name: info for info in op_db if forms_of(info)}
+
+
+def seed_everything():
+    torch.manual_seed(0)
+    random.seed(0)
+    np.random.seed(0)
+
+
+def samples_of(info, dtype, tracked):
+    seed_everything()
+    return list(info.sample_inputs_func(info, "cpu", dtype, tracked))

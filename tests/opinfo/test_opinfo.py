@@ -10,28 +10,19 @@ import re
 from collections import Counter
 from functools import cache
 
-import numpy as np
 import pytest
 import torch
-from torch.testing._internal.common_methods_invocations import op_db
 
 from tests.opinfo.exceptions import EXCUSES
-from tests.opinfo.forms import forms_of
+from tests.opinfo.forms import SHARED, forms_of, samples_of, seed_everything
 from tests.opinfo.trials import Verdict, try_error_case, try_sample
 from tests.opinfo.values import DTYPES, ForeignError, mapped
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWarning")
 
-SHARED = {info.full_name: info for info in op_db if forms_of(info)}
 # How many samples of each op the subset takes: of float32, and of each other dtype.
 FLOAT32_SAMPLES, OTHER_SAMPLES = 32, 6
 LEAST_ACCEPTED = 0.98
-
-
-def _seed():
-    torch.manual_seed(0)
-    random.seed(0)
-    np.random.seed(0)
 
 
 def _samples(info, dtype, everything):
@@ -40,8 +31,7 @@ def _samples(info, dtype, everything):
         and (dtype.is_floating_point or dtype.is_complex)
         and dtype in info.supported_backward_dtypes("cpu")
     )
-    _seed()
-    samples = list(info.sample_inputs_func(info, "cpu", dtype, tracked))
+    samples = samples_of(info, dtype, tracked)
     count = FLOAT32_SAMPLES if dtype == torch.float32 else OTHER_SAMPLES
     if everything or len(samples) <= count:
         return samples
@@ -54,7 +44,7 @@ def _trials(info, everything):
         if dtype in info.supported_dtypes("cpu"):
             yield from ((sample, dtype) for sample in _samples(info, dtype, everything))
     if info.error_inputs_func is not None:
-        _seed()
+        seed_everything()
         yield from ((case.sample_input, None) for case in info.error_inputs_func(info, "cpu"))
 
 

@@ -89,20 +89,32 @@ def _ours_on(device):
     return OURS | {name: _CreatingOn(OURS[name], device) for name in ("tt", "nn")}
 
 
-def run_theirs(row):
-    """PyTorch's result for a row, and the tensors that it came from."""
-    inputs = {name: each.make(name) for name, each in row.inputs.items()}
+def _as_it_is(tensor):
+    return tensor
+
+
+def _leaf(tensor, arrange, requires_grad):
+    return arrange(tensor.detach()).requires_grad_(requires_grad)
+
+
+def run_theirs(row, arrange=_as_it_is):
+    """PyTorch's result for a row, and the tensors that it came from.
+
+    `arrange` gives each input another layout in memory.
+    """
+    made = {name: each.make(name) for name, each in row.inputs.items()}
+    inputs = {name: _leaf(each, arrange, each.requires_grad) for name, each in made.items()}
     torch.manual_seed(0)
     layer = row.layer and eval(row.layer, THEIRS)
     result = _evaluate(row.reference or row.code, THEIRS | inputs | {"layer": layer})
     return result, [*inputs.values(), *(layer.parameters() if row.layer else ())]
 
 
-def run_ours(row, device="cpu"):
+def run_ours(row, device="cpu", arrange=_as_it_is):
     """Our result for a row, and the tensors that it came from."""
     made = {name: each.make(name) for name, each in row.inputs.items()}
     inputs = {
-        name: from_torch(each, device).requires_grad_(each.requires_grad)
+        name: _leaf(from_torch(each, device), arrange, each.requires_grad)
         for name, each in made.items()
     }
     layer = row.layer and eval(row.layer, OURS)
@@ -119,9 +131,10 @@ def run_ours(row, device="cpu"):
     return result, [*inputs.values(), *(layer.parameters() if row.layer else ())]
 
 
-def check_row(row, device="cpu"):
+def check_row(row, device="cpu", arrange=_as_it_is):
     """Hold a row to PyTorch's value, dtype, shape and gradients."""
-    (ours, our_leaves), (theirs, their_leaves) = run_ours(row, device), run_theirs(row)
+    ours, our_leaves = run_ours(row, device, arrange)
+    theirs, their_leaves = run_theirs(row, arrange)
     pairs = list(zip(tensors_in(ours), tensors_in(theirs), strict=True))
     for mine, expected in pairs:
         assert (mine.shape, mine.requires_grad) == (expected.shape, expected.requires_grad)

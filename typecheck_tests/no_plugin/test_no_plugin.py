@@ -131,6 +131,6 @@ def test_correct_code_runs(path):
 
 
 def test_the_generated_signatures_are_fresh():
-    command = [sys.executable, "-m", "scripts.generate_signatures", "--check"]
+    command = [sys.executable, "-m", "scripts.generate", "--check"]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr

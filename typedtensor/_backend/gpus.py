@@ -5,7 +5,6 @@ here, so neither `import typedtensor` nor a user's type checker ever meets it.
 """
 
 import importlib
-from collections.abc import Callable
 from contextlib import AbstractContextManager
 from functools import cache
 from typing import Any, NamedTuple, Protocol
@@ -85,9 +84,6 @@ def survey() -> Survey:
     return Survey(count) if count else Survey(0, "the NVIDIA driver finds no GPU")
 
 
-# Each is called when a GPU is first used, so that those who never use one pay nothing.
-on_first_use: list[Callable[[], None]] = []
-
 _runtime: Runtime | None = None
 _starting = fork_safe_lock()
 
@@ -106,7 +102,5 @@ def runtime() -> Runtime:
         with _starting:
             if _runtime is None:
                 loaded: Runtime = importlib.import_module(f"{__package__}.cuda").RUNTIME
-                for callback in on_first_use:
-                    callback()
                 _runtime = loaded
     return _runtime

@@ -1,6 +1,7 @@
 """The table through which a device's fast code stands in for a numpy form."""
 
 import importlib
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache, wraps
@@ -20,6 +21,13 @@ LARGE: Final = 1 << 15
 
 FAST_FORMS: dict[str, dict[str, FastForm]] = {"cpu": {}, "cuda": {}}
 _ON_HOST = (np.ndarray, np.generic)
+
+
+class _Thread(threading.local):
+    set_aside: frozenset[str] = frozenset()  # the device types whose fast code it is not to use
+
+
+_thread: Final = _Thread()
 
 
 def accelerates(name: str, device_type: str) -> Callable[[_FastT], _FastT]:
@@ -43,7 +51,8 @@ def _loaded(device_type: str) -> dict[str, FastForm]:
 
 def fast_form(name: str, array: Array) -> FastForm | None:
     """What the device of `array` offers under a name."""
-    return _loaded("cpu" if isinstance(array, _ON_HOST) else "cuda").get(name)
+    device_type = "cpu" if isinstance(array, _ON_HOST) else "cuda"
+    return None if device_type in _thread.set_aside else _loaded(device_type).get(name)
 
 
 def kernel(
@@ -63,11 +72,10 @@ def kernel(
 
 @contextmanager
 def numpy_forms_only(device_type: str = "cpu") -> Iterator[None]:
-    """Set a device's fast code aside in every thread, to compare it with its reference."""
-    forms = _loaded(device_type)
-    kept = forms.copy()
-    forms.clear()
+    """Set a device's fast code aside in this thread, so that its references run."""
+    outer = _thread.set_aside
+    _thread.set_aside = outer | {device_type}
     try:
         yield
     finally:
-        forms.update(kept)
+        _thread.set_aside = outer

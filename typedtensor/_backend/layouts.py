@@ -1,4 +1,4 @@
-"""How arrays lie in memory: views that numpy guards, and the two layouts that results come in."""
+"""How arrays truly lie in memory: copies that keep their order, and views that numpy guards."""
 
 from collections.abc import Sequence
 from typing import Literal
@@ -35,7 +35,7 @@ def joined(parts: Sequence[Array], axis: int) -> Array:
     """Arrays of one dtype end to end along an axis from 0 on, row-major or channels-last."""
     first = parts[0]
     if first.size < LARGE or not isinstance(first, np.ndarray):
-        return tidied(np.concatenate(parts, axis))
+        return np.concatenate(parts, axis)
     shape = list(first.shape)
     shape[axis] = sum(part.shape[axis] for part in parts)
     if all(map(is_channels_last, parts)):
@@ -48,17 +48,6 @@ def joined(parts: Sequence[Array], axis: int) -> Array:
         assign(result[(*[slice(None)] * axis, slice(start, stop))], part)
         start = stop
     return result
-
-
-def tidied(array: Array) -> Array:
-    """A fresh array in row-major order, unless it is channels-last.
-
-    numpy lays a result out like its operands, or as suits its loop. PyTorch's would be row-major,
-    and code that calls `view` on it relies on that.
-    """
-    if array.flags.c_contiguous or is_channels_last(array):
-        return array
-    return copied(array, "C")
 
 
 def zeros(like: Array, shape: tuple[int, ...], *, channels_last: bool = False) -> Array:
@@ -88,6 +77,8 @@ def diagonal(array: Array, offset: int, first: int, second: int) -> Array:
     return _writable_like(array.diagonal(offset, first, second), array)
 
 
-def is_view_of(reshaped: Array, source: Array) -> bool:
-    """Whether reshaping `source` did without a copy."""
-    return bool(np.may_share_memory(reshaped, source)) or not source.size
+def restrided(array: Array, strides: tuple[int, ...]) -> Array:
+    """A view of a numpy array with other strides, in bytes."""
+    # The way through an array interface would lose bfloat16.
+    opaque = array.view(f"V{array.itemsize}")
+    return np.lib.stride_tricks.as_strided(opaque, strides=strides).view(array.dtype)

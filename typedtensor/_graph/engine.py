@@ -1,23 +1,37 @@
 """The backward walk."""
 
 import threading
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from heapq import heappop, heappush
+from typing import TypeAlias
 
 from typedtensor._graph.modes import mode
 from typedtensor._graph.nodes import Gradient, Node
 
-# Each is shown every node, in any thread, with the gradients that it gave to its parents.
-auditors: list[Callable[[Node, Sequence[Gradient | None]], None]] = []
+# Is shown each node of a walk, with the gradients that it gave to its parents.
+Auditor: TypeAlias = Callable[[Node, Sequence[Gradient | None]], None]
 # Each is shown, as the outermost walk of a thread ends, the leaves whose `.grad` it added to.
 finishers: list[Callable[[Collection[Node]], None]] = []
 
 
 class _Walks(threading.local):
     leaves: set[Node] | None = None  # reached by the walks that are under way
+    auditors: tuple[Auditor, ...] = ()
 
 
 _walks = _Walks()
+
+
+@contextmanager
+def auditing(auditor: Auditor) -> Iterator[None]:
+    """Show the walks of this thread to `auditor` for a while."""
+    outer = _walks.auditors
+    _walks.auditors = (*outer, auditor)
+    try:
+        yield
+    finally:
+        _walks.auditors = outer
 
 
 def backpropagate(
@@ -58,6 +72,7 @@ def _walk(
     queue: list[tuple[int, Node]] = []
     found: dict[Node, Gradient] = {}
     deliveries: Iterable[tuple[Node | None, Gradient | None]] = seeds
+    auditors = _walks.auditors
     while True:
         for node, gradient in deliveries:
             if node is None or gradient is None or (relevant is not None and node not in relevant):
@@ -93,9 +108,8 @@ def _walk(
             needed = [*map(bool, parents)] if None in parents else [True] * len(parents)
         if True in needed:
             shares = node.pull_back(gradient, needed, retain_graph)
-            if auditors:
-                for audit in tuple(auditors):
-                    audit(node, shares)
+            for audit in auditors:
+                audit(node, shares)
             assert len(shares) == len(parents)
             deliveries = zip(parents, shares)  # noqa: B905 - `strict` is slow
 

@@ -7,4 +7,18 @@ It is given a `Spec` for each tensor, always with a concrete dtype and rank, and
 list or tuple. Any integer may be symbolic or unknown (see `dims`), and a float or string `Opaque`.
 It raises an `OpError`, or returns a `Spec`, a size, a tuple of those, `Many`, or None to leave the
 declared type. If it raises anything else under mypy, the declared type stands.
+
+An op names its rule where it is defined. `index` is the plugin's copy of that, and is generated.
 """
+
+import importlib
+import inspect
+import pkgutil
+from functools import cache
+
+
+@cache
+def load_all() -> tuple[str, ...]:
+    """Import every rule, and return the source files that they came from."""
+    found = pkgutil.walk_packages(__path__, f"{__name__}.")
+    return tuple(inspect.getfile(importlib.import_module(module.name)) for module in found)

@@ -4,7 +4,9 @@ from collections.abc import Collection, Mapping
 from types import EllipsisType
 from typing import TypeAlias
 
-from typedtensor._rules.dims import (
+from typedtensor._rules.dtypes import DTYPES, DType, show_dtype
+from typedtensor._rules.errors import DTypeError, ShapeError
+from typedtensor._rules.sizes.dims import (
     Dim,
     Symbol,
     Symbolic,
@@ -13,8 +15,6 @@ from typedtensor._rules.dims import (
     substituted,
     symbols_of,
 )
-from typedtensor._rules.dtypes import DTYPES, DType, show_dtype
-from typedtensor._rules.errors import DTypeError, ShapeError
 from typedtensor._rules.spec import Spec
 
 # A shape in which one ellipsis may stand for any number of dims.

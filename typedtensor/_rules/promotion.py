@@ -5,8 +5,8 @@ from functools import cache, reduce
 from typing import Final
 
 from typedtensor._rules import dtypes
-from typedtensor._rules.dims import Opaque, Symbolic, Unknown
 from typedtensor._rules.dtypes import DTYPES, Bool, Complex, DType, Floating, Inexact
+from typedtensor._rules.sizes.dims import Opaque, Symbolic, Unknown
 
 # Each dtype and its nearest wider ones. Two dtypes promote to the first that both can reach.
 _WIDENS_TO: Final[dict[DType, tuple[DType, ...]]] = {

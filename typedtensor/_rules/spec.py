@@ -6,7 +6,9 @@ from itertools import zip_longest
 from typing import NamedTuple, TypeAlias, cast
 
 from typedtensor._rules import promotion
-from typedtensor._rules.dims import (
+from typedtensor._rules.dtypes import Complex, DType, Float32, Floating, Inexact, show_dtype
+from typedtensor._rules.errors import DTypeError, OutOfRangeError, RankError, ShapeError
+from typedtensor._rules.sizes.dims import (
     Dim,
     Dims,
     Opaque,
@@ -18,8 +20,6 @@ from typedtensor._rules.dims import (
     most_precise,
     show_shape,
 )
-from typedtensor._rules.dtypes import Complex, DType, Float32, Floating, Inexact, show_dtype
-from typedtensor._rules.errors import DTypeError, OutOfRangeError, RankError, ShapeError
 
 
 class Spec(NamedTuple):
@@ -240,3 +240,9 @@ def require_storable(source: DType, target: DType) -> None:
             f"cannot store {show_dtype(source)} values in a tensor of {show_dtype(target)}; "
             "convert one of them first"
         )
+
+
+def require_one_element(input: Spec, fix: str) -> None:
+    """Refuse a tensor that cannot be relied on to hold exactly one element."""
+    if any(isinstance(size, int | Symbolic) and size != 1 for size in input.shape):
+        raise ShapeError(f"needs a tensor of one element, got {input}; {fix}")

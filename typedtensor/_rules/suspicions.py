@@ -1,6 +1,6 @@
 """Calls that are legal and almost surely mistakes. Only the checker asks about these."""
 
-from typedtensor._rules.dims import Dims, Symbolic, Unknown, differ, product, show_shape
+from typedtensor._rules.sizes.dims import Dims, Symbolic, Unknown, differ, product, show_shape
 
 
 def accidental_outer(left: Dims, right: Dims, *, in_a_loss: bool) -> str | None:

@@ -3,7 +3,11 @@
 from collections.abc import Sequence
 
 from typedtensor._rules import dtypes
-from typedtensor._rules.dims import (
+from typedtensor._rules.dtypes import DType, Floating, UInt8, show_dtype
+from typedtensor._rules.errors import DTypeError, ShapeError
+from typedtensor._rules.layers import layer
+from typedtensor._rules.nn.windows import per_dim
+from typedtensor._rules.sizes.dims import (
     Dim,
     Dims,
     Unknown,
@@ -13,10 +17,6 @@ from typedtensor._rules.dims import (
     show_shape,
     smaller,
 )
-from typedtensor._rules.dtypes import DType, Floating, UInt8, show_dtype
-from typedtensor._rules.errors import DTypeError, ShapeError
-from typedtensor._rules.nn.windows import per_dim
-from typedtensor._rules.registry import layer, rule
 from typedtensor._rules.spec import (
     DimOrDims,
     Spec,
@@ -160,7 +160,6 @@ def _stacked(images: Sequence[Spec]) -> Spec:
     return first.with_shape((len(images), *(most_precise(*column) for column in columns)))
 
 
-@rule("vision.make_grid")
 def make_grid(
     tensor: Spec | Sequence[Spec], nrow: Dim = 8, padding: Dim = 2, normalize: bool = False
 ) -> Spec:
@@ -182,7 +181,6 @@ def make_grid(
     return batch.with_shape((channels, *sides))
 
 
-@rule("vision.write_image")
 def write_image(image: Spec) -> None:
     require_pixels(image)
     channels = image.shape[0] if image.ndim == 3 else 1

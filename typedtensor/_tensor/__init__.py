@@ -1,1 +1,1 @@
-"""Tensor and its ops by family: each op's signature, forward and gradient side by side."""
+"""The machinery beneath every op: the Tensor class, its memory, dispatch and recording."""

@@ -1,4 +1,4 @@
-"""What a tensor holds. The ops build on this, and `Tensor` gathers them as methods."""
+"""What a tensor holds. The machinery builds on this, and `Tensor` on the machinery."""
 
 from __future__ import annotations
 
@@ -11,6 +11,8 @@ from typing_extensions import TypeVar
 from typedtensor._backend.arrays import DTYPE_OF, Array
 from typedtensor._graph.nodes import Node
 from typedtensor._rules.dtypes import DType
+from typedtensor._tensor.layout.disguise import Disguise, Step, look_into
+from typedtensor._tensor.layout.strides import Strides, row_major
 from typedtensor._tensor.storage import Storage
 
 D_co = TypeVar("D_co", bound=DType, default=Any, covariant=True)
@@ -41,11 +43,13 @@ class TensorBase(Generic[D_co, S_co]):
     __slots__ = (
         "__weakref__",
         "_array",
+        "_disguise",
         "_dtype",
         "_grad",
         "_node",
         "_paused",
         "_storage",
+        "_strides",
         "_view",
     )
 
@@ -55,10 +59,12 @@ class TensorBase(Generic[D_co, S_co]):
     _grad: Tensor | None
     _storage: Storage | None
     _view: View | None
+    _strides: Strides | None  # those that it seems to have, unless row-major: see `layout`
+    _disguise: Disguise | None
     _paused: Node  # unset, until a leaf stops requiring grad
 
     def __init_subclass__(cls) -> None:
-        # The ops must make Tensors, and Tensor must import the ops: it introduces itself here.
+        # The machinery makes Tensors, and Tensor imports the machinery: it introduces itself here.
         global _tensor_class
         if TensorBase in cls.__bases__:
             _tensor_class = cls
@@ -76,13 +82,14 @@ _new, _ndarray = object.__new__, np.ndarray
 
 
 def wrap(array: Array | np.generic) -> Tensor:
-    """An untracked tensor on memory that no other tensor has."""
+    """An untracked tensor on memory that no other tensor has. It seems row-major."""
     tensor: Tensor = _new(_tensor_class)
     if type(array) is not _ndarray and isinstance(array, np.generic):
         array = np.asarray(array)  # numpy hands back a scalar in place of an array with no dims
     tensor._array = array
     tensor._dtype = DTYPE_OF[array.dtype]
     tensor._node = tensor._grad = tensor._storage = tensor._view = None
+    tensor._strides = tensor._disguise = None
     return tensor
 
 
@@ -98,12 +105,57 @@ def storage_of(tensor: Tensor) -> Storage:
     return tensor._storage
 
 
-def alias(array: Array, of: Tensor) -> Tensor:
-    """An untracked tensor on the memory of another."""
+def strides_of(tensor: Tensor) -> Strides:
+    """The strides that a tensor seems to have, in elements."""
+    return tensor._strides or row_major(tensor._array.shape)
+
+
+def unless_row_major(shape: tuple[int, ...], strides: Strides | None) -> Strides | None:
+    """Some strides as a tensor keeps them."""
+    return None if strides is None or strides == row_major(shape) else strides
+
+
+def lay_out(tensor: Tensor, strides: Strides | None) -> Tensor:
+    """Have a new tensor seem to have some strides with no gaps, and return it. Nothing moves."""
+    if (strides := unless_row_major(tensor._array.shape, strides)) != tensor._strides:
+        # Whatever it is a view of is private to the op that made it.
+        tensor._strides, tensor._disguise, tensor._view = strides, None, None
+    return tensor
+
+
+def borrowing(array: Array, owner: Tensor | None = None) -> Tensor:
+    """An untracked tensor on memory that others may see, and whose strides are therefore true.
+
+    `owner` is a tensor on the same memory, if there is one. It must lie as it seems.
+    """
     tensor = wrap(array)
-    storage = tensor._storage = of._storage or storage_of(of)
+    steps = tuple([step // array.itemsize for step in array.strides])
+    tensor._storage = Storage() if owner is None else storage_of(owner)
+    tensor._strides = unless_row_major(array.shape, steps)
+    return tensor
+
+
+def share(tensor: Tensor, source: Tensor, step: Step | None = None) -> None:
+    """Put a tensor on the memory of another: all of it, or the view that `step` takes."""
+    look_into(source, tensor, step)
+    tensor._dtype, tensor._strides = DTYPE_OF[tensor._array.dtype], source._strides
+    storage = tensor._storage = source._storage or storage_of(source)
     if storage.copied_from:
         storage.watch(tensor)
+
+
+def alias(of: Tensor, step: Step | None = None) -> Tensor:
+    """An untracked tensor on the memory of another. The caller of a `step` sets the strides."""
+    tensor: Tensor = _new(_tensor_class)
+    tensor._node = tensor._grad = tensor._view = None
+    share(tensor, of, step)
+    return tensor
+
+
+def reader(array: Array, of: Tensor) -> Tensor:
+    """A cheaper `alias`, for values that are only read. It notices writes, but not a `reveal`."""
+    tensor = wrap(array)
+    tensor._storage = of._storage or storage_of(of)
     return tensor
 
 

@@ -24,11 +24,11 @@ import typing_extensions
 from typing_extensions import NoDefault, TypeAliasType, TypeForm
 
 from typedtensor._rules import patterns
-from typedtensor._rules.dims import Dim, Symbol, Symbolic, Unknown
 from typedtensor._rules.dtypes import DTYPES, DType
+from typedtensor._rules.sizes.dims import Dim, Symbol, Symbolic, Unknown
 from typedtensor._shape import Shape
 from typedtensor._tensor.base import Tensor
-from typedtensor._tensor.dispatch import describe, naming
+from typedtensor._tensor.inference import describe, naming
 from typedtensor._typing import Add, FloorDiv, Mul, Sub
 
 _Expected = TypeVar("_Expected", bound=Tensor)

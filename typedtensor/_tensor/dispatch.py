@@ -1,86 +1,160 @@
-"""The one point that every op passes, and the bridge from tensors to rules."""
+"""`@op`, and the way of a call from the user to the op's body."""
 
-import contextvars
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
-from functools import lru_cache, partial, wraps
-from typing import Any, NamedTuple, TypeAlias, TypeVar, cast
+from collections.abc import Callable, Iterable, Sequence
+from functools import wraps
+from types import EllipsisType, NoneType
+from typing import Any, Final, TypeVar, cast
 
 import numpy as np
 
-from typedtensor._backend import cpu
 from typedtensor._rules.errors import OpError
-from typedtensor._rules.spec import Spec
+from typedtensor._tensor import placement, result_layouts, spellings
 from typedtensor._tensor.base import Tensor, tensors_have
-from typedtensor._tensor.spellings import respelled
+from typedtensor._tensor.context import contexts_for
+from typedtensor._tensor.observers import Call, is_observed, observed, observers
+from typedtensor._tensor.registry import (
+    NO_TRAITS,
+    READS_VALUES,
+    WRITES_INPUT,
+    Op,
+    Rule,
+    Trait,
+    Writes,
+    register,
+)
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
-class Call(NamedTuple):
-    """An op and its arguments, as an observer sees them."""
+def op(
+    rule: Rule | None,
+    traits: Trait = NO_TRAITS,
+    *,
+    names: str = "",
+    layout: result_layouts.Layout = result_layouts.row_major,
+    writes: Writes | None = None,
+    anywhere: str | None = None,
+    indices: str | None = None,
+    as_operator: Callable[[Any], Any] | None = None,
+) -> Callable[[_Function], _Function]:
+    """Make a function an op. `Op` explains the arguments; `names` are separated by spaces."""
 
-    name: str
-    function: Callable[..., Any]
-    args: tuple[Any, ...]
-    kwargs: dict[str, Any]
+    def define(function: _Function) -> _Function:
+        options = (tuple(names.split()), layout, writes, anywhere, indices, as_operator)
+        definition = register(Op(function.__name__, function, rule, traits, *options))
+        return cast("_Function", _dispatching(definition))
 
-
-# An observer is given each call and a way to carry it out, and returns the result. It sees the
-# ops that an op is composed of too, and those of every thread.
-Observer: TypeAlias = Callable[[Call, Callable[[Call], Any]], Any]
-observers: list[Observer] = []
-
-current_op: contextvars.ContextVar[str] = contextvars.ContextVar("current_op", default="an op")
-
-# numpy keeps its settings in context variables. Ops run in copies of this context, which silences
-# its warnings for them alone, and for a tenth of what `np.errstate` costs. It also has their
-# arrays, but not the user's, come from the buffer cache.
-numpy_context = contextvars.Context()
-numpy_context.run(np.seterr, all="ignore")
-numpy_context.run(cpu.allocate_from_cache)
+    return define
 
 
-def contexts_for(name: str) -> Callable[[], contextvars.Context]:
-    """What gives each call of an op a context to run in."""
-    context = numpy_context.copy()
-    context.run(current_op.set, name)
-    return context.copy
+def checked_by(rule: Rule) -> Callable[[_Function], _Function]:
+    """Have mypy check a function's calls by a rule, though they do not pass through `op`."""
+
+    def define(function: _Function) -> _Function:
+        register(Op(function.__name__, function, rule))
+        return function
+
+    return define
 
 
-def op(function: _Function) -> _Function:
-    """Make a function an op: observed, named in its errors, and free of numpy's warnings."""
-    name = function.__name__
-    fresh_context = contexts_for(name)
+def op_of(function: Callable[..., Any]) -> Op:
+    """The op behind a function that `op` has made."""
+    found: Op = vars(function)["op"]
+    return found
 
-    def carry_out(call: Call) -> Any:
-        return fresh_context().run(function, *call.args, **call.kwargs)
+
+# What may keep a call from going straight to the op's body. These are bits, for speed.
+_NUMPY_BOOL, _NO_DIMS, _ON_A_GPU, _STRIDED = 1, 2, 4, 8
+_INERT: Final = frozenset({bool, int, float, str, slice, EllipsisType, NoneType})
+_INERT_IN_A_LIST: Final = _INERT | {list, tuple}
+_ndarray: Final = np.ndarray
+
+
+def _survey(values: Iterable[Any]) -> int:
+    found = 0
+    for value in values:
+        if isinstance(value, Tensor):
+            array = value._array
+            if value._strides is not None:
+                found |= _STRIDED
+            if type(array) is not _ndarray:
+                found |= _ON_A_GPU
+            if not array.ndim:  # it may stand for a number
+                found |= _NO_DIMS
+        elif (kind := type(value)) in _INERT:
+            pass
+        elif kind is np.bool_:
+            found |= _NUMPY_BOOL
+        elif isinstance(value, (tuple, list)) and not _INERT_IN_A_LIST.issuperset(map(type, value)):
+            found |= _survey([each for each in value if not isinstance(each, (tuple, list))])
+    return found
+
+
+def _spread(args: Sequence[Any], kwargs: dict[str, Any]) -> list[Any]:
+    """A call's arguments, with the items of a list in its place."""
+    values: list[Any] = []
+    for value in (*args, *kwargs.values()) if kwargs else args:
+        if isinstance(value, (tuple, list)):
+            values += value
+        else:
+            values.append(value)
+    return values
+
+
+def _dispatching(op: Op) -> Callable[..., Any]:
+    """The function that users call."""
+    name, function, layout, fresh_context = op.name, op.function, op.layout, contexts_for(op.name)
+    has_no_layout = layout is result_layouts.as_made or op.traits & (WRITES_INPUT | READS_VALUES)
+    concerns = _ON_A_GPU if has_no_layout else _ON_A_GPU | _STRIDED
+
+    def carry_out(args: tuple[Any, ...], kwargs: dict[str, Any], found: int) -> Any:
+        if found & _ON_A_GPU:
+            call, on_its_device = placement.placed(Call(op, args, kwargs), _spread(args, kwargs))
+            with on_its_device:
+                returned = fresh_context().run(function, *call.args, **call.kwargs)
+        else:
+            returned = fresh_context().run(function, *args, **kwargs)
+        if found & _STRIDED:
+            result_layouts.apply(layout, returned, _spread(args, kwargs))
+        return returned
+
+    def for_observer(call: Call) -> Any:
+        found = _survey(call.args) | _survey(call.kwargs.values())
+        return carry_out(call.args, call.kwargs, found & concerns)
 
     @wraps(function)
     def run(*args: Any, **kwargs: Any) -> Any:
         try:
-            if observers:
-                return observed(Call(name, function, args, kwargs), carry_out)
-            match None if kwargs else args:  # passing `*args` on would double the cost of this call
+            found = _survey(args)
+            if kwargs:
+                found |= _survey(kwargs.values())
+                if not spellings.OTHER_KEYWORDS.isdisjoint(kwargs):
+                    args, kwargs = spellings.with_our_keywords(op, args, kwargs)
+            if found & _NUMPY_BOOL:
+                args, kwargs = spellings.with_plain_bools(args, kwargs)
+            if found & _NO_DIMS:
+                args, kwargs = spellings.with_plain_numbers(op, args, kwargs)
+            if observers and is_observed():
+                return observed(Call(op, args, kwargs), for_observer)
+            if found & concerns or kwargs:
+                return carry_out(args, kwargs, found & concerns)
+            match args:  # passing `*args` on would double the cost of this call
                 case (first,):
                     return fresh_context().run(function, first)
                 case (first, second):
                     return fresh_context().run(function, first, second)
                 case (first, second, third):
                     return fresh_context().run(function, first, second, third)
-            return fresh_context().run(function, *args, **kwargs)
+            return fresh_context().run(function, *args)
         except OpError as error:
             error.op = name  # the outermost op is the one that the user wrote
             raise
         except AttributeError as error:
             refuse_if_not_a_tensor(name, error, args)
             raise
-        except TypeError:  # ops check their arguments before they write or draw anything
-            if (again := respelled(function, args, kwargs)) is None:
-                raise
-        return run(*again[0], **again[1])
 
-    return cast("_Function", run)
+    vars(run)["op"] = op
+    return run
 
 
 def refuse_if_not_a_tensor(name: str, error: AttributeError, args: Iterable[object]) -> None:
@@ -89,90 +163,3 @@ def refuse_if_not_a_tensor(name: str, error: AttributeError, args: Iterable[obje
     is_argument = any(each is culprit for each in args) and not isinstance(culprit, Tensor)
     if is_argument and tensors_have(error.name or ""):
         raise TypeError(f"{name} needs a tensor, got {type(culprit).__name__}") from None
-
-
-def observed(call: Call, carry_out: Callable[[Call], Any]) -> Any:
-    """Pass a call through every observer."""
-    for observer in tuple(observers):
-        carry_out = partial(_through, observer, carry_out)
-    return carry_out(call)
-
-
-def _through(observer: Observer, carry_out: Callable[[Call], Any], call: Call) -> Any:
-    return observer(call, carry_out)
-
-
-@contextmanager
-def observing(observer: Observer) -> Iterator[None]:
-    """Show every op to `observer` for a while."""
-    observers.append(observer)
-    try:
-        yield
-    finally:
-        observers.remove(observer)
-
-
-@contextmanager
-def naming(name: str) -> Iterator[None]:
-    """Name the errors of something that asks a rule and is not an op, such as a constructor."""
-    try:
-        yield
-    except OpError as error:
-        error.op = name
-        raise
-
-
-def describe(value: Any) -> Any:
-    """What a rule sees of a value: a Spec for a tensor, and a tuple for a list."""
-    if isinstance(value, Tensor):
-        return Spec(value._dtype, value._array.shape)
-    return tuple(map(describe, value)) if type(value) is tuple or isinstance(value, list) else value
-
-
-def _outline(head: object, values: Iterable[Any]) -> tuple[object, ...]:
-    """A key that tells apart all that a rule could: 1 from 1.0 and True, at any depth."""
-    parts = [head]
-    for value in values:
-        if isinstance(value, Tensor):
-            value = value._dtype, value._array.shape
-        elif (kind := type(value)) is tuple or kind is list:
-            value = _outline(kind, value)
-        elif kind is not int and value is not None:
-            value = kind, value
-        parts.append(value)
-    return tuple(parts)
-
-
-@lru_cache(maxsize=8192)
-def _remembered(question: tuple[object, ...]) -> list[Any]:
-    """Where the answer to a question is kept: a list that is empty until it has been asked."""
-    return []
-
-
-def infer(rule: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-    """Ask a rule, or one of the rules' helpers, about real tensors. Raises what the rule raises."""
-    key = _outline((rule, *kwargs), (*args, *kwargs.values())) if kwargs else _outline(rule, args)
-    try:
-        answer = _remembered(key)
-    except TypeError:  # an argument cannot be hashed
-        answer = []
-    if not answer:
-        answer.append(_ask(rule, args, kwargs))
-    return answer[0]
-
-
-def _ask(rule: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    try:
-        return rule(*describe(args), **{key: describe(each) for key, each in kwargs.items()})
-    except AttributeError as error:
-        if not hasattr(Spec, error.name or ""):
-            raise
-        wish = f"{name} needs" if (name := current_op.get(None)) else "expected"
-        complaint = f"{wish} a tensor, got {type(error.obj).__name__}"
-    except TypeError as error:
-        if not str(error).endswith("got tuple"):
-            raise
-        complaint = str(error)
-    if list in map(type, args):  # which the rule saw as a tuple
-        complaint = complaint.replace("got tuple", "got list; convert it with tt.tensor")
-    raise TypeError(complaint)

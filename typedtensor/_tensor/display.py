@@ -8,12 +8,10 @@ import numpy as np
 
 from typedtensor._backend import devices
 from typedtensor._backend.arrays import Array, widened
-from typedtensor._rules.dims import show_shape
 from typedtensor._rules.dtypes import Inexact, show_dtype
+from typedtensor._rules.sizes.dims import show_shape
 from typedtensor._tensor.base import Tensor
-from typedtensor._tensor.dispatch import numpy_context
-
-__all__: list[str] = []
+from typedtensor._tensor.context import numpy_context
 
 _LINE_WIDTH: Final = 100
 # Beyond this many elements, only the first and last few along each dim are shown.

@@ -8,8 +8,11 @@ from typedtensor._backend.kernels import fast_form
 from typedtensor._graph.engine import backpropagate
 from typedtensor._graph.modes import mode
 from typedtensor._graph.nodes import Saved
+from typedtensor._rules import gradients
 from typedtensor._tensor.base import Tensor, alias, storage_of, wrap
+from typedtensor._tensor.dispatch import op
 from typedtensor._tensor.recording import attach, attach_jointly, node_of
+from typedtensor._tensor.result_layouts import as_made
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -71,6 +74,17 @@ def _gradients(
 ) -> Sequence[Tensor | None]:
     if mode.recording:
         return _differentiated(composed, args, grads, needed)
+    return fused_gradients(args, pullback, grads, needed)
+
+
+@op(gradients.of_tensors, layout=as_made)
+def fused_gradients(
+    args: Sequence[Any],
+    pullback: Callable[..., Any],
+    grads: Sequence[Tensor | None],
+    needed: Sequence[bool],
+) -> list[Tensor | None]:
+    """The gradient of each tensor among `args`, from a device's pullback."""
     found = pullback(*[None if grad is None else grad._array for grad in grads], needed)
     return _as_tensors(found, grads)
 
@@ -101,6 +115,6 @@ def _differentiated(
 
 
 def _passed_on(tensor: Tensor) -> Tensor:
-    result = alias(tensor._array, tensor)
+    result = alias(tensor)
     attach(result, [(tensor, lambda grad: grad)])
     return result

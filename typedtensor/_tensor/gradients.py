@@ -8,32 +8,34 @@ from typing import Any, Self, TypeAlias
 
 import numpy as np
 
-from typedtensor._backend.devices import working_beside
 from typedtensor._backend.layouts import assign
 from typedtensor._forking import fork_safe_lock
 from typedtensor._graph.engine import backpropagate
 from typedtensor._graph.modes import mode
 from typedtensor._graph.nodes import Node
-from typedtensor._rules import conversion, creation
+from typedtensor._rules import conversion, gradients
+from typedtensor._rules.creation import constructors
 from typedtensor._rules.dtypes import DType, show_dtype
 from typedtensor._rules.errors import DeviceError, DTypeError, OpError, ShapeError
-from typedtensor._tensor.base import Tensor, storage_of, wrap
-from typedtensor._tensor.dispatch import Call, describe, infer, naming, observed, observers, op
+from typedtensor._tensor.base import Tensor, lay_out, storage_of, wrap
+from typedtensor._tensor.dispatch import checked_by, op
+from typedtensor._tensor.inference import describe, infer, naming
+from typedtensor._tensor.layout.strides import is_dense
 from typedtensor._tensor.recording import node_of
+from typedtensor._tensor.registry import METHOD
+from typedtensor._tensor.result_layouts import as_made
 from typedtensor._tensor.views import Target
 from typedtensor._typing import D, S
-
-__all__: list[str] = []
 
 Tensors: TypeAlias = Tensor | Iterable[Tensor]
 
 _accumulating = fork_safe_lock()  # threads may add to the same `.grad`
 
 
-@op
+@op(constructors.trackable, METHOD, layout=as_made)
 def requires_grad_(input: Target, requires_grad: bool = True) -> Target:
     """Start or stop tracking a leaf tensor."""
-    infer(creation.trackable, input, requires_grad)
+    infer(constructors.trackable, input, requires_grad)
     node = node_of(input)
     if requires_grad and node is None:
         # Graphs built before a pause lead to the old node, and its hooks still apply.
@@ -80,15 +82,22 @@ def owned(grad: Tensor, tensor: Tensor) -> Tensor:
     """The gradient on memory of its own, laid out like its tensor. Copied only if it must be."""
     if mode.recording:
         return grad.clone()
-    array, model = grad._array, tensor._array
-    if grad._storage is not None or grad._node is not None or array.strides != model.strides:
-        with working_beside(model):
-            # An expanded tensor has no layout worth following.
-            copy = np.empty_like(model, order="C" if 0 in model.strides else "K")
-            assign(copy, array)
-        grad = wrap(copy)
+    is_free = grad._storage is None and grad._node is None
+    if not is_free or grad._array.strides != tensor._array.strides:
+        grad = copy_of_gradient(grad, tensor)
     storage_of(grad)  # the next taker will copy it
-    return grad
+    shape, strides = tensor._array.shape, tensor._strides
+    return lay_out(grad, strides if strides and is_dense(shape, strides) else None)
+
+
+@op(gradients.like, layout=as_made)
+def copy_of_gradient(grad: Tensor, tensor: Tensor) -> Tensor:
+    """A copy whose array lies like its tensor's, so that an update runs through both alike."""
+    model = tensor._array
+    # An expanded tensor has no layout worth following.
+    copy = np.empty_like(model, order="C" if 0 in model.strides else "K")
+    assign(copy, grad._array)
+    return wrap(copy)
 
 
 class RemovableHandle:
@@ -146,6 +155,7 @@ def _require_alike(returned: object, grad: Tensor) -> None:
         raise DeviceError(f"was given a tensor on {grad.device}, returned one on {returned.device}")
 
 
+@checked_by(conversion.backward)
 def backward(
     input: Tensor,
     gradient: Tensor | None = None,
@@ -188,16 +198,15 @@ def seed(caller: str, output: Tensor, gradient: Tensor | None) -> tuple[Node, Te
     """Where a backward walk starts, and with what."""
     node = required_node(output, caller)
     try:
-        if observers:
-            call = Call("backward", _first_gradient, (output, gradient), {})
-            return node, observed(call, lambda call: _first_gradient(*call.args))
-        return node, _first_gradient(output, gradient)
+        return node, first_gradient(output, gradient)
     except OpError as error:
         error.op = caller
         raise
 
 
-def _first_gradient(output: Tensor, gradient: Tensor | None) -> Tensor:
+@op(gradients.first, layout=as_made)
+def first_gradient(output: Tensor, gradient: Tensor | None) -> Tensor:
+    """The gradient with which a backward pass leaves `output`."""
     array = output._array
     if gradient is None:
         if array.size != 1:
@@ -217,8 +226,6 @@ def _first_gradient(output: Tensor, gradient: Tensor | None) -> Tensor:
     ):
         given, own = show_dtype(gradient._dtype), show_dtype(output._dtype)
         raise DTypeError(f"cannot take {given} as the gradient of {own}")
-    if type(gradient._array) is not type(array):
-        raise DeviceError(f"got a gradient on {gradient.device} for a tensor on {output.device}")
     storage_of(gradient)  # the caller's memory must not become a `.grad`
     return gradient
 
@@ -266,7 +273,6 @@ class GradientMethods:
 
     backward = backward
     register_hook = register_hook
-    requires_grad_ = requires_grad_
     retain_grad = retain_grad
     _conformed = conformed
 

@@ -1,32 +1,24 @@
 """Keeping an op's tensors on one device, and making that the one that computes.
 
-This is an observer, installed when a GPU is first used. Until then ops pay nothing for it.
+Only a call with a tensor on a GPU comes here.
 """
 
-import inspect
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any, Final
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager
 
-from typedtensor._backend import devices, gpus
+from typedtensor._backend import devices
 from typedtensor._backend.devices import CPU, device, device_of
 from typedtensor._rules.errors import DeviceError
 from typedtensor._tensor.base import Tensor
-from typedtensor._tensor.dispatch import Call, observers
+from typedtensor._tensor.observers import Call
+from typedtensor._tensor.registry import WRITES_INPUT
 
-# The parameters whose tensors may be on any device: an op moves these itself, or reads only their
-# description, or wants their values on the host.
-_ANYWHERE: Final = {
-    "copy_": ("src",),
-    "expand_as": ("other",),
-    "index_put_": ("value",),
-    "new_tensor": ("data",),
-    "reshape_as": ("other",),
-    "tensor_split": ("indices_or_sections",),
-    "to": ("target",),
-    "type_as": ("other",),
-    "view_as": ("other",),
-}
-_INDEXING: Final = ("index", "index_put_")
+
+def placed(call: Call, arguments: Iterable[object]) -> tuple[Call, AbstractContextManager[object]]:
+    """The call with its tensors on one device, and what makes that device the one that computes."""
+    found = {device_of(each._array) for each in arguments if isinstance(each, Tensor)}
+    call, where = _reconciled(call) if len(found) > 1 else (call, found.pop() if found else CPU)
+    return call, devices.working_on(where)
 
 
 def _tensors_in(values: Iterable[object]) -> Iterator[Tensor]:
@@ -37,30 +29,17 @@ def _tensors_in(values: Iterable[object]) -> Iterator[Tensor]:
             yield from (each for each in value if isinstance(each, Tensor))
 
 
-def _place(call: Call, carry_out: Callable[[Call], Any]) -> Any:
-    if call.name == "shape":
-        return carry_out(call)
-    found = {device_of(each._array) for each in _tensors_in((*call.args, *call.kwargs.values()))}
-    if len(found) > 1:
-        call, where = _reconciled(call)
-    else:
-        where = found.pop() if found else CPU
-    if where is CPU:
-        return carry_out(call)
-    with devices.working_on(where):
-        return carry_out(call)
-
-
 def _reconciled(call: Call) -> tuple[Call, device]:
     """The call with its CPU scalars brought to the one device of its other tensors."""
-    bound = inspect.signature(call.function).bind(*call.args, **call.kwargs)
-    names = [name for name in bound.arguments if name not in _ANYWHERE.get(call.name, ())]
+    op = call.op
+    bound = op.signature.bind(*call.args, **call.kwargs)
+    names = [name for name in bound.arguments if name != op.anywhere]
     tensors = list(_tensors_in(bound.arguments[name] for name in names))
     first = tensors[0]
-    if call.name in _INDEXING:  # which also takes indices from the CPU, and reads a lone one there
-        keys = [each for each in tensors[1:] if each._array.ndim and each.device is not CPU]
-        return call, only_device([first, *keys])
-    writes = call.name.endswith("_")
+    if op.indices is not None:  # the op moves those from the CPU, and reads a lone one there
+        keys = _tensors_in([bound.arguments[op.indices]])
+        return call, only_device([first, *(key for key in keys if key.ndim and key.is_cuda)])
+    writes = WRITES_INPUT in op.traits
     fixed = [each for each in tensors if not _is_cpu_scalar(each) or (writes and each is first)]
     where = only_device(fixed or tensors)
 
@@ -87,8 +66,3 @@ def only_device(tensors: list[Tensor]) -> device:
             f"needs its tensors on one device, got {first} and {others[0]}; move one with .to(...)"
         )
     return first
-
-
-def watch_once_a_gpu_is_used() -> None:
-    """Have every op placed, from the first use of a GPU on."""
-    gpus.on_first_use.append(lambda: observers.append(_place))

@@ -19,8 +19,8 @@ from typedtensor._backend.arrays import Array
 from typedtensor._graph.modes import mode
 from typedtensor._graph.nodes import Bundle, Node, Saved, Version
 from typedtensor._rules.dtypes import Inexact
-from typedtensor._tensor.base import Tensor, View, alias, storage_of, view_of, wrap
-from typedtensor._tensor.dispatch import current_op, observers
+from typedtensor._tensor.base import Tensor, View, reader, storage_of, view_of, wrap
+from typedtensor._tensor.context import current_op
 
 
 class from_result(NamedTuple):  # noqa: N801 - reads as a call where it is used
@@ -67,7 +67,7 @@ def attach(result: Tensor, edges: Sequence[Edge]) -> None:
     if parents and isinstance(dtype := result._dtype, Inexact):
         # A `partial`, at a third of the cost.
         pullback: Callable[..., Any] = MethodType(_along_each_edge, gradients)
-        if observers:  # which there are once a GPU has been used
+        if type(result._array) is not np.ndarray:
             pullback = devices.bound_beside(result._array, pullback)
         result._node = Node(current_op.get(), result._array.shape, dtype, parents, pullback, saved)
         if reads_result:
@@ -91,12 +91,12 @@ def _along_each_edge(
 def _given_result(gradient: Gradient, result: Tensor, node: Node) -> Callable[[Tensor], Tensor]:
     if not isinstance(gradient, from_result):
         return gradient
-    values, history = alias(result._array, result), weakref.ref(node)
+    values, history = reader(result._array, result), weakref.ref(node)
 
     def with_result(grad: Tensor) -> Tensor:
         again = values
         if mode.recording:  # a second derivative flows through the result too
-            again = alias(values._array, values)
+            again = reader(values._array, values)
             again._node = history()
         return gradient.gradient(grad, again)
 
@@ -123,7 +123,7 @@ def attach_jointly(
 ) -> None:
     """`record_jointly`, for a caller that knows the inputs' nodes and what it saves."""
     name, first = current_op.get(), results[0]
-    if observers:
+    if type(first._array) is not np.ndarray:
         gradients = devices.bound_beside(first._array, gradients)
     if len(results) == 1 and isinstance(first._dtype, Inexact):
         first._node = Node(

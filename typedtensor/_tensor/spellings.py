@@ -1,70 +1,97 @@
-"""The other ways in which PyTorch lets an argument be written.
+"""The other ways in which PyTorch lets an argument be written."""
 
-They are looked for only once a call has failed, so the usual spellings pay nothing for them.
-"""
-
-import inspect
 from collections.abc import Callable
 from functools import cache
-from typing import Any, Final, TypeVar, get_args, get_origin, get_type_hints
+from inspect import Parameter
+from typing import Any, Final, NamedTuple, TypeAlias, TypeVar, get_args, get_origin, get_type_hints
 
 import numpy as np
 
 from typedtensor._tensor.base import Tensor
+from typedtensor._tensor.registry import Op
+
+_Arguments: TypeAlias = tuple[tuple[Any, ...], dict[str, Any]]
 
 _NUMPY_KEYWORDS: Final = {"axis": "dim", "keepdims": "keepdim"}
+OTHER_KEYWORDS: Final = frozenset({*_NUMPY_KEYWORDS, "size"})
 
 
-def respelled(
-    function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
-) -> tuple[tuple[Any, ...], dict[str, Any]] | None:
-    """A call's arguments as the op spells them, or None if that changes nothing."""
-    signature = _signature(function)
-    renamed = dict(kwargs)
+def with_our_keywords(op: Op, args: tuple[Any, ...], kwargs: dict[str, Any]) -> _Arguments:
+    """A call with `dim` for `axis`, `keepdim` for `keepdims`, and `size=` moved into `*size`."""
+    parameters, kwargs = op.signature.parameters, dict(kwargs)
     for theirs, ours in _NUMPY_KEYWORDS.items():
-        if theirs in renamed and ours in signature.parameters and ours not in renamed:
-            renamed[ours] = renamed.pop(theirs)
-    parameters = list(signature.parameters.values())
-    if "size" in renamed and len(args) < len(parameters):
-        following = parameters[len(args)]
+        if theirs in kwargs and ours in parameters and ours not in kwargs:
+            kwargs[ours] = kwargs.pop(theirs)
+    if "size" in kwargs and len(args) < len(parameters):
+        following = list(parameters.values())[len(args)]
         if following.kind is following.VAR_POSITIONAL and following.name in ("size", "shape"):
-            args = (*args, renamed.pop("size"))
-    try:
-        call = signature.bind(*args, **renamed)
-    except TypeError:
-        return None
-    given = dict(call.arguments)
-    for name, value in given.items():
-        call.arguments[name] = _plain(value, signature.parameters[name].annotation)
-    if renamed.keys() == kwargs.keys() and all(call.arguments[k] is given[k] for k in given):
-        return None
-    return call.args, call.kwargs
+            args = (*args, kwargs.pop("size"))
+    return args, kwargs
+
+
+class _Numbers(NamedTuple):
+    """The parameters of an op that take numbers, and no tensors."""
+
+    names: frozenset[str]
+    positions: frozenset[int]
+    from_position: float  # where a `*sizes` starts
+
+
+def with_plain_bools(args: tuple[Any, ...], kwargs: dict[str, Any]) -> _Arguments:
+    """A call with Python's bools for numpy's."""
+    return _mapped(_as_bool, args), {name: _mapped(_as_bool, each) for name, each in kwargs.items()}
+
+
+def with_plain_numbers(op: Op, args: tuple[Any, ...], kwargs: dict[str, Any]) -> _Arguments:
+    """A call with the number in each tensor with no dims that stands where a number should."""
+    names, positions, from_position = _numbers_of(op)
+    if len(args) > from_position or not positions.isdisjoint(range(len(args))):
+        args = tuple(
+            _mapped(_as_number, each)
+            if position in positions or position >= from_position
+            else each
+            for position, each in enumerate(args)
+        )
+    numbers = {name: _mapped(_as_number, kwargs[name]) for name in names.intersection(kwargs)}
+    return args, kwargs | numbers
 
 
 @cache
-def _signature(function: Callable[..., Any]) -> inspect.Signature:
-    signature, hints = inspect.signature(function), get_type_hints(function)
-    parameters = signature.parameters.values()
-    return signature.replace(parameters=[p.replace(annotation=hints[p.name]) for p in parameters])
+def _numbers_of(op: Op) -> _Numbers:
+    hints, parameters = get_type_hints(op.function), op.signature.parameters.values()
+    names = frozenset(each.name for each in parameters if _takes_only_numbers(hints[each.name]))
+    kinds = {place: each.kind for place, each in enumerate(parameters) if each.name in names}
+    return _Numbers(
+        names,
+        frozenset(place for place, kind in kinds.items() if kind < Parameter.VAR_POSITIONAL),
+        next((place for place, kind in kinds.items() if kind is Parameter.VAR_POSITIONAL), np.inf),
+    )
 
 
-def _plain(value: Any, annotation: Any) -> Any:
-    """Python's own value for numpy's bool, and for a tensor that stands where a number should."""
-    if isinstance(value, np.bool_):
-        return bool(value)
-    if isinstance(value, Tensor):
-        is_number = not value.ndim and not value.requires_grad and not _takes_tensors(annotation)
-        return value.item() if is_number else value
-    if type(value) is tuple or type(value) is list:
-        items = [_plain(each, annotation) for each in value]
-        if any(new is not old for new, old in zip(items, value, strict=True)):
-            return type(value)(items)
-    return value
+def _takes_only_numbers(annotation: Any) -> bool:
+    kinds = _classes_in(annotation)
+    takes_tensors = any(issubclass(kind, Tensor) for kind in kinds)
+    return not takes_tensors and not kinds.isdisjoint((bool, int, float, complex))
 
 
-def _takes_tensors(annotation: Any) -> bool:
+def _classes_in(annotation: Any) -> set[type]:
     if isinstance(annotation, TypeVar):
-        return _takes_tensors(annotation.__bound__)
+        return _classes_in(annotation.__bound__)
     kind = get_origin(annotation) or annotation
-    is_tensor = isinstance(kind, type) and issubclass(kind, Tensor)
-    return is_tensor or any(map(_takes_tensors, get_args(annotation)))
+    own = {kind} if isinstance(kind, type) else {type(kind)}  # as for the values of a Literal
+    return own.union(*map(_classes_in, get_args(annotation)))
+
+
+def _mapped(function: Callable[[Any], Any], value: Any) -> Any:
+    if type(value) is tuple or type(value) is list:
+        return type(value)([_mapped(function, each) for each in value])
+    return function(value)
+
+
+def _as_bool(value: Any) -> Any:
+    return bool(value) if isinstance(value, np.bool_) else value
+
+
+def _as_number(value: Any) -> Any:
+    is_number = isinstance(value, Tensor) and not value.ndim and not value.requires_grad
+    return value.item() if is_number else value

@@ -1,83 +1,32 @@
-"""The Tensor class: its attributes, and the methods of every family of ops."""
+"""The Tensor class and its attributes. The ops add their methods through `Methods`."""
 
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, NoReturn, Self, overload
+from typing import TYPE_CHECKING, Final, NoReturn, Self, overload
 
 from typedtensor._advice import LeftOut
 from typedtensor._backend import devices
 from typedtensor._graph.nodes import Node
 from typedtensor._rules import conversion
 from typedtensor._rules.spec import require_same_dtype, require_shape
-from typedtensor._tensor import checking, layouts, placement
-from typedtensor._tensor.arithmetic import ArithmeticMethods
-from typedtensor._tensor.base import TensorBase, storage_of
-from typedtensor._tensor.bitwise import BitwiseMethods
-from typedtensor._tensor.comparison import ComparisonMethods
-from typedtensor._tensor.conversion import ConversionMethods
+from typedtensor._tensor import checking, memory_formats, placement
+from typedtensor._tensor.base import TensorBase, share, storage_of, strides_of
 from typedtensor._tensor.copying import CopyingMethods
-from typedtensor._tensor.creation import CreationMethods
-from typedtensor._tensor.dispatch import Call, describe, infer, naming, observed, observers
+from typedtensor._tensor.dispatch import checked_by
 from typedtensor._tensor.display import DisplayMethods
-from typedtensor._tensor.division import DivisionMethods
-from typedtensor._tensor.elementary import ElementaryMethods
-from typedtensor._tensor.exchange import ExchangeMethods
 from typedtensor._tensor.gradients import GradientMethods
-from typedtensor._tensor.indexing import IndexingMethods
-from typedtensor._tensor.inplace import InPlaceMethods
-from typedtensor._tensor.inplace_forms import InPlaceFormMethods
-from typedtensor._tensor.intake import IntakeMethods
-from typedtensor._tensor.joining import JoiningMethods
-from typedtensor._tensor.ordering import OrderingMethods
-from typedtensor._tensor.parts import PartMethods
-from typedtensor._tensor.powers import PowerMethods
-from typedtensor._tensor.products import ProductMethods
-from typedtensor._tensor.random import RandomMethods
+from typedtensor._tensor.inference import describe, infer, naming
+from typedtensor._tensor.methods import Methods
+from typedtensor._tensor.observers import Call, is_observed, observed, observers
 from typedtensor._tensor.recording import node_of
-from typedtensor._tensor.reductions import ReductionMethods
-from typedtensor._tensor.rounding import RoundingMethods
-from typedtensor._tensor.scatter import ScatterMethods
-from typedtensor._tensor.shaping import ShapingMethods
-from typedtensor._tensor.special import SpecialMethods
-from typedtensor._tensor.statistics import StatisticsMethods
-from typedtensor._tensor.trigonometry import TrigonometryMethods
+from typedtensor._tensor.registry import Op, register
 from typedtensor._typing import D, S
 
 __all__ = ["Tensor", "is_complex", "is_floating_point", "numel"]
 
 
-class Tensor(
-    ArithmeticMethods,
-    BitwiseMethods,
-    ComparisonMethods,
-    ConversionMethods,
-    CopyingMethods,
-    CreationMethods,
-    DisplayMethods,
-    DivisionMethods,
-    ElementaryMethods,
-    ExchangeMethods,
-    GradientMethods,
-    IndexingMethods,
-    InPlaceFormMethods,
-    InPlaceMethods,
-    IntakeMethods,
-    JoiningMethods,
-    OrderingMethods,
-    PartMethods,
-    PowerMethods,
-    ProductMethods,
-    RandomMethods,
-    ReductionMethods,
-    RoundingMethods,
-    ScatterMethods,
-    ShapingMethods,
-    SpecialMethods,
-    StatisticsMethods,
-    TrigonometryMethods,
-    TensorBase[D, S],
-):
+class Tensor(Methods, CopyingMethods, DisplayMethods, GradientMethods, TensorBase[D, S]):
     """An array whose dtype and shape are part of its type: `Tensor[Float32, Shape[B, L[10]]]`."""
 
     __slots__ = ()
@@ -86,6 +35,9 @@ class Tensor(
         raise TypeError("make a tensor with tt.tensor(data), or with tt.zeros and its like")
 
     checked = checking.checked
+
+    # numpy's operators then defer to the tensor's reflected ones.
+    __array_priority__ = 1000
 
     if not TYPE_CHECKING:
         resize_, squeeze_, t_, transpose_, unsqueeze_ = (
@@ -107,10 +59,8 @@ class Tensor(
     @property
     def shape(self) -> tuple[int, ...]:
         """The size of each dim."""
-        if observers:  # export follows sizes from here into the ops that use them
-            sizes: tuple[int, ...] = observed(
-                Call("shape", _sizes, (self,), {}), lambda call: _sizes(*call.args)
-            )
+        if observers and is_observed():  # export follows sizes into the ops that use them
+            sizes: tuple[int, ...] = observed(Call(SHAPE, (self,), {}), _carry_out)
             return sizes
         return self._array.shape
 
@@ -127,6 +77,7 @@ class Tensor(
     def size(self, dim: None = None) -> tuple[int, ...]: ...
     @overload
     def size(self, dim: int) -> int: ...
+    @checked_by(conversion.size)
     def size(self, dim: int | None = None) -> int | tuple[int, ...]:
         """The size of one dim, or of each."""
         if dim is None:
@@ -136,6 +87,7 @@ class Tensor(
                 infer(conversion.size, self, dim)
         return self.shape[dim]
 
+    @checked_by(conversion.numel)
     def numel(self) -> int:
         """The number of elements."""
         return math.prod(self.shape)
@@ -156,7 +108,7 @@ class Tensor(
     def stride(self, dim: int) -> int: ...
     def stride(self, dim: int | None = None) -> int | tuple[int, ...]:
         """How many elements apart in memory the neighbours are, along one dim or each."""
-        steps = tuple(step // self._array.itemsize for step in self._array.strides)
+        steps = strides_of(self)
         if dim is None:
             return steps
         with naming("stride"):
@@ -200,13 +152,14 @@ class Tensor(
             infer(conversion.replaceable, self, data)
         if data._array is not self._array:
             storage_of(self).writes += 1  # a gradient that saved this tensor must not see the swap
-            self._array, self._storage, self._view = data._array, storage_of(data), None
+            share(self, data)
+            self._view = None
 
     def is_contiguous(
-        self, *, memory_format: layouts.memory_format = layouts.contiguous_format
+        self, *, memory_format: memory_formats.memory_format = memory_formats.contiguous_format
     ) -> bool:
         """Whether the elements lie with no gaps, in row-major order or the one named."""
-        return layouts.has_layout(self._array, memory_format)
+        return memory_formats.is_contiguous(self, memory_format)
 
     @property
     def requires_grad(self) -> bool:
@@ -258,4 +211,9 @@ def _sizes(tensor: Tensor) -> tuple[int, ...]:
     return tensor._array.shape
 
 
-placement.watch_once_a_gpu_is_used()
+def _carry_out(call: Call) -> object:
+    return call.op.function(*call.args)
+
+
+# What an observer is shown when `x.shape` is read.
+SHAPE: Final = register(Op("shape", _sizes, conversion.size))

@@ -1,29 +1,47 @@
 """Tensors that share memory, and writes into them."""
 
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from typedtensor._backend import arrays, layouts
 from typedtensor._backend.arrays import Array
 from typedtensor._graph.modes import mode
-from typedtensor._tensor.base import Tensor, View, alias, storage_of, view_of
-from typedtensor._tensor.dispatch import current_op
+from typedtensor._rules.pointwise.arithmetic import stored
+from typedtensor._tensor.base import (
+    Tensor,
+    View,
+    alias,
+    reader,
+    storage_of,
+    unless_row_major,
+    view_of,
+)
+from typedtensor._tensor.context import current_op
+from typedtensor._tensor.inference import infer
+from typedtensor._tensor.layout.disguise import Step, drop_disguise
+from typedtensor._tensor.layout.strides import Strides
 from typedtensor._tensor.recording import (
     Edge,
     attach,
     inherit_history,
+    node_of,
     positions_in_base,
     record,
     tracked,
 )
+from typedtensor._tensor.storage import Storage
 
 # The type of an in-place op's target, which is also its result.
 Target = TypeVar("Target", bound=Tensor)
 
 
-def as_view(array: Array, input: Tensor) -> Tensor:
-    """An untracked tensor of an array that looks into `input`, for `record_jointly`."""
-    result = alias(array, input)
+def as_view(input: Tensor, step: Step, strides: Strides | None) -> Tensor:
+    """An untracked view, for `record_jointly`.
+
+    `step` takes it from the array of `input`, and `strides` are those that PyTorch's would have.
+    """
+    result = alias(input, step)
+    result._strides = unless_row_major(result._array.shape, strides)
     outer = input._view and view_of(input)
     base = input if outer is None else outer.base
     origin = "no_grad" if not mode.recording else "op" if outer is None else outer.origin
@@ -31,9 +49,11 @@ def as_view(array: Array, input: Tensor) -> Tensor:
     return result
 
 
-def record_view(array: Array, input: Tensor, gradient: Callable[[Tensor], Tensor]) -> Tensor:
-    """Like `record`, for an array that looks into the memory of `input`."""
-    result = as_view(array, input)
+def record_view(
+    input: Tensor, step: Step, strides: Strides | None, gradient: Callable[[Tensor], Tensor]
+) -> Tensor:
+    """Like `record`, for a view of `input`. See `as_view`."""
+    result = as_view(input, step, strides)
     if (input._node is not None or input._view is not None) and mode.recording:
         attach(result, [(input, gradient)])
     return result
@@ -42,10 +62,25 @@ def record_view(array: Array, input: Tensor, gradient: Callable[[Tensor], Tensor
 def record_copied_view(array: Array, input: Tensor, gradient: Callable[[Tensor], Tensor]) -> Tensor:
     """Like `record`, for a copy that stands in for a view, and so must not drift from `input`."""
     result = record(array, (input, gradient))
-    storage = storage_of(result)
-    storage.stand_in_for(storage_of(input))
-    storage.watch(result)
+    _stand_in_for(storage_of(input), result)
     return result
+
+
+def _stand_in_for(source: Storage, copy: Tensor) -> None:
+    storage = copy._storage = Storage()
+    storage.stand_in_for(source)
+    storage.watch(copy)
+
+
+def reveal(tensor: Tensor) -> Array:
+    """A tensor's array, once it and all on its memory lie as their strides say."""
+    drop_disguise(tensor, _left_on_a_copy)
+    return tensor._array
+
+
+def _left_on_a_copy(view: Tensor) -> None:
+    node_of(view)  # its last chance to catch up with its base
+    _stand_in_for(storage_of(view), view)
 
 
 def prepare_write(target: Tensor, *sources: object) -> bool:
@@ -89,7 +124,7 @@ def _obstacle_to_recording(target: Tensor, view: View | None) -> str | None:
 
 def record_write(target: Tensor, *edges: Edge) -> None:
     """Give a tensor just written its new history. An edge may lead to its own old one."""
-    result = alias(target._array, target)
+    result = reader(target._array, target)
     attach(result, edges)
     if target._view is None:
         inherit_history(target, result)
@@ -105,7 +140,7 @@ def record_write(target: Tensor, *edges: Edge) -> None:
     def inside_the_view(grad: Tensor) -> Tensor:
         return grad.flatten()[positions].reshape(shape)
 
-    whole = alias(base._array, base)
+    whole = reader(base._array, base)
     covered = result._node is not None and target._array.size == base._array.size
     attach(whole, [(None if covered else base, outside_the_view), (result, inside_the_view)])
     inherit_history(base, whole)
@@ -119,6 +154,17 @@ def update(target: Target, compute: Callable[[Tensor], Tensor], *sources: object
     # The gradient may need the old values, which the write is about to destroy.
     result = compute(target.clone() if tracked(target, *sources) else target)
     return overwrite(target, result, is_derived=result._node is not None)
+
+
+def updated(target: Target, plain: Callable[..., Tensor], *args: Any, **options: Any) -> Target:
+    """Write what an op gives over its first argument, which must have room for it."""
+
+    def compute(old: Tensor) -> Tensor:
+        result = plain(old, *args, **options)
+        infer(stored, result, target)
+        return result
+
+    return update(target, compute, *args, *options.values())
 
 
 def overwrite(target: Target, source: Tensor, *, is_derived: bool = False) -> Target:

@@ -11,13 +11,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from typedtensor._backend.devices import working_beside
-from typedtensor._graph.engine import auditors
+from typedtensor._graph.engine import auditing
 from typedtensor._graph.nodes import Node, next_order
 from typedtensor._rules.dtypes import Inexact
 from typedtensor._tensor.base import storage_of
-from typedtensor._tensor.dispatch import Call, current_op, numpy_context, observing
+from typedtensor._tensor.context import current_op, numpy_context
+from typedtensor._tensor.dispatch import op_of
+from typedtensor._tensor.gradients import first_gradient
+from typedtensor._tensor.observers import Call, observing
 from typedtensor._tensor.storage import Storage
-from typedtensor._tensor.tensor import Tensor
+from typedtensor._tensor.tensor import SHAPE, Tensor
 
 
 @contextmanager
@@ -25,15 +28,11 @@ def detect_anomaly() -> Iterator[None]:
     """Make `backward` raise at the first NaN, in the loss or in a gradient.
 
     The error names the op that made the NaN and the line that called it, so run the forward pass
-    inside too. It watches every thread, and is slow: use it to debug. Also a decorator.
+    inside too. It watches this thread alone, and is slow: use it to debug. Also a decorator.
     """
     detector = _Detector()
-    auditors.append(detector.audit)
-    try:
-        with observing(detector.observe):
-            yield
-    finally:
-        auditors.remove(detector.audit)
+    with auditing(detector.audit), observing(detector.observe):
+        yield
 
 
 class _Site(NamedTuple):
@@ -60,12 +59,12 @@ class _Detector:
 
     def observe(self, call: Call, carry_out: Callable[[Call], Any]) -> Any:
         """Note where each op that the user wrote was called, and who is to blame for its NaNs."""
-        if call.name == "shape" or current_op.get(None) is not None:
+        if call.op is SHAPE or current_op.get(None) is not None:
             return carry_out(call)
-        site = _Site(call.name, *_users_line())
+        site = _Site(call.op.name, *_users_line())
         inputs = list(_tensors_in([call.args, list(call.kwargs.values())]))
         cause = self._cause_among(inputs, site)  # before the op can overwrite them
-        if call.name == "backward" and cause is not None:
+        if call.op is op_of(first_gradient) and cause is not None:
             raise RuntimeError(f"backward was started from a NaN. {cause}")
         now = next_order()
         returned = carry_out(call)

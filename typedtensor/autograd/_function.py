@@ -8,13 +8,15 @@ from typing import TYPE_CHECKING, Any, ParamSpec, Protocol, TypeVar
 from typedtensor._annotations import signature_of
 from typedtensor._graph.modes import mode, no_grad
 from typedtensor._graph.nodes import Node
+from typedtensor._ops.creation.constructors import zeros
 from typedtensor._rules.dtypes import Inexact
 from typedtensor._rules.errors import DeviceError, ShapeError
 from typedtensor._rules.spec import Spec, stretches_to
 from typedtensor._tensor.base import View, alias, storage_of, view_of
-from typedtensor._tensor.creation import zeros
-from typedtensor._tensor.dispatch import Call, describe, observed
+from typedtensor._tensor.inference import describe
+from typedtensor._tensor.observers import Call, observed
 from typedtensor._tensor.recording import branch, node_of, saved_by, tracked, trunk
+from typedtensor._tensor.registry import Op
 from typedtensor._tensor.tensor import Tensor
 from typedtensor._tensor.views import prepare_write, record_write
 
@@ -136,7 +138,7 @@ def _apply(function: Any, /, *args: Any, **kwargs: Any) -> Any:
             return results[0]
         return returned._make(results) if hasattr(returned, "_make") else tuple(results)
 
-    return observed(Call(function.__name__, function.apply, args, kwargs), recorded)
+    return observed(Call(Op(function.__name__, function.apply, None), args, kwargs), recorded)
 
 
 def _record(
@@ -155,7 +157,7 @@ def _record(
             raise RuntimeError(f"{name} may mark as dirty only an argument that it returns")
         prepare_write(each, *args)
     # The graph keeps these untracked twins: a tensor that it gave a history would make a cycle.
-    twins = {id(each): alias(each._array, each) for each in dirty}
+    twins = {id(each): alias(each) for each in dirty}
     ctx._saved = tuple(twins.get(id(each), each) for each in ctx._saved)
     ctx._dirty = ctx._constant = ()
     values = [twins.get(id(each), each) for each in returned]
@@ -166,7 +168,7 @@ def _record(
     for position, value in enumerate(returned):
         if not isinstance(value, Tensor):
             continue
-        result = alias(value._array, value)
+        result = alias(value)
         if isinstance(value._dtype, Inexact) and not _among(value, constant):
             result._node = branch(stem, position, result)
             if _among(values[position], ctx._saved) and not _among(values[position], args):
@@ -204,7 +206,7 @@ def _with_history(
     if id(saved) not in branches or (node := stem()) is None:
         return saved
     position, existing = branches[id(saved)]
-    result = alias(saved._array, saved)
+    result = alias(saved)
     result._node = existing() or branch(node, position, saved)
     return result
 

@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias, overload
 from typedtensor._graph.engine import backpropagate
 from typedtensor._graph.modes import GradMode
 from typedtensor._graph.nodes import Node
-from typedtensor._tensor.creation import zeros_like
+from typedtensor._ops.creation.constructors import zeros_like
 from typedtensor._tensor.gradients import Tensors, accumulate, listed, owned, required_node, seed
 from typedtensor._tensor.tensor import Tensor
 from typedtensor._typing import D, S

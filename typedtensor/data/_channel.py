@@ -10,7 +10,7 @@ from typing import Any, Final, TypeAlias
 
 import numpy as np
 
-from typedtensor._tensor.intake import from_numpy
+from typedtensor._ops.creation.from_data import from_numpy
 from typedtensor._tensor.tensor import Tensor
 
 Message: TypeAlias = list[memoryview]
@@ -82,7 +82,7 @@ class _Pickler(pickle.Pickler):
             return NotImplemented
         if value.requires_grad:
             raise RuntimeError("a worker cannot send a tensor that requires grad; detach it")
-        return from_numpy, (value.cpu()._array,)
+        return from_numpy, (value.numpy(force=True),)
 
 
 def packed(value: object) -> Message:

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from typedtensor._ops.creation.from_data import from_numpy
+from typedtensor._ops.shape.joining import stack
 from typedtensor._rules.errors import ShapeError
-from typedtensor._tensor.intake import from_numpy
-from typedtensor._tensor.joining import stack
 from typedtensor._tensor.tensor import Tensor
 
 # Each holds the values of those before it.

@@ -12,9 +12,9 @@ from typing import Any, Generic, Protocol, overload
 import numpy as np
 from typing_extensions import TypeVar
 
+from typedtensor._ops.creation.random import randperm
 from typedtensor._rules.errors import ShapeError
 from typedtensor._tensor.generator import Generator
-from typedtensor._tensor.random import randperm
 from typedtensor._tensor.tensor import Tensor
 
 Sample = TypeVar("Sample")

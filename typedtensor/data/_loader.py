@@ -13,10 +13,10 @@ import numpy as np
 from typing_extensions import TypeVar
 
 from typedtensor._backend.arrays import Array
+from typedtensor._ops.creation.from_data import from_numpy
+from typedtensor._ops.creation.random import randint
 from typedtensor._options import require_at_least_zero, require_count
 from typedtensor._tensor.generator import Generator
-from typedtensor._tensor.intake import from_numpy
-from typedtensor._tensor.random import randint
 from typedtensor._tensor.tensor import Tensor
 from typedtensor.data._collation import default_collate
 from typedtensor.data._datasets import (

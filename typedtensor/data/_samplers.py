@@ -7,12 +7,12 @@ from typing import Protocol
 
 from typing_extensions import TypeVar
 
+from typedtensor._ops.creation.from_data import as_tensor
+from typedtensor._ops.creation.random import multinomial, randint, randperm
 from typedtensor._options import require_count
 from typedtensor._rules.dtypes import float64
 from typedtensor._rules.errors import ShapeError
 from typedtensor._tensor.generator import Generator
-from typedtensor._tensor.intake import as_tensor
-from typedtensor._tensor.random import multinomial, randint, randperm
 from typedtensor._tensor.tensor import Tensor
 from typedtensor.data._datasets import checked_indices
 

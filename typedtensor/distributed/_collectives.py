@@ -8,7 +8,7 @@ import numpy as np
 
 from typedtensor._rules.dtypes import Floating, Inexact, bool_, show_dtype
 from typedtensor._rules.errors import DTypeError
-from typedtensor._tensor.dispatch import naming
+from typedtensor._tensor.inference import naming
 from typedtensor._tensor.tensor import Tensor
 from typedtensor.distributed._job import current_group
 from typedtensor.distributed._transfer import announce_write, described, on_host, wire_dtype, write

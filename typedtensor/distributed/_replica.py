@@ -8,10 +8,9 @@ from typing import Any, Final, TypeAlias
 
 import numpy as np
 
-from typedtensor._backend import devices
 from typedtensor._graph import engine
 from typedtensor._graph.nodes import Node
-from typedtensor._tensor.base import wrap
+from typedtensor._ops.creation.constructors import empty_like
 from typedtensor._tensor.tensor import Tensor
 from typedtensor.distributed import _transfer
 from typedtensor.distributed._group import Group
@@ -143,8 +142,7 @@ def _average_gradients(group: Group, parameters: Sequence[Tensor]) -> None:
     for parameter, part in zip(parameters, parts, strict=True):
         if parameter._grad is None:
             part[...] = 0
-            with devices.working_beside(parameter._array):
-                parameter.grad = wrap(np.empty_like(parameter._array))
+            parameter.grad = empty_like(parameter)
         else:
             with np.errstate(all="ignore"):  # divided first, so that the sum cannot overflow
                 np.divide(_transfer.on_host(parameter._grad), group.size, part, dtype=part.dtype)

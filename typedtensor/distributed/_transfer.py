@@ -9,7 +9,7 @@ from typedtensor._backend import devices
 from typedtensor._backend.arrays import NUMPY_DTYPE, Array
 from typedtensor._graph.modes import no_grad
 from typedtensor._rules.dtypes import Floating, float32, show_dtype
-from typedtensor._tensor.dispatch import contexts_for
+from typedtensor._tensor.context import contexts_for
 from typedtensor._tensor.tensor import Tensor
 from typedtensor._tensor.views import prepare_write
 from typedtensor.distributed._group import Group

@@ -14,7 +14,7 @@ from mypy.nodes import CallExpr, Expression, IndexExpr, MemberExpr, NameExpr
 from mypy.traverser import has_return_statement
 from mypy.types import AnyType, CallableType, Instance, ProperType, Type, TypeOfAny, TypeVarType
 
-from typedtensor._rules.registry import LAYERS
+from typedtensor._rules.layers import LAYERS
 from typedtensor.mypy_plugin.attributes import is_self
 from typedtensor.mypy_plugin.flow import CHANGING, Flow, Place, class_built
 from typedtensor.mypy_plugin.reading import field_names, layer_rule, read

@@ -5,7 +5,7 @@ import operator
 from collections.abc import Callable, Sequence
 from typing import Any, Final
 
-from typedtensor._rules.dims import Unknown, product, total
+from typedtensor._rules.sizes.dims import Unknown, product, total
 from typedtensor.mypy_plugin import sequences, values
 from typedtensor.mypy_plugin.typetools import MODULE_LIST
 from typedtensor.mypy_plugin.values import ANYTHING, Run, Value, Variadic

@@ -4,7 +4,7 @@ from mypy import nodes
 from mypy.maptype import map_instance_to_supertype
 from mypy.types import CallableType, Instance, Type
 
-from typedtensor._rules.dims import Symbol, Unknown, substituted, symbols_of
+from typedtensor._rules.sizes.dims import Symbol, Unknown, substituted, symbols_of
 from typedtensor.mypy_plugin import values
 from typedtensor.mypy_plugin.flow import Event, Flow, Place
 from typedtensor.mypy_plugin.reading import read_size

@@ -7,8 +7,8 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from typing import Any
 
-from typedtensor._rules.dims import Opaque, Symbolic, Unknown
 from typedtensor._rules.dtypes import DType
+from typedtensor._rules.sizes.dims import Opaque, Symbolic, Unknown
 from typedtensor._rules.spec import Spec
 from typedtensor.mypy_plugin import values
 from typedtensor.mypy_plugin.explore import Answer, explore

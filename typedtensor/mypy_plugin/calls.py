@@ -13,8 +13,8 @@ from mypy.nodes import Expression
 from mypy.plugin import FunctionContext, FunctionSigContext, MethodContext, MethodSigContext
 from mypy.types import FunctionLike, Instance, Type, get_proper_type
 
-from typedtensor._rules.divisibility import Division, simplified
 from typedtensor._rules.errors import DTypeError, OpError, OptionError
+from typedtensor._rules.sizes.divisibility import Division, simplified
 from typedtensor._rules.spec import Spec
 from typedtensor.mypy_plugin import values
 from typedtensor.mypy_plugin.alterations import Alterations

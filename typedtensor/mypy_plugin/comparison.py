@@ -14,8 +14,8 @@ from mypy.types import (
     get_proper_type,
 )
 
-from typedtensor._rules.dims import Symbolic, differ
-from typedtensor._rules.divisibility import closing, simplified
+from typedtensor._rules.sizes.dims import Symbolic, differ
+from typedtensor._rules.sizes.divisibility import closing, simplified
 from typedtensor.mypy_plugin import values
 from typedtensor.mypy_plugin.premises import Premises
 from typedtensor.mypy_plugin.reading import read_dtype, read_shape

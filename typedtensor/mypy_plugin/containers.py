@@ -18,7 +18,7 @@ from mypy.types import (
 )
 
 from typedtensor._rules.errors import OpError
-from typedtensor._rules.indexing import Slice
+from typedtensor._rules.slices import Slice
 from typedtensor.mypy_plugin import sequences, values
 from typedtensor.mypy_plugin.application import overrides_a_step, read_steps, through, write_steps
 from typedtensor.mypy_plugin.calls import Call, Notes, SignatureContext

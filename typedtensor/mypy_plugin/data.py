@@ -15,8 +15,8 @@ from mypy.types import (
 )
 
 from typedtensor._rules import dtypes
-from typedtensor._rules.dims import Dim, Unknown, differ
 from typedtensor._rules.errors import ShapeError
+from typedtensor._rules.sizes.dims import Dim, Unknown, differ
 from typedtensor._rules.spec import Spec
 from typedtensor.mypy_plugin import arrays, values
 from typedtensor.mypy_plugin.calls import Call

@@ -9,8 +9,8 @@ from mypy.nodes import Expression, MemberExpr, NameExpr
 from mypy.subtypes import find_member
 from mypy.types import Instance, TupleType, Type, get_proper_type
 
-from typedtensor._rules.dims import Opaque, Symbolic, Unknown, product
-from typedtensor._rules.indexing import Slice
+from typedtensor._rules.sizes.dims import Opaque, Symbolic, Unknown, product
+from typedtensor._rules.slices import Slice
 from typedtensor._rules.spec import Spec
 from typedtensor.mypy_plugin import arithmetic, arrays, attributes, sequences, values
 from typedtensor.mypy_plugin.flow import Event, Flow, Place

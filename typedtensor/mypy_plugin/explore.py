@@ -10,7 +10,9 @@ from functools import lru_cache
 from typing import Any, Final, NamedTuple, TypeAlias
 
 from typedtensor._rules import dtypes
-from typedtensor._rules.dims import (
+from typedtensor._rules.dtypes import DType
+from typedtensor._rules.errors import DTypeError, OpError, RankError
+from typedtensor._rules.sizes.dims import (
     Assumptions,
     Symbol,
     Symbolic,
@@ -20,9 +22,7 @@ from typedtensor._rules.dims import (
     assuming,
     symbols_of,
 )
-from typedtensor._rules.divisibility import Division, closing
-from typedtensor._rules.dtypes import DType
-from typedtensor._rules.errors import DTypeError, OpError, RankError
+from typedtensor._rules.sizes.divisibility import Division, closing
 from typedtensor._rules.spec import Many, Spec
 from typedtensor.mypy_plugin import values
 from typedtensor.mypy_plugin.premises import Premises

@@ -4,8 +4,8 @@ from mypy.nodes import ReturnStmt
 from mypy.traverser import all_return_statements
 from mypy.types import CallableType, Instance, ProperType, Type, get_proper_type
 
-from typedtensor._rules.dims import Symbolic, Unknown, indivisible, substituted, symbols_of
 from typedtensor._rules.errors import OpError, ShapeError
+from typedtensor._rules.sizes.dims import Symbolic, Unknown, indivisible, substituted, symbols_of
 from typedtensor._rules.spec import Spec
 from typedtensor.mypy_plugin import values
 from typedtensor.mypy_plugin.application import applied

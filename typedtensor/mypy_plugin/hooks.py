@@ -24,7 +24,8 @@ from mypy.semanal import SemanticAnalyzer
 from mypy.typeanal import TypeAnalyser
 from mypy.types import CallableType, Type
 
-from typedtensor._rules import registry
+from typedtensor._rules import load_all
+from typedtensor._rules.index import RULES
 from typedtensor.mypy_plugin import (
     annotations,
     containers,
@@ -60,7 +61,7 @@ class TensorPlugin(Plugin):
 
     def __init__(self, options: Options) -> None:
         super().__init__(options)
-        sources = sorted([*map(Path, registry.load_all()), *Path(__file__).parent.glob("*.py")])
+        sources = sorted([*map(Path, load_all()), *Path(__file__).parent.glob("*.py")])
         self._version = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
         self._rewording = Rewording(self._notes_for)
         self._prepared: nodes.MypyFile | None = None
@@ -199,7 +200,7 @@ class TensorPlugin(Plugin):
 
     def get_function_hook(self, fullname: str) -> Any:
         """Check and type a function's call."""
-        if fullname.startswith("typedtensor._tensor.signatures.") and fullname.endswith("_op"):
+        if fullname.rpartition(".")[0] == "typedtensor._tensor.signatures":
             # With the rules at hand, the generated overloads would only add a second error.
             return lambda ctx: ctx.arg_types[0][0]
         return self._after(self._function_route(fullname))
@@ -219,7 +220,7 @@ class TensorPlugin(Plugin):
             return partial(_typed_attribute, partial(containers.module_dict_attribute, name))
         if owner.startswith("typedtensor.nn.") and name in ("weight", "bias"):
             return partial(_typed_attribute, self._weight)
-        if not owner.startswith("typedtensor._tensor."):
+        if not owner.startswith(("typedtensor._tensor.", "typedtensor._ops.")):
             self._prepare_for_attribute(fullname)
             return None
         if name in operators.normal_from_reverse_op:
@@ -228,7 +229,7 @@ class TensorPlugin(Plugin):
             return partial(self._attribute, ops.check_requires_grad)
         if name not in _PROPERTIES:
             return None
-        return partial(self._attribute, partial(ops.check_op, name, registry.OPS[name], None))
+        return partial(self._attribute, partial(ops.check_op, name, RULES[name], None))
 
     def _prepare_for_attribute(self, fullname: str) -> None:
         checker = checker_state.type_checker

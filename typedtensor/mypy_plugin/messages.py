@@ -12,7 +12,7 @@ from mypy.checker_state import checker_state
 from mypy.errors import ErrorInfo, Errors, ErrorWatcher
 from mypy.types import TupleType, Type, get_proper_type
 
-from typedtensor._rules.dims import Symbolic
+from typedtensor._rules.sizes.dims import Symbolic
 from typedtensor.mypy_plugin import branches, excuses, mismatches
 from typedtensor.mypy_plugin.calls import DTYPE_ERROR, SHAPE_ERROR, Notes
 from typedtensor.mypy_plugin.comparison import Difference, NotAboutTensorsError, differences

@@ -7,8 +7,7 @@ from mypy.plugin import MethodContext
 from mypy.server.subexpr import get_subexpressions
 from mypy.types import AnyType, Type, UnionType, get_proper_type
 
-from typedtensor._rules.aliases import ALIASES
-from typedtensor._rules.registry import OPS
+from typedtensor._rules.index import ALIASES, RULES
 from typedtensor.mypy_plugin import binding, values
 from typedtensor.mypy_plugin.calls import DTYPE_ERROR, Call
 from typedtensor.mypy_plugin.reading import read
@@ -67,9 +66,9 @@ def yield_to_tensor(method: str, call: Call) -> Type:
             name = ALIASES[operators.reverse_op_methods[method]]
         case _:
             return call.declared
-    tensor, number, *_ = binding.parameters(OPS[name])
+    tensor, number, *_ = binding.parameters(RULES[name])
     answer = binding.ask(
-        OPS[name], {tensor: read(operand), number: read(call.ctx.type)}, call.premises
+        RULES[name], {tensor: read(operand), number: read(call.ctx.type)}, call.premises
     )
     if answer.error is not None:
         call.refuse(name, answer.error)

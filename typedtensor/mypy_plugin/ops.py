@@ -20,11 +20,10 @@ from mypy.types import (
 )
 
 from typedtensor._rules import dtypes, suspicions
-from typedtensor._rules.aliases import ALIASES
-from typedtensor._rules.dims import Unknown
 from typedtensor._rules.errors import OpError, ShapeError
-from typedtensor._rules.indexing import Slice
-from typedtensor._rules.registry import OPS
+from typedtensor._rules.index import ALIASES, RULES
+from typedtensor._rules.sizes.dims import Unknown
+from typedtensor._rules.slices import Slice
 from typedtensor._rules.spec import Operand, Spec
 from typedtensor.mypy_plugin import binding, functions, values
 from typedtensor.mypy_plugin.calls import SUSPICIOUS, Call, Notes, SignatureContext
@@ -99,7 +98,7 @@ def given_values(call: Call, rule: Callable[..., Any]) -> dict[str, Value]:
 def check_op(name: str, rule: Callable[..., Any], written: Type | None, call: Call) -> Type:
     """Check a call by its op's rule. `written` is the op's own signature."""
     if in_place := _as_in_place(call):
-        name, rule = in_place, OPS[in_place]
+        name, rule = in_place, RULES[in_place]
     given = given_values(call, rule)
     wanted = binding.parameters(rule)
     first = "input" if "input" in wanted else next(iter(wanted), "")
@@ -160,7 +159,7 @@ def check_builtin(name: str, call: Call) -> Type:
     arguments = [each for group in call.ctx.arg_types for each in group]
     if len(arguments) != 1 or not as_base(arguments[0], TENSOR):
         return call.declared
-    answer = binding.ask(OPS[name], {"input": read(arguments[0])}, call.premises)
+    answer = binding.ask(RULES[name], {"input": read(arguments[0])}, call.premises)
     if answer.error is not None:
         call.refuse(name, answer.error)
     return call.writer.result(answer.result, call.declared)
@@ -173,7 +172,7 @@ def check_parameter(call: Call) -> Type:
         "input": call.value(data) if data else ANYTHING,
         "requires_grad": call.value(requires_grad) if requires_grad else True,
     }
-    if error := binding.ask(OPS["requires_grad_"], given, call.premises).error:
+    if error := binding.ask(RULES["requires_grad_"], given, call.premises).error:
         call.refuse("Parameter", error)
     return functions.check_call("Parameter", call)
 
@@ -183,7 +182,7 @@ def check_requires_grad(call: Call) -> Type:
     match call.notes.flow.statements.get(call.ctx.context.line):
         case nodes.AssignmentStmt(lvalues=targets, rvalue=flag) if call.ctx.context in targets:
             given = {"input": call.receiver, "requires_grad": call.evaluator.value(flag)}
-            if error := binding.ask(OPS["requires_grad_"], given, call.premises).error:
+            if error := binding.ask(RULES["requires_grad_"], given, call.premises).error:
                 call.refuse("this assignment", error)
     return call.declared
 
@@ -192,7 +191,7 @@ def _check_as_condition(call: Call, result: Value) -> None:
     """No hook sees `if x > 0:` ask for a truth value, so the op inside looks out for it."""
     is_condition = isinstance(result, Spec) and call.ctx.context in call.notes.flow.conditions
     if is_condition and (
-        error := binding.ask(OPS["truth"], {"input": result}, call.premises).error
+        error := binding.ask(RULES["truth"], {"input": result}, call.premises).error
     ):
         call.refuse("truth", error)
 

@@ -12,9 +12,9 @@ from typing import Any, Final
 from mypy import nodes
 from mypy.checker import TypeChecker
 
-from typedtensor._rules.dims import Dim, Quotient, Symbol, Symbolic, substituted
-from typedtensor._rules.divisibility import Division
 from typedtensor._rules.dtypes import Complex, DType, Floating
+from typedtensor._rules.sizes.dims import Dim, Quotient, Symbol, Symbolic, substituted
+from typedtensor._rules.sizes.divisibility import Division
 from typedtensor._rules.spec import Spec
 from typedtensor.mypy_plugin import attributes, values
 from typedtensor.mypy_plugin.evaluation import Evaluator

@@ -20,9 +20,9 @@ from mypy.types import (
 )
 
 from typedtensor._rules import dtypes
-from typedtensor._rules.dims import Dim, Opaque, Symbol, Symbolic, Unknown
 from typedtensor._rules.dtypes import DTYPES
-from typedtensor._rules.registry import LAYERS
+from typedtensor._rules.layers import LAYERS
+from typedtensor._rules.sizes.dims import Dim, Opaque, Symbol, Symbolic, Unknown
 from typedtensor._rules.spec import Spec
 from typedtensor.mypy_plugin import values
 from typedtensor.mypy_plugin.typetools import (

@@ -9,8 +9,7 @@ from mypy.operators import reverse_op_methods
 from mypy.types import CallableType, FunctionLike, Type, get_proper_type
 from mypy.typevars import fill_typevars
 
-from typedtensor._rules.aliases import ALIASES
-from typedtensor._rules.registry import OPS
+from typedtensor._rules.index import ALIASES, RULES
 from typedtensor.mypy_plugin import containers, data, functions, layers, numbers, ops, variables
 from typedtensor.mypy_plugin.arrays import NDARRAY
 from typedtensor.mypy_plugin.calls import Call, Notes, SignatureContext
@@ -73,7 +72,7 @@ _GROWING: Final = {
 
 def _op(name: str, node: nodes.SymbolNode | None, module: str) -> Route | None:
     package, name = module.split(".")[1], ALIASES.get(name, name)
-    rule = OPS.get(f"{package}.{name}") or (OPS.get(name) if package in ("_tensor", "nn") else None)
+    rule = RULES.get(name if package in ("_ops", "_tensor") else f"{package}.{name}")
     return rule and _by_rule(partial(ops.check_op, name, rule, getattr(node, "type", None)))
 
 

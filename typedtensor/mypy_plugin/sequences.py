@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from mypy import nodes
 
-from typedtensor._rules.dims import Dim, Unknown
-from typedtensor._rules.indexing import Slice
+from typedtensor._rules.sizes.dims import Dim, Unknown
+from typedtensor._rules.slices import Slice
 from typedtensor.mypy_plugin import values
 from typedtensor.mypy_plugin.values import ANYTHING, Run, Value
 

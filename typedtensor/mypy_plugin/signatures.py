@@ -24,8 +24,8 @@ from mypy.types import (
     get_proper_type,
 )
 
-from typedtensor._rules.dims import Symbol, Symbolic, Unknown, symbols_of
 from typedtensor._rules.dtypes import DType
+from typedtensor._rules.sizes.dims import Symbol, Symbolic, Unknown, symbols_of
 from typedtensor._rules.spec import Spec
 from typedtensor.mypy_plugin import values
 from typedtensor.mypy_plugin.premises import Premises

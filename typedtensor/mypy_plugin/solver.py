@@ -3,7 +3,10 @@
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
-from typedtensor._rules.dims import (
+from typedtensor._rules.dtypes import DType, show_dtype
+from typedtensor._rules.errors import DTypeError, ShapeError
+from typedtensor._rules.patterns import bare_symbol
+from typedtensor._rules.sizes.dims import (
     Dim,
     Symbol,
     Symbolic,
@@ -13,10 +16,7 @@ from typedtensor._rules.dims import (
     substituted,
     symbols_of,
 )
-from typedtensor._rules.divisibility import Division, closing
-from typedtensor._rules.dtypes import DType, show_dtype
-from typedtensor._rules.errors import DTypeError, ShapeError
-from typedtensor._rules.patterns import bare_symbol
+from typedtensor._rules.sizes.divisibility import Division, closing
 from typedtensor._rules.spec import Spec
 from typedtensor.mypy_plugin import values
 from typedtensor.mypy_plugin.premises import Premises

@@ -21,7 +21,7 @@ from mypy.types import (
 )
 
 from typedtensor._rules import dtypes
-from typedtensor._rules.dims import Dim
+from typedtensor._rules.sizes.dims import Dim
 
 TENSOR: Final = "typedtensor._tensor.tensor.Tensor"
 PARAMETER: Final = "typedtensor.nn._parameter.Parameter"

@@ -11,8 +11,8 @@ from typing import Any, Final, NamedTuple, TypeAlias
 
 from mypy.types import Type
 
-from typedtensor._rules.dims import Dim, Opaque, Symbol, Symbolic, Unknown, show_shape, total
 from typedtensor._rules.dtypes import DType
+from typedtensor._rules.sizes.dims import Dim, Opaque, Symbol, Symbolic, Unknown, show_shape, total
 from typedtensor._rules.spec import Many, Spec
 
 Value: TypeAlias = Any

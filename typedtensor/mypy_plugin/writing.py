@@ -21,8 +21,8 @@ from mypy.types import (
 )
 
 from typedtensor._rules import dtypes
-from typedtensor._rules.dims import Factor, Opaque, Symbol, Symbolic
 from typedtensor._rules.dtypes import DType
+from typedtensor._rules.sizes.dims import Factor, Opaque, Symbol, Symbolic
 from typedtensor._rules.spec import Spec
 from typedtensor.mypy_plugin import values
 from typedtensor.mypy_plugin.typetools import (

@@ -6,7 +6,7 @@ from typing import Any
 from typedtensor._graph.modes import no_grad
 from typedtensor._rules.dtypes import Floating
 from typedtensor._rules.nn.common import require_real_parameter_dtype
-from typedtensor._tensor.dispatch import naming
+from typedtensor._tensor.inference import naming
 from typedtensor._tensor.tensor import Tensor
 from typedtensor.nn._members import own_buffers, walk
 from typedtensor.nn._module import Module

@@ -11,7 +11,7 @@ from typedtensor._advice import LeftOut
 from typedtensor._backend import devices
 from typedtensor._rules.dtypes import DType
 from typedtensor._rules.errors import OpError
-from typedtensor._rules.registry import LAYERS
+from typedtensor._rules.layers import LAYERS
 from typedtensor._tensor.dispatch import refuse_if_not_a_tensor
 from typedtensor._tensor.tensor import Tensor
 from typedtensor.nn import _state

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from typedtensor._backend import devices
 from typedtensor._graph.modes import no_grad
-from typedtensor._tensor.base import storage_of
+from typedtensor._tensor.base import share
 from typedtensor._tensor.tensor import Tensor
 from typedtensor.nn._members import overrides, own_buffers, own_children, own_parameters
 from typedtensor.nn._parameter import Buffer, Parameter
@@ -56,7 +56,7 @@ def _take_memory(tensor: Tensor, source: Tensor) -> None:
     if source._array is tensor._array:
         return
     is_alike = source._dtype is tensor._dtype and source._array.shape == tensor._array.shape
-    tensor._array, tensor._dtype = source._array, source._dtype
-    tensor._storage, tensor._view = storage_of(source), None
+    share(tensor, source)
+    tensor._view = None
     if not is_alike and tensor.requires_grad:  # its node has the old dtype and shape
         tensor.requires_grad_(False).requires_grad_(True)

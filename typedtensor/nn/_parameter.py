@@ -1,6 +1,6 @@
 """Tensors that a module owns."""
 
-from typedtensor._tensor.base import storage_of
+from typedtensor._tensor.base import share
 from typedtensor._tensor.tensor import Tensor
 from typedtensor._typing import D, S
 
@@ -11,7 +11,7 @@ class _Owned(Tensor[D, S]):
     def __init__(self, data: Tensor[D, S]) -> None:
         if not isinstance(data, Tensor):
             raise TypeError(f"{type(self).__name__} needs a tensor, got {type(data).__name__}")
-        self._array, self._dtype, self._storage = data._array, data._dtype, storage_of(data)
+        share(self, data)
         self._node = self._grad = self._view = None
 
 

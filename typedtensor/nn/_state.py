@@ -11,10 +11,11 @@ from typing import TYPE_CHECKING, Any, Final, NamedTuple, TypeAlias
 from typedtensor._backend.arrays import address
 from typedtensor._backend.devices import working_beside
 from typedtensor._graph.modes import no_grad
+from typedtensor._ops.creation.from_data import as_tensor
 from typedtensor._rules.dtypes import Inexact, show_dtype
 from typedtensor._rules.promotion import category, promoted
+from typedtensor._tensor import base
 from typedtensor._tensor.base import storage_of
-from typedtensor._tensor.intake import as_tensor
 from typedtensor._tensor.tensor import Tensor
 from typedtensor._tensor.views import prepare_write
 from typedtensor.nn._members import overrides, own_children, own_state, walk
@@ -230,5 +231,5 @@ def _restore_attributes(module: Module, attributes: dict[str, Any]) -> None:
 
 def _restore_tensor(tensor: Tensor, alias: Tensor, writes: int, values: Tensor) -> None:
     if storage_of(alias).writes != writes:
-        tensor._array, tensor._storage = alias._array, alias._storage  # `data` may have been set
+        base.share(tensor, alias)  # `data` may have been set
         _copy_all([(tensor, values)])

@@ -6,14 +6,14 @@ from typing import Final, TypeVar
 import numpy as np
 
 from typedtensor._graph.modes import no_grad
+from typedtensor._ops.creation.constructors import empty
 from typedtensor._rules import dtypes
 from typedtensor._rules.errors import ShapeError
 from typedtensor._rules.nn.common import require_choice
 from typedtensor._rules.spec import require_floating, require_matrices, require_rank
 from typedtensor._tensor.base import wrap
-from typedtensor._tensor.creation import empty
-from typedtensor._tensor.dispatch import infer, naming
 from typedtensor._tensor.generator import Generator
+from typedtensor._tensor.inference import infer, naming
 from typedtensor._tensor.tensor import Tensor
 
 __all__ = [

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from typedtensor._graph.modes import no_grad
-from typedtensor._tensor.creation import zeros
-from typedtensor._tensor.joining import stack
+from typedtensor._ops.creation.constructors import zeros
+from typedtensor._ops.shape.joining import stack
 from typedtensor._tensor.tensor import Tensor
 from typedtensor._typing import Shape
 from typedtensor.nn.functional._precision import rounded, wide

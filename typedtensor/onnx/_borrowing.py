@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from typedtensor._tensor.base import Tensor
+from typedtensor._tensor.base import Tensor, alias, share
 from typedtensor.nn import Module
 from typedtensor.onnx import _trees
 
@@ -53,7 +53,7 @@ def evaluating(model: Module, arguments: inspect.BoundArguments) -> Iterator[Non
     holders = _holders([*modules, *(leaf for _, leaf in _trees.leaves(arguments.arguments))])
     contents = [copy.copy(each) for each in holders]
     tensors: Sequence[Tensor] = [*model.parameters(), *model.buffers()]
-    memory = [(each._array, each._storage, each._view) for each in tensors]
+    memory = [(alias(each), each._view) for each in tensors]
     try:
         for module in modules:
             module.training = False  # even one that its parent keeps in training
@@ -61,8 +61,9 @@ def evaluating(model: Module, arguments: inspect.BoundArguments) -> Iterator[Non
     finally:
         for holder, kept in zip(holders, contents, strict=True):
             _put_back(holder, kept)
-        for each, kept in zip(tensors, memory, strict=True):
-            each._array, each._storage, each._view = kept
+        for each, (elements, view) in zip(tensors, memory, strict=True):
+            share(each, elements)
+            each._view = view
 
 
 def _holders(owners: Sequence[object]) -> list[Any]:

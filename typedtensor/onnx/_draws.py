@@ -9,7 +9,8 @@ from typing import Any, Final
 
 import numpy as np
 
-from typedtensor._tensor.dispatch import Call
+from typedtensor._tensor.observers import Call
+from typedtensor._tensor.tensor import SHAPE
 from typedtensor.onnx._errors import is_the_users
 from typedtensor.onnx._tracer import Tracer
 from typedtensor.onnx._watching import Watcher
@@ -37,7 +38,7 @@ class Draws(Watcher):
             self._is_suspect = _names_a_draw(frame)
 
     def __call__(self, call: Call, carry_out: Callable[[Call], Any]) -> Any:
-        if self._tracer.is_listening and call.name != "shape":
+        if self._tracer.is_listening and call.op is not SHAPE:
             self.require_none()
         return carry_out(call)
 

@@ -11,11 +11,11 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar, TypeVarTuple, Union, get
 import numpy as np
 
 from typedtensor._annotations import field_annotation, signature_of
-from typedtensor._rules.dims import Dim, Symbol, Symbolic, substituted, symbols_of
+from typedtensor._ops.creation.from_data import from_numpy
 from typedtensor._rules.patterns import bare_symbol
+from typedtensor._rules.sizes.dims import Dim, Symbol, Symbolic, substituted, symbols_of
 from typedtensor._tensor.base import Tensor
 from typedtensor._tensor.checking import _expanded, pattern_of
-from typedtensor._tensor.intake import from_numpy
 from typedtensor.nn import Module
 from typedtensor.onnx import _trees
 from typedtensor.onnx._errors import ExportError

@@ -11,7 +11,7 @@ from types import CodeType, FrameType
 from typing import Any, Final
 
 from typedtensor._rules.errors import OpError, RankError, ShapeError
-from typedtensor._tensor.dispatch import Call
+from typedtensor._tensor.observers import Call
 from typedtensor._tensor.tensor import Tensor
 from typedtensor.onnx import _trees
 from typedtensor.onnx._errors import ExportError, is_the_users

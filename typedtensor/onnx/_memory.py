@@ -42,14 +42,14 @@ class Memory:
     def _find(self, tensor: Tensor) -> _Entry | None:
         # Wrapping a tensor, as nn.Parameter does, passes no op but keeps the array.
         for key in (tensor, tensor._array):
-            owner, array, entry = self._entries.get(id(key), (None, None, None))
-            if owner and array and owner() is key and array() is tensor._array:
+            owner, storage, entry = self._entries.get(id(key), (None, None, None))
+            if owner and storage and owner() is key and storage() is storage_of(tensor):
                 return entry
         return None
 
     def _keep(self, tensor: Tensor, entry: _Entry) -> None:
         for key in (tensor, tensor._array) if self._find(tensor) is None else (tensor,):
-            self._entries[id(key)] = (weakref.ref(key), weakref.ref(tensor._array), entry)
+            self._entries[id(key)] = (weakref.ref(key), weakref.ref(storage_of(tensor)), entry)
 
     def __contains__(self, tensor: Tensor) -> bool:
         return self._find(tensor) is not None

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from typedtensor._graph.modes import no_grad
+from typedtensor._ops.creation.from_data import tensor
 from typedtensor._rules import promotion
 from typedtensor._tensor.base import Tensor
-from typedtensor._tensor.dispatch import observing
-from typedtensor._tensor.intake import tensor
+from typedtensor._tensor.observers import observing
 from typedtensor.nn import Module
 from typedtensor.onnx import _trees
 from typedtensor.onnx._borrowing import evaluating

@@ -15,7 +15,7 @@ from typing import Any, Final
 import numpy as np
 
 from typedtensor._backend.arrays import Array
-from typedtensor._tensor.dispatch import infer
+from typedtensor._tensor.inference import infer
 from typedtensor.onnx._errors import ExportError, Place, current_place, is_asked_by_user, refusal
 from typedtensor.onnx._showing import is_only_shown
 

@@ -1,7 +1,6 @@
 """Following one run of a model, op by op, and giving each tensor an ONNX value."""
 
 import inspect
-import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache, partial
@@ -12,29 +11,17 @@ import numpy as np
 from typedtensor._backend import devices
 from typedtensor._backend.kernels import numpy_forms_only
 from typedtensor._tensor.base import Tensor
-from typedtensor._tensor.dispatch import Call, describe
+from typedtensor._tensor.inference import describe
+from typedtensor._tensor.observers import Call
+from typedtensor._tensor.registry import Op, Trait
+from typedtensor._tensor.tensor import SHAPE
 from typedtensor.onnx import _trees
 from typedtensor.onnx._errors import Unsupported
-from typedtensor.onnx._lowerings import COMPOSED, LOWERINGS, Lowering
+from typedtensor.onnx._lowerings import LOWERINGS, Lowering
 from typedtensor.onnx._memory import Memory
 from typedtensor.onnx._showing import is_only_shown
 from typedtensor.onnx._sizes import Log, Size, plain
 from typedtensor.onnx._values import Node, Value, literal
-
-_READERS: Final = {
-    *("allclose", "as_complex", "as_float", "as_int", "contains", "data_ptr", "equal"),
-    *("item", "numpy", "to_dlpack", "tolist", "truth"),
-}
-_RANDOM: Final = {
-    *("bernoulli", "bernoulli_", "exponential_", "multinomial", "normal", "normal_", "rand"),
-    *("rand_like", "randint", "randint_like", "randn", "randn_like", "randperm", "uniform_"),
-}
-_UNSET: Final = {"empty", "empty_like", "new_empty"}
-# Given only plain data, these make constants. The second kind may share the caller's memory.
-_MAKERS: Final = {"arange", "eye", "linspace", "logspace", "tensor"}
-_BORROWERS: Final = {"as_tensor", "from_dlpack", "from_numpy", "frombuffer"}
-# Other packages reuse names such as `pad` for other things.
-_LOWERED_PACKAGES: Final = ("typedtensor._tensor.", "typedtensor.nn.")
 
 READS_VALUES: Final = (
     "cannot export Python code that reads a tensor's values, as the file would keep those of this "
@@ -61,20 +48,19 @@ class Tracer:
         self.memory = Memory()
         self.log = Log()
         self._names = names
-        self._thread = threading.get_ident()
         self._paused = False
         self._depth = 0  # of composed ops that are being followed inside
 
     @property
     def is_listening(self) -> bool:
         """Whether the code that is running is the code to trace."""
-        return not self._paused and threading.get_ident() == self._thread
+        return not self._paused
 
     def __call__(self, call: Call, carry_out: Callable[[Call], Any]) -> Any:
         if not self.is_listening:
             return carry_out(call)
-        with self.exporting(call.name):
-            if call.name == "shape":
+        with self.exporting(call.op.name):
+            if call.op is SHAPE:
                 (tensor,) = call.args
                 return self.memory.read(tensor).shape if tensor in self.memory else carry_out(call)
             return self._follow(call, carry_out)
@@ -110,25 +96,25 @@ class Tracer:
             self._paused = False
 
     def _follow(self, call: Call, carry_out: Callable[[Call], Any]) -> Any:
-        name, run = call.name, partial(self._unobserved, call, carry_out)
-        if not call.function.__module__.startswith(_LOWERED_PACKAGES):
-            raise Unsupported("to ONNX")
-        if name in _RANDOM:
+        op, run = call.op, partial(self._unobserved, call, carry_out)
+        if Trait.RANDOM in op.traits:
             raise Unsupported("as it draws random numbers; pass them in as an input")
-        bound = _signature(call.function).bind(*call.args, **call.kwargs)
+        bound = op.signature.bind(*call.args, **call.kwargs)
         bound.apply_defaults()
         given = bound.arguments
         values = self._values(given)
         traced = [leaf for _, leaf in _trees.leaves(values) if isinstance(leaf, Value | Size)]
-        if name in _READERS:
+        if Trait.READS_VALUES in op.traits:
             if any(isinstance(x, Value) and x.varies for x in traced) and not is_only_shown():
                 raise self.log.refusing(READS_VALUES)
             return run()
-        if not traced and name in _MAKERS | _BORROWERS:
+        if not traced and Trait.FROM_DATA in op.traits:
             made = run()
-            self.memory.add(made, literal(np.array(on_host(made))), borrowed=name in _BORROWERS)
+            self.memory.add(
+                made, literal(np.array(on_host(made))), borrowed=Trait.BORROWS in op.traits
+            )
             return made
-        for written in _written_by(name, given):
+        for written in tensors_in(op.written(given)):
             if self.memory.is_borrowed(written):
                 raise Unsupported(
                     "as it writes to a tensor that outlives the call, such as a buffer"
@@ -140,21 +126,25 @@ class Tracer:
             target = run()
             self.memory.write(target, value)
             return target
-        lowering = LOWERINGS.get(name) or LOWERINGS.get(name.removesuffix("_"))
+        lowering = LOWERINGS.get(op) or LOWERINGS.get(op.plain)
         if lowering is not None:
             result = run()
-            if name in _UNSET:
+            if Trait.UNSET in op.traits:
                 result._array.fill(0)  # as in the file, which is to be compared with this run
-            if self._lower(lowering, values, given, result, in_place=_is_in_place(name)):
+            if self._lower(
+                lowering, values, given, result, in_place=Trait.WRITES_INPUT in op.traits
+            ):
                 return result
-        elif name not in COMPOSED:
+        elif Trait.COMPOSED not in op.traits:
             raise Unsupported("to ONNX")
         return self._descend(call, carry_out)
 
     def apply(self, lowering: Lowering, forward: Callable[..., Any], **given: Any) -> Any:
         """Run something that is no op, such as a layer, as if it were one with this lowering."""
         values = self._values(given)
-        result = self._unobserved(Call("", forward, (), given), lambda c: forward(**c.kwargs))
+        result = self._unobserved(
+            Call(Op("", forward, None), (), given), lambda c: forward(**c.kwargs)
+        )
         self._lower(lowering, values, given, result, in_place=False)
         return result
 
@@ -201,19 +191,3 @@ class Tracer:
         finally:
             self._depth -= 1
         return result
-
-
-def _is_in_place(name: str) -> bool:
-    return name.endswith("_") and not name.endswith("__") and name != "requires_grad_"
-
-
-def _written_by(name: str, given: dict[str, Any]) -> list[Tensor]:
-    if name == "batch_norm":
-        return (
-            tensors_in([given["running_mean"], given["running_var"]]) if given["training"] else []
-        )
-    if name == "embedding":
-        return [] if given["max_norm"] is None else [given["weight"]]
-    is_idle = name.startswith("dropout") and not given["training"]
-    writes = _is_in_place(name) or (given.get("inplace") and not is_idle)
-    return tensors_in(given["input"]) if writes else []

@@ -8,6 +8,7 @@ import numpy as np
 from typedtensor._backend.arrays import Array, widened
 from typedtensor._backend.updates import average_in, decayed
 from typedtensor._options import require_at_least_zero, require_fraction
+from typedtensor._tensor.tensor import Tensor
 from typedtensor.optim._elementwise import ElementwiseOptimizer
 from typedtensor.optim._optimizer import Group, Params
 
@@ -72,9 +73,9 @@ class Adagrad(ElementwiseOptimizer):
         options["initial_accumulator_value"] = initial_accumulator_value
         super().__init__(params, options | {"maximize": maximize})
 
-    def _new_slot(self, parameter: Array, group: Group) -> Array:
-        start = group["initial_accumulator_value"]
-        return np.full_like(parameter, start * (1 + 1j) if parameter.dtype.kind == "c" else start)
+    def _slot_start(self, parameter: Tensor, group: Group) -> complex:
+        start: float = group["initial_accumulator_value"]
+        return complex(start, start) if parameter.is_complex() else start
 
     def _update(
         self, parameter: Array, grad: Array, slots: Sequence[Array], number: int, group: Group

@@ -1,20 +1,20 @@
 """The step that all the built-in optimizers share. Each adds only its state and its update."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import ClassVar, overload
 
 import numpy as np
 
-from typedtensor._backend.arrays import Array, converted
-from typedtensor._backend.devices import working_beside
+from typedtensor._backend.arrays import Array
 from typedtensor._graph.modes import enable_grad, no_grad
+from typedtensor._ops.creation.constructors import full_like
 from typedtensor._options import require_at_least_zero
 from typedtensor._rules.dtypes import DType, float16, float32
-from typedtensor._tensor.base import wrap
 from typedtensor._tensor.tensor import Tensor
-from typedtensor._tensor.views import prepare_write
 from typedtensor.optim import _slots
 from typedtensor.optim._optimizer import Group, Loss, Optimizer, State
+from typedtensor.optim._updates import prepare_writes, update_
 
 
 class ElementwiseOptimizer(Optimizer):
@@ -29,8 +29,8 @@ class ElementwiseOptimizer(Optimizer):
         """Change a parameter and the slots in use, in place. `number` counts steps from 1."""
         raise NotImplementedError
 
-    def _new_slot(self, parameter: Array, group: Group) -> Array:
-        return np.zeros_like(parameter)
+    def _slot_start(self, parameter: Tensor, group: Group) -> complex:
+        return 0
 
     @overload
     def step(self, closure: None = None) -> None: ...
@@ -43,42 +43,28 @@ class ElementwiseOptimizer(Optimizer):
             with enable_grad():
                 loss = closure()
         with no_grad():
-            _slots.quietly.copy().run(self._step)
+            self._step()
         return loss
 
     def _step(self) -> None:
-        for parameter in self._parameters():  # all first, so that a refusal changes none
-            if parameter._grad is not None:
-                prepare_write(parameter)
+        prepare_writes([each for each in self._parameters() if each._grad is not None])
         for group in self.param_groups:
             names = [name for name, option in self._SLOTS.items() if not option or group[option]]
             for parameter in group["params"]:
                 if parameter._grad is not None:
-                    with working_beside(parameter._array):
-                        self._step_one(parameter, parameter._grad._array, names, group)
+                    self._step_one(parameter, parameter._grad, names, group)
 
-    def _step_one(self, parameter: Tensor, grad: Array, names: list[str], group: Group) -> None:
-        array, state = parameter._array, self.state[parameter]
-        if parameter._dtype is float16:
-            array, grad = converted(array, float32), converted(grad, float32)
-        if group["maximize"]:
-            grad = -grad
+    def _step_one(self, parameter: Tensor, grad: Tensor, names: list[str], group: Group) -> None:
+        state = self.state[parameter]
         number = state["step"] = self._steps_taken(state, group) + 1
-        slots = []
         for name in names:
-            held = state.get(name)
-            slot = state[name] = (
-                wrap(self._new_slot(array, group))
-                if held is None
-                else _slots.following(held, array)
-            )
-            slots.append(slot._array)
-        if array.dtype.kind == "c":
-            self._update(_pairs(array), _pairs(grad), list(map(_pairs, slots)), number, group)
-        else:
-            self._update(array, grad, slots, number, group)
-        if array is not parameter._array:
-            parameter._array[...] = array
+            if (held := state.get(name)) is None:
+                start = self._slot_start(parameter, group)
+                state[name] = full_like(parameter, start, dtype=_slot_dtype(parameter))
+            else:
+                state[name] = _slots.following(held, parameter)
+        formula = partial(self._update, number=number, group=group)
+        update_(parameter, grad, [state[name] for name in names], formula, group["maximize"])
 
     def _steps_taken(self, state: State, group: Group) -> int:
         steps: int = state.get("step", 0)
@@ -93,9 +79,8 @@ class ElementwiseOptimizer(Optimizer):
 
     def _restored(self, saved: State, parameter: Tensor, number: int) -> State:
         foreign = sorted(saved.keys() - {"step", *self._SLOTS})
-        if foreign and type(self).__module__.startswith(
-            f"{__package__}."
-        ):  # a subclass may add some
+        is_built_in = type(self).__module__.startswith(f"{__package__}.")
+        if foreign and is_built_in:  # a user's subclass may add some
             raise ValueError(
                 f"this is not the state of {type(self).__name__}: it has {', '.join(foreign)}"
             )
@@ -116,8 +101,3 @@ def _slot_dtype(parameter: Tensor) -> DType:
     # In Float16 the square of an ordinary gradient is zero, and a step would divide by it.
     dtype: DType = parameter._dtype
     return float32 if dtype is float16 else dtype
-
-
-def _pairs(array: Array) -> Array:
-    """A complex array's memory as real numbers, in a last dim of two."""
-    return array[..., None].view(array.real.dtype)

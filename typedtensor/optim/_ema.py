@@ -6,8 +6,6 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-from typedtensor._backend.devices import working_beside
-from typedtensor._backend.updates import average_in
 from typedtensor._graph.modes import no_grad
 from typedtensor._options import require_fraction
 from typedtensor._rules.dtypes import Inexact
@@ -15,6 +13,7 @@ from typedtensor._rules.promotion import accumulator
 from typedtensor._tensor.tensor import Tensor
 from typedtensor.optim import _slots
 from typedtensor.optim._optimizer import require_keys
+from typedtensor.optim._updates import average_in_
 
 if TYPE_CHECKING:
     from typedtensor.nn import Module
@@ -39,12 +38,8 @@ class Ema:
     def update(self) -> None:
         """Move each average towards its parameter by `1 - decay`. Call it after each step."""
         self._refuse_if_swapped("update")
-        _slots.quietly.copy().run(self._update)
-
-    def _update(self) -> None:
         for name, parameter in self._parameters.items():
-            with working_beside(parameter._array):
-                average_in(self._average(name)._array, parameter._array, self.decay)
+            average_in_(self._average(name), parameter, self.decay)
 
     @contextmanager
     def averaged(self) -> Iterator[None]:
@@ -81,7 +76,7 @@ class Ema:
         }
 
     def _average(self, name: str) -> Tensor:
-        self._averages[name] = _slots.following(self._averages[name], self._parameters[name]._array)
+        self._averages[name] = _slots.following(self._averages[name], self._parameters[name])
         return self._averages[name]
 
     @no_grad()

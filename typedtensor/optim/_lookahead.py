@@ -4,13 +4,11 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping
 from typing import Any, overload
 
-from typedtensor._backend.devices import working_beside
-from typedtensor._backend.updates import average_in
 from typedtensor._graph.modes import no_grad
 from typedtensor._options import require_count, require_fraction
-from typedtensor._tensor.views import prepare_write
 from typedtensor.optim import _slots
 from typedtensor.optim._optimizer import Loss, Optimizer, require_keys
+from typedtensor.optim._updates import average_in_
 
 
 class Lookahead(Optimizer):
@@ -44,16 +42,13 @@ class Lookahead(Optimizer):
         self._steps += 1
         if self._steps >= self.k:
             with no_grad():
-                _slots.quietly.copy().run(self._pull_back)
+                self._pull_back()
         return loss
 
     def _pull_back(self) -> None:
         for parameter, state in self.state.items():
             if state:
-                prepare_write(parameter)
-                slow = _slots.following(state["slow"], parameter._array)
-                with working_beside(parameter._array):
-                    average_in(parameter._array, slow._array, keep=self.alpha)
+                average_in_(parameter, _slots.following(state["slow"], parameter), self.alpha)
         self.state.clear()
         self._steps = 0
 

@@ -1,38 +1,21 @@
-"""Arrays that are kept for a parameter, one number for each of its elements."""
+"""Tensors that are kept for a parameter, one number for each of its elements."""
 
 import copy
 from typing import Any
 
 import numpy as np
 
-from typedtensor._backend import devices
-from typedtensor._backend.arrays import Array, converted
 from typedtensor._backend.devices import DeviceLike
+from typedtensor._ops.creation.constructors import empty_like
+from typedtensor._ops.creation.from_data import from_dlpack
 from typedtensor._rules.dtypes import DType
-from typedtensor._tensor.base import wrap
-from typedtensor._tensor.dispatch import current_op, numpy_context
-from typedtensor._tensor.intake import from_dlpack
 from typedtensor._tensor.tensor import Tensor
 
-# Updates run in copies of this context: numpy is silent, and a refused write names its cause.
-quietly = numpy_context.copy()
-quietly.run(current_op.set, "an optimizer")
 
-
-def copied_like(values: Array, like: Array, dtype: DType) -> Tensor:
-    """A copy of `values` with the device and the memory layout of `like`."""
-    with devices.working_beside(like):
-        values = converted(devices.moved(values, devices.device_of(like)), dtype)
-        array = np.empty_like(like, dtype=values.dtype)
-        array[...] = values
-    return wrap(array)
-
-
-def following(slot: Tensor, like: Array) -> Tensor:
+def following(slot: Tensor, parameter: Tensor) -> Tensor:
     """The slot, or a copy of it if its parameter has moved to another device."""
-    if devices.device_of(slot._array) is devices.device_of(like):
-        return slot
-    return copied_like(slot._array, like, slot._dtype)
+    is_beside = type(slot._array) is type(parameter._array) is np.ndarray
+    return slot if is_beside or slot.device is parameter.device else slot.to(parameter.device)
 
 
 def as_ours(value: Any) -> Any:
@@ -66,4 +49,4 @@ def restored(saved: object, parameter: Tensor, dtype: DType, name: str) -> Tenso
             f"the saved {name} is {saved.dtype.name} of shape {saved.shape}, and the parameter is "
             f"{parameter.dtype.name} of shape {parameter.shape}"
         )
-    return copied_like(saved._array, parameter._array, dtype)
+    return empty_like(parameter, dtype=dtype).copy_(saved.detach())

@@ -4,12 +4,13 @@ from collections.abc import Sequence
 
 from typedtensor import Tensor, no_grad, stack
 from typedtensor._rules import vision as rules
-from typedtensor._tensor.dispatch import infer, op
+from typedtensor._tensor.dispatch import op
+from typedtensor._tensor.inference import infer
 from typedtensor._typing import D
 from typedtensor.nn import functional as F
 
 
-@op
+@op(rules.make_grid)
 def make_grid(
     tensor: Tensor[D] | Sequence[Tensor[D]],
     nrow: int = 8,

@@ -6,10 +6,12 @@ from typedtensor import Tensor, uint8
 from typedtensor._extras import require
 from typedtensor._rules import vision as rules
 from typedtensor._serialization._files import replacing
-from typedtensor._tensor.dispatch import infer, naming
+from typedtensor._tensor.dispatch import checked_by
+from typedtensor._tensor.inference import infer, naming
 from typedtensor.vision._types import FilePath
 
 
+@checked_by(rules.write_image)
 def write_image(image: Tensor, path: FilePath, quality: int = 95) -> None:
     """Write an image in the format that its file's suffix names. `quality` is for lossy formats.
 

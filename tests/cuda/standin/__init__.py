@@ -13,7 +13,6 @@ import scipy.special
 from tests.cuda.standin import arrays, cublas, kernels
 from tests.cuda.standin.machine import GPU_COUNT, Device, MemoryPool, machine
 from typedtensor._backend import devices, gpus
-from typedtensor._tensor import dispatch
 
 
 def _creating(name):
@@ -92,13 +91,11 @@ def in_place_of_cupy():
             module.cupy = cupy
     gpus.survey.cache_clear()
     machine.clear_tally()
-    observers = list(dispatch.observers)
     try:
         with mock.patch.object(gpus, "_runtime", None):
             yield machine
     finally:
         sys.modules.update({"cupy": installed, "cupyx.scipy.special": installed_special})
         gpus.survey.cache_clear()
-        dispatch.observers[:] = observers
         devices.default_gpu.index, machine.backwards = 0, False
         Device(0).use()

@@ -1,9 +1,10 @@
 """Rules for activations and dropout."""
 
-from typedtensor._rules import pointwise, promotion
-from typedtensor._rules.dims import Dim
+from typedtensor._rules import promotion
 from typedtensor._rules.dtypes import Floating, Integer
-from typedtensor._rules.registry import layer, rule
+from typedtensor._rules.layers import layer
+from typedtensor._rules.pointwise import arithmetic
+from typedtensor._rules.sizes.dims import Dim
 from typedtensor._rules.spec import (
     Spec,
     axis,
@@ -14,25 +15,21 @@ from typedtensor._rules.spec import (
 )
 
 
-@rule("dropout", "elu", "gelu", "hardsigmoid", "hardswish", "leaky_relu", "logsigmoid", "softplus")
 def floating(input: Spec) -> Spec:
     require_floating(input.dtype)
     return input
 
 
-@rule()
 def silu(input: Spec) -> Spec:
     require_inexact(input.dtype)
     return input
 
 
-@rule("hardtanh", "relu6")
 def hardtanh(input: Spec) -> Spec:
     require_dtype(input.dtype, (Floating, Integer), "a floating or integer tensor")
     return input
 
 
-@rule()
 def dropout2d(input: Spec) -> Spec:
     require_rank(input, 3, 4)
     return floating(input)
@@ -41,7 +38,7 @@ def dropout2d(input: Spec) -> Spec:
 @layer
 class ReLU:
     def forward(self, input: Spec) -> Spec:
-        return pointwise.relu(input)
+        return arithmetic.relu(input)
 
 
 @layer

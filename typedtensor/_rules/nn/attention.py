@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from typedtensor._rules import dtypes
-from typedtensor._rules.dims import Dim, Dims, differ, indivisible, most_precise, show_shape
 from typedtensor._rules.dtypes import Bool, DType, Float32, show_dtype
 from typedtensor._rules.errors import ShapeError
+from typedtensor._rules.layers import layer
 from typedtensor._rules.nn.common import require_real_parameter_dtype, require_width
-from typedtensor._rules.registry import layer, rule
+from typedtensor._rules.sizes.dims import Dim, Dims, differ, indivisible, most_precise, show_shape
 from typedtensor._rules.spec import (
     Spec,
     broadcast,
@@ -36,7 +36,6 @@ def _with_query_heads(tensor: Spec, query: Spec) -> Spec:
     return tensor.with_size(tensor.ndim - 3, query.shape[-3])
 
 
-@rule()
 def scaled_dot_product_attention(
     query: Spec, key: Spec, value: Spec, attn_mask: Spec | None = None, enable_gqa: bool = False
 ) -> Spec:
@@ -279,7 +278,6 @@ class Transformer(_TransformerLayer):
         )
 
 
-@rule()
 def generate_square_subsequent_mask(sz: Dim, dtype: DType | None = None) -> Spec:
     require_at_least(0, sz=sz)
     require_real_parameter_dtype(dtype or dtypes.float32)

@@ -1,8 +1,8 @@
 """Checks that the rules of many layers share."""
 
-from typedtensor._rules.dims import Dim, Opaque, differ, product
 from typedtensor._rules.dtypes import DType, Floating, Inexact
 from typedtensor._rules.errors import OptionError, RankError, ShapeError
+from typedtensor._rules.sizes.dims import Dim, Opaque, differ, product
 from typedtensor._rules.spec import Spec, require_dtype
 
 

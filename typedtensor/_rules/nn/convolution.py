@@ -4,7 +4,22 @@ from collections.abc import Callable, Sequence
 from typing import ClassVar
 
 from typedtensor._rules import dtypes
-from typedtensor._rules.dims import (
+from typedtensor._rules.dtypes import DType, Inexact, Int64
+from typedtensor._rules.errors import ShapeError
+from typedtensor._rules.layers import layer
+from typedtensor._rules.nn.common import require_choice, require_parameter_dtype
+from typedtensor._rules.nn.resizing import pad
+from typedtensor._rules.nn.windows import (
+    Windows,
+    per_dim,
+    require_batch_layout,
+    require_filled,
+    span,
+    to_input,
+    to_output,
+    window_counts,
+)
+from typedtensor._rules.sizes.dims import (
     Dim,
     Dims,
     Opaque,
@@ -14,18 +29,6 @@ from typedtensor._rules.dims import (
     less,
     show_shape,
 )
-from typedtensor._rules.dtypes import DType, Inexact, Int64
-from typedtensor._rules.errors import ShapeError
-from typedtensor._rules.nn.common import require_choice, require_parameter_dtype
-from typedtensor._rules.nn.resizing import pad
-from typedtensor._rules.nn.windows import (
-    per_dim,
-    require_batch_layout,
-    require_filled,
-    span,
-    window_counts,
-)
-from typedtensor._rules.registry import layer, rule
 from typedtensor._rules.spec import (
     DimOrDims,
     Spec,
@@ -135,8 +138,22 @@ def _transposed(
     return input.with_shape((*input.shape[: -rank - 1], out_channels, *sizes))
 
 
+# These three are each other's gradients, and take arguments that are known to fit.
+
+
+def convolve(input: Spec, weight: Spec, windows: Windows) -> Spec:
+    return to_output(input, windows).with_size(1, weight.shape[0])
+
+
+def convolve_to_input(output: Spec, weight: Spec, windows: Windows, groups: Dim) -> Spec:
+    return to_input(output, windows).with_size(1, weight.shape[1] * groups)
+
+
+def convolve_to_weight(output: Spec, input: Spec, windows: Windows, groups: Dim) -> Spec:
+    return output.with_shape((output.shape[1], input.shape[1] // groups, *windows.kernel))
+
+
 def _convolution(rank: int) -> Callable[..., Spec]:
-    @rule(f"conv{rank}d")
     def convolution(
         input: Spec,
         weight: Spec,
@@ -158,7 +175,6 @@ def _convolution(rank: int) -> Callable[..., Spec]:
 
 
 def _transposed_convolution(rank: int) -> Callable[..., Spec]:
-    @rule(f"conv_transpose{rank}d")
     def transposed_convolution(
         input: Spec,
         weight: Spec,

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 
-from typedtensor._rules import dtypes, shaping
-from typedtensor._rules.dims import Dim, Unknown, less, most_precise
+from typedtensor._rules import dtypes
 from typedtensor._rules.dtypes import DType, Int32, Int64
 from typedtensor._rules.errors import OutOfRangeError, ShapeError
+from typedtensor._rules.layers import layer
 from typedtensor._rules.nn.common import require_parameter_dtype, require_width
-from typedtensor._rules.registry import layer, rule
+from typedtensor._rules.shape import views
+from typedtensor._rules.sizes.dims import Dim, Unknown, less, most_precise
 from typedtensor._rules.spec import (
     Spec,
     require_at_least,
@@ -19,7 +20,6 @@ from typedtensor._rules.spec import (
 )
 
 
-@rule()
 def linear(input: Spec, weight: Spec, bias: Spec | None = None) -> Spec:
     require_same_dtype(input=input, weight=weight, bias=bias)
     require_dtype(input.dtype, (dtypes.Inexact, dtypes.Integer), "a tensor of numbers")
@@ -44,7 +44,6 @@ class Linear:
         return linear(input, Spec(self.dtype, (self.out_features, self.in_features)))
 
 
-@rule()
 def bilinear(input1: Spec, input2: Spec, weight: Spec, bias: Spec | None = None) -> Spec:
     require_same_dtype(input1=input1, input2=input2, weight=weight, bias=bias)
     require_dtype(input1.dtype, (dtypes.Inexact, dtypes.Integer), "a tensor of numbers")
@@ -83,7 +82,6 @@ def require_padding_row(count: Dim, padding_idx: Dim | None) -> None:
         raise OutOfRangeError(f"needs a padding_idx among its {count} rows, got {padding_idx}")
 
 
-@rule()
 def embedding(input: Spec, weight: Spec, padding_idx: Dim | None = None) -> Spec:
     require_dtype(
         input.dtype, (Int64, Int32), "Int64 or Int32 indices", "convert them with .long()"
@@ -107,7 +105,6 @@ class Embedding:
         return embedding(input, Spec(self.dtype, (self.num_embeddings, self.embedding_dim)))
 
 
-@rule()
 def one_hot(input: Spec, num_classes: Dim = -1) -> Spec:
     require_dtype(input.dtype, Int64, "Int64 class labels", "convert them with .long()")
     if num_classes != -1:
@@ -129,7 +126,7 @@ class Flatten:
     end_dim: Dim = -1
 
     def forward(self, input: Spec) -> Spec:
-        return shaping.flatten(input, self.start_dim, self.end_dim)
+        return views.flatten(input, self.start_dim, self.end_dim)
 
 
 @layer
@@ -138,4 +135,4 @@ class Unflatten:
     unflattened_size: Sequence[Dim]
 
     def forward(self, input: Spec) -> Spec:
-        return shaping.unflatten(input, self.dim, self.unflattened_size)
+        return views.unflatten(input, self.dim, self.unflattened_size)

@@ -2,12 +2,12 @@
 
 from typing import ClassVar
 
-from typedtensor._rules.dims import most_precise, show_shape
 from typedtensor._rules.dtypes import Floating, Inexact, Int64, Integer, UInt8
 from typedtensor._rules.errors import DTypeError, RankError, ShapeError
+from typedtensor._rules.layers import layer
 from typedtensor._rules.nn.common import require_choice
 from typedtensor._rules.promotion import promoted
-from typedtensor._rules.registry import layer, rule
+from typedtensor._rules.sizes.dims import most_precise, show_shape
 from typedtensor._rules.spec import (
     Spec,
     require_dtype,
@@ -44,7 +44,6 @@ def _per_sample(input: Spec, weight: Spec | None) -> Spec:
     return input.with_shape(input.shape[:classes] + input.shape[classes + 1 :])
 
 
-@rule()
 def nll_loss(
     input: Spec, target: Spec, weight: Spec | None = None, reduction: str = "mean"
 ) -> Spec:
@@ -62,7 +61,6 @@ def nll_loss(
     return reduced(losses.with_shape([*map(most_precise, losses.shape, target.shape)]), reduction)
 
 
-@rule()
 def cross_entropy(
     input: Spec, target: Spec, weight: Spec | None = None, reduction: str = "mean"
 ) -> Spec:
@@ -82,7 +80,6 @@ def _compared(input: Spec, target: Spec) -> Spec:
     return input.with_shape([*map(most_precise, input.shape, target.shape)])
 
 
-@rule("mse_loss", "huber_loss")
 def distance(
     input: Spec, target: Spec, weight: Spec | None = None, reduction: str = "mean"
 ) -> Spec:
@@ -92,25 +89,21 @@ def distance(
     return reduced(losses, reduction)
 
 
-@rule()
 def l1_loss(input: Spec, target: Spec, weight: Spec | None = None, reduction: str = "mean") -> Spec:
     require_dtype(target.dtype, (Integer, Inexact), "a numeric target", "convert it with .float()")
     return distance(input, target, weight, reduction)
 
 
-@rule()
 def smooth_l1_loss(input: Spec, target: Spec, reduction: str = "mean") -> Spec:
     return distance(input, target, None, reduction)
 
 
-@rule()
 def binary_cross_entropy(
     input: Spec, target: Spec, weight: Spec | None = None, reduction: str = "mean"
 ) -> Spec:
     return binary_cross_entropy_with_logits(input, target, weight, reduction)
 
 
-@rule()
 def binary_cross_entropy_with_logits(
     input: Spec,
     target: Spec,
@@ -127,7 +120,6 @@ def binary_cross_entropy_with_logits(
     return reduced(losses, reduction)
 
 
-@rule()
 def kl_div(input: Spec, target: Spec, reduction: str = "mean") -> Spec:
     require_choice("reduction", reduction, "none", "mean", "sum", "batchmean")
     require_dtype(target.dtype, Floating, "a floating target", "convert it with .float()")

@@ -3,11 +3,11 @@
 from typing import ClassVar
 
 from typedtensor._rules import dtypes
-from typedtensor._rules.dims import Dim, differ, indivisible, product, show_shape
 from typedtensor._rules.dtypes import DType
 from typedtensor._rules.errors import RankError, ShapeError
+from typedtensor._rules.layers import layer
 from typedtensor._rules.nn.common import misplaced, require_real_parameter_dtype
-from typedtensor._rules.registry import layer, rule
+from typedtensor._rules.sizes.dims import Dim, differ, indivisible, product, show_shape
 from typedtensor._rules.spec import (
     DimOrDims,
     Spec,
@@ -40,7 +40,6 @@ def _require_per_channel(input: Spec, option: str, **vectors: Spec | None) -> No
         require_shape(vector, (channels,), name)
 
 
-@rule()
 def batch_norm(
     input: Spec,
     running_mean: Spec | None,
@@ -102,7 +101,6 @@ def _require_groups(num_groups: Dim, channels: Dim) -> None:
         raise ShapeError(f"needs channels that divide into {num_groups} groups, got {channels}")
 
 
-@rule()
 def group_norm(
     input: Spec, num_groups: Dim, weight: Spec | None = None, bias: Spec | None = None
 ) -> Spec:
@@ -128,7 +126,11 @@ class GroupNorm:
         return group_norm(input, self.num_groups, weight)
 
 
-@rule()
+def blend_(input: Spec, fresh: Spec) -> Spec:
+    require_shape(fresh, input.shape, "a statistic")
+    return input
+
+
 def layer_norm(
     input: Spec, normalized_shape: DimOrDims, weight: Spec | None = None, bias: Spec | None = None
 ) -> Spec:
@@ -146,7 +148,6 @@ def layer_norm(
     return input
 
 
-@rule()
 def rms_norm(input: Spec, normalized_shape: DimOrDims, weight: Spec | None = None) -> Spec:
     return layer_norm(input, normalized_shape, weight)
 
@@ -172,14 +173,12 @@ class LayerNorm:
 class RMSNorm(LayerNorm): ...
 
 
-@rule()
 def normalize(input: Spec, dim: DimOrDims = 1) -> Spec:
     require_inexact(input.dtype)
     axes(dim, input)
     return input
 
 
-@rule()
 def cosine_similarity(x1: Spec, x2: Spec, dim: Dim = 1) -> Spec:
     require_same_dtype(x1=x1, x2=x2)
     require_floating(x1.dtype)

@@ -4,16 +4,16 @@ from collections.abc import Callable, Sequence
 from typing import ClassVar, TypeAlias
 
 from typedtensor._rules import dtypes
-from typedtensor._rules.dims import Dim, Dims, less, show_shape
 from typedtensor._rules.dtypes import Floating, Int64, Integer
 from typedtensor._rules.errors import ShapeError
+from typedtensor._rules.layers import layer
 from typedtensor._rules.nn.windows import (
     per_dim,
     require_batch_layout,
     require_filled,
     window_counts,
 )
-from typedtensor._rules.registry import layer, rule
+from typedtensor._rules.sizes.dims import Dim, Dims, less, show_shape
 from typedtensor._rules.spec import (
     DimOrDims,
     Spec,
@@ -56,7 +56,6 @@ def _with_indices(values: Spec, return_indices: bool) -> Maxima:
 
 
 def _max_pool(rank: int) -> Callable[..., Maxima]:
-    @rule(f"max_pool{rank}d")
     def max_pool(
         input: Spec,
         kernel_size: DimOrDims,
@@ -74,7 +73,6 @@ def _max_pool(rank: int) -> Callable[..., Maxima]:
 
 
 def _avg_pool(rank: int) -> Callable[..., Spec]:
-    @rule(f"avg_pool{rank}d")
     def avg_pool(
         input: Spec,
         kernel_size: DimOrDims,
@@ -107,7 +105,6 @@ def _adapted(input: Spec, output_size: OutputSize, rank: int) -> Spec:
 
 
 def _adaptive_max_pool(rank: int) -> Callable[..., Maxima]:
-    @rule(f"adaptive_max_pool{rank}d")
     def adaptive_max_pool(
         input: Spec, output_size: OutputSize, return_indices: bool = False
     ) -> Maxima:
@@ -117,7 +114,6 @@ def _adaptive_max_pool(rank: int) -> Callable[..., Maxima]:
 
 
 def _adaptive_avg_pool(rank: int) -> Callable[..., Spec]:
-    @rule(f"adaptive_avg_pool{rank}d")
     def adaptive_avg_pool(input: Spec, output_size: OutputSize) -> Spec:
         return _adapted(input, output_size, rank)
 

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 from typedtensor._rules import dtypes
-from typedtensor._rules.dims import Dim, Unknown, less
 from typedtensor._rules.dtypes import DType
 from typedtensor._rules.errors import ShapeError
+from typedtensor._rules.layers import layer
 from typedtensor._rules.nn.common import require_parameter_dtype, require_width
-from typedtensor._rules.registry import layer
+from typedtensor._rules.sizes.dims import Dim, Unknown, less
 from typedtensor._rules.spec import (
     Spec,
     require_at_least,
@@ -30,6 +30,17 @@ def _require_pair(given: tuple[Spec, Spec] | None, hidden: Spec, cell: Spec) -> 
         raise ShapeError("needs a pair of tensors (h, c) as its state")
     h, c = given or (None, None)
     return _require_state(h, hidden, "hidden state"), _require_state(c, cell, "cell state")
+
+
+def gru_step(input: Spec, h: Spec, weight_ih: Spec, weight_hh: Spec) -> Spec:
+    require_same_dtype(input=input, h=h, weight=weight_ih)
+    require_width(input, weight_ih.shape[1], "input_size")
+    return _require_state(h, input.with_size(1, weight_hh.shape[1]), "hidden state")
+
+
+def lstm_step(input: Spec, h: Spec, c: Spec, weight_ih: Spec, weight_hh: Spec) -> tuple[Spec, Spec]:
+    cell = gru_step(input, h, weight_ih, weight_hh).with_size(1, weight_hh.shape[0] // 4)
+    return cell, _require_state(c, cell, "cell state")
 
 
 @dataclass(frozen=True, kw_only=True)

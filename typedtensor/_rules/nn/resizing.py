@@ -3,14 +3,23 @@
 import math
 from collections.abc import Sequence
 from fractions import Fraction
-from typing import Final
+from typing import Final, Protocol
 
-from typedtensor._rules.dims import Dim, Dims, Opaque, Symbolic, Unknown, less, show_shape, smaller
 from typedtensor._rules.dtypes import Floating, UInt8
 from typedtensor._rules.errors import ShapeError
+from typedtensor._rules.layers import layer
 from typedtensor._rules.nn.common import require_choice
 from typedtensor._rules.nn.windows import require_batch_layout, require_filled
-from typedtensor._rules.registry import layer, rule
+from typedtensor._rules.sizes.dims import (
+    Dim,
+    Dims,
+    Opaque,
+    Symbolic,
+    Unknown,
+    less,
+    show_shape,
+    smaller,
+)
 from typedtensor._rules.spec import DimOrDims, Number, Spec, as_dims, require_dtype, require_rank
 
 # The ranks of input that each mode of interpolation takes.
@@ -25,7 +34,6 @@ _RANKS: Final = {
 }
 
 
-@rule()
 def pad(input: Spec, pad: Sequence[Dim], mode: str = "constant") -> Spec:
     require_choice("mode", mode, "constant", "reflect", "replicate", "circular")
     pads = as_dims(pad)
@@ -72,7 +80,6 @@ def _scaled(size: Dim, factor: Number) -> Dim:
     return size * ratio.numerator // ratio.denominator if ratio.denominator <= 64 else Unknown()
 
 
-@rule()
 def interpolate(
     input: Spec,
     size: DimOrDims | None = None,
@@ -113,3 +120,17 @@ class Upsample:
 
     def forward(self, input: Spec) -> Spec:
         return interpolate(input, self.size, self.scale_factor, self.mode)
+
+
+def with_margins(input: Spec, margins: Sequence[tuple[Dim, Dim]]) -> Spec:
+    pairs = zip(input.shape, margins, strict=True)
+    return input.with_shape([size + before + after for size, (before, after) in pairs])
+
+
+class _Taps(Protocol):
+    @property
+    def count(self) -> int: ...
+
+
+def resampled(input: Spec, dim: int, taps: _Taps) -> Spec:
+    return input.with_size(dim, taps.count)

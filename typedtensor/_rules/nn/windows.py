@@ -1,7 +1,9 @@
 """The arithmetic of sliding windows, which convolution and pooling share."""
 
-from typedtensor._rules.dims import Dim, Dims, less, show_shape, smaller
+from typing import Protocol
+
 from typedtensor._rules.errors import RankError, ShapeError
+from typedtensor._rules.sizes.dims import Dim, Dims, less, show_shape, smaller
 from typedtensor._rules.spec import DimOrDims, Spec, as_dims, require_at_least
 
 
@@ -53,3 +55,22 @@ def window_counts(
             )
         counts.append(count)
     return tuple(counts)
+
+
+class Windows(Protocol):
+    """Where the windows of a real convolution or pooling lie, as far as rules care."""
+
+    @property
+    def input_size(self) -> Dims: ...
+    @property
+    def output_size(self) -> Dims: ...
+    @property
+    def kernel(self) -> Dims: ...
+
+
+def to_output(input: Spec, windows: Windows) -> Spec:
+    return input.with_shape((*input.shape[:2], *windows.output_size))
+
+
+def to_input(output: Spec, windows: Windows) -> Spec:
+    return output.with_shape((*output.shape[:2], *windows.input_size))

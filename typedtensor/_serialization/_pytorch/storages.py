@@ -11,7 +11,7 @@ from typedtensor._serialization import _limits
 from typedtensor._serialization._files import Refusal
 from typedtensor._serialization._native import DTYPE_NAMED
 from typedtensor._serialization._pytorch.pickles import Name
-from typedtensor._tensor.base import alias, wrap
+from typedtensor._tensor.base import borrowing, wrap
 from typedtensor._tensor.tensor import Tensor
 
 _CLASS: Final = re.compile(r"torch(?:\.cuda|\.storage)?\.(\w+)Storage")
@@ -106,7 +106,7 @@ class Storages:
         array = block._array[storage.part]
         if array.size and dtype.kind == "b" and array.dtype != dtype:  # bytes beyond 0 and 1
             raise Refusal("it gives one block of data two dtypes")
-        return alias(array.view(dtype) if array.size else np.empty(0, dtype), block)
+        return borrowing(array.view(dtype) if array.size else np.empty(0, dtype), block)
 
 
 def strided(whole: Tensor, offset: Any, shape: Any, strides: Any) -> Tensor:
@@ -123,4 +123,6 @@ def strided(whole: Tensor, offset: Any, shape: Any, strides: Any) -> Tensor:
         raise Refusal(f"it has a tensor of shape {shape} that reaches outside its data")
     in_bytes = [min(stride, array.size) * array.itemsize for stride in strides]
     memory = array.view(np.uint8)
-    return alias(np.ndarray(shape, array.dtype, memory, offset * array.itemsize, in_bytes), whole)
+    return borrowing(
+        np.ndarray(shape, array.dtype, memory, offset * array.itemsize, in_bytes), whole
+    )

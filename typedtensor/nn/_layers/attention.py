@@ -8,15 +8,23 @@ from operator import add
 from typing import Any, ClassVar, Generic
 
 from typedtensor._backend.devices import DeviceLike
+from typedtensor._ops.shape.joining import cat
 from typedtensor._rules import dtypes
 from typedtensor._rules.dtypes import float32
 from typedtensor._rules.nn import attention as rules
-from typedtensor._tensor.joining import cat
+from typedtensor._tensor.recording import tracked
 from typedtensor._tensor.tensor import Tensor
 from typedtensor._typing import Chosen, D, Options, Shape
 from typedtensor.nn import functional as F
 from typedtensor.nn import init
-from typedtensor.nn._layers.building import Width, blank, check_call, check_options, fill
+from typedtensor.nn._layers.building import (
+    Width,
+    blank,
+    check_call,
+    check_options,
+    fill,
+    seem_length_first,
+)
 from typedtensor.nn._layers.linear import Linear
 from typedtensor.nn._module import Module
 from typedtensor.nn._parameter import Parameter
@@ -130,7 +138,22 @@ class MultiheadAttention(Module, Generic[D, Width, Options]):
             attended = F.scaled_dot_product_attention(queries, keys, values, mask, rate, is_causal)
         order = (0, 2, 1, 3) if self.batch_first else (2, 0, 1, 3)
         joined = attended.permute(order).reshape(query.shape)
-        return F.linear(joined, self.out_proj.weight, self.out_proj.bias), weights
+        output = F.linear(joined, self.out_proj.weight, self.out_proj.bias)
+        if self.batch_first and query.ndim == 3 and not self._suits_fast_path(*arguments):
+            seem_length_first(output)
+        return output, weights
+
+    def _suits_fast_path(self, query: Tensor, key: Tensor, value: Tensor, *options: Any) -> bool:
+        """Whether PyTorch would use its kernel for inference, whose result is row-major."""
+        is_plain = self.in_proj_bias is not None and self.bias_k is None and not self.add_zero_attn
+        return (
+            not self.training
+            and query is key is value
+            and is_plain
+            and self.num_heads % 2 == 0
+            and not any(isinstance(each, Tensor) and each.is_floating_point() for each in options)
+            and not tracked(query, *self.parameters())
+        )
 
     def _projected(self, *sequences: Tensor) -> tuple[Tensor, ...]:
         query, key, value = sequences

@@ -11,12 +11,14 @@ from typing_extensions import TypeVar
 
 from typedtensor._backend.devices import DeviceLike
 from typedtensor._graph.modes import no_grad
+from typedtensor._ops.creation.constructors import empty
 from typedtensor._rules import dtypes
 from typedtensor._rules.dtypes import DType
 from typedtensor._rules.errors import OpError
 from typedtensor._rules.spec import Spec
-from typedtensor._tensor.creation import empty
-from typedtensor._tensor.dispatch import infer, naming
+from typedtensor._tensor.base import lay_out
+from typedtensor._tensor.inference import infer, naming
+from typedtensor._tensor.layout.strides import packed
 from typedtensor._tensor.tensor import Tensor
 from typedtensor.nn._module import Module, is_ours
 from typedtensor.nn._parameter import Parameter
@@ -86,3 +88,8 @@ def fill(value: float, *tensors: Tensor | None) -> None:
     for tensor in tensors:
         if tensor is not None:
             tensor.fill_(value)
+
+
+def seem_length_first(output: Tensor) -> None:
+    """Give a new (N, L, E) the strides of PyTorch's, which it computes as (L, N, E)."""
+    lay_out(output, packed(output._array.shape, (2, 0, 1)))

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Generic
 from typedtensor._backend.devices import DeviceLike
 from typedtensor._rules.nn import convolution as rules
 from typedtensor._rules.nn.windows import per_dim
-from typedtensor._tensor.dispatch import infer
+from typedtensor._tensor.inference import infer
 from typedtensor._tensor.tensor import Tensor
 from typedtensor._typing import D, In, Options, Out, Shape
 from typedtensor.nn import functional as F

@@ -9,7 +9,7 @@ from typedtensor._graph.modes import no_grad
 from typedtensor._rules.dtypes import float32
 from typedtensor._rules.nn import linear as rules
 from typedtensor._rules.spec import require_rank
-from typedtensor._tensor.dispatch import infer, naming
+from typedtensor._tensor.inference import infer, naming
 from typedtensor._tensor.tensor import Tensor
 from typedtensor._typing import Chosen, D, Shape
 from typedtensor.nn import functional as F

@@ -9,15 +9,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, ClassVar, Generic
 
-from typedtensor._backend.devices import DeviceLike, working_beside
+from typedtensor._backend.devices import DeviceLike
+from typedtensor._ops.creation.constructors import empty
 from typedtensor._rules import dtypes
 from typedtensor._rules.dtypes import Int64, float32
 from typedtensor._rules.nn import normalization as rules
 from typedtensor._rules.spec import require_rank
-from typedtensor._tensor.creation import empty
-from typedtensor._tensor.dispatch import infer
+from typedtensor._tensor.inference import infer
 from typedtensor._tensor.tensor import Tensor
-from typedtensor._tensor.views import prepare_write
 from typedtensor._typing import Chosen, D, Options, S, Shape
 from typedtensor.nn import functional as F
 from typedtensor.nn._layers.building import Width, blank, check_options, fill
@@ -90,12 +89,10 @@ class _BatchNorm(Module, Generic[D, Width]):
             return F.batch_norm(input, None, None, weight, bias, True, 0.0, self.eps)
         seen, momentum = self.num_batches_tracked, self.momentum
         if momentum is None:
-            momentum = 0.0 if seen is None else 1 / (int(seen._array) + 1)
+            momentum = 0.0 if seen is None else 1 / (seen.item() + 1)
         output = F.batch_norm(input, mean, variance, weight, bias, True, momentum, self.eps)
         if seen is not None:
-            prepare_write(seen)
-            with working_beside(seen._array):
-                seen._array += 1
+            seen.add_(1)
         return output
 
 

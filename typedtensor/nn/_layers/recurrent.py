@@ -7,17 +7,23 @@ from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, Generic, Self, TypeAlias
 
 from typedtensor._backend.devices import DeviceLike
+from typedtensor._ops.shape.joining import cat, stack
 from typedtensor._rules.dtypes import DType
 from typedtensor._rules.nn import recurrent as rules
-from typedtensor._tensor.joining import cat, stack
 from typedtensor._tensor.tensor import Tensor
 from typedtensor._typing import D, In, Options, Out, Shape
 from typedtensor.nn import functional as F
-from typedtensor.nn._layers.building import blank, check_call, check_options, draw_for_fan_in
+from typedtensor.nn._layers.building import (
+    blank,
+    check_call,
+    check_options,
+    draw_for_fan_in,
+    seem_length_first,
+)
 from typedtensor.nn._module import Module
 from typedtensor.nn._parameter import Parameter
 from typedtensor.nn.functional._dropout import require_probability
-from typedtensor.nn.functional._recurrent import gru_cell, lstm_cell
+from typedtensor.nn.functional._recurrent import gru_step, lstm_step
 
 # The hidden state, and for an LSTM the cell state after it.
 _State: TypeAlias = Sequence[Tensor]
@@ -71,8 +77,8 @@ class LSTMCell(_Cell[D, In, Out]):
         h, c = (input.new_zeros(shape),) * 2 if hx is None else hx
         weights = (self.weight_ih, self.weight_hh, self.bias_ih, self.bias_hh)
         if len(shape) == 2:
-            return lstm_cell(input, h, c, *weights)
-        h, c = lstm_cell(input.unsqueeze(0), h.unsqueeze(0), c.unsqueeze(0), *weights)
+            return lstm_step(input, h, c, *weights)
+        h, c = lstm_step(input.unsqueeze(0), h.unsqueeze(0), c.unsqueeze(0), *weights)
         return h.squeeze(0), c.squeeze(0)
 
 
@@ -87,8 +93,8 @@ class GRUCell(_Cell[D, In, Out]):
         h = input.new_zeros(shape) if hx is None else hx
         weights = (self.weight_ih, self.weight_hh, self.bias_ih, self.bias_hh)
         if len(shape) == 2:
-            return gru_cell(input, h, *weights)
-        return gru_cell(input.unsqueeze(0), h.unsqueeze(0), *weights).squeeze(0)
+            return gru_step(input, h, *weights)
+        return gru_step(input.unsqueeze(0), h.unsqueeze(0), *weights).squeeze(0)
 
 
 class _Stacked(_Recurrent, Generic[D, In]):
@@ -210,6 +216,8 @@ class _Stacked(_Recurrent, Generic[D, In]):
             ends += [end for _, end in scans]
             directions = [stack(outputs, time) for outputs, _ in scans]
             input = cat(directions, 2) if self.bidirectional else directions[0]
+        if time:
+            seem_length_first(input)
         end = [stack(each) for each in zip(*ends, strict=True)]
         return (input, end) if batched else (input.squeeze(1), [each.squeeze(1) for each in end])
 
@@ -229,7 +237,7 @@ class GRU(_Stacked[D, In], Generic[D, In, Out, Options]):
         return output, h
 
     def _step(self, input: Tensor, state: _State, weights: Sequence[Any]) -> _State:
-        return (gru_cell(input, state[0], *weights[:4]),)
+        return (gru_step(input, state[0], *weights[:4]),)
 
 
 class LSTM(_Stacked[D, In], Generic[D, In, Out, Options]):
@@ -270,5 +278,5 @@ class LSTM(_Stacked[D, In], Generic[D, In, Out, Options]):
         return output, (h, c)
 
     def _step(self, input: Tensor, state: _State, weights: Sequence[Any]) -> _State:
-        h, c = lstm_cell(input, state[0], state[1], *weights[:4])
+        h, c = lstm_step(input, state[0], state[1], *weights[:4])
         return (F.linear(h, weights[4]) if self.proj_size else h), c

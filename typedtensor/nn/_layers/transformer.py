@@ -8,11 +8,12 @@ from collections.abc import Callable
 from typing import Any, ClassVar, Generic, TypeAlias
 
 from typedtensor._backend.devices import DeviceLike
+from typedtensor._ops.creation.constructors import full
 from typedtensor._rules.dtypes import float32
 from typedtensor._rules.nn import attention as rules
 from typedtensor._rules.nn.common import require_choice
-from typedtensor._tensor.creation import full
-from typedtensor._tensor.dispatch import infer, op
+from typedtensor._tensor.dispatch import op
+from typedtensor._tensor.inference import infer
 from typedtensor._tensor.tensor import Tensor
 from typedtensor._typing import Chosen, D, Options, S
 from typedtensor.nn import functional as F
@@ -359,7 +360,7 @@ class Transformer(Module, Generic[D, Width, Options]):
             )
 
     @staticmethod
-    @op
+    @op(rules.generate_square_subsequent_mask)
     def generate_square_subsequent_mask(
         sz: int, device: DeviceLike = None, dtype: Chosen | None = None
     ) -> Tensor[Chosen]:

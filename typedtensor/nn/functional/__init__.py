@@ -1,7 +1,7 @@
 """Layers and losses as functions of their inputs and weights."""
 
-from typedtensor._tensor.elementary import sigmoid, tanh
-from typedtensor._tensor.reductions import log_softmax, softmax
+from typedtensor._ops.pointwise.exponentials import sigmoid, tanh
+from typedtensor._ops.reductions.totals import log_softmax, softmax
 from typedtensor.nn.functional._activations import (
     elu,
     gelu,

@@ -7,9 +7,13 @@ import numpy as np
 
 from typedtensor._rules.nn import activations as rules
 from typedtensor._rules.nn.common import require_choice
-from typedtensor._tensor.dispatch import infer, op
+from typedtensor._rules.pointwise import arithmetic
+from typedtensor._tensor.dispatch import op
 from typedtensor._tensor.fusion import fusable
+from typedtensor._tensor.inference import infer
 from typedtensor._tensor.recording import record
+from typedtensor._tensor.registry import COMPOSED, input_if_asked
+from typedtensor._tensor.result_layouts import like_tensors
 from typedtensor._tensor.tensor import Tensor
 from typedtensor._tensor.views import update
 from typedtensor._typing import D, S
@@ -21,19 +25,19 @@ def applied(function: Callable[[Tensor], Tensor], input: Tensor, inplace: bool) 
     return update(input, function) if inplace else function(input)
 
 
-@op
+@op(arithmetic.relu, COMPOSED, writes=input_if_asked, layout=like_tensors)
 def relu(input: Tensor[D, S], inplace: bool = False) -> Tensor[D, S]:
     """Each element, or zero if it is negative."""
     return Tensor.relu_(input) if inplace else Tensor.relu(input)
 
 
-@op
+@op(rules.hardtanh, writes=input_if_asked, layout=like_tensors)
 def relu6(input: Tensor[D, S], inplace: bool = False) -> Tensor[D, S]:
     """Each element, held between 0 and 6."""
     return hardtanh(input, 0, 6, inplace)
 
 
-@op
+@op(rules.hardtanh, writes=input_if_asked, layout=like_tensors)
 def hardtanh(
     input: Tensor[D, S], min_val: float = -1.0, max_val: float = 1.0, inplace: bool = False
 ) -> Tensor[D, S]:
@@ -52,7 +56,7 @@ def hardtanh(
     return applied(lambda x: hardtanh_of(x, min_val, max_val), input, inplace)
 
 
-@op
+@op(rules.floating, writes=input_if_asked, layout=like_tensors)
 def leaky_relu(
     input: Tensor[D, S], negative_slope: float = 0.01, inplace: bool = False
 ) -> Tensor[D, S]:
@@ -61,7 +65,7 @@ def leaky_relu(
     return applied(lambda x: leaky_relu_of(x, negative_slope), input, inplace)
 
 
-@op
+@op(rules.floating, writes=input_if_asked, layout=like_tensors)
 def elu(input: Tensor[D, S], alpha: float = 1.0, inplace: bool = False) -> Tensor[D, S]:
     """`x` where it is positive, and `alpha * (exp(x) - 1)` elsewhere."""
     infer(rules.floating, input)
@@ -74,7 +78,7 @@ def elu(input: Tensor[D, S], alpha: float = 1.0, inplace: bool = False) -> Tenso
     return applied(elu_of, input, inplace)
 
 
-@op
+@op(rules.floating, layout=like_tensors)
 def gelu(input: Tensor[D, S], approximate: str = "none") -> Tensor[D, S]:
     """`x` times the chance that a standard normal is below it, exactly or through tanh."""
     infer(rules.floating, input)
@@ -82,21 +86,21 @@ def gelu(input: Tensor[D, S], approximate: str = "none") -> Tensor[D, S]:
     return gelu_of(input, approximate == "tanh")
 
 
-@op
+@op(rules.silu, writes=input_if_asked, layout=like_tensors)
 def silu(input: Tensor[D, S], inplace: bool = False) -> Tensor[D, S]:
     """`x * sigmoid(x)`."""
     infer(rules.silu, input)
     return applied(silu_of, input, inplace)
 
 
-@op
+@op(rules.floating, writes=input_if_asked, layout=like_tensors)
 def hardsigmoid(input: Tensor[D, S], inplace: bool = False) -> Tensor[D, S]:
     """A straight ramp from 0 at -3 to 1 at 3, and flat outside."""
     infer(rules.floating, input)
     return applied(lambda x: rounded(_ramp(wide(x)), x), input, inplace)
 
 
-@op
+@op(rules.floating, writes=input_if_asked, layout=like_tensors)
 def hardswish(input: Tensor[D, S], inplace: bool = False) -> Tensor[D, S]:
     """`x * hardsigmoid(x)`."""
     infer(rules.floating, input)
@@ -111,7 +115,7 @@ def _swish(x: Tensor) -> Tensor:
     return x * _ramp(x)
 
 
-@op
+@op(rules.floating, layout=like_tensors)
 def logsigmoid(input: Tensor[D, S]) -> Tensor[D, S]:
     """`log(sigmoid(x))`, without underflow."""
     infer(rules.floating, input)
@@ -120,7 +124,7 @@ def logsigmoid(input: Tensor[D, S]) -> Tensor[D, S]:
     return rounded(record(values, (x, lambda grad: grad * (-x).sigmoid())), input)
 
 
-@op
+@op(rules.floating, layout=like_tensors)
 def softplus(input: Tensor[D, S], beta: float = 1.0, threshold: float = 20.0) -> Tensor[D, S]:
     """`log(1 + exp(beta * x)) / beta`, or just `x` where `beta * x` is above `threshold`."""
     infer(rules.floating, input)

@@ -2,19 +2,23 @@
 
 import math
 
+from typedtensor._ops.creation.constructors import arange
 from typedtensor._rules import dtypes
 from typedtensor._rules.nn import attention as rules
 from typedtensor._rules.promotion import promoted
-from typedtensor._tensor.creation import arange
-from typedtensor._tensor.dispatch import infer, op
+from typedtensor._tensor.base import lay_out, strides_of
+from typedtensor._tensor.dispatch import op
 from typedtensor._tensor.fusion import fusable
+from typedtensor._tensor.inference import infer
+from typedtensor._tensor.memory_formats import preserve_format, strides_of_copy
+from typedtensor._tensor.result_layouts import as_made
 from typedtensor._tensor.tensor import Tensor
 from typedtensor._typing import D
 from typedtensor.nn.functional._dropout import dropout
 from typedtensor.nn.functional._precision import rounded, wide
 
 
-@op
+@op(rules.scaled_dot_product_attention, layout=as_made)
 def scaled_dot_product_attention(
     query: Tensor[D],
     key: Tensor[D],
@@ -50,7 +54,21 @@ def scaled_dot_product_attention(
         result = dropout(weights, dropout_p) @ wide(values)
     else:
         result = attend(queries, keys, values, mask, is_causal, scale)
-    return rounded(result if len(batch) == 2 else result.reshape(shape), query)
+    result = rounded(result if len(batch) == 2 else result.reshape(shape), query)
+    follows_query = not dropout_p and query._strides and _suits_flash(query, key, value, attn_mask)
+    return lay_out(result, strides_of_copy(query, preserve_format) if follows_query else None)
+
+
+def _suits_flash(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None) -> bool:
+    """Whether PyTorch would use its fused kernel, whose result is laid out like the query."""
+    batch, heads, _, width = query._array.shape if query.ndim == 4 else (0,) * 4
+    return (mask is None or (mask.ndim in (2, 4) and not mask.requires_grad)) and all(
+        each.ndim == 4
+        and each._array.size
+        and (each._array.shape[:2], each._array.shape[3]) == ((batch, heads), width)
+        and (strides_of(each)[3] == 1 or width == 1)
+        for each in (query, key, value)
+    )
 
 
 def _repeated_heads(tensor: Tensor, heads: int) -> Tensor:

@@ -6,18 +6,22 @@ from typedtensor._backend.arrays import Array, converted
 from typedtensor._backend.devices import moved
 from typedtensor._backend.windows import Windows, padded
 from typedtensor._rules.nn import pooling as rules
+from typedtensor._rules.nn.windows import to_input, to_output
 from typedtensor._tensor.base import wrap
-from typedtensor._tensor.dispatch import infer, op
+from typedtensor._tensor.dispatch import op
 from typedtensor._tensor.fusion import fusable
+from typedtensor._tensor.inference import infer
 from typedtensor._tensor.recording import record
+from typedtensor._tensor.result_layouts import like_any_image
 from typedtensor._tensor.tensor import Tensor
 from typedtensor._typing import D
+from typedtensor.nn.functional._image_layouts import of_pooling
 from typedtensor.nn.functional._precision import rounded, wide
 from typedtensor.nn.functional._resampling import averaging_taps, resampled
 from typedtensor.nn.functional._windows import OutputSize, Sizes, pooling_windows
 
 
-@op
+@op(rules.AVG_POOL[1], layout=of_pooling(1))
 def avg_pool1d(
     input: Tensor[D],
     kernel_size: Sizes,
@@ -30,7 +34,7 @@ def avg_pool1d(
     return _means(1, input, kernel_size, stride, padding, ceil_mode, count_include_pad, None)
 
 
-@op
+@op(rules.AVG_POOL[2], layout=of_pooling(2))
 def avg_pool2d(
     input: Tensor[D],
     kernel_size: Sizes,
@@ -46,7 +50,7 @@ def avg_pool2d(
     )
 
 
-@op
+@op(rules.AVG_POOL[3])
 def avg_pool3d(
     input: Tensor[D],
     kernel_size: Sizes,
@@ -62,19 +66,19 @@ def avg_pool3d(
     )
 
 
-@op
+@op(rules.ADAPTIVE_AVG_POOL[1], layout=of_pooling(1))
 def adaptive_avg_pool1d(input: Tensor[D], output_size: OutputSize) -> Tensor[D]:
     """`avg_pool1d` with windows that are chosen to give `output_size`."""
     return adaptive_means(input, infer(rules.ADAPTIVE_AVG_POOL[1], input, output_size).shape[-1:])
 
 
-@op
+@op(rules.ADAPTIVE_AVG_POOL[2], layout=of_pooling(2))
 def adaptive_avg_pool2d(input: Tensor[D], output_size: OutputSize) -> Tensor[D]:
     """`avg_pool2d` with windows that are chosen to give `output_size`."""
     return adaptive_means(input, infer(rules.ADAPTIVE_AVG_POOL[2], input, output_size).shape[-2:])
 
 
-@op
+@op(rules.ADAPTIVE_AVG_POOL[3])
 def adaptive_avg_pool3d(input: Tensor[D], output_size: OutputSize) -> Tensor[D]:
     """`avg_pool3d` with windows that are chosen to give `output_size`."""
     return adaptive_means(input, infer(rules.ADAPTIVE_AVG_POOL[3], input, output_size).shape[-3:])
@@ -118,7 +122,7 @@ def window_means(
     input: Tensor, windows: Windows, count_include_pad: bool, divisor: int | None
 ) -> Tensor:
     """Average pooling of a batch. Integers are rounded towards zero."""
-    totals = _window_sums(wide(input), windows)
+    totals = window_sums(wide(input), windows)
     sizes = _window_sizes(windows, count_include_pad) if divisor is None else np.array(divisor)
     counts = wrap(moved(converted(sizes, totals.dtype), input.device))
     exact = input.dtype.is_floating_point
@@ -134,17 +138,21 @@ def _window_sizes(windows: Windows, count_include_pad: bool) -> Array:
     return sizes
 
 
-def _window_sums(input: Tensor, windows: Windows) -> Tensor:
+@op(to_output, layout=like_any_image)
+def window_sums(input: Tensor, windows: Windows) -> Tensor:
+    """The sum of each window of a batch."""
     source = padded(input._array, windows, 0)
     totals = np.zeros_like(source, shape=source.shape[:2] + windows.output_size)
     for tap in windows.taps():
         totals += source[tap]
-    return record(totals, (input, lambda grad: _spread_over_windows(grad, windows)))
+    return record(totals, (input, lambda grad: spread_over_windows(grad, windows)))
 
 
-def _spread_over_windows(output: Tensor, windows: Windows) -> Tensor:
+@op(to_input, layout=like_any_image)
+def spread_over_windows(output: Tensor, windows: Windows) -> Tensor:
+    """The gradient of `window_sums`: each element added to all of its window."""
     values = output._array
     totals = np.zeros_like(values, shape=values.shape[:2] + windows.padded_size())
     for tap in windows.taps():
         totals[tap] += values
-    return record(totals[windows.interior()], (output, lambda grad: _window_sums(grad, windows)))
+    return record(totals[windows.interior()], (output, lambda grad: window_sums(grad, windows)))

@@ -9,14 +9,17 @@ from typedtensor._backend.windows import Windows
 from typedtensor._rules.nn import convolution as rules
 from typedtensor._rules.nn.windows import per_dim
 from typedtensor._rules.spec import Spec
-from typedtensor._tensor.dispatch import infer, op
+from typedtensor._tensor.dispatch import op
+from typedtensor._tensor.inference import infer
 from typedtensor._tensor.recording import record
+from typedtensor._tensor.result_layouts import like_any_image
 from typedtensor._tensor.tensor import Tensor
 from typedtensor._typing import D
+from typedtensor.nn.functional._image_layouts import of_convolution
 from typedtensor.nn.functional._windows import Sizes, windows_of
 
 
-@op
+@op(rules.CONVOLUTION[1], layout=of_convolution(1))
 def conv1d(
     input: Tensor[D],
     weight: Tensor[D],
@@ -30,7 +33,7 @@ def conv1d(
     return _convolution(1, input, weight, bias, stride, padding, dilation, groups)
 
 
-@op
+@op(rules.CONVOLUTION[2], layout=of_convolution(2))
 def conv2d(
     input: Tensor[D],
     weight: Tensor[D],
@@ -44,7 +47,7 @@ def conv2d(
     return _convolution(2, input, weight, bias, stride, padding, dilation, groups)
 
 
-@op
+@op(rules.CONVOLUTION[3], layout=of_convolution(3))
 def conv3d(
     input: Tensor[D],
     weight: Tensor[D],
@@ -58,7 +61,7 @@ def conv3d(
     return _convolution(3, input, weight, bias, stride, padding, dilation, groups)
 
 
-@op
+@op(rules.TRANSPOSED_CONVOLUTION[1], layout=of_convolution(1))
 def conv_transpose1d(
     input: Tensor[D],
     weight: Tensor[D],
@@ -73,7 +76,7 @@ def conv_transpose1d(
     return _transposed(1, input, weight, bias, stride, padding, output_padding, groups, dilation)
 
 
-@op
+@op(rules.TRANSPOSED_CONVOLUTION[2], layout=of_convolution(2))
 def conv_transpose2d(
     input: Tensor[D],
     weight: Tensor[D],
@@ -88,7 +91,7 @@ def conv_transpose2d(
     return _transposed(2, input, weight, bias, stride, padding, output_padding, groups, dilation)
 
 
-@op
+@op(rules.TRANSPOSED_CONVOLUTION[3], layout=of_convolution(3))
 def conv_transpose3d(
     input: Tensor[D],
     weight: Tensor[D],
@@ -164,6 +167,7 @@ def _transposed_windows(input: Spec, result: Spec, weight: Spec, *options: Sizes
     return windows_of(result, input, kernel, *spread)
 
 
+@op(rules.convolve, layout=like_any_image)
 def convolve(
     input: Tensor, weight: Tensor, bias: Tensor | None, windows: Windows, groups: int
 ) -> Tensor:
@@ -180,6 +184,7 @@ def convolve(
     )
 
 
+@op(rules.convolve_to_input, layout=like_any_image)
 def convolve_to_input(output: Tensor, weight: Tensor, windows: Windows, groups: int) -> Tensor:
     """The transpose of `convolve` in its input."""
     again = _alike(windows, groups)
@@ -190,6 +195,7 @@ def convolve_to_input(output: Tensor, weight: Tensor, windows: Windows, groups: 
     )
 
 
+@op(rules.convolve_to_weight, layout=like_any_image)
 def convolve_to_weight(output: Tensor, input: Tensor, windows: Windows, groups: int) -> Tensor:
     """The transpose of `convolve` in its weight."""
     again = _alike(windows, groups)

@@ -1,9 +1,15 @@
 """Dropout."""
 
+from collections.abc import Mapping
+from typing import Any
+
+from typedtensor._ops.creation.random import rand
 from typedtensor._rules.nn import activations as rules
 from typedtensor._rules.promotion import accumulator
-from typedtensor._tensor.dispatch import infer, op
-from typedtensor._tensor.random import rand
+from typedtensor._tensor.dispatch import op
+from typedtensor._tensor.inference import infer
+from typedtensor._tensor.registry import input_if_asked
+from typedtensor._tensor.result_layouts import like_tensors
 from typedtensor._tensor.tensor import Tensor
 from typedtensor._typing import D, S
 from typedtensor.nn.functional._activations import applied
@@ -16,7 +22,11 @@ def require_probability(p: float) -> None:
         raise ValueError(f"dropout needs a probability from 0 to 1, got {p}")
 
 
-@op
+def _input_in_training(arguments: Mapping[str, Any]) -> list[Any]:
+    return input_if_asked(arguments) if arguments["training"] else []
+
+
+@op(rules.floating, writes=_input_in_training, layout=like_tensors)
 def dropout(
     input: Tensor[D, S], p: float = 0.5, training: bool = True, inplace: bool = False
 ) -> Tensor[D, S]:
@@ -26,7 +36,7 @@ def dropout(
     return _dropped(input, input._array.shape, p, inplace) if training and p else input
 
 
-@op
+@op(rules.dropout2d, writes=_input_in_training, layout=like_tensors)
 def dropout2d(
     input: Tensor[D, S], p: float = 0.5, training: bool = True, inplace: bool = False
 ) -> Tensor[D, S]:

@@ -1,22 +1,28 @@
 """From indices to vectors."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from typing import Any
 
 from typedtensor._graph.modes import no_grad
+from typedtensor._ops.creation.constructors import arange
+from typedtensor._ops.pointwise.evaluation import unchanged
 from typedtensor._rules.dtypes import Int64
 from typedtensor._rules.errors import OutOfRangeError
 from typedtensor._rules.nn import linear as rules
-from typedtensor._tensor.creation import arange
-from typedtensor._tensor.dispatch import infer, op
-from typedtensor._tensor.elementwise import unchanged
+from typedtensor._tensor.dispatch import op
 from typedtensor._tensor.fusion import fusable
+from typedtensor._tensor.inference import infer
 from typedtensor._tensor.recording import record, tracked
 from typedtensor._tensor.tensor import Tensor
 from typedtensor._typing import D
 from typedtensor.nn.functional._precision import rounded, wide
 
 
-@op
+def _weight_if_limited(arguments: Mapping[str, Any]) -> list[Any]:
+    return [] if arguments["max_norm"] is None else [arguments["weight"]]
+
+
+@op(rules.embedding, writes=_weight_if_limited)
 def embedding(
     input: Tensor,
     weight: Tensor[D],
@@ -70,7 +76,7 @@ def _limit_norms(weight: Tensor, indices: Tensor, max_norm: float, norm_type: fl
     )
 
 
-@op
+@op(rules.one_hot)
 def one_hot(input: Tensor[Int64], num_classes: int = -1) -> Tensor[Int64]:
     """A new last dim with a 1 at each label. By default it is as long as the labels need."""
     infer(rules.one_hot, input, num_classes)

@@ -6,15 +6,17 @@ import numpy as np
 
 from typedtensor._rules import dtypes
 from typedtensor._rules.nn import resizing as rules
-from typedtensor._tensor.dispatch import infer, op
+from typedtensor._tensor.dispatch import op
+from typedtensor._tensor.inference import infer
 from typedtensor._tensor.tensor import Tensor
 from typedtensor._typing import D
 from typedtensor.nn.functional._average_pooling import adaptive_means
+from typedtensor.nn.functional._image_layouts import of_interpolation
 from typedtensor.nn.functional._precision import rounded, wide
 from typedtensor.nn.functional._resampling import interpolating_taps, resampled
 
 
-@op
+@op(rules.interpolate, layout=of_interpolation)
 def interpolate(
     input: Tensor[D],
     size: int | Sequence[int] | None = None,

@@ -1,21 +1,23 @@
 """Dense layers."""
 
 from typedtensor._rules.nn import linear as rules
-from typedtensor._tensor.dispatch import infer, op
+from typedtensor._tensor.dispatch import op
 from typedtensor._tensor.fusion import fusable
+from typedtensor._tensor.inference import infer
+from typedtensor._tensor.registry import COMPOSED
 from typedtensor._tensor.tensor import Tensor
 from typedtensor._typing import D
 from typedtensor.nn.functional._precision import rounded, wide
 
 
-@op
+@op(rules.linear)
 def linear(input: Tensor[D], weight: Tensor[D], bias: Tensor[D] | None = None) -> Tensor[D]:
     """`input @ weight.T + bias`, over the last dim."""
     infer(rules.linear, input, weight, bias)
     return affine(input, weight, bias)
 
 
-@op
+@op(rules.bilinear, COMPOSED)
 def bilinear(
     input1: Tensor[D], input2: Tensor[D], weight: Tensor[D], bias: Tensor[D] | None = None
 ) -> Tensor[D]:

@@ -1,13 +1,19 @@
 """Losses. Where PyTorch has deprecated arguments, those after them are passed by keyword."""
 
+import math
+
 import numpy as np
 
+from typedtensor._ops.shape.views import reshape_to_read
 from typedtensor._rules import dtypes
 from typedtensor._rules.nn import losses as rules
 from typedtensor._tensor.base import wrap
-from typedtensor._tensor.dispatch import infer, op
+from typedtensor._tensor.dispatch import op
 from typedtensor._tensor.fusion import fusable
+from typedtensor._tensor.inference import infer
 from typedtensor._tensor.recording import record
+from typedtensor._tensor.registry import COMPOSED
+from typedtensor._tensor.result_layouts import as_made, like_input
 from typedtensor._tensor.tensor import Tensor
 from typedtensor._typing import D
 from typedtensor.nn.functional._activations import logsigmoid
@@ -32,7 +38,7 @@ def _averaged_by(weight: Tensor | None, losses: Tensor, reduction: str, input: T
     return rounded(losses.sum() / wide(weight).sum(), input)
 
 
-@op
+@op(rules.cross_entropy)
 def cross_entropy(
     input: Tensor[D],
     target: Tensor,
@@ -72,7 +78,7 @@ def cross_entropy(
     return _averaged_by(shares, losses.reshape(target.shape), reduction, input)
 
 
-@op
+@op(rules.nll_loss)
 def nll_loss(
     input: Tensor[D],
     target: Tensor,
@@ -112,7 +118,9 @@ def _as_rows(input: Tensor) -> Tensor:
     """(N, C, ...) or (C,) as a matrix with a row for each sample."""
     if input._array.ndim == 2:
         return input
-    return input.unsqueeze(0) if input.ndim == 1 else input.movedim(1, -1).flatten(0, -2)
+    if input.ndim == 1:
+        return input.unsqueeze(0)
+    return reshape_to_read(input.movedim(1, -1), (math.prod(_samples_of(input)), input.shape[1]))
 
 
 def _as_labels(target: Tensor) -> Tensor:
@@ -137,7 +145,7 @@ def _mean_of_counted(losses: Tensor, labels: Tensor, ignore_index: int) -> Tenso
     return record(losses._array.sum() / count, (losses, lambda grad: grad * shares))
 
 
-@op
+@op(rules.distance, COMPOSED, layout=as_made)
 def mse_loss(
     input: Tensor[D], target: Tensor, *, reduction: str = "mean", weight: Tensor | None = None
 ) -> Tensor[D]:
@@ -147,7 +155,7 @@ def mse_loss(
     return _averaged_by(weight, _weighted(errors * errors, weight), reduction, input)
 
 
-@op
+@op(rules.l1_loss, COMPOSED, layout=as_made)
 def l1_loss(
     input: Tensor[D], target: Tensor, *, reduction: str = "mean", weight: Tensor | None = None
 ) -> Tensor[D]:
@@ -156,7 +164,7 @@ def l1_loss(
     return _averaged_by(weight, _weighted(_errors(input, target).abs(), weight), reduction, input)
 
 
-@op
+@op(rules.distance, COMPOSED, layout=as_made)
 def huber_loss(
     input: Tensor[D],
     target: Tensor,
@@ -171,7 +179,7 @@ def huber_loss(
     return _reduced(_weighted(_huber(_errors(input, target), delta), weight), reduction, input)
 
 
-@op
+@op(rules.smooth_l1_loss, COMPOSED, layout=as_made)
 def smooth_l1_loss(
     input: Tensor[D], target: Tensor, *, reduction: str = "mean", beta: float = 1.0
 ) -> Tensor[D]:
@@ -193,7 +201,7 @@ def _huber(errors: Tensor, delta: float) -> Tensor:
     return slope * (errors - 0.5 * slope)
 
 
-@op
+@op(rules.binary_cross_entropy, layout=like_input)
 def binary_cross_entropy(
     input: Tensor[D],
     target: Tensor,
@@ -226,7 +234,7 @@ def binary_cross_entropy(
     return _reduced(_weighted(losses, weight), reduction, input)
 
 
-@op
+@op(rules.binary_cross_entropy_with_logits, COMPOSED, layout=as_made)
 def binary_cross_entropy_with_logits(
     input: Tensor[D],
     target: Tensor,
@@ -247,7 +255,7 @@ def binary_cross_entropy_with_logits(
     return _reduced(_weighted((1 - wanted) * logits - log_chances, weight), reduction, input)
 
 
-@op
+@op(rules.kl_div, COMPOSED, layout=as_made)
 def kl_div(
     input: Tensor[D],
     target: Tensor,

@@ -8,15 +8,20 @@ from typedtensor._backend import pooling as kernels
 from typedtensor._backend.arrays import Array, widened
 from typedtensor._backend.devices import moved
 from typedtensor._backend.windows import Windows
+from typedtensor._ops.indexing.scatter import picked
 from typedtensor._rules.dtypes import Int64
 from typedtensor._rules.nn import pooling as rules
+from typedtensor._rules.nn.windows import to_input
+from typedtensor._tensor import result_layouts
 from typedtensor._tensor.base import wrap
-from typedtensor._tensor.dispatch import infer, op
+from typedtensor._tensor.dispatch import op
 from typedtensor._tensor.fusion import fusable
-from typedtensor._tensor.recording import record
-from typedtensor._tensor.scatter import picked
+from typedtensor._tensor.inference import infer
+from typedtensor._tensor.recording import record, tracked
+from typedtensor._tensor.result_layouts import as_made, like_any_image
 from typedtensor._tensor.tensor import Tensor
 from typedtensor._typing import D
+from typedtensor.nn.functional._image_layouts import of_pooling
 from typedtensor.nn.functional._resampling import adaptive_windows
 from typedtensor.nn.functional._windows import OutputSize, Sizes, pooling_windows
 
@@ -55,7 +60,7 @@ def max_pool1d(
     ceil_mode: bool = False,
     return_indices: bool = False,
 ) -> Tensor[D] | WithIndices[D]: ...
-@op
+@op(rules.MAX_POOL[1], layout=as_made)
 def max_pool1d(
     input: Tensor[D],
     kernel_size: Sizes,
@@ -66,7 +71,10 @@ def max_pool1d(
     return_indices: bool = False,
 ) -> Tensor[D] | WithIndices[D]:
     """The largest element of each window of sequences (N, C, L), or one (C, L)."""
-    return _maxima(1, input, kernel_size, stride, padding, dilation, ceil_mode, return_indices)
+    found = _maxima(1, input, kernel_size, stride, padding, dilation, ceil_mode, return_indices)
+    has_indices = return_indices or tracked(input)  # without them, PyTorch has a kernel of its own
+    result_layouts.apply(of_pooling(1) if has_indices else result_layouts.row_major, found, [input])
+    return found
 
 
 @overload
@@ -100,7 +108,7 @@ def max_pool2d(
     ceil_mode: bool = False,
     return_indices: bool = False,
 ) -> Tensor[D] | WithIndices[D]: ...
-@op
+@op(rules.MAX_POOL[2], layout=of_pooling(2))
 def max_pool2d(
     input: Tensor[D],
     kernel_size: Sizes,
@@ -145,7 +153,7 @@ def max_pool3d(
     ceil_mode: bool = False,
     return_indices: bool = False,
 ) -> Tensor[D] | WithIndices[D]: ...
-@op
+@op(rules.MAX_POOL[3], layout=of_pooling(3))
 def max_pool3d(
     input: Tensor[D],
     kernel_size: Sizes,
@@ -171,7 +179,7 @@ def adaptive_max_pool1d(
 def adaptive_max_pool1d(
     input: Tensor[D], output_size: OutputSize, return_indices: bool = False
 ) -> Tensor[D] | WithIndices[D]: ...
-@op
+@op(rules.ADAPTIVE_MAX_POOL[1], layout=of_pooling(1))
 def adaptive_max_pool1d(
     input: Tensor[D], output_size: OutputSize, return_indices: bool = False
 ) -> Tensor[D] | WithIndices[D]:
@@ -191,7 +199,7 @@ def adaptive_max_pool2d(
 def adaptive_max_pool2d(
     input: Tensor[D], output_size: OutputSize, return_indices: bool = False
 ) -> Tensor[D] | WithIndices[D]: ...
-@op
+@op(rules.ADAPTIVE_MAX_POOL[2], layout=of_pooling(2))
 def adaptive_max_pool2d(
     input: Tensor[D], output_size: OutputSize, return_indices: bool = False
 ) -> Tensor[D] | WithIndices[D]:
@@ -211,7 +219,7 @@ def adaptive_max_pool3d(
 def adaptive_max_pool3d(
     input: Tensor[D], output_size: OutputSize, return_indices: bool = False
 ) -> Tensor[D] | WithIndices[D]: ...
-@op
+@op(rules.ADAPTIVE_MAX_POOL[3])
 def adaptive_max_pool3d(
     input: Tensor[D], output_size: OutputSize, return_indices: bool = False
 ) -> Tensor[D] | WithIndices[D]:
@@ -248,10 +256,13 @@ def window_maxima(input: Tensor, windows: Windows) -> Tensor:
 def _max_pool(input: Tensor, windows: Windows) -> WithIndices:
     values, places = kernels.max_pool(input._array, windows)
     indices = wrap(places)
-    return record(values, (input, lambda grad: _unpool(grad, indices, windows))), indices
+    return record(values, (input, lambda grad: max_unpool(grad, indices, windows))), indices
 
 
-def _unpool(output: Tensor, indices: Tensor, windows: Windows) -> Tensor:
+@op(to_input, layout=like_any_image)
+def max_unpool(output: Tensor, indices: Tensor, windows: Windows) -> Tensor:
+    """The gradient of max pooling: each element added to its window's winner."""
+
     def gradient(grad: Tensor) -> Tensor:
         return picked(grad.flatten(2), 2, indices.flatten(2)).reshape(indices.shape)
 

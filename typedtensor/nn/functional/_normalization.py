@@ -1,23 +1,32 @@
 """Normalization."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
-from typedtensor._backend.arrays import NUMPY_DTYPE, Array
+from typedtensor._backend.arrays import NUMPY_DTYPE
+from typedtensor._ops.reductions.statistics import deviations_and_mean
+from typedtensor._ops.shape.views import reshape_to_read
 from typedtensor._rules.nn import normalization as rules
 from typedtensor._rules.promotion import accumulator
-from typedtensor._tensor.dispatch import infer, op
+from typedtensor._tensor.dispatch import op
 from typedtensor._tensor.fusion import fusable
-from typedtensor._tensor.statistics import deviations_and_mean
+from typedtensor._tensor.inference import infer
+from typedtensor._tensor.registry import COMPOSED, WRITES_INPUT
+from typedtensor._tensor.result_layouts import as_made, like_any_image
 from typedtensor._tensor.tensor import Tensor
 from typedtensor._tensor.views import prepare_write
 from typedtensor._typing import D, S
 from typedtensor.nn.functional._precision import rounded, wide
 
 
-@op
+def _running_statistics(arguments: Mapping[str, Any]) -> list[Any]:
+    return [arguments["running_mean"], arguments["running_var"]] if arguments["training"] else []
+
+
+@op(rules.batch_norm, layout=like_any_image, writes=_running_statistics)
 def batch_norm(
     input: Tensor[D, S],
     running_mean: Tensor[D] | None,
@@ -46,19 +55,23 @@ def batch_norm(
         return normalize_by(input, running_mean, running_var, weight, bias, eps)
     output, mean, variance = batch_normalize(input, weight, bias, eps)
     count = input._array.size // input._array.shape[1]
-    _blend(running_mean, mean._array * momentum, 1 - momentum)
-    _blend(running_var, variance._array * (momentum * count / (count - 1)), 1 - momentum)
+    blend_(running_mean, mean, momentum, 1 - momentum)
+    blend_(running_var, variance, momentum * count / (count - 1), 1 - momentum)
     return output
 
 
-def _blend(running: Tensor, fresh: Array, kept: float) -> None:
-    if prepare_write(running):
+@op(rules.blend_, WRITES_INPUT)
+def blend_(input: Tensor, fresh: Tensor, taken: float, kept: float) -> Tensor:
+    """Set a running statistic to `kept` times itself plus `taken` times that of a batch."""
+    if prepare_write(input):
         raise RuntimeError("batch_norm cannot update running statistics that require grad")
-    fresh += running._array.astype(fresh.dtype, copy=False) * kept
-    running._array[...] = fresh
+    blended = fresh._array * taken
+    blended += input._array.astype(blended.dtype, copy=False) * kept
+    input._array[...] = blended
+    return input
 
 
-@op
+@op(rules.layer_norm)
 def layer_norm(
     input: Tensor[D, S],
     normalized_shape: int | Sequence[int],
@@ -74,7 +87,7 @@ def layer_norm(
     return layer_normalize(rows, _flat(weight), _flat(bias), eps).reshape(input.shape)
 
 
-@op
+@op(rules.rms_norm)
 def rms_norm(
     input: Tensor[D, S],
     normalized_shape: int | Sequence[int],
@@ -98,7 +111,7 @@ def _flat(tensor: Tensor | None) -> Tensor | None:
     return None if tensor is None else tensor.flatten()
 
 
-@op
+@op(rules.group_norm, layout=like_any_image)
 def group_norm(
     input: Tensor[D, S],
     num_groups: int,
@@ -109,13 +122,15 @@ def group_norm(
     """Standardize each sample's groups of channels in (N, C, ...), then scale and shift."""
     infer(rules.group_norm, input, num_groups, weight, bias)
     shape = input.shape
-    groups = wide(input).reshape(shape[0], num_groups, math.prod(shape[1:]) // num_groups)
+    groups = reshape_to_read(
+        wide(input), (shape[0], num_groups, math.prod(shape[1:]) // num_groups)
+    )
     scale, shift = (None if each is None else _per_channel(each, input) for each in (weight, bias))
     standardized = layer_normalize(groups, None, None, eps).reshape(shape)
     return rounded(_rescaled(standardized, scale, shift), input)
 
 
-@op
+@op(rules.normalize, COMPOSED, layout=as_made)
 def normalize(
     input: Tensor[D, S], p: float = 2.0, dim: int | Sequence[int] = 1, eps: float = 1e-12
 ) -> Tensor[D, S]:
@@ -125,7 +140,7 @@ def normalize(
     return rounded(values / values.norm(p, dim, keepdim=True).clamp(min=eps), input)
 
 
-@op
+@op(rules.cosine_similarity)
 def cosine_similarity(x1: Tensor[D], x2: Tensor[D], dim: int = 1, eps: float = 1e-8) -> Tensor[D]:
     """The cosine of the angle between vectors along `dim`. A norm counts as at least `eps`."""
     infer(rules.cosine_similarity, x1, x2, dim)

@@ -5,18 +5,21 @@ from typing import TypeAlias
 
 import numpy as np
 
+from typedtensor._ops.pointwise.evaluation import operand_array
+from typedtensor._ops.shape.joining import cat
 from typedtensor._rules.nn import resizing as rules
-from typedtensor._tensor.dispatch import infer, op
-from typedtensor._tensor.elementwise import operand_array
-from typedtensor._tensor.joining import cat
+from typedtensor._tensor.dispatch import op
+from typedtensor._tensor.inference import infer
 from typedtensor._tensor.recording import record
+from typedtensor._tensor.result_layouts import like_any_image
 from typedtensor._tensor.tensor import Tensor
 from typedtensor._typing import D
+from typedtensor.nn.functional._image_layouts import of_padding
 
 _Margins: TypeAlias = Sequence[tuple[int, int]]
 
 
-@op
+@op(rules.pad, layout=of_padding)
 def pad(
     input: Tensor[D],
     pad: Sequence[int],
@@ -31,20 +34,22 @@ def pad(
     infer(rules.pad, input, pad, mode)
     margins = [(0, 0)] * (input.ndim - len(pad) // 2) + [*zip(pad[-2::-2], pad[::-2], strict=True)]
     if mode == "constant":
-        return _with_constant(input, margins, value or 0)
+        return with_margins(input, margins, value or 0)
     if value:
         raise ValueError(f'pad takes a value only in mode "constant", not in "{mode}"')
     cuts = [(min(before, 0), min(after, 0)) for before, after in margins]
-    result = _with_constant(input, cuts, 0) if mode == "circular" else input
+    result = with_margins(input, cuts, 0) if mode == "circular" else input
     for dim, (before, after) in enumerate(margins):
         if before > 0 or after > 0:
             result = _extended(result, dim, max(before, 0), max(after, 0), mode)
     if mode != "circular" and (result is input or min(pad) < 0):
-        return _with_constant(result, cuts, 0)
+        return with_margins(result, cuts, 0)
     return result
 
 
-def _with_constant(input: Tensor, margins: _Margins, value: complex) -> Tensor:
+@op(rules.with_margins, layout=like_any_image)
+def with_margins(input: Tensor, margins: _Margins, value: complex) -> Tensor:
+    """A copy with so many elements of one value before and after each dim. Negative ones cut."""
     source, shape, kept, placed = input._array, [], [], []
     for size, (before, after) in zip(source.shape, margins, strict=True):
         start = max(-before, 0)
@@ -55,7 +60,7 @@ def _with_constant(input: Tensor, margins: _Margins, value: complex) -> Tensor:
     array = np.full_like(source, operand_array(value, input._dtype), shape=shape)
     array[tuple(placed)] = source[tuple(kept)]
     undone = [(-before, -after) for before, after in margins]
-    return record(array, (input, lambda grad: _with_constant(grad, undone, 0)))
+    return record(array, (input, lambda grad: with_margins(grad, undone, 0)))
 
 
 def _extended(input: Tensor, dim: int, before: int, after: int, mode: str) -> Tensor:

@@ -1,12 +1,15 @@
-"""One step of each recurrent cell."""
+"""One step of each recurrent cell. The layers check a call once, so these do not."""
 
+from typedtensor._rules.nn import recurrent as rules
 from typedtensor._tensor.dispatch import op
 from typedtensor._tensor.fusion import fusable
+from typedtensor._tensor.registry import COMPOSED
 from typedtensor._tensor.tensor import Tensor
 from typedtensor.nn.functional._linear import affine
 from typedtensor.nn.functional._precision import rounded, wide
 
 
+@op(rules.lstm_step, COMPOSED)
 @fusable
 def lstm_step(
     input: Tensor,
@@ -24,6 +27,7 @@ def lstm_step(
     return rounded(emit.sigmoid() * cell.tanh(), input), rounded(cell, input)
 
 
+@op(rules.gru_step, COMPOSED)
 @fusable
 def gru_step(
     input: Tensor,
@@ -42,7 +46,3 @@ def gru_step(
 
 def _projected(input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     return affine(wide(input), wide(weight), wide(bias))
-
-
-# The layers check their calls, and then take each step as one op.
-lstm_cell, gru_cell = op(lstm_step), op(gru_step)

@@ -10,7 +10,10 @@ import numpy as np
 
 from typedtensor._backend.arrays import Array
 from typedtensor._backend.resampling import resample
+from typedtensor._rules.nn import resizing as rules
+from typedtensor._tensor.dispatch import op
 from typedtensor._tensor.recording import record
+from typedtensor._tensor.result_layouts import like_any_image
 from typedtensor._tensor.tensor import Tensor
 
 
@@ -25,6 +28,11 @@ class Taps:
     sources: Array
     weights: Array
 
+    @property
+    def count(self) -> int:
+        """The number of outputs."""
+        return int(self.sources.shape[1])
+
 
 @lru_cache(maxsize=256)  # the lock of Python 3.11's `cached_property` can hang a forked child
 def _transposed(forward: Taps) -> Taps:
@@ -34,12 +42,13 @@ def _transposed(forward: Taps) -> Taps:
     taps, outputs = taps[order], outputs[order]
     inputs = forward.sources[taps, outputs]
     places = np.arange(len(inputs)) - np.searchsorted(inputs, inputs)
-    shape, count = (places.max(initial=0) + 1, forward.size), forward.sources.shape[1]
+    shape, count = (places.max(initial=0) + 1, forward.size), forward.count
     sources, weights = np.full(shape, count), np.zeros(shape)
     sources[places, inputs], weights[places, inputs] = outputs, forward.weights[taps, outputs]
     return Taps(count, sources, weights)
 
 
+@op(rules.resampled, layout=like_any_image)
 def resampled(input: Tensor, dim: int, taps: Taps) -> Tensor:
     """Apply taps along a dim, counted from the left."""
     total = resample(input._array, dim, taps.sources, taps.weights.astype(input._array.dtype))

@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 from typedtensor._backend.windows import Windows
-from typedtensor._rules.dims import Dims
 from typedtensor._rules.errors import ShapeError
 from typedtensor._rules.nn.pooling import window_options
+from typedtensor._rules.sizes.dims import Dims
 from typedtensor._rules.spec import Spec
 
 # An option that is given once, or once for each spatial dim.

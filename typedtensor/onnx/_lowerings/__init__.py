@@ -9,6 +9,6 @@ from typedtensor.onnx._lowerings import (  # noqa: F401 - importing them registe
     shaping,
     windows,
 )
-from typedtensor.onnx._lowerings.registry import COMPOSED, LOWERINGS, Lowering
+from typedtensor.onnx._lowerings.registry import LOWERINGS, Lowering
 
-__all__ = ["COMPOSED", "LOWERINGS", "Lowering"]
+__all__ = ["LOWERINGS", "Lowering"]

@@ -5,7 +5,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, Final, TypeAlias
 
-from typedtensor._rules import dtypes, einsum
+from typedtensor._rules import dtypes
+from typedtensor._rules.linalg import einsum
 from typedtensor._rules.spec import Spec
 from typedtensor.onnx._lowerings.arithmetic import isnan
 from typedtensor.onnx._lowerings.registry import lowers

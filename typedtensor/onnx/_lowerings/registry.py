@@ -1,24 +1,15 @@
-"""Where the tracer finds how to export an op, by its name."""
+"""Where the tracer finds how to export an op. One that is `COMPOSED` needs no lowering."""
 
 from collections.abc import Callable
 from typing import Any, Final, TypeAlias, TypeVar
 
+from typedtensor import nn  # noqa: F401 - importing it registers its ops
+from typedtensor._tensor.registry import OPS, Op
+
 Lowering: TypeAlias = Callable[..., Any]
 _LoweringT = TypeVar("_LoweringT", bound=Lowering)
 
-LOWERINGS: Final[dict[str, Lowering]] = {}
-
-# Ops that are exported by following the ops that they are written in. They are listed, because an
-# op that looks at its arrays to choose its way would be followed down only one of them.
-COMPOSED: Final = frozenset(
-    """
-    __iter__ addmm adjoint baddbmm bilinear binary_cross_entropy_with_logits bmm broadcast_to
-    column_stack count_nonzero cross dist dot dsplit expand_as gru_step hsplit hstack huber_loss
-    kl_div l1_loss logsumexp lstm_step mm mse_loss mT mv nanmean nansum narrow narrow_copy norm
-    normalize outer reshape_as smooth_l1_loss std std_mean swapaxes swapdims t trace var var_mean
-    view_as vsplit
-    """.split()  # noqa: SIM905 - a list would take a line for each
-)
+LOWERINGS: Final[dict[Op, Lowering]] = {}
 
 
 def lowers(*ops: str) -> Callable[[_LoweringT], _LoweringT]:
@@ -33,7 +24,8 @@ def lowers(*ops: str) -> Callable[[_LoweringT], _LoweringT]:
     """
 
     def register(function: _LoweringT) -> _LoweringT:
-        LOWERINGS.update(dict.fromkeys(ops or (function.__name__,), function))
+        for name in ops or (function.__name__,):
+            LOWERINGS[OPS.get(name) or OPS[f"nn.{name}"]] = function
         return function
 
     return register

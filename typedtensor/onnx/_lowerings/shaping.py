@@ -5,7 +5,8 @@ import math
 from collections.abc import Sequence
 from typing import Any, Final
 
-from typedtensor._rules import dtypes, shaping
+from typedtensor._rules import dtypes
+from typedtensor._rules.shape import views as shaping
 from typedtensor._rules.spec import Spec
 from typedtensor.onnx._errors import Unsupported
 from typedtensor.onnx._lowerings.registry import lowers
@@ -61,6 +62,11 @@ def sliced(value: Value, axis: int, start: Operand, end: Operand, step: Operand 
 @lowers()
 def reshape(input: Value, sizes: Sequence[Any], shape: Sequence[int] | None) -> Value:
     return reshaped(input, sizes_in(sizes) if shape is None else listed(shape))
+
+
+@lowers()
+def reshape_to_read(input: Value, shape: Sequence[int]) -> Value:
+    return reshaped(input, listed(shape))
 
 
 @lowers()

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from typedtensor._rules.dims import show_shape
+from typedtensor._rules.sizes.dims import show_shape
 
 _GZIP_MAGIC = b"\x1f\x8b"
 _UNSIGNED_BYTES_MAGIC = b"\x00\x00\x08"  # the byte after it is the number of dims

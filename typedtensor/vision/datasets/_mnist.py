@@ -8,8 +8,8 @@ from typing import ClassVar, Generic, Literal, TypeAlias, cast
 import numpy as np
 from typing_extensions import TypeVar
 
+from typedtensor._ops.creation.from_data import from_numpy
 from typedtensor._rules.dtypes import Int64, UInt8
-from typedtensor._tensor.intake import from_numpy
 from typedtensor._tensor.tensor import Tensor
 from typedtensor._typing import Shape
 from typedtensor.data import Dataset

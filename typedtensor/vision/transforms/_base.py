@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 from typedtensor import Tensor, nn
 from typedtensor._rules.spec import Spec
-from typedtensor._tensor.dispatch import describe, naming
+from typedtensor._tensor.inference import describe, naming
 
 
 class Transform(nn.Module):

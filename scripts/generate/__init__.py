@@ -1,0 +1,1 @@
+"""Writes what must be spelt out for type checkers. Nothing that it writes is read at run time."""

@@ -1,0 +1,123 @@
+"""The registry of ops, as type checkers and the plugin must be told of it."""
+
+import ast
+import inspect
+import pkgutil
+import sys
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any
+
+import typedtensor
+from typedtensor._ops.assembly import FUNCTIONS, METHODS
+from typedtensor._ops.members import Members
+from typedtensor._tensor.dispatch import op_of
+from typedtensor._tensor.registry import IN_PLACE, OPS, Op
+
+
+class Imports:
+    """The modules that a generated file refers to, each under a name of its own."""
+
+    def __init__(self) -> None:
+        self.lines: set[str] = set()
+
+    def name_for(self, module: str) -> str:
+        package, _, last = module.rpartition(".")
+        name = "_".join(part.strip("_") for part in module.split(".")[2:])
+        self.lines.add(f"from {package} import {last} as _{name}\n")
+        return f"_{name}"
+
+    def reference(self, op: Op) -> str:
+        return f"{self.name_for(op.function.__module__)}.{op.name}"
+
+    def __str__(self) -> str:
+        return "".join(sorted(self.lines))
+
+
+def functions() -> str:
+    """The stub of the module that holds the functions of `typedtensor`."""
+    imports, synonyms = [], []
+    for name, function in sorted(FUNCTIONS.items()):
+        if name == function.__name__:
+            imports.append(f"from {function.__module__} import {name}\n")
+        else:
+            synonyms.append(f"{name} = {function.__name__}\n")
+    return "".join([*imports, f"\n__all__ = {sorted(FUNCTIONS)}\n\n", *synonyms])
+
+
+def methods() -> str:
+    """The stub of the class that holds the methods of Tensor."""
+    imports, in_place_forms, members = Imports(), {}, []
+    for name, function in sorted(METHODS.items()):
+        op = op_of(function)
+        if name in vars(Members):
+            continue
+        if op.plain is not op and IN_PLACE in op.plain.traits:
+            in_place_forms[op.name] = _in_place_definition(op)
+            members.append(f"    {name} = _{op.name}\n")
+        else:
+            members.append(f"    {name} = {imports.reference(op)}\n")
+    return (
+        "from typedtensor._ops.members import Members\n"
+        "from typedtensor._tensor.base import Integral, Number, Real, Tensor\n"
+        "from typedtensor._tensor.views import Target\n"
+        f"{imports}\n{''.join(in_place_forms.values())}\n"
+        f"class Methods(Members):\n    __slots__ = ()\n\n{''.join(members)}"
+    )
+
+
+def _in_place_definition(op: Op) -> str:
+    """The plain op's parameters, with a first one whose type is that of the result."""
+    (definition,) = ast.parse(inspect.getsource(op.plain.function)).body
+    assert isinstance(definition, ast.FunctionDef)
+    parameters = _WithBareTensors().visit(definition.args)
+    parameters.args[0].annotation = ast.Name("Target")
+    return (
+        f'def _{op.name}({ast.unparse(parameters)}) -> Target:\n    """{op.function.__doc__}"""\n'
+    )
+
+
+class _WithBareTensors(ast.NodeTransformer):
+    """The plain op's type variables mean nothing once its first parameter has lost them."""
+
+    def visit_Subscript(self, node: ast.Subscript) -> ast.AST:
+        return node.value if ast.unparse(node.value) == "Tensor" else self.generic_visit(node)
+
+
+def rule_index() -> str:
+    """The table in which the plugin finds a rule by name, without loading the ops or numpy."""
+    for package in pkgutil.iter_modules(typedtensor.__path__):
+        if not package.name.startswith(("_", "mypy_plugin")):
+            import_module(f"typedtensor.{package.name}")  # which registers its ops
+    imports = Imports()
+    rules = [
+        f"    {key!r}: {_expression_for(op.rule, imports)},\n"
+        for key, op in sorted(OPS.items())
+        if op.rule is not None
+    ]
+    aliases = [
+        f"    {name!r}: {op_of(function).name!r},\n"
+        for name, function in sorted((FUNCTIONS | METHODS).items())
+        if name != op_of(function).name
+    ]
+    return (
+        '"""Each op\'s rule and its other names."""\n\n'
+        "from collections.abc import Callable\nfrom typing import Final\n\n"
+        f"{imports}\n"
+        f"RULES: Final[dict[str, Callable[..., object]]] = {{\n{''.join(rules)}}}\n\n"
+        f"ALIASES: Final = {{\n{''.join(aliases)}}}\n"
+    )
+
+
+def _expression_for(rule: Callable[..., Any], imports: Imports) -> str:
+    """How a rule is reached: by its name, in a table of its module, or as an in-place form's."""
+    if (plain := getattr(rule, "__wrapped__", None)) is not None:
+        in_place = imports.name_for("typedtensor._rules.pointwise.in_place")
+        return f"{in_place}.of({_expression_for(plain, imports)})"
+    for name, value in vars(sys.modules[rule.__module__]).items():
+        entries = value.items() if isinstance(value, dict) else [(None, value)]
+        for key, each in entries:
+            if each is rule:
+                subscript = "" if key is None else f"[{key!r}]"
+                return f"{imports.name_for(rule.__module__)}.{name}{subscript}"
+    raise LookupError(f"{rule.__qualname__} must be a name in its module, or in a table there")

@@ -1,0 +1,1 @@
+"""The ops that change a dtype or a device, or hand values out to Python and other libraries."""

@@ -1,0 +1,139 @@
+"""A tensor's values out to Python, numpy and other libraries."""
+
+from __future__ import annotations
+
+from typing import Any, Protocol, TypeVar
+
+import numpy as np
+
+from typedtensor._backend import arrays, devices, dlpack, layouts
+from typedtensor._backend.arrays import Array
+from typedtensor._rules import conversion as rules
+from typedtensor._rules.dtypes import Inexact, show_dtype
+from typedtensor._rules.errors import DeviceError
+from typedtensor._tensor.base import Tensor, storage_of, strides_of
+from typedtensor._tensor.dispatch import op
+from typedtensor._tensor.inference import infer
+from typedtensor._tensor.registry import METHOD, READS_VALUES
+from typedtensor._tensor.views import reveal
+
+_Number_co = TypeVar("_Number_co", covariant=True)
+
+
+# These give `item` its type. Overloads cannot: an unknown shape makes them ambiguous.
+class _Yielding(Protocol[_Number_co]):
+    @property
+    def _python_type(self) -> type[_Number_co]: ...
+
+
+class _Holding(Protocol[_Number_co]):
+    @property
+    def _array(self) -> Array: ...
+    @property
+    def _dtype(self) -> _Yielding[_Number_co]: ...
+
+
+def _handed_out(input: Tensor) -> Array:
+    """A tensor's memory as others are to see it: shared from now on, and with its strides."""
+    storage_of(input)
+    array = reveal(input)
+    strides = tuple([step * array.itemsize for step in strides_of(input)])
+    if strides == array.strides or not isinstance(array, np.ndarray):
+        return array.view()
+    return layouts.restrided(array, strides)  # they differ only for dims of size 1
+
+
+@op(None, METHOD | READS_VALUES)
+def numpy(input: Tensor, *, force: bool = False) -> Array:
+    """A numpy array on the tensor's memory. `force` detaches it and copies it off a GPU."""
+    if not force and input.requires_grad:
+        raise RuntimeError("numpy cannot take a tensor that requires grad; use .detach().numpy()")
+    if not force and input.is_cuda:
+        raise DeviceError(f"cannot take a tensor on {input.device}; use .cpu().numpy()")
+    return _handed_out(input.cpu() if input.is_cuda else input)
+
+
+def as_array(input: Tensor, dtype: Any = None, copy: bool | None = None) -> Array:
+    """What `np.asarray` makes of a tensor."""
+    return np.array(numpy(input), dtype, copy=copy)
+
+
+@op(None, METHOD | READS_VALUES, names="__dlpack__")
+def to_dlpack(
+    input: Tensor,
+    *,
+    stream: Any = None,
+    max_version: tuple[int, int] | None = None,
+    dl_device: tuple[int, int] | None = None,
+    copy: bool | None = None,
+) -> Any:
+    """A DLPack capsule on the tensor's memory."""
+    if input.requires_grad:
+        raise BufferError("a tensor that requires grad cannot be shared; use .detach()")
+    return dlpack.exported(
+        _handed_out(input), stream=stream, max_version=max_version, dl_device=dl_device, copy=copy
+    )
+
+
+def dlpack_device(input: Tensor) -> tuple[int, int]:
+    """The tensor's device in DLPack's terms."""
+    return input._array.__dlpack_device__()
+
+
+@op(None, METHOD | READS_VALUES)
+def data_ptr(input: Tensor) -> int:
+    """The address of the first element. Call `contiguous` first to read the rest from there."""
+    return arrays.address(_handed_out(input))
+
+
+@op(rules.item, METHOD | READS_VALUES)
+def item(input: _Holding[_Number_co]) -> _Number_co:
+    """The one element, as a Python number."""
+    if input._array.size != 1:
+        infer(rules.item, input)
+    number: _Number_co = input._array.item()
+    return number
+
+
+@op(None, METHOD | READS_VALUES)
+def tolist(input: Tensor) -> Any:
+    """The elements as nested lists of Python numbers."""
+    return devices.moved(input._array, devices.CPU).tolist()
+
+
+@op(rules.truth, METHOD | READS_VALUES, names="__bool__")
+def truth(input: Tensor) -> bool:
+    """Whether the one element is not zero."""
+    infer(rules.truth, input)
+    return bool(input._array.item())
+
+
+@op(rules.real_item, METHOD | READS_VALUES, names="__int__")
+def as_int(input: Tensor) -> int:
+    """The one element, rounded towards zero."""
+    infer(rules.real_item, input)
+    return int(input._array.item())
+
+
+@op(rules.real_item, METHOD | READS_VALUES, names="__float__")
+def as_float(input: Tensor) -> float:
+    """The one element, as a float."""
+    infer(rules.real_item, input)
+    return float(input._array.item())
+
+
+@op(rules.item, METHOD | READS_VALUES, names="__complex__")
+def as_complex(input: Tensor) -> complex:
+    """The one element, as a complex number."""
+    infer(rules.item, input)
+    return complex(input._array.item())
+
+
+def as_index(input: Tensor) -> int:
+    """The one element of an integer tensor, where Python wants an index."""
+    if isinstance(input._dtype, Inexact) or input._array.size != 1:
+        raise TypeError(  # callers that try for an index catch this error and no other
+            "only an integer tensor of one element can be an index, got "
+            f"{show_dtype(input._dtype)} of shape {input._array.shape}"
+        )
+    return int(item(input))

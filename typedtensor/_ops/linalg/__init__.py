@@ -1,0 +1,1 @@
+"""The products of matrices and vectors."""

@@ -1,0 +1,1 @@
+"""The ops that reduce, scan or sort along dims."""

@@ -1,0 +1,1 @@
+"""The ops that move elements without changing them."""

@@ -1,0 +1,20 @@
+"""Rules for the steps of a backward pass that belong to no one op."""
+
+from collections.abc import Sequence
+
+from typedtensor._rules import conversion
+from typedtensor._rules.spec import Spec
+
+
+def of_tensors(args: Sequence[object], needed: Sequence[bool]) -> tuple[Spec | None, ...]:
+    tensors = [each for each in args if isinstance(each, Spec)]
+    return tuple(each if need else None for each, need in zip(tensors, needed, strict=True))
+
+
+def like(tensor: Spec) -> Spec:
+    return tensor
+
+
+def first(output: Spec, gradient: Spec | None) -> Spec:
+    conversion.backward(output, gradient)
+    return output if gradient is None else gradient

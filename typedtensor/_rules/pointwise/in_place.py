@@ -1,0 +1,44 @@
+"""Rules for ops that write their result into their first argument."""
+
+from collections.abc import Callable
+from functools import cache, wraps
+
+from typedtensor._rules.errors import ShapeError
+from typedtensor._rules.pointwise.arithmetic import (
+    assignable,
+    require_fits,
+    require_tensors,
+    stored,
+)
+from typedtensor._rules.spec import Operand, Spec, require_rank
+
+
+@cache
+def of(plain: Callable[..., object]) -> Callable[..., Spec]:
+    """The rule of an op's in-place form: its own, and the result must fit where it is written."""
+
+    @wraps(plain)
+    def in_place(input: Spec, *args: object, **kwargs: object) -> Spec:
+        result = plain(input, *args, **kwargs)
+        assert isinstance(result, Spec)
+        return stored(result, input)
+
+    return in_place
+
+
+def copy_(input: Spec, src: Spec) -> Spec:
+    require_tensors(input, src)
+    return assignable(src, input)
+
+
+def fill_(input: Spec, value: Operand) -> Spec:
+    if isinstance(value, Spec) and value.shape:
+        raise ShapeError(f"needs a number or a tensor with no dims, got {value}")
+    assignable(value, input)
+    require_fits(value, input.dtype)
+    return input
+
+
+def fill_diagonal_(input: Spec, fill_value: Operand) -> Spec:
+    require_rank(input, 2)
+    return fill_(input, fill_value)

@@ -1,0 +1,1 @@
+"""Rules for ops that reduce, scan or sort along dims."""

@@ -1,0 +1,1 @@
+"""Rules for ops that move elements without changing them."""

@@ -1,0 +1,1 @@
+"""Sizes that may be symbolic or unknown, and what can be said of them."""
