@@ -6,8 +6,7 @@ from typedtensor._rules import conversion
 from typedtensor._rules.spec import Spec
 
 
-def of_tensors(args: Sequence[object], needed: Sequence[bool]) -> tuple[Spec | None, ...]:
-    tensors = [each for each in args if isinstance(each, Spec)]
+def of_tensors(tensors: Sequence[Spec], needed: Sequence[bool]) -> tuple[Spec | None, ...]:
     return tuple(each if need else None for each, need in zip(tensors, needed, strict=True))
 
 

@@ -7,10 +7,11 @@ from importlib import import_module
 from typing import Any
 
 import numpy as np
+from typing_extensions import Buffer
 
 from typedtensor._backend import arrays, devices
 from typedtensor._backend.arrays import Array
-from typedtensor._tensor.base import Tensor, TensorBase, borrowing, lay_out, share, wrap
+from typedtensor._tensor.base import Tensor, TensorBase, lay_out, share, wrap
 from typedtensor._tensor.layout.strides import Strides
 from typedtensor._tensor.memory_formats import preserve_format, strides_of_copy
 from typedtensor._tensor.storage import Storage
@@ -64,22 +65,36 @@ def shallow_copy(input: Target) -> Target:
 
 def _copied_memory(tensor: Tensor, memo: dict[int, Any]) -> Tensor:
     """A copy of a tensor's elements. Tensors that share memory get copies that share it too."""
-    array = owner = reveal(tensor)
-    while isinstance(owner.base, type(array)):
-        owner = owner.base
-    if tensor._storage is None:
-        with devices.working_beside(array):
-            return lay_out(wrap(array.copy("K")), tensor._strides)
-    if isinstance(owner, np.ndarray) and owner.flags.owndata and array.size:
-        block = deepcopy(owner, memo).ravel("K").view(np.uint8)
-        offset = arrays.address(array) - arrays.address(owner)
-        copy = wrap(np.ndarray(array.shape, array.dtype, block.data, offset, array.strides))
+    array = reveal(tensor)
+    if isinstance(array, np.ndarray) and array.size:
+        copy = wrap(_on_copy_of_its_block(array, memo))
         copy._strides = tensor._strides
     else:
         with devices.working_beside(array):
-            copy = borrowing(deepcopy(array, memo))
-    copy._storage = memo.setdefault(id(tensor._storage), Storage())
+            copy = lay_out(wrap(deepcopy(array, memo)), strides_of_copy(tensor, preserve_format))
+    if tensor._storage is not None:
+        copy._storage = memo.setdefault(id(tensor._storage), Storage())
     return copy
+
+
+def _on_copy_of_its_block(array: Array, memo: dict[Any, Any]) -> Array:
+    """The same view of a copy of the array that this one is a view of, gaps and all."""
+    owner = array
+    while isinstance(owner.base, np.ndarray):
+        owner = owner.base
+    if isinstance(owner.base, Buffer):  # such as a mapped file, of which this may be a speck
+        owner = array
+    low, high = np.lib.array_utils.byte_bounds(owner)
+
+    def view_in(block: Array, model: Array) -> Array:
+        offset = arrays.address(model) - low
+        return np.ndarray(model.shape, model.dtype, block.data, offset, model.strides)
+
+    if (key := (id(owner), "block")) not in memo:
+        block = np.zeros(high - low, np.uint8)
+        view_in(block, owner)[...] = owner
+        memo[key] = block, owner  # which must outlive the memo's use of its id
+    return view_in(memo[key][0], array)
 
 
 def deep_copy(input: Target, memo: dict[int, Any]) -> Target:

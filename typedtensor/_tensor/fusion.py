@@ -11,6 +11,7 @@ from typedtensor._graph.nodes import Saved
 from typedtensor._rules import gradients
 from typedtensor._tensor.base import Tensor, alias, storage_of, wrap
 from typedtensor._tensor.dispatch import op
+from typedtensor._tensor.gradients import conformed
 from typedtensor._tensor.recording import attach, attach_jointly, node_of
 from typedtensor._tensor.result_layouts import as_made
 
@@ -74,28 +75,31 @@ def _gradients(
 ) -> Sequence[Tensor | None]:
     if mode.recording:
         return _differentiated(composed, args, grads, needed)
-    return fused_gradients(args, pullback, grads, needed)
+    return fused_gradients(
+        [arg for arg in args if isinstance(arg, Tensor)], pullback, grads, needed
+    )
 
 
 @op(gradients.of_tensors, layout=as_made)
 def fused_gradients(
-    args: Sequence[Any],
+    tensors: Sequence[Tensor],
     pullback: Callable[..., Any],
     grads: Sequence[Tensor | None],
     needed: Sequence[bool],
 ) -> list[Tensor | None]:
-    """The gradient of each tensor among `args`, from a device's pullback."""
+    """The gradient of each tensor that a fused kernel was given, from a device's pullback."""
     found = pullback(*[None if grad is None else grad._array for grad in grads], needed)
-    return _as_tensors(found, grads)
-
-
-def _as_tensors(found: Sequence[Any], grads: Sequence[Tensor | None]) -> list[Tensor | None]:
-    """One tensor for each distinct array, so that memory which is shared is known to be."""
-    tensors = {id(grad._array): grad for grad in grads if grad is not None}
-    for array in found:
-        if array is not None and id(array) not in tensors:
-            tensors[id(array)] = wrap(array)
-    return [tensors.get(id(array)) for array in found]
+    # One tensor for each distinct array, so that memory which is shared is known to be.
+    made = {id(grad._array): grad for grad in grads if grad is not None}
+    results: list[Tensor | None] = []
+    for array, tensor, need in zip(found, tensors, needed):  # noqa: B905 - `strict` is slow
+        if array is None or not need:
+            results.append(None)
+            continue
+        if (result := made.get(id(array))) is None:
+            result = made[id(array)] = wrap(array)
+        results.append(conformed(result, tensor._array.shape, tensor._dtype))
+    return results
 
 
 def _differentiated(

@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 from typedtensor._rules.errors import OpError
+from typedtensor._rules.slices import Slice
 from typedtensor._rules.spec import Spec
 from typedtensor._tensor.base import Tensor
 from typedtensor._tensor.context import current_op
@@ -22,9 +23,11 @@ def naming(name: str) -> Iterator[None]:
 
 
 def describe(value: Any) -> Any:
-    """What a rule sees of a value: a Spec for a tensor, and a tuple for a list."""
+    """What a rule sees of a value: a Spec for a tensor, a Slice for a slice, a tuple for a list."""
     if isinstance(value, Tensor):
         return Spec(value._dtype, value._array.shape)
+    if type(value) is slice:
+        return Slice(value.start, value.stop, value.step)
     return tuple(map(describe, value)) if type(value) is tuple or isinstance(value, list) else value
 
 

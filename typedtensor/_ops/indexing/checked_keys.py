@@ -15,8 +15,9 @@ import numpy as np
 from typedtensor._backend import layouts, primitives
 from typedtensor._backend.arrays import Array, converted, is_channels_last
 from typedtensor._ops.pointwise.evaluation import operand_array
-from typedtensor._rules import dtypes
+from typedtensor._rules import conversion, dtypes
 from typedtensor._rules.errors import OutOfRangeError
+from typedtensor._rules.indexing import subscripts
 from typedtensor._rules.shape import views
 from typedtensor._tensor.base import Number, Tensor, strides_of
 from typedtensor._tensor.dispatch import op
@@ -62,7 +63,8 @@ def read(input: Tensor, key: Key) -> Tensor:
     return record(values, (input, _spreading(key, array)))
 
 
-def _at(input: Tensor, key: Key) -> Tensor:
+@op(subscripts.index, layout=as_made)
+def taken_at(input: Tensor, key: Key) -> Tensor:
     """The gradient of a write at a key, or of `spread_at`."""
     return read(input, key) if any(isinstance(each, Tensor) for each in key) else viewed(input, key)
 
@@ -78,7 +80,9 @@ def spread_at(input: Tensor, key: Key, shape: tuple[int, ...], channels_last: bo
     """Zeros of a shape, plus `input` at a key."""
     array = layouts.zeros(input._array, shape, channels_last=channels_last)
     put = primitives.add_at if _may_repeat(key) else primitives.write_at
-    return record(put(array, _for_array(key), input._array), (input, lambda grad: _at(grad, key)))
+    return record(
+        put(array, _for_array(key), input._array), (input, lambda grad: taken_at(grad, key))
+    )
 
 
 def _operands(target: Tensor, key: Key, value: Tensor | Number) -> tuple[Key, Any]:
@@ -99,12 +103,16 @@ def write(target: Tensor, key: Key, value: Tensor | Number) -> None:
     recorded = prepare_write(target, value)
     primitives.write_at(target._array, *operands)
 
-    def elsewhere(grad: Tensor) -> Tensor:
-        write(rest := grad.clone(), key, 0)
-        return rest
-
     if recorded:
-        record_write(target, (target, elsewhere), (value, lambda grad: _at(grad, key)))
+        to_target = (target, lambda grad: erased_at(grad, key))
+        record_write(target, to_target, (value, lambda grad: taken_at(grad, key)))
+
+
+@op(conversion.unchanged, layout=as_made)
+def erased_at(input: Tensor, key: Key) -> Tensor:
+    """A copy with zeros at a key: what is left of a gradient for the values that a write spared."""
+    write(rest := input.clone(), key, 0)
+    return rest
 
 
 def accumulate(target: Tensor, key: Key, value: Tensor | Number) -> None:
@@ -113,7 +121,7 @@ def accumulate(target: Tensor, key: Key, value: Tensor | Number) -> None:
     recorded = prepare_write(target, value)
     primitives.add_at(target._array, *operands)
     if recorded:
-        record_write(target, (target, lambda grad: grad), (value, lambda grad: read(grad, key)))
+        record_write(target, (target, lambda grad: grad), (value, lambda grad: taken_at(grad, key)))
 
 
 def scale(target: Tensor, key: Key, value: Tensor | Number) -> None:

@@ -187,12 +187,14 @@ def _strides_of_read(source: Tensor, keys: Sequence[Any], shape: Shape) -> Strid
     pairs = itertools.zip_longest(strides_of(source), is_indexed)
     kept = [step for step, indexed in pairs if not indexed]
     own = shape[start : start + len(shape) - len(kept)]
-    operands = [(*kept[:start], *[0] * len(own), *kept[start:])]
+    operands = [(shape, (*kept[:start], *[0] * len(own), *kept[start:]))]
+    spaced = (*[1] * start, *own, *[1] * (len(kept) - start))
     for key in keys:
-        if key is not _ALL and not _is_mask(key):
-            steps = strides.broadcast(key._array.shape, strides_of(key), own)
-            operands.append((*[0] * start, *steps, *[0] * (len(kept) - start)))
-    return strides.packed(shape, strides.order_of(shape, operands))
+        if key is not _ALL:
+            geometry = (own[-1:], (1,)) if _is_mask(key) else (key._array.shape, strides_of(key))
+            steps = strides.reshaped(own, strides.expanded(*geometry, own), spaced)
+            operands.append((spaced, steps or strides.row_major(spaced)))
+    return strides.of_elementwise(shape, tuple(operands))
 
 
 def _place(

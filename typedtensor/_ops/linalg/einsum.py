@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
@@ -33,6 +34,11 @@ class _Term(NamedTuple):
                 ).without_repeats()
         return self
 
+    def without_single_dims(self) -> _Term:
+        """Drop the dims of size 1, which broadcast as if they were not there."""
+        labels = [label for label in self.labels if self.size(label) != 1]
+        return _Term(self.tensor.squeeze(), labels)
+
     def summed_to(self, kept: Collection[str]) -> _Term:
         """Sum over every other label."""
         dims = [i for i, label in enumerate(self.labels) if label not in kept]
@@ -48,26 +54,30 @@ class _Term(NamedTuple):
         return self.tensor.permute(order).reshape(sizes)
 
 
-def _contracted(left: _Term, right: _Term, needed: Collection[str]) -> _Term:
-    """Multiply two terms, and sum over the labels that nothing later needs."""
-    # A label that only one has, or that is stretched in the other, can be summed beforehand.
-    inner = [
-        label
-        for label in left.labels
-        if label in right.labels and label not in needed and left.size(label) == right.size(label)
-    ]
+def _contracted(left: _Term, right: _Term, needed: Sequence[str]) -> _Term:
+    """Multiply two terms, and sum over the labels that nothing later needs.
+
+    The dims are grouped and ordered as PyTorch has them, since that decides the strides.
+    """
+    kept = [label for label in needed if label in left.labels or label in right.labels]
+    count = len({*left.labels, *right.labels})
+    left, right = left.without_single_dims(), right.without_single_dims()
+    inner = [label for label in left.labels if label in right.labels and label not in needed]
+    # A label that only one of them has can be summed beforehand.
     left, right = left.summed_to({*needed, *inner}), right.summed_to({*needed, *inner})
-    batch = [label for label in left.labels if label in right.labels and label not in inner]
-    rows = [label for label in left.labels if label not in right.labels]
-    columns = [label for label in right.labels if label not in left.labels]
-    labels = [*batch, *rows, *columns]
     if not inner:
-        each = [[label] for label in labels]
-        return _Term(left.arranged(*each) * right.arranged(*each), labels)
+        each = [[label] for label in kept]
+        return _Term(left.arranged(*each) * right.arranged(*each), kept)
+    batch = [label for label in kept if label in left.labels and label in right.labels]
+    rows = [label for label in kept if label in left.labels and label not in batch]
+    columns = [label for label in kept if label not in left.labels]
+    has_columns_first = [*columns, *rows] == [label for label in kept if label not in batch]
+    if rows and columns and has_columns_first and len(kept) + len(inner) == count:
+        left, right, rows, columns = right, left, columns, rows
     leading = [[label] for label in batch]
     product = left.arranged(*leading, rows, inner) @ right.arranged(*leading, inner, columns)
     sizes = [*product.shape[:-2], *map(left.size, rows), *map(right.size, columns)]
-    return _Term(product.reshape(sizes), labels)
+    return _Term(product.reshape(sizes), [*batch, *rows, *columns])
 
 
 @op(rules.einsum, FUNCTION, layout=as_made)
@@ -86,6 +96,7 @@ def einsum(equation: str, *operands: Tensor | Sequence[Tensor]) -> Tensor:
         for tensor, labels in zip(tensors, inputs, strict=True)
     ]
     for done, other in enumerate(others, 2):
-        result = _contracted(result, other, set(output).union(*inputs[done:]))
+        needed = dict.fromkeys(itertools.chain(output, *inputs[done:]))
+        result = _contracted(result, other, list(needed))
     result = result.summed_to(output)
     return result.tensor.permute([result.labels.index(label) for label in output])

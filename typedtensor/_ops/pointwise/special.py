@@ -132,11 +132,14 @@ def i0(input: Tensor) -> Tensor:
     """The modified Bessel function of the first kind and order zero."""
     return record(
         unary(special.function("i0"), rules.real_function, input),
-        (input, lambda grad: grad * _i1(input)),
+        (input, lambda grad: grad * i1(input)),
     )
 
 
-def _i1(input: Tensor) -> Tensor:
+@op(rules.real_function, layout=like_operands)
+def i1(input: Tensor) -> Tensor:
+    """The derivative of `i0`."""
+
     def gradient(grad: Tensor, result: Tensor) -> Tensor:
         nonzero = input != 0
         return grad * (i0(input) - result / input.where(nonzero, 1)).where(nonzero, 0.5)

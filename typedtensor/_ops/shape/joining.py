@@ -35,12 +35,12 @@ def cat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
     arrays = [converted(part._array, dtype) for part in parts]
     result = wrap(layouts.joined(arrays, axis))
     if len(parts) == len(tensors):
-        record_jointly([result], parts, lambda grads, _: _pieces(_only(grads), sizes, axis))
+        record_jointly([result], parts, lambda grads, _: split(_only(grads), sizes, axis))
         return result
     is_part = [tensor._array.ndim == len(shape) for tensor in tensors]
 
     def gradients(grads: Sequence[Tensor | None], _: Sequence[bool]) -> list[Tensor]:
-        pieces = iter(_pieces(grad := _only(grads), sizes, axis))
+        pieces = iter(split(grad := _only(grads), sizes, axis))
         return [next(pieces) if joined else grad.new_zeros(0) for joined in is_part]
 
     record_jointly([result], tensors, gradients)

@@ -66,7 +66,7 @@ def _suits_flash(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None)
         each.ndim == 4
         and each._array.size
         and (each._array.shape[:2], each._array.shape[3]) == ((batch, heads), width)
-        and (strides_of(each)[3] == 1 or width == 1)
+        and strides_of(each)[3] == 1
         for each in (query, key, value)
     )
 

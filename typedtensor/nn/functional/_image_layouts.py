@@ -24,6 +24,15 @@ def of_pooling(rank: int) -> Layout:
     return partial(_of_pooling, rank)
 
 
+def of_batch_norm(shape: Shape, arguments: Sequence[Any]) -> Strides | None:
+    """Channels-last if the images are, unless they are row-major as well."""
+    steps = strides_of(next(each for each in arguments if isinstance(each, Tensor)))
+    if len(shape) not in (4, 5) or strides.agree(shape, steps, strides.row_major(shape)):
+        return None
+    is_exact = strides.agree(shape, steps, last := strides.channels_last(shape))
+    return last if is_exact else like_any_image(shape, arguments)
+
+
 def of_interpolation(shape: Shape, arguments: Sequence[Any]) -> Strides | None:
     """Channels-last if the images are. The mode "area" is a pooling."""
     if not _has_mode("area", arguments):

@@ -19,6 +19,7 @@ from typedtensor._tensor.result_layouts import as_made, like_any_image
 from typedtensor._tensor.tensor import Tensor
 from typedtensor._tensor.views import prepare_write
 from typedtensor._typing import D, S
+from typedtensor.nn.functional._image_layouts import of_batch_norm
 from typedtensor.nn.functional._precision import rounded, wide
 
 
@@ -26,7 +27,7 @@ def _running_statistics(arguments: Mapping[str, Any]) -> list[Any]:
     return [arguments["running_mean"], arguments["running_var"]] if arguments["training"] else []
 
 
-@op(rules.batch_norm, layout=like_any_image, writes=_running_statistics)
+@op(rules.batch_norm, writes=_running_statistics, layout=of_batch_norm)
 def batch_norm(
     input: Tensor[D, S],
     running_mean: Tensor[D] | None,
