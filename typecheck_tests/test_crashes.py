@@ -12,7 +12,7 @@ from typedtensor.mypy_plugin import plugin
 
 # The plugin, with a fault put into a rule, a hook, the comparison of types and an annotation.
 FAULTY = """\
-from typedtensor._rules import products
+from typedtensor._rules.linalg import products
 from typedtensor.mypy_plugin import annotations, data, messages, plugin
 
 def fail(*args):

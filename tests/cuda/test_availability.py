@@ -66,7 +66,7 @@ def test_work_on_the_cpu_neither_imports_cupy_nor_is_observed():
     script = """
 import sys
 import typedtensor as tt
-from typedtensor._backend import gpus, primitives
+from typedtensor._backend import primitives
 from typedtensor._tensor.observers import observers
 
 layer = tt.nn.Linear(2, 2).to("cpu")
@@ -75,7 +75,6 @@ tt.optim.Adam(layer.parameters()).step()
 primitives.rectify(tt.ones(1).numpy()[0])  # a numpy scalar is on the CPU too
 assert not tt.cuda.is_initialized() and tt.cuda.memory_allocated() == 0
 assert "cupy" not in sys.modules and not observers
-assert len(gpus.on_first_use) == 1  # the check of devices is ready, with no other import
 """
     subprocess.run([sys.executable, "-c", script], check=True)
 

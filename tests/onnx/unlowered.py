@@ -16,7 +16,8 @@ UNLOWERED = frozenset(_NAMES.split())
 SPELLINGS = frozenset(["numel", "shape", "size"])
 # Steps of other ops, of the backward pass and of optimizers. A model calls none of them itself.
 _INNER_NAMES = """
-copy_of_gradient erased_at first_gradient fused_gradients i1 spread_at taken_at where_positive
+add_gradient_ copy_of_gradient erased_at first_gradient fused_gradients i1 spread_at taken_at
+where_positive
 nn.blend_ nn.convolve nn.convolve_to_input nn.convolve_to_weight nn.max_unpool nn.resampled
 nn.spread_over_windows nn.window_sums nn.with_margins optim.average_in_ optim.update_
 """

@@ -7,7 +7,7 @@ import torch
 
 import typedtensor as tt
 from tests.opinfo.forms import SHARED, forms_of, samples_of
-from tests.opinfo.values import ForeignError, flattened, mapped, our_copy, their_copy
+from tests.opinfo.values import DTYPES, ForeignError, flattened, mapped, our_copy, their_copy
 from tests.support.layouts import (
     ARRANGEMENTS,
     channels_last,
@@ -66,8 +66,8 @@ def _differences(form, arguments):
 def test_op(name, request):
     info, chance = SHARED[name], random.Random(name)
     dtypes = info.supported_dtypes("cpu")
-    dtype = next(each for each in (torch.float32, torch.int64, *dtypes) if each in dtypes)
-    samples = samples_of(info, dtype, tracked=False)
+    usable = [each for each in (torch.float32, torch.int64, *DTYPES) if each in dtypes]
+    samples = samples_of(info, usable[0], tracked=False) if usable else []  # some are for GPUs
     if not request.config.getoption("--all-samples"):
         samples = chance.sample(samples, min(len(samples), SAMPLES))
     problems = []

@@ -10,8 +10,8 @@ def of_tensors(tensors: Sequence[Spec], needed: Sequence[bool]) -> tuple[Spec | 
     return tuple(each if need else None for each, need in zip(tensors, needed, strict=True))
 
 
-def like(tensor: Spec) -> Spec:
-    return tensor
+def like(input: Spec) -> Spec:
+    return input
 
 
 def first(output: Spec, gradient: Spec | None) -> Spec:

@@ -44,6 +44,7 @@ RULES: Final[dict[str, Callable[..., object]]] = {
     "acosh": _pointwise_arithmetic.float_promoted,
     "add": _pointwise_arithmetic.add,
     "add_": _pointwise_in_place.of(_pointwise_arithmetic.add),
+    "add_gradient_": _gradients.like,
     "addcdiv": _pointwise_arithmetic.addcdiv,
     "addcdiv_": _pointwise_in_place.of(_pointwise_arithmetic.addcdiv),
     "addcmul": _pointwise_arithmetic.addcmul,

@@ -11,7 +11,7 @@ from typing_extensions import TypeVar
 from typedtensor._backend.arrays import DTYPE_OF, Array
 from typedtensor._graph.nodes import Node
 from typedtensor._rules.dtypes import DType
-from typedtensor._tensor.layout.disguise import Disguise, Step, look_into
+from typedtensor._tensor.layout.disguise import Disguise, Step, lies_as_it_seems, look_into
 from typedtensor._tensor.layout.strides import Strides, row_major
 from typedtensor._tensor.storage import Storage
 
@@ -137,7 +137,11 @@ def borrowing(array: Array, owner: Tensor | None = None) -> Tensor:
 
 def share(tensor: Tensor, source: Tensor, step: Step | None = None) -> None:
     """Put a tensor on the memory of another: all of it, or the view that `step` takes."""
-    look_into(source, tensor, step)
+    if source._disguise is None and lies_as_it_seems(source):
+        tensor._array = source._array if step is None else step(source._array)
+        tensor._disguise = None
+    else:
+        look_into(source, tensor, step)
     tensor._dtype, tensor._strides = DTYPE_OF[tensor._array.dtype], source._strides
     storage = tensor._storage = source._storage or storage_of(source)
     if storage.copied_from:

@@ -47,6 +47,26 @@ def op(
     return define
 
 
+def inner_op(
+    rule: Rule, traits: Trait = NO_TRAITS, *, writes: Writes | None = None
+) -> Callable[[_Function], _Function]:
+    """`op`, for a step that only ops and gradients call, by position and with what is known to fit.
+
+    While nobody watches, calling it is calling its body.
+    """
+
+    def define(function: _Function) -> _Function:
+        dispatched = op(rule, traits, layout=result_layouts.as_made, writes=writes)(function)
+
+        @wraps(dispatched)
+        def run(*args: Any) -> Any:
+            return dispatched(*args) if observers and is_observed() else function(*args)
+
+        return cast("_Function", run)
+
+    return define
+
+
 def checked_by(rule: Rule) -> Callable[[_Function], _Function]:
     """Have mypy check a function's calls by a rule, though they do not pass through `op`."""
 
@@ -126,6 +146,15 @@ def _dispatching(op: Op) -> Callable[..., Any]:
     def run(*args: Any, **kwargs: Any) -> Any:
         try:
             found = _survey(args)
+            if not (found or kwargs or observers):
+                match args:  # passing `*args` on would double the cost of this call
+                    case (first,):
+                        return fresh_context().run(function, first)
+                    case (first, second):
+                        return fresh_context().run(function, first, second)
+                    case (first, second, third):
+                        return fresh_context().run(function, first, second, third)
+                return fresh_context().run(function, *args)
             if kwargs:
                 found |= _survey(kwargs.values())
                 if not spellings.OTHER_KEYWORDS.isdisjoint(kwargs):
@@ -136,16 +165,7 @@ def _dispatching(op: Op) -> Callable[..., Any]:
                 args, kwargs = spellings.with_plain_numbers(op, args, kwargs)
             if observers and is_observed():
                 return observed(Call(op, args, kwargs), for_observer)
-            if found & concerns or kwargs:
-                return carry_out(args, kwargs, found & concerns)
-            match args:  # passing `*args` on would double the cost of this call
-                case (first,):
-                    return fresh_context().run(function, first)
-                case (first, second):
-                    return fresh_context().run(function, first, second)
-                case (first, second, third):
-                    return fresh_context().run(function, first, second, third)
-            return fresh_context().run(function, *args)
+            return carry_out(args, kwargs, found & concerns)
         except OpError as error:
             error.op = name  # the outermost op is the one that the user wrote
             raise

@@ -8,12 +8,11 @@ from typedtensor._backend.kernels import fast_form
 from typedtensor._graph.engine import backpropagate
 from typedtensor._graph.modes import mode
 from typedtensor._graph.nodes import Saved
-from typedtensor._rules import gradients
+from typedtensor._rules import gradients as rules
 from typedtensor._tensor.base import Tensor, alias, storage_of, wrap
-from typedtensor._tensor.dispatch import op
+from typedtensor._tensor.dispatch import inner_op
 from typedtensor._tensor.gradients import conformed
 from typedtensor._tensor.recording import attach, attach_jointly, node_of
-from typedtensor._tensor.result_layouts import as_made
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -50,13 +49,13 @@ def fusable(composed: _Function) -> _Function:
         several = type(values) is tuple
         results = tuple(map(wrap, values)) if several else (wrap(values),)
         if any(parents) and mode.recording:
-            if getattr(pullback, "reads_results", False):
-                tensors += results
             saved: Saved = []
-            for tensor in tensors:
+            reads_results = getattr(pullback, "reads_results", False)
+            for tensor in (*tensors, *results) if reads_results else tensors:
                 storage = tensor._storage or storage_of(tensor)
                 saved.append((storage, storage.writes))
-            attach_jointly(results, parents, partial(_gradients, composed, args, pullback), saved)
+            gradients = partial(_gradients, composed, args, tensors, pullback)
+            attach_jointly(results, parents, gradients, saved)
         return results if several else results[0]
 
     return cast("_Function", run)
@@ -69,18 +68,17 @@ def _several(values: Any) -> tuple[Any, ...]:
 def _gradients(
     composed: Callable[..., Any],
     args: Sequence[Any],
+    tensors: Sequence[Tensor],
     pullback: Callable[..., Any],
     grads: Sequence[Tensor | None],
     needed: Sequence[bool],
 ) -> Sequence[Tensor | None]:
     if mode.recording:
         return _differentiated(composed, args, grads, needed)
-    return fused_gradients(
-        [arg for arg in args if isinstance(arg, Tensor)], pullback, grads, needed
-    )
+    return fused_gradients(tensors, pullback, grads, needed)
 
 
-@op(gradients.of_tensors, layout=as_made)
+@inner_op(rules.of_tensors)
 def fused_gradients(
     tensors: Sequence[Tensor],
     pullback: Callable[..., Any],
@@ -98,7 +96,8 @@ def fused_gradients(
             continue
         if (result := made.get(id(array))) is None:
             result = made[id(array)] = wrap(array)
-        results.append(conformed(result, tensor._array.shape, tensor._dtype))
+        shape = tensor._array.shape  # a mask's may have been broadcast
+        results.append(result if array.shape == shape else conformed(result, shape, tensor._dtype))
     return results
 
 

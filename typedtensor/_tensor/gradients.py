@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, Self, TypeAlias
+from typing import Any, Final, Self, TypeAlias
 
 import numpy as np
 
+from typedtensor._backend.devices import working_beside
 from typedtensor._backend.layouts import assign
+from typedtensor._backend.pointwise import apply_in_place
 from typedtensor._forking import fork_safe_lock
 from typedtensor._graph.engine import backpropagate
 from typedtensor._graph.modes import mode
@@ -18,13 +20,15 @@ from typedtensor._rules.creation import constructors
 from typedtensor._rules.dtypes import DType, show_dtype
 from typedtensor._rules.errors import DeviceError, DTypeError, OpError, ShapeError
 from typedtensor._tensor.base import Tensor, lay_out, storage_of, wrap
-from typedtensor._tensor.dispatch import checked_by, op
+from typedtensor._tensor.context import contexts_for
+from typedtensor._tensor.dispatch import checked_by, inner_op, op
 from typedtensor._tensor.inference import describe, infer, naming
 from typedtensor._tensor.layout.strides import is_dense
+from typedtensor._tensor.placement import only_device
 from typedtensor._tensor.recording import node_of
-from typedtensor._tensor.registry import METHOD
+from typedtensor._tensor.registry import METHOD, WRITES_INPUT
 from typedtensor._tensor.result_layouts import as_made
-from typedtensor._tensor.views import Target
+from typedtensor._tensor.views import Target, prepare_write
 from typedtensor._typing import D, S
 
 Tensors: TypeAlias = Tensor | Iterable[Tensor]
@@ -73,9 +77,23 @@ def _accumulator(tensor: Tensor, *, may_take: bool = True) -> Callable[[Tensor],
             elif mode.recording:
                 tensor._grad = tensor._grad + grad
             else:
-                tensor._grad.add_(grad)
+                add_gradient_(tensor._grad, grad)
 
     return accumulate
+
+
+_adding: Final = contexts_for("add_")
+
+
+@inner_op(gradients.like, WRITES_INPUT)
+def add_gradient_(input: Tensor, grad: Tensor) -> Tensor:
+    """`add_` of a gradient that fits, while nothing is recorded."""
+    if type(input._array) is not np.ndarray or input._dtype.itemsize == 2:
+        return input.add_(grad)
+    context = _adding()
+    context.run(prepare_write, input)
+    context.run(apply_in_place, input._array, np.add, grad._array)
+    return input
 
 
 def owned(grad: Tensor, tensor: Tensor) -> Tensor:
@@ -86,17 +104,19 @@ def owned(grad: Tensor, tensor: Tensor) -> Tensor:
     if not is_free or grad._array.strides != tensor._array.strides:
         grad = copy_of_gradient(grad, tensor)
     storage_of(grad)  # the next taker will copy it
-    shape, strides = tensor._array.shape, tensor._strides
-    return lay_out(grad, strides if strides and is_dense(shape, strides) else None)
+    if (strides := tensor._strides) is None and grad._strides is None:
+        return grad
+    return lay_out(grad, strides if strides and is_dense(tensor._array.shape, strides) else None)
 
 
-@op(gradients.like, layout=as_made)
-def copy_of_gradient(grad: Tensor, tensor: Tensor) -> Tensor:
+@inner_op(gradients.like)
+def copy_of_gradient(grad: Tensor, input: Tensor) -> Tensor:
     """A copy whose array lies like its tensor's, so that an update runs through both alike."""
-    model = tensor._array
+    model = input._array
     # An expanded tensor has no layout worth following.
-    copy = np.empty_like(model, order="C" if 0 in model.strides else "K")
-    assign(copy, grad._array)
+    with working_beside(model):
+        copy = np.empty_like(model, order="C" if 0 in model.strides else "K")
+        assign(copy, grad._array)
     return wrap(copy)
 
 
@@ -204,7 +224,7 @@ def seed(caller: str, output: Tensor, gradient: Tensor | None) -> tuple[Node, Te
         raise
 
 
-@op(gradients.first, layout=as_made)
+@inner_op(gradients.first)
 def first_gradient(output: Tensor, gradient: Tensor | None) -> Tensor:
     """The gradient with which a backward pass leaves `output`."""
     array = output._array
@@ -216,7 +236,8 @@ def first_gradient(output: Tensor, gradient: Tensor | None) -> Tensor:
                 f"needs a real tensor, got {show_dtype(output._dtype)}; "
                 "take its .real or .abs(), or pass a gradient"
             )
-        return wrap(np.ones_like(array))
+        with working_beside(array):
+            return wrap(np.ones_like(array))
     if not isinstance(gradient, Tensor):
         raise TypeError(f"a gradient must be a tensor, not {type(gradient).__name__}")
     if gradient._array.shape != array.shape:
@@ -226,6 +247,9 @@ def first_gradient(output: Tensor, gradient: Tensor | None) -> Tensor:
     ):
         given, own = show_dtype(gradient._dtype), show_dtype(output._dtype)
         raise DTypeError(f"cannot take {given} as the gradient of {own}")
+    if not type(gradient._array) is type(array) is np.ndarray:
+        gradient = gradient if gradient.ndim or gradient.is_cuda else gradient.to(output.device)
+        only_device([output, gradient])
     storage_of(gradient)  # the caller's memory must not become a `.grad`
     return gradient
 

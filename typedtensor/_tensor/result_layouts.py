@@ -24,11 +24,12 @@ def as_made(shape: Shape, arguments: Sequence[Any]) -> None:
 
 def like_operands(shape: Shape, arguments: Sequence[Any]) -> Strides:
     """As the tensors that broadcast to the result lie. A number counts as one with no dims."""
-    operands = [
-        _geometry(each) if isinstance(each, Tensor) else ((), ())
-        for each in arguments
-        if isinstance(each, Tensor | int | float | complex)
-    ]
+    operands: list[Geometry] = []
+    for each in arguments:
+        if isinstance(each, Tensor):
+            operands.append((each._array.shape, strides_of(each)))
+        elif isinstance(each, (int, float, complex)):
+            operands.append(((), ()))
     return strides.of_elementwise(shape, tuple(operands))
 
 
@@ -71,7 +72,9 @@ def _geometry(tensor: Tensor) -> Geometry:
 def apply(layout: Layout, returned: Any, arguments: Sequence[Any]) -> None:
     """Lay out those of an op's results that are on no argument's memory."""
     for result in returned if isinstance(returned, tuple) else (returned,):
-        if isinstance(result, Tensor) and not _is_on_any(result, arguments):
+        if not isinstance(result, Tensor) or (layout is row_major and result._strides is None):
+            continue
+        if not _is_on_any(result, arguments):
             lay_out(result, layout(result._array.shape, arguments))
 
 

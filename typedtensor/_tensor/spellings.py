@@ -45,15 +45,12 @@ def with_plain_bools(args: tuple[Any, ...], kwargs: dict[str, Any]) -> _Argument
 def with_plain_numbers(op: Op, args: tuple[Any, ...], kwargs: dict[str, Any]) -> _Arguments:
     """A call with the number in each tensor with no dims that stands where a number should."""
     names, positions, from_position = _numbers_of(op)
-    if len(args) > from_position or not positions.isdisjoint(range(len(args))):
-        args = tuple(
-            _mapped(_as_number, each)
-            if position in positions or position >= from_position
-            else each
-            for position, each in enumerate(args)
-        )
-    numbers = {name: _mapped(_as_number, kwargs[name]) for name in names.intersection(kwargs)}
-    return args, kwargs | numbers
+    for position, value in enumerate(args):
+        if (position in positions or position >= from_position) and type(value) is not int:
+            args = (*args[:position], _mapped(_as_number, value), *args[position + 1 :])
+    for name in names.intersection(kwargs) if kwargs else ():
+        kwargs = kwargs | {name: _mapped(_as_number, kwargs[name])}
+    return args, kwargs
 
 
 @cache

@@ -41,7 +41,7 @@ def as_view(input: Tensor, step: Step, strides: Strides | None) -> Tensor:
     `step` takes it from the array of `input`, and `strides` are those that PyTorch's would have.
     """
     result = alias(input, step)
-    result._strides = unless_row_major(result._array.shape, strides)
+    result._strides = None if strides is None else unless_row_major(result._array.shape, strides)
     outer = input._view and view_of(input)
     base = input if outer is None else outer.base
     origin = "no_grad" if not mode.recording else "op" if outer is None else outer.origin

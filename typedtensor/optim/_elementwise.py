@@ -1,20 +1,21 @@
 """The step that all the built-in optimizers share. Each adds only its state and its update."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import ClassVar, overload
 
 import numpy as np
 
 from typedtensor._backend.arrays import Array
+from typedtensor._backend.devices import working_beside
 from typedtensor._graph.modes import enable_grad, no_grad
 from typedtensor._ops.creation.constructors import full_like
 from typedtensor._options import require_at_least_zero
 from typedtensor._rules.dtypes import DType, float16, float32
 from typedtensor._tensor.tensor import Tensor
+from typedtensor._tensor.views import prepare_write
 from typedtensor.optim import _slots
 from typedtensor.optim._optimizer import Group, Loss, Optimizer, State
-from typedtensor.optim._updates import prepare_writes, update_
+from typedtensor.optim._updates import fresh_context, update_
 
 
 class ElementwiseOptimizer(Optimizer):
@@ -43,28 +44,31 @@ class ElementwiseOptimizer(Optimizer):
             with enable_grad():
                 loss = closure()
         with no_grad():
-            self._step()
+            fresh_context().run(self._step)
         return loss
 
     def _step(self) -> None:
-        prepare_writes([each for each in self._parameters() if each._grad is not None])
+        for parameter in self._parameters():  # all first, so that a refusal changes none
+            if parameter._grad is not None:
+                prepare_write(parameter)
         for group in self.param_groups:
             names = [name for name, option in self._SLOTS.items() if not option or group[option]]
             for parameter in group["params"]:
                 if parameter._grad is not None:
-                    self._step_one(parameter, parameter._grad, names, group)
+                    with working_beside(parameter._array):
+                        self._step_one(parameter, parameter._grad, names, group)
 
     def _step_one(self, parameter: Tensor, grad: Tensor, names: list[str], group: Group) -> None:
         state = self.state[parameter]
         number = state["step"] = self._steps_taken(state, group) + 1
+        slots = []
         for name in names:
-            if (held := state.get(name)) is None:
+            if (slot := state.get(name)) is None:
                 start = self._slot_start(parameter, group)
-                state[name] = full_like(parameter, start, dtype=_slot_dtype(parameter))
-            else:
-                state[name] = _slots.following(held, parameter)
-        formula = partial(self._update, number=number, group=group)
-        update_(parameter, grad, [state[name] for name in names], formula, group["maximize"])
+                slot = full_like(parameter, start, dtype=_slot_dtype(parameter))
+            slot = state[name] = _slots.following(slot, parameter)
+            slots.append(slot)
+        update_(parameter, grad, slots, self._update, number, group)
 
     def _steps_taken(self, state: State, group: Group) -> int:
         steps: int = state.get("step", 0)

@@ -8,41 +8,40 @@ from typedtensor._backend.updates import average_in
 from typedtensor._rules import optim as rules
 from typedtensor._rules.dtypes import float16, float32
 from typedtensor._tensor.context import contexts_for
-from typedtensor._tensor.dispatch import op
+from typedtensor._tensor.dispatch import inner_op, op
 from typedtensor._tensor.inference import infer
 from typedtensor._tensor.registry import WRITES_INPUT
 from typedtensor._tensor.tensor import Tensor
 from typedtensor._tensor.views import prepare_write
+from typedtensor.optim._optimizer import Group
 
-# Changes the arrays of a parameter and of its slots in place, given the gradient's between them.
-Formula: TypeAlias = Callable[[Array, Array, Sequence[Array]], None]
+# Changes the arrays of a parameter and of its slots in place, given the gradient's between them,
+# the number of the step, and the options.
+Formula: TypeAlias = Callable[[Array, Array, Sequence[Array], int, Group], None]
 
-_naming_the_optimizer: Final = contexts_for("an optimizer")
-
-
-def prepare_writes(parameters: Sequence[Tensor]) -> None:
-    """Check all that a step is to write, so that a refusal changes none."""
-    context = _naming_the_optimizer()
-    for parameter in parameters:
-        context.run(prepare_write, parameter)
+# A step runs in one of these: numpy is silent, and a refused write names its cause.
+fresh_context: Final = contexts_for("an optimizer")
 
 
-@op(rules.update_, writes=lambda arguments: [arguments["input"], arguments["slots"]])
+@inner_op(rules.update_, writes=lambda arguments: [arguments["input"], arguments["slots"]])
 def update_(
-    input: Tensor, grad: Tensor, slots: Sequence[Tensor], formula: Formula, maximize: bool
+    input: Tensor,
+    grad: Tensor,
+    slots: Sequence[Tensor],
+    formula: Formula,
+    number: int,
+    group: Group,
 ) -> Tensor:
-    """One step of one parameter, after `prepare_writes`. The formula sees only real numbers."""
+    """One step of one parameter, after `prepare_write`. The formula sees only real numbers."""
     array, slope, state = input._array, grad._array, [each._array for each in slots]
-    if any(each.shape != array.shape for each in (slope, *state)):
-        infer(rules.update_, input, grad, slots)
     if input._dtype is float16:
         array, slope = converted(array, float32), converted(slope, float32)
-    if maximize:
+    if group["maximize"]:
         slope = -slope
     if array.dtype.kind == "c":
-        formula(_pairs(array), _pairs(slope), list(map(_pairs, state)))
+        formula(_pairs(array), _pairs(slope), list(map(_pairs, state)), number, group)
     else:
-        formula(array, slope, state)
+        formula(array, slope, state, number, group)
     if array is not input._array:
         input._array[...] = array
     return input

@@ -20,10 +20,9 @@ from typedtensor._rules.errors import OutOfRangeError
 from typedtensor._rules.indexing import subscripts
 from typedtensor._rules.shape import views
 from typedtensor._tensor.base import Number, Tensor, strides_of
-from typedtensor._tensor.dispatch import op
+from typedtensor._tensor.dispatch import inner_op
 from typedtensor._tensor.layout.strides import subscripted
 from typedtensor._tensor.recording import record
-from typedtensor._tensor.result_layouts import as_made
 from typedtensor._tensor.views import prepare_write, record_view, record_write
 
 Key: TypeAlias = tuple[Any, ...]
@@ -52,7 +51,8 @@ def check(input: Tensor, key: Key) -> None:
 def viewed(input: Tensor, key: Key) -> Tensor:
     """The view at a basic key. It must hold an ellipsis, without which numpy may give a scalar."""
     array = input._array
-    seeming = subscripted(array.shape, strides_of(input), key)
+    is_a_row = input._strides is None and len(key) == 2 and type(key[0]) is int and key[1] is ...
+    seeming = None if is_a_row else subscripted(array.shape, strides_of(input), key)
     return record_view(input, itemgetter(key), seeming, _spreading(key, array))
 
 
@@ -63,7 +63,7 @@ def read(input: Tensor, key: Key) -> Tensor:
     return record(values, (input, _spreading(key, array)))
 
 
-@op(subscripts.index, layout=as_made)
+@inner_op(subscripts.index)
 def taken_at(input: Tensor, key: Key) -> Tensor:
     """The gradient of a write at a key, or of `spread_at`."""
     return read(input, key) if any(isinstance(each, Tensor) for each in key) else viewed(input, key)
@@ -75,7 +75,7 @@ def _spreading(key: Key, source: Array) -> Callable[[Tensor], Tensor]:
     return lambda grad: spread_at(grad, key, shape, channels_last)
 
 
-@op(views.in_shape, layout=as_made)
+@inner_op(views.in_shape)
 def spread_at(input: Tensor, key: Key, shape: tuple[int, ...], channels_last: bool) -> Tensor:
     """Zeros of a shape, plus `input` at a key."""
     array = layouts.zeros(input._array, shape, channels_last=channels_last)
@@ -108,7 +108,7 @@ def write(target: Tensor, key: Key, value: Tensor | Number) -> None:
         record_write(target, to_target, (value, lambda grad: taken_at(grad, key)))
 
 
-@op(conversion.unchanged, layout=as_made)
+@inner_op(conversion.unchanged)
 def erased_at(input: Tensor, key: Key) -> Tensor:
     """A copy with zeros at a key: what is left of a gradient for the values that a write spared."""
     write(rest := input.clone(), key, 0)

@@ -68,9 +68,9 @@ def _contracted(left: _Term, right: _Term, needed: Sequence[str]) -> _Term:
     if not inner:
         each = [[label] for label in kept]
         return _Term(left.arranged(*each) * right.arranged(*each), kept)
-    batch = [label for label in kept if label in left.labels and label in right.labels]
+    batch = [label for label in kept if (label in left.labels) == (label in right.labels)]
     rows = [label for label in kept if label in left.labels and label not in batch]
-    columns = [label for label in kept if label not in left.labels]
+    columns = [label for label in kept if label in right.labels and label not in batch]
     has_columns_first = [*columns, *rows] == [label for label in kept if label not in batch]
     if rows and columns and has_columns_first and len(kept) + len(inner) == count:
         left, right, rows, columns = right, left, columns, rows

@@ -12,7 +12,7 @@ from typedtensor._ops.pointwise.evaluation import PLAIN, compute, conjugate, una
 from typedtensor._rules.pointwise import arithmetic as rules
 from typedtensor._tensor import signatures
 from typedtensor._tensor.base import Tensor
-from typedtensor._tensor.dispatch import op
+from typedtensor._tensor.dispatch import inner_op, op
 from typedtensor._tensor.inference import infer
 from typedtensor._tensor.recording import from_result, record
 from typedtensor._tensor.registry import IN_PLACE, PUBLIC
@@ -160,7 +160,7 @@ def relu(input: Tensor[D, S]) -> Tensor[D, S]:
     return record(primitives.rectify(input._array), (input, RELU_GRADIENT))
 
 
-@op(rules.same, layout=like_operands)
+@inner_op(rules.same)
 def where_positive(input: Tensor, gate: Tensor) -> Tensor:
     """The gradient of `relu`: zeros wherever a gate of the same shape is zero or less."""
     return record(

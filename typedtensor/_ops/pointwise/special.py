@@ -19,7 +19,7 @@ from typedtensor._ops.pointwise.evaluation import (
 from typedtensor._rules.pointwise import arithmetic as rules
 from typedtensor._tensor import signatures
 from typedtensor._tensor.base import Real, Tensor
-from typedtensor._tensor.dispatch import op
+from typedtensor._tensor.dispatch import inner_op, op
 from typedtensor._tensor.inference import infer
 from typedtensor._tensor.recording import from_result, record
 from typedtensor._tensor.registry import IN_PLACE, PUBLIC
@@ -136,7 +136,7 @@ def i0(input: Tensor) -> Tensor:
     )
 
 
-@op(rules.real_function, layout=like_operands)
+@inner_op(rules.real_function)
 def i1(input: Tensor) -> Tensor:
     """The derivative of `i0`."""
 

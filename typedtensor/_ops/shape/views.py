@@ -10,7 +10,7 @@ from typedtensor._backend.arrays import Array
 from typedtensor._ops.pointwise.evaluation import unchanged
 from typedtensor._rules.shape import views as rules
 from typedtensor._tensor.base import Tensor, reader, strides_of, wrap
-from typedtensor._tensor.dispatch import op
+from typedtensor._tensor.dispatch import inner_op, op
 from typedtensor._tensor.inference import infer
 from typedtensor._tensor.layout import strides
 from typedtensor._tensor.layout.strides import Strides
@@ -53,7 +53,7 @@ def reshaped(input: Tensor, shape: tuple[int, ...], *, must_alias: bool = False)
     return record(array, (input, gradient))
 
 
-@op(rules.in_shape, layout=as_made)
+@inner_op(rules.in_shape)
 def reshape_to_read(input: Tensor, shape: tuple[int, ...]) -> Tensor:
     """`reshape` for the library's own use, to a shape known to fit, of a result that is only read.
 

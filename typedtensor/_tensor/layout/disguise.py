@@ -55,10 +55,7 @@ def lies_as_it_seems(tensor: Tensor) -> bool:
 
 
 def look_into(source: Tensor, view: Tensor, step: Step | None) -> None:
-    """Give `view` the array of `source`, or what a step takes from it, now and after a move."""
-    if source._disguise is None and lies_as_it_seems(source):
-        view._array, view._disguise = source._array if step is None else step(source._array), None
-        return
+    """Give `view` the array of a tensor in disguise, or what a step takes, now and after a move."""
     with _moving:
         array = source._array if step is None else step(source._array)
         if source._disguise is None and not lies_as_it_seems(source):

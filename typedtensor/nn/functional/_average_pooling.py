@@ -8,11 +8,10 @@ from typedtensor._backend.windows import Windows, padded
 from typedtensor._rules.nn import pooling as rules
 from typedtensor._rules.nn.windows import to_input, to_output
 from typedtensor._tensor.base import wrap
-from typedtensor._tensor.dispatch import op
+from typedtensor._tensor.dispatch import inner_op, op
 from typedtensor._tensor.fusion import fusable
 from typedtensor._tensor.inference import infer
 from typedtensor._tensor.recording import record
-from typedtensor._tensor.result_layouts import like_any_image
 from typedtensor._tensor.tensor import Tensor
 from typedtensor._typing import D
 from typedtensor.nn.functional._image_layouts import of_pooling
@@ -138,7 +137,7 @@ def _window_sizes(windows: Windows, count_include_pad: bool) -> Array:
     return sizes
 
 
-@op(to_output, layout=like_any_image)
+@inner_op(to_output)
 def window_sums(input: Tensor, windows: Windows) -> Tensor:
     """The sum of each window of a batch."""
     source = padded(input._array, windows, 0)
@@ -148,7 +147,7 @@ def window_sums(input: Tensor, windows: Windows) -> Tensor:
     return record(totals, (input, lambda grad: spread_over_windows(grad, windows)))
 
 
-@op(to_input, layout=like_any_image)
+@inner_op(to_input)
 def spread_over_windows(output: Tensor, windows: Windows) -> Tensor:
     """The gradient of `window_sums`: each element added to all of its window."""
     values = output._array

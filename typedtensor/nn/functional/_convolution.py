@@ -9,10 +9,9 @@ from typedtensor._backend.windows import Windows
 from typedtensor._rules.nn import convolution as rules
 from typedtensor._rules.nn.windows import per_dim
 from typedtensor._rules.spec import Spec
-from typedtensor._tensor.dispatch import op
+from typedtensor._tensor.dispatch import inner_op, op
 from typedtensor._tensor.inference import infer
 from typedtensor._tensor.recording import record
-from typedtensor._tensor.result_layouts import like_any_image
 from typedtensor._tensor.tensor import Tensor
 from typedtensor._typing import D
 from typedtensor.nn.functional._image_layouts import of_convolution
@@ -167,7 +166,7 @@ def _transposed_windows(input: Spec, result: Spec, weight: Spec, *options: Sizes
     return windows_of(result, input, kernel, *spread)
 
 
-@op(rules.convolve, layout=like_any_image)
+@inner_op(rules.convolve)
 def convolve(
     input: Tensor, weight: Tensor, bias: Tensor | None, windows: Windows, groups: int
 ) -> Tensor:
@@ -184,7 +183,7 @@ def convolve(
     )
 
 
-@op(rules.convolve_to_input, layout=like_any_image)
+@inner_op(rules.convolve_to_input)
 def convolve_to_input(output: Tensor, weight: Tensor, windows: Windows, groups: int) -> Tensor:
     """The transpose of `convolve` in its input."""
     again = _alike(windows, groups)
@@ -195,7 +194,7 @@ def convolve_to_input(output: Tensor, weight: Tensor, windows: Windows, groups: 
     )
 
 
-@op(rules.convolve_to_weight, layout=like_any_image)
+@inner_op(rules.convolve_to_weight)
 def convolve_to_weight(output: Tensor, input: Tensor, windows: Windows, groups: int) -> Tensor:
     """The transpose of `convolve` in its weight."""
     again = _alike(windows, groups)

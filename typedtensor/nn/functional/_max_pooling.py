@@ -14,11 +14,11 @@ from typedtensor._rules.nn import pooling as rules
 from typedtensor._rules.nn.windows import to_input
 from typedtensor._tensor import result_layouts
 from typedtensor._tensor.base import wrap
-from typedtensor._tensor.dispatch import op
+from typedtensor._tensor.dispatch import inner_op, op
 from typedtensor._tensor.fusion import fusable
 from typedtensor._tensor.inference import infer
 from typedtensor._tensor.recording import record, tracked
-from typedtensor._tensor.result_layouts import as_made, like_any_image
+from typedtensor._tensor.result_layouts import as_made
 from typedtensor._tensor.tensor import Tensor
 from typedtensor._typing import D
 from typedtensor.nn.functional._image_layouts import of_pooling
@@ -259,7 +259,7 @@ def _max_pool(input: Tensor, windows: Windows) -> WithIndices:
     return record(values, (input, lambda grad: max_unpool(grad, indices, windows))), indices
 
 
-@op(to_input, layout=like_any_image)
+@inner_op(to_input)
 def max_unpool(output: Tensor, indices: Tensor, windows: Windows) -> Tensor:
     """The gradient of max pooling: each element added to its window's winner."""
 

@@ -11,7 +11,7 @@ from typedtensor._ops.reductions.statistics import deviations_and_mean
 from typedtensor._ops.shape.views import reshape_to_read
 from typedtensor._rules.nn import normalization as rules
 from typedtensor._rules.promotion import accumulator
-from typedtensor._tensor.dispatch import op
+from typedtensor._tensor.dispatch import inner_op, op
 from typedtensor._tensor.fusion import fusable
 from typedtensor._tensor.inference import infer
 from typedtensor._tensor.registry import COMPOSED, WRITES_INPUT
@@ -61,7 +61,7 @@ def batch_norm(
     return output
 
 
-@op(rules.blend_, WRITES_INPUT)
+@inner_op(rules.blend_, WRITES_INPUT)
 def blend_(input: Tensor, fresh: Tensor, taken: float, kept: float) -> Tensor:
     """Set a running statistic to `kept` times itself plus `taken` times that of a batch."""
     if prepare_write(input):

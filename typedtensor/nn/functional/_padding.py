@@ -8,10 +8,9 @@ import numpy as np
 from typedtensor._ops.pointwise.evaluation import operand_array
 from typedtensor._ops.shape.joining import cat
 from typedtensor._rules.nn import resizing as rules
-from typedtensor._tensor.dispatch import op
+from typedtensor._tensor.dispatch import inner_op, op
 from typedtensor._tensor.inference import infer
 from typedtensor._tensor.recording import record
-from typedtensor._tensor.result_layouts import like_any_image
 from typedtensor._tensor.tensor import Tensor
 from typedtensor._typing import D
 from typedtensor.nn.functional._image_layouts import of_padding
@@ -47,7 +46,7 @@ def pad(
     return result
 
 
-@op(rules.with_margins, layout=like_any_image)
+@inner_op(rules.with_margins)
 def with_margins(input: Tensor, margins: _Margins, value: complex) -> Tensor:
     """A copy with so many elements of one value before and after each dim. Negative ones cut."""
     source, shape, kept, placed = input._array, [], [], []

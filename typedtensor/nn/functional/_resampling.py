@@ -11,9 +11,8 @@ import numpy as np
 from typedtensor._backend.arrays import Array
 from typedtensor._backend.resampling import resample
 from typedtensor._rules.nn import resizing as rules
-from typedtensor._tensor.dispatch import op
+from typedtensor._tensor.dispatch import inner_op
 from typedtensor._tensor.recording import record
-from typedtensor._tensor.result_layouts import like_any_image
 from typedtensor._tensor.tensor import Tensor
 
 
@@ -48,7 +47,7 @@ def _transposed(forward: Taps) -> Taps:
     return Taps(count, sources, weights)
 
 
-@op(rules.resampled, layout=like_any_image)
+@inner_op(rules.resampled)
 def resampled(input: Tensor, dim: int, taps: Taps) -> Tensor:
     """Apply taps along a dim, counted from the left."""
     total = resample(input._array, dim, taps.sources, taps.weights.astype(input._array.dtype))
