@@ -13,6 +13,7 @@ from scripts.manual.reference import PublicNames
 
 SUBMODULES = """
 autograd cuda data distributed mypy_plugin nn nn.functional nn.init nn.utils onnx optim
+fft linalg special
 vision vision.datasets vision.models vision.transforms
 """
 

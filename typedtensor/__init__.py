@@ -9,9 +9,12 @@ if TYPE_CHECKING:
     from typedtensor import cuda as cuda
     from typedtensor import data as data
     from typedtensor import distributed as distributed
+    from typedtensor import fft as fft
+    from typedtensor import linalg as linalg
     from typedtensor import nn as nn
     from typedtensor import onnx as onnx
     from typedtensor import optim as optim
+    from typedtensor import special as special
     from typedtensor import vision as vision
     from typedtensor._api import *
 else:

@@ -19,7 +19,6 @@ _INSTEAD: Final = {
         "get_default_dtype": _FIXED_DEFAULT,
         "set_default_dtype": _FIXED_DEFAULT,
         "Size": "a shape is a plain tuple",
-        "special": "its functions are at the top, as in tt.erf",
         "utils": "datasets and loaders are in typedtensor.data",
     },
     "typedtensor.autograd": {"set_detect_anomaly": "use `with tt.autograd.detect_anomaly():`"},

@@ -7,11 +7,14 @@ import numpy as np
 import pytest
 
 import typedtensor as tt
+import typedtensor.fft
+import typedtensor.linalg
 import typedtensor.optim
-import typedtensor.vision  # these two have ops too
+import typedtensor.special
+import typedtensor.vision  # these have ops too
 from tests.onnx.files import Code, leaves
 from tests.onnx.special import assert_same, special_values
-from tests.onnx.unlowered import INNER, SPELLINGS, UNLOWERED
+from tests.onnx.unlowered import INNER, LOWERED_IN_PART, SPELLINGS, UNLOWERED
 from tests.support.reference import OURS, from_torch
 from tests.support.rows import tables
 from typedtensor._tensor.registry import COMPOSED, OPS
@@ -57,7 +60,8 @@ def assert_expected(row, refusal):
     if "ONNX Runtime cannot run" in refusal or "as ONNX Runtime's" in refusal:
         assert row.code in BEYOND_THE_RUNTIME, refusal
     elif op := re.match(r"cannot export (\w+) to ONNX", refusal):
-        assert {op[1], op[1].removesuffix("_")} & UNLOWERED, refusal
+        names = {key.rpartition(".")[2] for key in UNLOWERED | LOWERED_IN_PART}
+        assert {op[1], op[1].removesuffix("_")} & names, refusal
     else:
         assert re.match(r"cannot export (\w+ (as|in|of|with|without) |Python code)", refusal)
 

@@ -22,3 +22,28 @@ nn.blend_ nn.convolve nn.convolve_to_input nn.convolve_to_weight nn.max_unpool n
 nn.spread_over_windows nn.window_sums nn.with_margins optim.average_in_ optim.update_
 """
 INNER = frozenset(_INNER_NAMES.split())
+# ONNX has no factorizations and few special functions, and export takes no complex tensors. The
+# windows and frequencies become constants.
+_MATHEMATICAL = {
+    "": """bartlett_window blackman_window cholesky_inverse cholesky_solve geqrf hamming_window
+    hann_window inverse istft kaiser_window logdet lu_unpack matrix_exp orgqr ormqr pca_lowrank
+    pinverse slogdet stft svd_lowrank""",
+    "fft.": """fft fft2 fftfreq fftn hfft hfft2 hfftn ifft ifft2 ifftn ihfft ihfft2 ihfftn irfft
+    irfft2 irfftn rfft rfft2 rfftfreq rfftn""",
+    "linalg.": """cholesky cholesky_ex cond eig eigh eigvals eigvalsh householder_product inv inv_ex
+    ldl_factor ldl_factor_ex ldl_solve lstsq lu lu_factor lu_factor_ex lu_solve matrix_rank pinv qr
+    slogdet solve solve_ex solve_triangular svd svdvals tensorinv tensorsolve vander""",
+    "special.": """airy_ai bessel_j0 bessel_j1 bessel_y0 bessel_y1 chebyshev_polynomial_t
+    chebyshev_polynomial_u chebyshev_polynomial_v chebyshev_polynomial_w entr erfcx
+    hermite_polynomial_h hermite_polynomial_he i0e i1e laguerre_polynomial_l legendre_polynomial_p
+    log_ndtr modified_bessel_i0 modified_bessel_i1 modified_bessel_k0 modified_bessel_k1 ndtr ndtri
+    scaled_modified_bessel_k0 scaled_modified_bessel_k1 shifted_chebyshev_polynomial_t
+    shifted_chebyshev_polynomial_u shifted_chebyshev_polynomial_v shifted_chebyshev_polynomial_w
+    spherical_bessel_j0 xlog1py zeta""",
+}
+UNLOWERED |= {package + name for package, names in _MATHEMATICAL.items() for name in names.split()}
+_STEPS_OF_MATHEMATICAL = """cofactors complex_transform from_half_spectrum inverted
+orthogonal_factors row_order singular_factors solved substituted to_half_spectrum"""
+INNER |= set(_STEPS_OF_MATHEMATICAL.split())
+# These are composed, and for some arguments reach an op that has no form.
+LOWERED_IN_PART = frozenset(["linalg.matrix_norm", "linalg.norm", "matrix_power"])

@@ -12,6 +12,7 @@ import torch
 from torch.testing._internal.common_methods_invocations import op_db
 
 import typedtensor as tt
+from tests.opinfo.determined import DETERMINED
 
 
 class Form(NamedTuple):
@@ -50,6 +51,8 @@ def forms_of(info):
                 form = Form(name, _rebound(theirs, tt), _rebound(theirs, torch), in_place)
             else:
                 form = Form(name, ours, theirs, in_place or short.endswith("_"))
+            if determined := DETERMINED.get(info.name):
+                form = form._replace(ours=determined(form.ours), theirs=determined(form.theirs))
             forms.setdefault(ours, form)
     for symbol, in_place in (info.operator_variant, False), (info.inplace_operator_variant, True):
         name = symbol and f"__{symbol.__name__.rstrip('_')}__"

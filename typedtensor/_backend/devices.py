@@ -2,11 +2,11 @@
 
 import re
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import cache
-from typing import Final, ParamSpec, TypeAlias, TypeVar
+from typing import Final, ParamSpec, TypeAlias, TypeVar, cast
 
 import numpy as np
 
@@ -124,3 +124,16 @@ def bound_beside(array: Array, function: Callable[_P, _R]) -> Callable[_P, _R]:
             return function(*args, **kwargs)
 
     return bound
+
+
+def through_host(function: Callable[..., Sequence[Array]], *arrays: Array) -> list[Array]:
+    """Call a function that CuPy lacks on the host's copies, and bring its results back."""
+    where = shared_device(arrays)
+    results = function(*[moved(each, CPU) for each in arrays])
+    return [moved(np.asarray(each), where) for each in results]
+
+
+def shared_device(operands: Sequence[object]) -> device:
+    """The GPU of any of some arrays and numbers, or else the CPU."""
+    places = (device_of(cast("Array", each)) for each in operands if hasattr(each, "device"))
+    return next((each for each in places if each is not CPU), CPU)

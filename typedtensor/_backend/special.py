@@ -13,10 +13,10 @@ MODULES: Final = {"cpu": "scipy.special", "cuda": "cupyx.scipy.special"}
 
 
 def function(name: str) -> Callable[..., Any]:
-    """The function of that name, on whichever device holds its last argument."""
+    """The function of that name, on whichever device holds its arguments."""
 
     def call(*arguments: Any) -> Any:
-        module = MODULES[devices.device_of(arguments[-1]).type]
+        module = MODULES[devices.shared_device(arguments).type]
         values = getattr(importlib.import_module(module), name)(*arguments)
         return values.astype(arguments[-1].dtype, copy=False)
 
@@ -41,3 +41,13 @@ def polygamma(order: int, array: Array) -> Any:
     factorial = importlib.import_module(MODULES["cpu"]).gamma(order + 1.0)
     values = function("zeta")(order + 1.0, wide) * factorial
     return (values if order % 2 else -values).astype(array.dtype)
+
+
+def on_host(formula: Callable[..., Any]) -> Callable[..., Array]:
+    """A formula in functions that CuPy lacks. It is given SciPy's module, then its operands."""
+
+    def call(*operands: Array) -> Array:
+        module = importlib.import_module(MODULES["cpu"])
+        return devices.through_host(lambda *arrays: [formula(module, *arrays)], *operands)[0]
+
+    return call

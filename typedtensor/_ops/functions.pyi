@@ -53,6 +53,9 @@ from typedtensor._ops.indexing.scatter import (
 )
 from typedtensor._ops.indexing.subscripts import diagonal, narrow, narrow_copy, select
 from typedtensor._ops.linalg.einsum import einsum
+from typedtensor._ops.linalg.matrix_functions import det, logdet, matrix_exp, matrix_power, slogdet
+from typedtensor._ops.linalg.orthogonal import pca_lowrank, svd_lowrank
+from typedtensor._ops.linalg.packed_factors import geqrf, lu_unpack, orgqr, ormqr
 from typedtensor._ops.linalg.products import (
     addmm,
     baddbmm,
@@ -65,6 +68,8 @@ from typedtensor._ops.linalg.products import (
     outer,
     trace,
 )
+from typedtensor._ops.linalg.singular_values import pinverse
+from typedtensor._ops.linalg.solvers import cholesky_inverse, cholesky_solve, inverse
 from typedtensor._ops.pointwise.arithmetic import (
     add,
     addcdiv,
@@ -255,6 +260,14 @@ from typedtensor._ops.shape.views import (
     unflatten,
     unsqueeze,
 )
+from typedtensor._ops.spectral.short_time import istft, stft
+from typedtensor._ops.spectral.windows import (
+    bartlett_window,
+    blackman_window,
+    hamming_window,
+    hann_window,
+    kaiser_window,
+)
 
 __all__ = [
     "abs",
@@ -292,6 +305,7 @@ __all__ = [
     "atan2",
     "atanh",
     "baddbmm",
+    "bartlett_window",
     "bernoulli",
     "bincount",
     "bitwise_and",
@@ -300,11 +314,14 @@ __all__ = [
     "bitwise_or",
     "bitwise_right_shift",
     "bitwise_xor",
+    "blackman_window",
     "bmm",
     "broadcast_tensors",
     "broadcast_to",
     "cat",
     "ceil",
+    "cholesky_inverse",
+    "cholesky_solve",
     "chunk",
     "clamp",
     "clamp_max",
@@ -324,6 +341,7 @@ __all__ = [
     "cumprod",
     "cumsum",
     "deg2rad",
+    "det",
     "detach",
     "diag",
     "diagonal",
@@ -365,10 +383,13 @@ __all__ = [
     "full_like",
     "gather",
     "ge",
+    "geqrf",
     "gradient",
     "greater",
     "greater_equal",
     "gt",
+    "hamming_window",
+    "hann_window",
     "hsplit",
     "hstack",
     "hypot",
@@ -380,12 +401,15 @@ __all__ = [
     "index_copy",
     "index_fill",
     "index_select",
+    "inverse",
     "isclose",
     "isfinite",
     "isinf",
     "isnan",
     "isneginf",
     "isposinf",
+    "istft",
+    "kaiser_window",
     "ldexp",
     "le",
     "lerp",
@@ -400,6 +424,7 @@ __all__ = [
     "log_softmax",
     "logaddexp",
     "logaddexp2",
+    "logdet",
     "logical_and",
     "logical_not",
     "logical_or",
@@ -408,9 +433,12 @@ __all__ = [
     "logspace",
     "logsumexp",
     "lt",
+    "lu_unpack",
     "masked_fill",
     "masked_select",
     "matmul",
+    "matrix_exp",
+    "matrix_power",
     "max",
     "maximum",
     "mean",
@@ -443,8 +471,12 @@ __all__ = [
     "not_equal",
     "ones",
     "ones_like",
+    "orgqr",
+    "ormqr",
     "outer",
+    "pca_lowrank",
     "permute",
+    "pinverse",
     "polar",
     "polygamma",
     "positive",
@@ -481,6 +513,7 @@ __all__ = [
     "sinc",
     "sinh",
     "slice_scatter",
+    "slogdet",
     "softmax",
     "sort",
     "split",
@@ -490,9 +523,11 @@ __all__ = [
     "stack",
     "std",
     "std_mean",
+    "stft",
     "sub",
     "subtract",
     "sum",
+    "svd_lowrank",
     "swapaxes",
     "swapdims",
     "t",

@@ -52,3 +52,7 @@ class RankError(ShapeError):
 
 class OutOfRangeError(ShapeError, IndexError):
     """A dim or an index that the tensor does not have."""
+
+
+class LinAlgError(OpError):
+    """A matrix is singular or not positive-definite, or an iteration on it did not converge."""

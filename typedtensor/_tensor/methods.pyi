@@ -6,7 +6,11 @@ from typedtensor._ops.creation import from_data as _creation_from_data
 from typedtensor._ops.creation import random as _creation_random
 from typedtensor._ops.indexing import scatter as _indexing_scatter
 from typedtensor._ops.indexing import subscripts as _indexing_subscripts
+from typedtensor._ops.linalg import matrix_functions as _linalg_matrix_functions
+from typedtensor._ops.linalg import packed_factors as _linalg_packed_factors
 from typedtensor._ops.linalg import products as _linalg_products
+from typedtensor._ops.linalg import singular_values as _linalg_singular_values
+from typedtensor._ops.linalg import solvers as _linalg_solvers
 from typedtensor._ops.members import Members
 from typedtensor._ops.pointwise import arithmetic as _pointwise_arithmetic
 from typedtensor._ops.pointwise import bitwise as _pointwise_bitwise
@@ -26,6 +30,7 @@ from typedtensor._ops.reductions import totals as _reductions_totals
 from typedtensor._ops.shape import copies as _shape_copies
 from typedtensor._ops.shape import joining as _shape_joining
 from typedtensor._ops.shape import views as _shape_views
+from typedtensor._ops.spectral import short_time as _spectral_short_time
 from typedtensor._tensor import gradients as _gradients
 from typedtensor._tensor.base import Integral, Number, Real, Tensor
 from typedtensor._tensor.views import Target
@@ -280,6 +285,8 @@ class Methods(Members):
     ceil_ = _ceil_
     cfloat = _conversion_casts.to_complex64
     char = _conversion_casts.to_int8
+    cholesky_inverse = _linalg_solvers.cholesky_inverse
+    cholesky_solve = _linalg_solvers.cholesky_solve
     chunk = _shape_joining.chunk
     clamp = _pointwise_comparison.clamp
     clamp_ = _clamp_
@@ -306,6 +313,7 @@ class Methods(Members):
     cumsum = _reductions_totals.cumsum
     data_ptr = _conversion_readout.data_ptr
     deg2rad = _pointwise_trigonometry.deg2rad
+    det = _linalg_matrix_functions.det
     detach = _conversion_casts.detach
     detach_ = _pointwise_in_place.detach_
     diag = _shape_copies.diag
@@ -350,6 +358,7 @@ class Methods(Members):
     frexp = _pointwise_number_parts.frexp
     gather = _indexing_scatter.gather
     ge = _pointwise_comparison.ge
+    geqrf = _linalg_packed_factors.geqrf
     greater = _pointwise_comparison.gt
     greater_equal = _pointwise_comparison.ge
     gt = _pointwise_comparison.gt
@@ -367,12 +376,14 @@ class Methods(Members):
     index_fill_ = _indexing_scatter.index_fill_
     index_select = _indexing_scatter.index_select
     int = _conversion_casts.to_int32
+    inverse = _linalg_solvers.inverse
     isclose = _pointwise_comparison.isclose
     isfinite = _pointwise_comparison.isfinite
     isinf = _pointwise_comparison.isinf
     isnan = _pointwise_comparison.isnan
     isneginf = _pointwise_comparison.isneginf
     isposinf = _pointwise_comparison.isposinf
+    istft = _spectral_short_time.istft
     item = _conversion_readout.item
     ldexp = _pointwise_number_parts.ldexp
     le = _pointwise_comparison.le
@@ -390,6 +401,7 @@ class Methods(Members):
     log_softmax = _reductions_totals.log_softmax
     logaddexp = _pointwise_exponentials.logaddexp
     logaddexp2 = _pointwise_exponentials.logaddexp2
+    logdet = _linalg_matrix_functions.logdet
     logical_and = _pointwise_bitwise.logical_and
     logical_and_ = _logical_and_
     logical_not = _pointwise_bitwise.logical_not
@@ -406,6 +418,8 @@ class Methods(Members):
     masked_fill_ = _indexing_scatter.masked_fill_
     masked_select = _indexing_scatter.masked_select
     matmul = _linalg_products.matmul
+    matrix_exp = _linalg_matrix_functions.matrix_exp
+    matrix_power = _linalg_matrix_functions.matrix_power
     max = _reductions_extremes.max
     maximum = _pointwise_comparison.maximum
     mean = _reductions_totals.mean
@@ -445,8 +459,11 @@ class Methods(Members):
     normal_ = _creation_random.normal_
     not_equal = _pointwise_comparison.ne
     numpy = _conversion_readout.numpy
+    orgqr = _linalg_packed_factors.orgqr
+    ormqr = _linalg_packed_factors.ormqr
     outer = _linalg_products.outer
     permute = _shape_views.permute
+    pinverse = _linalg_singular_values.pinverse
     positive = _pointwise_arithmetic.positive
     pow = _pointwise_powers.pow
     pow_ = _pow_
@@ -486,6 +503,7 @@ class Methods(Members):
     sinc = _pointwise_special.sinc
     sinh = _pointwise_trigonometry.sinh
     slice_scatter = _indexing_scatter.slice_scatter
+    slogdet = _linalg_matrix_functions.slogdet
     softmax = _reductions_totals.softmax
     sort = _reductions_sorting.sort
     split = _shape_joining.split
@@ -495,6 +513,7 @@ class Methods(Members):
     square_ = _square_
     squeeze = _shape_views.squeeze
     std = _reductions_statistics.std
+    stft = _spectral_short_time.stft
     sub = _pointwise_arithmetic.sub
     sub_ = _pointwise_in_place.sub_
     subtract = _pointwise_arithmetic.sub

@@ -10,7 +10,7 @@ import cupyx.scipy.special as installed_special
 import numpy as np
 import scipy.special
 
-from tests.cuda.standin import arrays, cublas, kernels
+from tests.cuda.standin import arrays, cublas, kernels, linalg
 from tests.cuda.standin.machine import GPU_COUNT, Device, MemoryPool, machine
 from typedtensor._backend import devices, gpus
 
@@ -86,6 +86,7 @@ special = SimpleNamespace(
 def in_place_of_cupy():
     """Give this process two GPUs for a while, and leave it as if it had never used one."""
     sys.modules.update({"cupy": cupy, "cupyx.scipy.special": special})
+    sys.modules["cupyx.scipy.linalg"] = linalg
     for name, module in list(sys.modules.items()):
         if name.startswith("typedtensor.") and vars(module).get("cupy") is installed:
             module.cupy = cupy
@@ -96,6 +97,7 @@ def in_place_of_cupy():
             yield machine
     finally:
         sys.modules.update({"cupy": installed, "cupyx.scipy.special": installed_special})
+        del sys.modules["cupyx.scipy.linalg"]
         gpus.survey.cache_clear()
         devices.default_gpu.index, machine.backwards = 0, False
         Device(0).use()

@@ -9,6 +9,7 @@ import operator
 from types import SimpleNamespace
 
 import cupy as installed
+import cupyx
 import cupyx.scipy.special as installed_special
 import ml_dtypes
 import numpy as np
@@ -138,6 +139,8 @@ def call(real_function, name, function, args, kwargs):
         args = _in_loop_types(installed._sorting.search._where_ufunc, args)[0]
     if name == "matmul" and has_bfloat16:
         raise MisuseError("CuPy's matmul sends batches of bfloat16 to its integer kernel")
+    if name == "solve" and args[0].shape[:-1] != args[1].shape[:-1]:
+        raise ValueError("CuPy's solve does not broadcast")
     if name in _WAITING or (name == "repeat" and len(inputs) > 1):
         machine.traffic["waits"] += 1
     try:
@@ -146,6 +149,10 @@ def call(real_function, name, function, args, kwargs):
     except IndexError as error:
         if name in _INDEXING:
             raise MisuseError(f"CuPy would wrap this index: {error}") from None
+        raise
+    except np.linalg.LinAlgError:
+        if cupyx.geterr()["linalg"] != "raise":
+            raise MisuseError(f"CuPy's {name} would fail, and not say so") from None
         raise
     if name in _ALONG_LAST and result.ndim > 1:
         axis = args[1] if len(args) > 1 else kwargs.get("axis", -1)

@@ -52,6 +52,13 @@ def keep_blas_within_default() -> None:
             library.set_num_threads(count)
 
 
+def level_blas_threads() -> None:
+    """Hold a BLAS that has just been loaded, such as SciPy's own, to the limit of the others."""
+    libraries = ThreadpoolController().select(user_api="blas")
+    if counts := [each.num_threads for each in libraries.lib_controllers if each.num_threads]:
+        libraries.limit(limits=min(counts))
+
+
 def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 

@@ -19,7 +19,7 @@ from typedtensor._ops.pointwise.evaluation import (
 from typedtensor._rules.pointwise import arithmetic as rules
 from typedtensor._tensor import signatures
 from typedtensor._tensor.base import Real, Tensor
-from typedtensor._tensor.dispatch import inner_op, op
+from typedtensor._tensor.dispatch import op
 from typedtensor._tensor.inference import infer
 from typedtensor._tensor.recording import from_result, record
 from typedtensor._tensor.registry import IN_PLACE, PUBLIC
@@ -136,9 +136,10 @@ def i0(input: Tensor) -> Tensor:
     )
 
 
-@inner_op(rules.real_function)
+@signatures.float_promoted
+@op(rules.real_function, layout=like_operands)
 def i1(input: Tensor) -> Tensor:
-    """The derivative of `i0`."""
+    """The modified Bessel function of the first kind and order one: the derivative of `i0`."""
 
     def gradient(grad: Tensor, result: Tensor) -> Tensor:
         nonzero = input != 0

@@ -1,8 +1,9 @@
 """Checks that the rules of many layers share."""
 
 from typedtensor._rules.dtypes import DType, Floating, Inexact
-from typedtensor._rules.errors import OptionError, RankError, ShapeError
-from typedtensor._rules.sizes.dims import Dim, Opaque, differ, product
+from typedtensor._rules.errors import RankError, ShapeError
+from typedtensor._rules.options import require_choice as require_choice
+from typedtensor._rules.sizes.dims import Dim, differ, product
 from typedtensor._rules.spec import Spec, require_dtype
 
 
@@ -32,10 +33,3 @@ def misplaced(tensor: Spec, size: Dim, wanted: int) -> str:
     """The fix for a batch that has a size, but at another dim than the one that is wanted."""
     found = [dim for dim in range(1, tensor.ndim) if tensor.shape[dim] == size]
     return f"; or move that size with .movedim({found[0]}, {wanted})" if len(found) == 1 else ""
-
-
-def require_choice(name: str, value: object, *choices: str) -> None:
-    """Refuse an option that is not one of a few strings."""
-    if not isinstance(value, Opaque) and value not in choices:
-        *others, last = (f'"{choice}"' for choice in choices)
-        raise OptionError(f"needs {name} to be {', '.join(others)} or {last}, got {value!r}")

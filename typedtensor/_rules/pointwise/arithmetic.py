@@ -303,6 +303,10 @@ def xlogy(input: Operand, other: Operand) -> Spec:
     return real_function(_of_any_tensor(input, other))
 
 
+def polynomial(input: Operand, n: Operand) -> Spec:
+    return xlogy(input, n)
+
+
 def copysign(input: Spec, other: Operand) -> Spec:
     require_tensors(input)
     return xlogy(input, other)

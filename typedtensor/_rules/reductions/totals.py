@@ -148,7 +148,7 @@ def norm(
             f"needs a dtype that {show_dtype(input.dtype)} widens to, got {show_dtype(working)}"
         )
     if isinstance(p, str) and p != "fro":
-        raise ShapeError(f'needs p to be a number or "fro", got {p!r}')
+        raise ShapeError(f'needs p to be a number or "fro", got {p!r}; see linalg.matrix_norm')
     if isinstance(p, int | float) and not 0 <= p < float("inf"):
         require_elements(input, dim)
     return reduced(input, dim, keepdim).with_dtype(promotion.real_part(working))

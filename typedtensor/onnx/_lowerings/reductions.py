@@ -234,6 +234,11 @@ def matmul(input: Value, other: Value) -> Value:
     return node("MatMul", widened(input), widened(other))
 
 
+@lowers()
+def det(input: Value) -> Value:
+    return node("Det", input)
+
+
 @lowers("einsum")
 def contraction(equation: str, operands: Sequence[Any], result: Spec) -> Value:
     tensors = sizes_in(operands)

@@ -1,0 +1,52 @@
+from tests.support.rows import c128, f16, f32, f64, i64, row
+
+ROWS = [
+    row("tt.linalg.solve(a, b)", a=c128(2, 1, 3, 3), b=c128(4, 3, 2)),
+    row("tt.linalg.solve(a, b)", a=f64(2, 3, 3), b=f64(2, 3)),
+    row("tt.linalg.solve_ex(a, b, left=False)", a=f64(3, 3), b=f64(2, 4, 3)),
+    row("tt.linalg.solve_triangular(a, b, upper=False)", a=c128(3, 3), b=c128(2, 3, 4)),
+    row(
+        "tt.linalg.solve_triangular(a, b, upper=True, left=False, unitriangular=True)",
+        a=f32(2, 3, 3),
+        b=f32(4, 3),
+    ),
+    row("tt.linalg.inv(a), tt.linalg.inv_ex(a), a.inverse()", a=c128(2, 3, 3)),
+    row("b.cholesky_solve(a), a.cholesky_inverse(upper=True)", a=f64(3, 3, low=1), b=f64(2, 3, 4)),
+    row("tt.linalg.pinv(a), a.mT.pinverse()", a=c128(2, 4, 3)),
+    row("tt.linalg.matrix_rank(a, atol=1.5)", a=f32(2, 4, 3)),
+    # PyTorch's solution has gaps in memory, which a clone drops.
+    row("tt.linalg.lstsq(a, b).solution.clone()", a=f64(2, 5, 3), b=f64(2, 5)),
+    row(
+        "x, e, rank, s = tt.linalg.lstsq(a, b, driver='gelsd'); x.clone(), e, rank, s",
+        a=f64(5, 3),
+        b=f64(5, 2),
+    ),
+    row("tt.linalg.tensorinv(a), tt.linalg.tensorsolve(a, b)", a=f64(2, 3, 6), b=f64(2, 3)),
+    row("tt.linalg.det(a), a.det()", a=f32(2, 3, 3)),
+    row("tt.linalg.slogdet(a), a.logdet()", a=c128(2, 3, 3)),
+    row("a.slogdet().logabsdet", a=f64(3, 3)),
+    row("a.matrix_power(5), tt.linalg.matrix_power(a, 0)", a=f64(2, 3, 3)),
+    row("a.matrix_power(-2), a.matrix_exp()", a=c128(3, 3)),
+    row("tt.linalg.vector_norm(x, 3, (0, 2), keepdim=True)", x=f32(2, 3, 4)),
+    row("tt.linalg.norm(x), tt.linalg.norm(x, dim=1), tt.linalg.matrix_norm(x)", x=f32(2, 3, 4)),
+    row("tt.linalg.matrix_norm(x, -1, (2, 0), keepdim=True)", x=f32(2, 3, 4)),
+    row("tt.linalg.norm(x, 'nuc'), tt.linalg.norm(x, 2)", x=c128(3, 4)),
+    row(
+        "tt.linalg.cond(a), tt.linalg.cond(a.detach(), 1), tt.linalg.cond(a, 'nuc')", a=f64(2, 3, 3)
+    ),
+    row("tt.linalg.multi_dot([x, a, b])", x=f32(5), a=f32(5, 3), b=f32(3, 4)),
+    row("tt.linalg.vecdot(x, y), tt.linalg.cross(x, y)", x=f32(2, 3), y=f32(1, 3)),
+    row("tt.linalg.diagonal(x, offset=1), tt.linalg.vander(x, N=3)", x=f32(2, 3, 4)),
+    row("tt.linalg.solve(a, b)", a=f32(3, 4), b=f32(3), error="needs a square matrix"),
+    row("tt.linalg.solve(a, b)", a=f32(3, 3), b=f32(4, 2), error="3 is not 4"),
+    row("tt.linalg.solve(a, b)", a=f32(2, 3, 3), b=f32(4, 3, 1), error="the batch dims differ"),
+    row("tt.linalg.solve(a, b)", a=f32(3, 3), b=f64(3), error="needs A and B of one dtype"),
+    row("tt.linalg.solve(a, b, left=False)", a=f32(3, 3), b=f32(3), error="needs matrices in B"),
+    row("a.inverse()", a=f16(3, 3), error="needs a Float32, Float64 or complex tensor"),
+    row("a.matrix_power(-1)", a=i64(3, 3), error="got Int64"),
+    row("tt.linalg.det(a)", a=f32(3), error="needs a matrix"),
+    row("tt.linalg.lstsq(a, b)", a=f32(5, 3), b=f32(4, 2), error="5 is not 4"),
+    row("tt.linalg.norm(x, 1)", x=f32(2, 3, 4), error="needs a vector or a matrix"),
+    row("tt.linalg.multi_dot([a, a])", a=f32(2, 3), error="3 is not 2"),
+    row("tt.linalg.tensorinv(a)", a=f32(2, 3, 5), error="as many elements in (2, 3) as in (5,)"),
+]
