@@ -81,7 +81,7 @@ def test_numpys_bool_serves_as_a_flag_and_a_mask():
         ("tt.autograd.set_detect_anomaly", "with tt.autograd.detect_anomaly"),
         ("tt.optim.Nothing", "has no attribute 'Nothing'$"),
         ("x.unsqueeze_(0)", "shape never changes"),
-        ("nn.ReLU().register_buffer", r"nn\.Buffer"),
+        ("nn.ReLU().register_backward_hook", "register_full_backward_hook"),
         ("nn.ReLU().half()", r"nn\.converted"),
         ("nn.Linear(1, 1).get_buffer('weight')", "no Buffer named 'weight'"),
     ],

@@ -14,6 +14,7 @@ from scripts.manual.reference import PublicNames
 SUBMODULES = """
 autograd cuda data distributed mypy_plugin nn nn.functional nn.init nn.utils onnx optim
 fft linalg special
+nn.utils.parametrizations nn.utils.parametrize
 vision vision.datasets vision.models vision.transforms
 """
 

@@ -89,6 +89,7 @@ def test_modes_freezing_and_zeroing_reach_every_module():
         (lambda: deque([nn.ReLU()]), "ModuleList"),
         (lambda: {"a": nn.ReLU()}, "ModuleDict"),
         (lambda: [nn.Parameter(tt.ones(1))], "ParameterList"),
+        (lambda: {"a": nn.Parameter(tt.ones(1))}, "ParameterDict"),
     ],
 )
 def test_a_plain_container_of_members_is_refused(make, holder):
@@ -234,6 +235,13 @@ def test_to_never_changes_the_dtype(args, options):
         nn.Linear(1, 1).to(*args, **options)
 
 
+def test_a_dtype_that_changes_nothing_is_accepted():
+    model = build(tt)
+    assert model.float().to(tt.float32).to("cpu", tt.float32).to(tt.ones(1)) is model
+    with pytest.raises(TypeError, match=r"scale is Float16, not Float32.*nn\.converted"):
+        nn.converted(model, tt.float16).float()
+
+
 def test_converted_copies():
     model = build(tt)
     model.scale.requires_grad_(False)
@@ -312,7 +320,8 @@ def test_module_list_and_dict():
     [
         (lambda: nn.Sequential([nn.ReLU()]), r"got list; unpack it with \*"),
         (lambda: nn.ModuleList([nn.ReLU]), r"the class ReLU; make one with ReLU\("),
-        (lambda: nn.ModuleDict({"a": None}), "needs a Module, got NoneType"),
+        (lambda: nn.ModuleDict({"a": 1}), "needs a Module, got int"),
+        (lambda: nn.ParameterList(tt.ones(2)), "needs a list of tensors, got one tensor"),
     ],
 )
 def test_a_container_takes_only_modules(mistake, message):

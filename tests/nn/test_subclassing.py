@@ -64,6 +64,7 @@ def calls_of(library, base, method, use):
 
 ENCODE = "filled(Mine(4, 2, 8, 0.0, norm_first={}))(x(3, 2, 4), causal, causal[1:])"
 DECODE = "filled(Mine(4, 2, 8, 0.0, norm_first={}))(x(3, 2, 4), x(5, 2, 4), causal)"
+ASSIGN = "[setattr(m, 'a', each) for m in [Mine()] for each in ({})]"
 CALLED = [
     ("Conv1d", "_conv_forward", "filled(Mine(1, 2, 3, padding_mode='circular'))(x(1, 5))"),
     ("Conv2d", "_conv_forward", "filled(Mine(1, 2, 3, bias=False))(x(1, 1, 4, 4))"),
@@ -112,6 +113,12 @@ CALLED = [
     ("ReLU", "named_modules", "[*Mine().modules(), *Sequential(Mine()).parameters()]"),
     ("ReLU", "named_parameters", "Mine().zero_grad()"),
     ("ReLU", "_named_members", "[*Mine().buffers(), *Mine().parameters(), *Mine().children()]"),
+    ("ReLU", "register_parameter", ASSIGN.format("Parameter(x(1)), None")),
+    ("ReLU", "register_buffer", ASSIGN.format("Buffer(x(1)), x(2), None")),
+    ("ReLU", "add_module", "Mine().register_module('a', ReLU())"),
+    ("ParameterList", "__setitem__", "Mine([x(1)]).append(x(2))"),
+    ("ParameterList", "__getitem__", "[*Mine([x(1), x(2)])[1:]]"),
+    ("ParameterDict", "__setitem__", "Mine({'b': x(1), 'a': x(2)}).setdefault('c')"),
     ("Sequential", "add_module", "Mine(ReLU()).extend([ReLU()])"),
     ("Sequential", "append", "Mine(ReLU()).extend([ReLU()])"),
     ("Sequential", "forward", "Mine(ReLU(), Tanh())[1:](x(2))"),
@@ -171,7 +178,6 @@ def test_an_option_is_read_at_each_call(layer, change, inputs):
     ("base", "name"),
     [
         (nn.Module, "_call_impl"),
-        (nn.Linear, "register_buffer"),
         (nn.LSTM, "permute_hidden"),
         (nn.GRU, "check_input"),
         (nn.MultiheadAttention, "merge_masks"),

@@ -49,6 +49,8 @@ _TENSORS: Final = ("weight", "bias")
 # What shapes depend on, beside the fields of the layers' rules.
 _OPTIONS: Final = ("bias_k", "dataset", "batch_size", "batch_sampler", "drop_last", "collate_fn")
 _HOOKS: Final = ("register_forward_hook", "register_forward_pre_hook")
+_REPLACING: Final = ("set_submodule", "register_parameter")
+_PARAMETRIZING: Final = "typedtensor.nn.utils.parametrize.register_parametrization"
 _PLAIN: Final = (
     *(nodes.ListExpr, nodes.DictExpr, nodes.OpExpr),
     *(nodes.ListComprehension, nodes.DictionaryComprehension),
@@ -227,6 +229,11 @@ class Alterations:
         match call.callee, call.args:
             case NameExpr(fullname="builtins.setattr" | "builtins.delattr"), [model, *_]:
                 self._note_change(model)
+            case MemberExpr(name=name, expr=model), _ if name in _REPLACING:
+                self._note_change(model)
+            case nodes.RefExpr(fullname=name), [model, *_] if name == _PARAMETRIZING:
+                if "unsafe" in call.arg_names:  # it may then change a weight's shape
+                    self._note_change(model)
             case MemberExpr(name=name, expr=container), _ if name in CHANGING:
                 self._note_resizing(container)
             case MemberExpr(name=name, expr=model), [hook, *_] if name in _HOOKS:
@@ -312,6 +319,8 @@ def _shared_by(call: CallExpr) -> list[Expression]:
     callee = call.callee
     if isinstance(callee, nodes.RefExpr) and callee.fullname in _SHARING_FUNCTIONS:
         return call.args
+    if isinstance(callee, nodes.RefExpr) and callee.fullname.startswith("typedtensor.nn.utils."):
+        return call.args[:1]  # `weight_norm` and its like return the module that they are given
     if (built := class_built(call)) and built.has_base(MODULE) and not layer_rule(built):
         constructor = built.get_method("__init__")
         if not isinstance(constructor, nodes.FuncDef) or constructor.info.fullname in _CONTAINERS:

@@ -25,6 +25,7 @@ CHANGING = (
     "reverse",
     "sort",
     "add_module",
+    "register_module",
     "update",
 )
 

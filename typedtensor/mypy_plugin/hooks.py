@@ -32,6 +32,7 @@ from typedtensor.mypy_plugin import (
     functions,
     members,
     ops,
+    registrations,
     routing,
     swaps,
     variables,
@@ -43,6 +44,7 @@ from typedtensor.mypy_plugin.routing import Route
 from typedtensor.mypy_plugin.typetools import (
     ARITHMETIC,
     BUFFER,
+    MODULE,
     MODULE_DICT,
     PARAMETER,
     SHAPE,
@@ -96,10 +98,21 @@ class TensorPlugin(Plugin):
     def get_customize_class_mro_hook(
         self, fullname: str
     ) -> Callable[[ClassDefContext], None] | None:
-        """Adjust our own classes as mypy reads them."""
+        """Adjust our own classes, and the user's modules, as mypy reads them."""
         if fullname == "typedtensor._typing.Dim":
             return annotations.restore_shape
-        return annotations.let_sizes_join if fullname.startswith("typedtensor.") else None
+        if fullname.startswith("typedtensor."):
+            return annotations.let_sizes_join
+        return registrations.declare_members if self._may_be_a_module(fullname) else None
+
+    def _may_be_a_module(self, fullname: str) -> bool:
+        """Only one plugin gets a class, so this claims no more than it must."""
+        if not self._is_needed or fullname.startswith(routing.STANDARD):
+            return False
+        symbol = self.lookup_fully_qualified(fullname) if "." in fullname else None
+        if symbol and isinstance(symbol.node, nodes.TypeInfo):
+            return symbol.node.has_base(MODULE)
+        return True  # a class inside a function cannot be looked up
 
     def get_type_analyze_hook(self, fullname: str) -> Callable[[AnalyzeTypeContext], Type] | None:
         """Read shapes and tensor types."""

@@ -4,7 +4,7 @@ from mypy import nodes
 from mypy.plugin import AttributeContext, FunctionContext, MethodContext
 from mypy.subtypes import find_member, is_subtype
 from mypy.typeops import make_simplified_union
-from mypy.types import Instance, ProperType, Type, get_proper_type
+from mypy.types import Instance, NoneType, ProperType, Type, get_proper_type
 from mypy.typevars import fill_typevars_with_any
 
 from typedtensor.mypy_plugin import attributes
@@ -29,7 +29,7 @@ from typedtensor.mypy_plugin.variables import common_type, own_variable, retype
 
 
 def widen_attribute(notes: Notes, line: int) -> bool:
-    """Let the method that defines an attribute choose among modules, or among tensors."""
+    """Let the method that defines an attribute choose among modules or tensors, and None."""
     match notes.flow.statements.get(line):
         case nodes.AssignmentStmt(lvalues=[nodes.MemberExpr() as target], rvalue=rvalue):
             variable, new = own_variable(notes, target), notes.checker.lookup_type_or_none(rvalue)
@@ -39,11 +39,13 @@ def widen_attribute(notes: Notes, line: int) -> bool:
         return False
     held = [*members(variable.type), *members(new)]
     ours = [each for each in held if any(as_base(each, name) for name in (MODULE, LAYER, TENSOR))]
-    if len(ours) < 2:
-        return False
     others = [each for each in held if each not in ours]
+    is_optional = len(ours) == 1 and all(isinstance(each, NoneType) for each in others)
+    if len(ours) < 2 and not is_optional:
+        return False
     # Modules are kept apart, so that a call is checked against each.
-    merged = [common_type([*ours], notes.writer)] if as_base(ours[0], TENSOR) else ours
+    is_merged = as_base(ours[0], TENSOR) and not is_optional
+    merged = [common_type([*ours], notes.writer)] if is_merged else ours
     retype(notes, target, variable, make_simplified_union([*merged, *others]))
     return True
 

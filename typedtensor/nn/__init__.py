@@ -22,7 +22,7 @@ from typedtensor.nn._layers.activations import (
     Tanh,
 )
 from typedtensor.nn._layers.attention import MultiheadAttention
-from typedtensor.nn._layers.containers import ModuleDict, ModuleList, ParameterList, Sequential
+from typedtensor.nn._layers.containers import ModuleDict, ModuleList, Sequential
 from typedtensor.nn._layers.convolution import (
     Conv1d,
     Conv2d,
@@ -52,6 +52,7 @@ from typedtensor.nn._layers.normalization import (
     LayerNorm,
     RMSNorm,
 )
+from typedtensor.nn._layers.parameter_containers import ParameterDict, ParameterList
 from typedtensor.nn._layers.pooling import (
     AdaptiveAvgPool1d,
     AdaptiveAvgPool2d,
@@ -138,6 +139,7 @@ __all__ = [
     "MultiheadAttention",
     "NLLLoss",
     "Parameter",
+    "ParameterDict",
     "ParameterList",
     "RMSNorm",
     "ReLU",

@@ -8,7 +8,7 @@ from typedtensor._rules.dtypes import Floating
 from typedtensor._rules.nn.common import require_real_parameter_dtype
 from typedtensor._tensor.inference import naming
 from typedtensor._tensor.tensor import Tensor
-from typedtensor.nn._members import own_buffers, walk
+from typedtensor.nn._members import walk
 from typedtensor.nn._module import Module
 
 
@@ -25,8 +25,9 @@ def converted(model: Module, dtype: Floating) -> Any:
         return tensor.to(dtype) if tensor.dtype.is_floating_point else tensor
 
     # `deepcopy` refuses a tensor that has a history, but takes its memo as copied already.
-    buffers = [each for _, module in walk(model) for _, each in own_buffers(module)]
-    memo = {id(each): each.detach().clone() for each in buffers if not each.is_leaf}
+    held = [each for _, module in walk(model) for each in vars(module).values()]
+    computed = [each for each in held if isinstance(each, Tensor) and not each.is_leaf]
+    memo = {id(each): each.detach().clone() for each in computed}
     twin = copy.deepcopy(model, memo)
     with no_grad():
         twin._apply(convert)

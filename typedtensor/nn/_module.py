@@ -4,27 +4,31 @@ from __future__ import annotations
 
 import textwrap
 from collections import OrderedDict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self, TypeVar
 
 from typedtensor._advice import LeftOut
 from typedtensor._backend import devices
-from typedtensor._rules.dtypes import DType
+from typedtensor._ops.creation.constructors import empty_like
+from typedtensor._rules.dtypes import DType, Float32, float32
 from typedtensor._rules.errors import OpError
 from typedtensor._rules.layers import LAYERS
 from typedtensor._tensor.dispatch import refuse_if_not_a_tensor
+from typedtensor._tensor.memory_formats import memory_format as MemoryFormat
 from typedtensor._tensor.tensor import Tensor
 from typedtensor.nn import _state
-from typedtensor.nn._hooks import Hook, HookHandle, call_with_hooks
-from typedtensor.nn._members import Holder, own_buffers, own_children, own_parameters
-from typedtensor.nn._moving import apply_to_own, mover
+from typedtensor.nn._hooked_call import call_with_hooks
+from typedtensor.nn._hooks import Hookable, hooks_for
+from typedtensor.nn._members import Holder, child_slots, own_buffers, own_children, own_parameters
+from typedtensor.nn._moving import TO_CONVERT, apply_to_own, mover, require_dtype
 from typedtensor.nn._parameter import Parameter
 from typedtensor.nn._state import IncompatibleKeys, StateDict
 
+if TYPE_CHECKING:
+    from typedtensor.nn._layers.containers import ModuleDict
+
 _Forward_co = TypeVar("_Forward_co", covariant=True)
 _Member = TypeVar("_Member")
-
-_TO_CONVERT = "build the model with dtype=, or take a copy with nn.converted(model, dtype)"
 
 
 class HasForward(Protocol[_Forward_co]):
@@ -35,12 +39,14 @@ class HasForward(Protocol[_Forward_co]):
         """The bound method."""
 
 
-class Module(Holder):
+class Module(Holder, Hookable):
     """A layer or a model. Its parameters, buffers and children are its attributes."""
 
     training: bool = True
 
-    _hooks: Sequence[Hook] = ()
+    if TYPE_CHECKING:  # only once `register_parametrization` has added it
+        parametrizations: ModuleDict
+
     # A subclass raises this when its state changes form, for its `_load_from_state_dict` to read.
     _version: int = 1
     # The attributes that the repr shows.
@@ -50,7 +56,6 @@ class Module(Holder):
     # What PyTorch would use if a subclass defined it, and we would not: each with what to do.
     _never_used: ClassVar[Mapping[str, str]] = {
         **dict.fromkeys(("_call_impl", "_wrapped_call_impl"), "override __call__ instead"),
-        **dict.fromkeys(("register_buffer", "register_parameter"), "override __setattr__ instead"),
         "call_super_init": "call the other base's __init__ yourself",
     }
 
@@ -83,7 +88,7 @@ class Module(Holder):
         def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
             try:
                 if self._hooks:
-                    return call_with_hooks(self, tuple(self._hooks), args, kwargs)
+                    return call_with_hooks(self, args, kwargs)
                 return self.forward(*args, **kwargs)
             except OpError as error:
                 if _is_built_in(self):
@@ -94,9 +99,8 @@ class Module(Holder):
                     refuse_if_not_a_tensor(type(self).__name__, error, args)
                 raise
 
-        register_buffer = LeftOut("assign it, as in self.mask = nn.Buffer(mask)")
-        register_parameter = LeftOut("assign it, as in self.bias = nn.Parameter(bias), or None")
-        bfloat16, double, float, half = (LeftOut(_TO_CONVERT) for _ in range(4))
+        bfloat16, double, half = (LeftOut(TO_CONVERT) for _ in range(3))
+        register_backward_hook = LeftOut("use register_full_backward_hook")
 
     def _named_members(
         self,
@@ -163,16 +167,6 @@ class Module(Holder):
         """The buffers of this module and those beneath it."""
         return (buffer for _, buffer in self.named_buffers(recurse=recurse))
 
-    def add_module(self, name: str, module: Module | None) -> None:
-        """Assign a child under a name that is computed."""
-        if module is not None and not isinstance(module, Module):
-            raise TypeError(f"{type(self).__name__} needs a module, got {type(module).__name__}")
-        if not isinstance(name, str) or not name or "." in name:
-            raise KeyError(f"a module's name must be a string with no dots, got {name!r}")
-        if hasattr(self, name) and not isinstance(getattr(self, name), Module | None):
-            raise KeyError(f"{type(self).__name__} already has an attribute {name!r}")
-        setattr(self, name, module)
-
     def get_submodule(self, target: str) -> Module:
         """The module with a dotted name, such as "encoder.layers.0"."""
         module: object = self
@@ -181,6 +175,18 @@ class Module(Holder):
         if not isinstance(module, Module):
             raise AttributeError(f"{type(self).__name__} has no module named {target!r}")
         return module
+
+    def set_submodule(self, target: str, module: Module, strict: bool = False) -> None:
+        """Put a module under a dotted name. With `strict`, there must be one there to replace."""
+        if not target:
+            raise ValueError("set_submodule needs the name of a module, got an empty one")
+        if not isinstance(module, Module):
+            raise ValueError(f"set_submodule needs a Module, got {type(module).__name__}")
+        path, _, name = target.rpartition(".")
+        parent = self.get_submodule(path)
+        if strict or hasattr(parent, name):
+            self.get_submodule(target)  # refuses anything else under that name
+        setattr(parent, name, module)
 
     def get_parameter(self, target: str) -> Parameter:
         """The parameter with a dotted name, such as "encoder.norm.weight"."""
@@ -229,29 +235,58 @@ class Module(Holder):
             parameter.grad = None if set_to_none or grad is None else grad.detach().zero_()
 
     def to(
-        self, device: devices.DeviceLike = None, dtype: None = None, *, non_blocking: bool = False
+        self,
+        device: devices.DeviceLike | Float32 | Tensor[Float32] = None,
+        dtype: Float32 | None = None,
+        non_blocking: bool = False,
+        *,
+        memory_format: MemoryFormat | None = None,
     ) -> Self:
-        """Move parameters, their gradients and buffers to a device. Each stays the same object.
+        """Move parameters, gradients and buffers to a device. Parameters stay the same objects.
 
-        The copies are complete on return, whatever `non_blocking` says. A `dtype` is refused.
+        The copies are complete on return, whatever `non_blocking` says. A `dtype` is refused unless
+        the model has it already. `memory_format` lays out the tensors of 4 and 5 dims.
         """
-        if isinstance(device, DType | Tensor) or dtype is not None:
-            raise TypeError(f"Module.to only moves between devices; {_TO_CONVERT}")
-        return self if device is None else self._apply(mover(self, devices.resolved(device)))
+        if isinstance(device, Tensor):
+            dtype, device = device.dtype, device.device
+        elif isinstance(device, DType):
+            device, dtype = None, device
+        if dtype is not None:
+            require_dtype(self, dtype)
+        if device is not None:
+            self._apply(mover(self, devices.resolved(device)))
+        if memory_format is not None:
+            self._apply(lambda t: t.to(memory_format=memory_format) if t.ndim in (4, 5) else t)
+        return self
+
+    def to_empty(self, *, device: devices.DeviceLike, recurse: bool = True) -> Self:
+        """Give parameters and buffers new memory on a device, with no values set."""
+        return self._apply(lambda tensor: empty_like(tensor, device=device), recurse=recurse)
+
+    def float(self) -> Self:
+        """The module itself, which must be in Float32 already. `nn.converted` changes a dtype."""
+        return self.to(dtype=float32)
 
     def cpu(self) -> Self:
         """Move to the host's memory."""
         return self._apply(mover(self, devices.CPU))
 
-    def cuda(self, device: int | None = None) -> Self:
-        """Move to a GPU: the current one, or the one with that index."""
-        return self._apply(mover(self, devices.resolved(devices.device("cuda", device))))
+    def cuda(self, device: int | devices.DeviceLike = None) -> Self:
+        """Move to a GPU: the current one, or the one with that index or name."""
+        gpu = devices.resolved(
+            devices.device("cuda", device) if isinstance(device, int | None) else device
+        )
+        if gpu.type != "cuda":
+            raise ValueError(f"cuda needs a GPU, got {gpu}")
+        return self._apply(mover(self, gpu))
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
         """Move or convert each tensor by `fn`. A subclass extends this to tensors of its own."""
         for child in self.children() if recurse else ():
             child._apply(fn)
         apply_to_own(self, fn)
+        for hook in hooks_for(self, "after moving"):
+            hook.function(self, fn)
         return self
 
     def state_dict(
@@ -264,13 +299,19 @@ class Module(Holder):
         if destination is None:
             destination = OrderedDict()
             vars(destination)["_metadata"] = {}
+        local_metadata = {"version": self._version}
         if (metadata := getattr(destination, "_metadata", None)) is not None:
-            metadata[prefix[:-1]] = {"version": self._version}
+            metadata[prefix[:-1]] = local_metadata
+        for hook in hooks_for(self, "before saving"):
+            hook.function(self, prefix, keep_vars)
         self._save_to_state_dict(destination, prefix, keep_vars)
         for name, child in own_children(self):
             child.state_dict(
                 destination=destination, prefix=f"{prefix}{name}.", keep_vars=keep_vars
             )
+        for hook in hooks_for(self, "after saving"):
+            if (changed := hook.function(self, destination, prefix, local_metadata)) is not None:
+                destination = changed
         return destination
 
     def _save_to_state_dict(self, destination: StateDict, prefix: str, keep_vars: bool) -> None:
@@ -278,14 +319,15 @@ class Module(Holder):
         _state.save_own(self, destination, prefix, keep_vars)
 
     def load_state_dict(
-        self, state_dict: Mapping[str, object], strict: bool = True
+        self, state_dict: Mapping[str, object], strict: bool = True, assign: bool = False
     ) -> IncompatibleKeys:
         """Copy values in, across devices and float dtypes. If any does not fit, nothing changes.
 
         The values may be PyTorch's tensors. A tied weight needs only one of its names. With
-        `strict=False`, missing and unexpected keys are returned and not refused.
+        `strict=False`, missing and unexpected keys are returned and not refused. With `assign`
+        the module takes the tensors themselves, which must have its dtypes, under every name.
         """
-        return _state.load(self, state_dict, strict)
+        return _state.load(self, state_dict, strict, assign)
 
     def _load_from_state_dict(
         self,
@@ -298,8 +340,11 @@ class Module(Holder):
         error_msgs: list[str],
     ) -> None:
         """Load this module's own state, without its children's, and list what does not fit."""
-        missing, unexpected = (missing_keys, unexpected_keys) if strict else ([], [])
-        _state.load_own(self, state_dict, prefix, _state.Misfits(missing, unexpected, error_msgs))
+        found = missing_keys, unexpected_keys, error_msgs
+        for hook in hooks_for(self, "before loading"):
+            hook.function(self, state_dict, prefix, local_metadata, strict, *found)
+        misfits = _state.Misfits(*found) if strict else _state.Misfits([], [], error_msgs)
+        _state.load_own(self, state_dict, prefix, misfits, local_metadata.get(_state.ASSIGN, False))
 
     def get_extra_state(self) -> Any:
         """A subclass defines this and `set_extra_state` to save more than tensors."""
@@ -308,24 +353,6 @@ class Module(Holder):
     def set_extra_state(self, state: Any) -> None:
         """Take on what `get_extra_state` returned."""
         raise NotImplementedError(f"{type(self).__name__} has no extra state")
-
-    def register_forward_pre_hook(
-        self, hook: Callable[..., object], *, prepend: bool = False, with_kwargs: bool = False
-    ) -> HookHandle:
-        """Call `hook(module, args)` before `forward`. What it returns replaces the arguments.
-
-        With `with_kwargs` it takes `(module, args, kwargs)` and may return `(args, kwargs)`.
-        """
-        return HookHandle(self, Hook(hook, before=True, with_kwargs=with_kwargs), prepend)
-
-    def register_forward_hook(
-        self, hook: Callable[..., object], *, prepend: bool = False, with_kwargs: bool = False
-    ) -> HookHandle:
-        """Call `hook(module, args, output)` after `forward`. What it returns replaces the output.
-
-        With `with_kwargs` it takes `(module, args, kwargs, output)`.
-        """
-        return HookHandle(self, Hook(hook, before=False, with_kwargs=with_kwargs), prepend)
 
     def extra_repr(self) -> str:
         """The settings that the repr shows between its brackets. Subclasses may define this."""
@@ -338,8 +365,11 @@ class Module(Holder):
     def _get_name(self) -> str:
         return type(self).__name__
 
+    def _child_lines(self) -> list[str]:
+        return [f"({name}): {child!r}" for name, child in child_slots(self).items()]
+
     def __repr__(self) -> str:
-        children = [f"({name}): {child!r}" for name, child in own_children(self)]
+        children = self._child_lines()
         inside = "\n".join(filter(None, [self.extra_repr(), *children]))
         if children or "\n" in inside:
             inside = f"\n{textwrap.indent(inside, '  ')}\n"

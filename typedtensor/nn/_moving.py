@@ -3,17 +3,36 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Final
 
 from typedtensor._backend import devices
 from typedtensor._graph.modes import no_grad
+from typedtensor._rules.dtypes import DType, Inexact, show_dtype
 from typedtensor._tensor.base import share
 from typedtensor._tensor.tensor import Tensor
-from typedtensor.nn._members import overrides, own_buffers, own_children, own_parameters
+from typedtensor.nn._members import (
+    overrides,
+    own_buffers,
+    own_children,
+    own_parameters,
+    replace_tensor,
+)
 from typedtensor.nn._parameter import Buffer, Parameter
 
 if TYPE_CHECKING:
     from typedtensor.nn._module import Module
+
+TO_CONVERT: Final = "build the model with dtype=, or take a copy with nn.converted(model, dtype)"
+
+
+def require_dtype(model: Module, dtype: DType) -> None:
+    """Refuse a dtype that would change one of a model's tensors, and so make its type false."""
+    if not isinstance(dtype, Inexact):
+        raise TypeError(f"Module.to needs a floating or complex dtype, got {dtype!r}")
+    for name, tensor in [*model.named_parameters(), *model.named_buffers()]:
+        if isinstance(tensor.dtype, Inexact) and tensor.dtype is not dtype:
+            problem = f"{name} is {show_dtype(tensor.dtype)}, not {show_dtype(dtype)}"
+            raise TypeError(f"a module never changes its dtype, and {problem}; {TO_CONVERT}")
 
 
 def mover(module: Module, device: devices.device) -> Callable[[Tensor], Tensor]:
@@ -47,12 +66,13 @@ def apply_to_own(module: Module, fn: Callable[[Tensor], Tensor]) -> None:
             with no_grad():
                 for each in (tensor, tensor._grad):
                     if each is not None:
-                        _take_memory(each, fn(each))
+                        take_memory(each, fn(each))
         else:
-            setattr(module, name, fn(tensor))
+            replace_tensor(module, name, fn(tensor))
 
 
-def _take_memory(tensor: Tensor, source: Tensor) -> None:
+def take_memory(tensor: Tensor, source: Tensor) -> None:
+    """Put a leaf on the memory of another tensor, whose dtype and shape it takes too."""
     if source._array is tensor._array:
         return
     is_alike = source._dtype is tensor._dtype and source._array.shape == tensor._array.shape

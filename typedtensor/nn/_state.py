@@ -18,7 +18,8 @@ from typedtensor._tensor import base
 from typedtensor._tensor.base import storage_of
 from typedtensor._tensor.tensor import Tensor
 from typedtensor._tensor.views import prepare_write
-from typedtensor.nn._members import overrides, own_children, own_state, walk
+from typedtensor.nn._hooks import hooks_for
+from typedtensor.nn._members import overrides, own_children, own_state, replace_tensor, walk
 
 if TYPE_CHECKING:
     from typedtensor.nn._module import Module
@@ -26,7 +27,11 @@ if TYPE_CHECKING:
 # Extra state may be anything.
 StateDict: TypeAlias = dict[str, Tensor | Any]
 
+_Share: TypeAlias = tuple["Module", StateDict, str]
+
 _EXTRA_STATE: Final = "_extra_state"
+# The key under which `_load_from_state_dict` learns of `assign=True`.
+ASSIGN: Final = "assign_to_params_buffers"
 
 
 class IncompatibleKeys(NamedTuple):
@@ -44,6 +49,15 @@ class Misfits(NamedTuple):
     errors: list[str]
 
 
+class _Match(NamedTuple):
+    """One of a module's own tensors, and the value for it."""
+
+    module: Module
+    name: str
+    target: Tensor
+    value: Tensor
+
+
 def save_own(module: Module, destination: StateDict, prefix: str, keep_vars: bool) -> None:
     """Add a module's own tensors and extra state to a state dict."""
     for name, tensor in own_state(module):
@@ -52,36 +66,60 @@ def save_own(module: Module, destination: StateDict, prefix: str, keep_vars: boo
         destination[prefix + _EXTRA_STATE] = module.get_extra_state()
 
 
-def load_own(module: Module, values: StateDict, prefix: str, misfits: Misfits) -> None:
-    """Copy in those of a module's own tensors that fit, and hand it its extra state."""
-    _copy_all(_matched(module, values, prefix, misfits))
+def load_own(
+    module: Module, values: StateDict, prefix: str, misfits: Misfits, assign: bool
+) -> None:
+    """Take in those of a module's own tensors that fit, and hand it its extra state."""
+    _take_all(_matched(module, values, prefix, misfits, assign), assign)
     if overrides(module, "set_extra_state") and prefix + _EXTRA_STATE in values:
         module.set_extra_state(values[prefix + _EXTRA_STATE])
 
 
-def load(model: Module, state_dict: Mapping[str, object], strict: bool) -> IncompatibleKeys:
+def load(
+    model: Module, state_dict: Mapping[str, object], strict: bool, assign: bool
+) -> IncompatibleKeys:
     """Load a state dict into a model, or raise and leave the model as it was."""
     if not isinstance(state_dict, Mapping):
         raise TypeError(f"load_state_dict needs a dict of tensors, got {type(state_dict).__name__}")
     modules = [module for _, module in walk(model)]
-    values, misfits = _set_apart(state_dict, modules), Misfits([], [], [])
-    if not any(map(_loads_its_own_way, modules)):
-        # All can be checked before the first write, so no copy is needed to fall back on.
-        pairs = [pair for each in _shares(model, values) for pair in _matched(*each, misfits)]
-        keys = _verdict(model, set(values), misfits, strict)
-        _copy_all(pairs)
-        return keys
-    metadata, given = getattr(state_dict, "_metadata", {}), set[str]()
-    with _undone_on_failure(modules):
-        for module, share, prefix in _shares(model, values):
-            own_metadata = dict(metadata.get(prefix[:-1], {}))
-            module._load_from_state_dict(share, prefix, own_metadata, True, *misfits)
-            given.update(share)  # after the call, which may have renamed keys
-        return _verdict(model, given, misfits, strict)
+    values, misfits = _set_apart(state_dict, [] if assign else modules), Misfits([], [], [])
+    if any(map(_loads_its_own_way, modules)):
+        metadata = getattr(state_dict, "_metadata", {})
+        with _undone_on_failure(modules):
+            given = _load_in_turn(model, values, "", metadata, misfits, assign)
+            return _verdict(model, set() if assign else given, misfits, strict)
+    # All can be checked before the first write, so no copy is needed to fall back on.
+    matches = [each for part in _parts(model, values) for each in _matched(*part, misfits, assign)]
+    keys = _verdict(model, set() if assign else set(values), misfits, strict)
+    _take_all(matches, assign)
+    return keys
 
 
 def _loads_its_own_way(module: Module) -> bool:
-    return overrides(module, "_load_from_state_dict") or overrides(module, "set_extra_state")
+    return (
+        overrides(module, "_load_from_state_dict")
+        or overrides(module, "set_extra_state")
+        or bool(hooks_for(module, "before loading") or hooks_for(module, "after loading"))
+    )
+
+
+def _load_in_turn(
+    module: Module,
+    values: StateDict,
+    prefix: str,
+    metadata: Mapping[str, Any],
+    misfits: Misfits,
+    assign: bool,
+) -> set[str]:
+    """Have each module load itself, parents first. Returns the keys, as they have been renamed."""
+    own_metadata = dict(metadata.get(prefix[:-1], {})) | ({ASSIGN: True} if assign else {})
+    module._load_from_state_dict(values, prefix, own_metadata, True, *misfits)
+    given = set(values)
+    for share in _shares(module, values, prefix):
+        given |= _load_in_turn(*share, metadata, misfits, assign)
+    for hook in hooks_for(module, "after loading"):
+        hook.function(module, IncompatibleKeys(misfits.missing, misfits.unexpected))
+    return given
 
 
 @no_grad()
@@ -101,25 +139,29 @@ def _is_array(value: object) -> bool:
     return hasattr(value, "__dlpack__")
 
 
-def _shares(
-    module: Module, values: StateDict, prefix: str = ""
-) -> Iterator[tuple[Module, StateDict, str]]:
-    """Each module with the values under its prefix. A parent may edit them before its children."""
+def _parts(module: Module, values: StateDict, prefix: str = "") -> Iterator[_Share]:
+    """Each module of a model with the values under its prefix."""
     yield module, values, prefix
+    for share in _shares(module, values, prefix):
+        yield from _parts(*share)
+
+
+def _shares(module: Module, values: StateDict, prefix: str) -> Iterator[_Share]:
+    """Each of a module's children with the values under its prefix."""
     by_child = defaultdict[str, StateDict](dict)
     for key, value in values.items():
         name, dot, _ = key.removeprefix(prefix).partition(".")
         if dot and key.startswith(prefix):
             by_child[name][key] = value
     for name, child in own_children(module):
-        yield from _shares(child, by_child[name], f"{prefix}{name}.")
+        yield child, by_child[name], f"{prefix}{name}."
 
 
 def _matched(
-    module: Module, values: StateDict, prefix: str, misfits: Misfits
-) -> list[tuple[Tensor, Tensor]]:
+    module: Module, values: StateDict, prefix: str, misfits: Misfits, assign: bool
+) -> list[_Match]:
     """Each of a module's own tensors with its value. What does not fit is added to `misfits`."""
-    targets, pairs = dict(own_state(module)), []
+    targets, matches = dict(own_state(module)), []
     names = [*targets, *[_EXTRA_STATE] * overrides(module, "set_extra_state")]
     absent = (name for name in names if prefix + name not in values)
     misfits.missing.extend(prefix + name for name in absent if name not in module._optional_state)
@@ -131,22 +173,23 @@ def _matched(
     for name, target in targets.items():
         if (key := prefix + name) in values:
             value = as_tensor(values[key]) if _is_array(values[key]) else values[key]
-            if problem := _misfit(value, target):
+            if problem := _misfit(value, target, assign):
                 misfits.errors.append(f"{key} {problem}")
             else:
-                pairs.append((target, value))
-    return pairs
+                matches.append(_Match(module, name, target, value))
+    return matches
 
 
-def _misfit(value: object, target: Tensor) -> str | None:
+def _misfit(value: object, target: Tensor, assign: bool) -> str | None:
     if not isinstance(value, Tensor):
         return f"is a {type(value).__name__}, not a tensor"
     if value.shape != target.shape:
         return f"has shape {value.shape}, but the module's has {target.shape}"
     given, own = value.dtype, target.dtype
-    if category(given) == category(own) and (
+    converts = category(given) == category(own) and (
         isinstance(own, Inexact) or promoted(given, own) is own
-    ):
+    )
+    if given is own or (converts and not assign):
         return None
     return f"is {show_dtype(given)}, but the module's is {show_dtype(own)}"
 
@@ -193,6 +236,14 @@ def _span(tensor: Tensor) -> range:
     reaches = [(size - 1) * step for size, step in zip(array.shape, array.strides, strict=True)]
     start = address(array) + sum(each for each in reaches if each < 0)
     return range(start, start + sum(map(abs, reaches)) + array.itemsize)
+
+
+def _take_all(matches: Sequence[_Match], assign: bool) -> None:
+    if assign:
+        for module, name, _, value in matches:
+            replace_tensor(module, name, value)
+    else:
+        _copy_all([(each.target, each.value) for each in matches])
 
 
 @no_grad()

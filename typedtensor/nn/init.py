@@ -127,6 +127,12 @@ def _calculate_fan_in_and_fan_out(tensor: Tensor) -> tuple[int, int]:
     return _fans("_calculate_fan_in_and_fan_out", tensor)
 
 
+def _calculate_correct_fan(tensor: Tensor, mode: str) -> int:
+    """One of `_fans`, likewise."""
+    require_choice("mode", mode, "fan_in", "fan_out")
+    return _fans("_calculate_correct_fan", tensor)[mode == "fan_out"]
+
+
 def _xavier_std(name: str, tensor: Tensor, gain: float) -> float:
     return gain * math.sqrt(2 / max(sum(_fans(name, tensor)), 1))
 
@@ -221,6 +227,13 @@ def dirac_(tensor: _T, groups: int = 1) -> _T:
     centers: list[slice | int] = [slice(None), slice(None), *(width // 2 for width in kernel)]
     taps[tuple(centers)] = passing
     return _assigned(tensor, wrap(taps))
+
+
+# PyTorch's older spellings, which many published models still use.
+constant, uniform, normal, eye, dirac = constant_, uniform_, normal_, eye_, dirac_
+xavier_uniform, xavier_normal = xavier_uniform_, xavier_normal_
+kaiming_uniform, kaiming_normal = kaiming_uniform_, kaiming_normal_
+orthogonal, sparse = orthogonal_, sparse_
 
 
 def _scratch(shape: tuple[int, ...]) -> Tensor:

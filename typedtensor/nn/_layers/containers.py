@@ -1,17 +1,18 @@
-"""Modules that hold other modules, or parameters."""
+"""Modules that hold other modules."""
 
 from __future__ import annotations
 
 import operator
 from collections import OrderedDict
 from collections.abc import ItemsView, Iterable, Iterator, KeysView, Mapping, ValuesView
+from itertools import groupby
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Protocol, Self, cast, overload
 
 from typing_extensions import TypeVar
 
 from typedtensor._tensor.tensor import Tensor
-from typedtensor._typing import D, Options, S
-from typedtensor.nn._members import own_children
+from typedtensor._typing import Options
+from typedtensor.nn._members import child_slots
 from typedtensor.nn._module import Module
 from typedtensor.nn._parameter import Parameter
 
@@ -22,7 +23,8 @@ class _Child(Protocol):
     def parameters(self) -> Iterator[Parameter]: ...
 
 
-M = TypeVar("M", bound=_Child, default=Any)
+M = TypeVar("M", bound=_Child | None, default=Any)
+_Other = TypeVar("_Other", bound=_Child | None)
 _Item = TypeVar("_Item")
 
 
@@ -32,29 +34,36 @@ def _described(item: object) -> str:
     return type(item).__name__ + "; unpack it with *" * isinstance(item, list | tuple | Iterator)
 
 
-class _Listed(Module, Generic[_Item]):
+def _module_or_none(container: Module, item: object) -> Module | None:
+    if item is not None and not isinstance(item, Module):
+        raise TypeError(f"{type(container).__name__} needs a Module, got {_described(item)}")
+    return item
+
+
+class Listed(Module, Generic[_Item]):
     """A list whose items are attributes, named by their positions."""
 
-    _kind: ClassVar[type] = Module
     _never_used: ClassVar = dict.fromkeys(
         ("_get_item_by_idx", "_get_abs_string_index"), "override __getitem__ instead"
     )
 
-    def _entries(self) -> list[tuple[str, Any]]:
-        return [entry for entry in vars(self).items() if isinstance(entry[1], self._kind)]
+    def _slots(self) -> dict[str, Any]:
+        """The items by name."""
+        return child_slots(self)
+
+    def _checked(self, item: object) -> Any:
+        """What the list is to hold for an item."""
+        return _module_or_none(self, item)
 
     def _items(self) -> list[Any]:
-        return [item for item in vars(self).values() if isinstance(item, self._kind)]
+        return list(self._slots().values())
 
     def _add(self, items: Iterable[object]) -> None:
-        position = len(self._entries())
+        position = len(self._slots())
         for item in [self._checked(each) for each in items]:
             while str(position) in vars(self):  # a slice of a Sequential keeps its names
                 position += 1
-            self._place(str(position), item)
-
-    def _place(self, name: str, item: Any) -> None:
-        self.add_module(name, item)
+            self.add_module(str(position), item)
 
     def _slice_class(self, base: type) -> Any:
         """A slice keeps a subclass, unless all that it changes is how the list is first filled."""
@@ -62,68 +71,62 @@ class _Listed(Module, Generic[_Item]):
         own = {name for each in cls.__mro__[: cls.__mro__.index(base)] for name in vars(each)}
         return base if "__init__" in own and not own & {"forward", "__call__"} else cls
 
-    def _checked(self, item: object) -> object:
-        if not isinstance(item, self._kind):
-            kind = self._kind.__name__
-            raise TypeError(f"{type(self).__name__} needs a {kind}, got {_described(item)}")
-        return item
+    def _name(self, index: int) -> str:
+        names = list(self._slots())
+        if not -len(names) <= operator.index(index) < len(names):
+            raise IndexError(f"{type(self).__name__} has {len(names)} items, and no item {index}")
+        return names[index]
 
-    def _entry(self, index: int) -> tuple[str, Any]:
-        entries = self._entries()
-        if not -len(entries) <= operator.index(index) < len(entries):
-            raise IndexError(f"{type(self).__name__} has {len(entries)} items, and no item {index}")
-        return entries[index]
-
-    def _renumber(self, items: Iterable[object]) -> None:
-        checked = [self._checked(item) for item in items]
-        for name, _ in self._entries():
-            delattr(self, name)
-        for position, item in enumerate(checked):
-            setattr(self, str(position), item)
+    def _refill(self, items: list[Any]) -> None:
+        self._modules = {str(position): item for position, item in enumerate(items)}
 
     def __len__(self) -> int:
-        return len(self._entries())
+        return len(self._slots())
 
     def __iter__(self) -> Iterator[_Item]:
-        return iter(self._items())
+        return iter(self._slots().values())
 
     def __setitem__(self, index: int, item: _Item) -> None:
-        setattr(self, self._entry(index)[0], self._checked(item))
+        setattr(self, self._name(index), self._checked(item))
 
     def __delitem__(self, index: int | slice) -> None:
         items = self._items()
         del items[index]
-        self._renumber(items)
+        self._refill(items)
 
-    def append(self, item: _Item, /) -> Self:
+    def append(self, module: _Item) -> Self:
         """Add an item at the end."""
-        self._add([item])
+        self._add([module])
         return self
 
     def extend(self, items: Iterable[_Item], /) -> Self:
         """Add items at the end."""
         for item in [self._checked(each) for each in items]:
-            self.append(cast("_Item", item))
+            self.append(item)
         return self
 
     def __iadd__(self, items: Iterable[_Item]) -> Self:
         return self.extend(items)
 
-    def insert(self, index: int, item: _Item, /) -> Self:
+    def insert(self, index: int, module: _Item) -> Self:
         """Add an item before the one at `index`."""
         items = self._items()
-        items.insert(index, item)
-        self._renumber(items)
+        items.insert(index, self._checked(module))
+        self._refill(items)
         return self
 
-    def pop(self, index: int = -1, /) -> _Item:
-        """Take out the item at `index`."""
-        item: _Item = self._entry(index)[1]
-        del self[index]
-        return item
+    @overload
+    def pop(self, key: int = -1) -> _Item: ...
+    @overload
+    def pop(self, key: slice) -> Any: ...
+    def pop(self, key: int | slice = -1) -> Any:
+        """Take out the item at a position, or a slice of them."""
+        taken = cast("Any", self)[key]
+        del self[key]
+        return taken
 
 
-class Sequential(_Listed[Any], Generic[Options]):
+class Sequential(Listed[Any], Generic[Options]):
     """Modules that run one after another. A dict gives them names, in place of positions."""
 
     @overload
@@ -133,7 +136,7 @@ class Sequential(_Listed[Any], Generic[Options]):
     def __init__(self, *modules: Any) -> None:
         if len(modules) == 1 and isinstance(modules[0], Mapping):
             for name, module in modules[0].items():
-                self.add_module(name, cast("Module", self._checked(module)))
+                self.add_module(name, self._checked(module))
         else:
             self._add(modules)
 
@@ -143,8 +146,24 @@ class Sequential(_Listed[Any], Generic[Options]):
     def __getitem__(self, index: slice) -> Sequential: ...
     def __getitem__(self, index: int | slice) -> Any:
         if isinstance(index, slice):
-            return self._slice_class(Sequential)(OrderedDict(self._entries()[index]))
-        return self._entry(index)[1]
+            return self._slice_class(Sequential)(OrderedDict(list(self._slots().items())[index]))
+        return getattr(self, self._name(index))
+
+    def __add__(self, other: Sequential) -> Sequential:
+        return Sequential(*self, *other) if isinstance(other, Sequential) else NotImplemented
+
+    def __mul__(self, times: int) -> Sequential:
+        return Sequential(*self._repeated(times))
+
+    __rmul__ = __mul__
+
+    def __imul__(self, times: int) -> Self:
+        return self.extend(self._repeated(times)[len(self) :])
+
+    def _repeated(self, times: int) -> list[Any]:
+        if operator.index(times) < 1:
+            raise ValueError(f"a Sequential can be repeated 1 or more times, not {times}")
+        return self._items() * times
 
     if TYPE_CHECKING:  # modules that were given names are attributes too
 
@@ -157,8 +176,8 @@ class Sequential(_Listed[Any], Generic[Options]):
         return input
 
 
-class ModuleList(_Listed[M]):
-    """A list of modules that registers them."""
+class ModuleList(Listed[M]):
+    """A list of modules that registers them. An item may be None."""
 
     def __init__(self, modules: Iterable[M] | None = None) -> None:
         if modules is not None:
@@ -176,47 +195,29 @@ class ModuleList(_Listed[M]):
     def __getitem__(self, index: int | slice) -> M | ModuleList[M]:
         if isinstance(index, slice):
             return cast("ModuleList[M]", self._slice_class(ModuleList)(self._items()[index]))
-        return cast("M", self._entry(index)[1])
+        return cast("M", getattr(self, self._name(index)))
 
+    def __add__(self, other: Iterable[_Other]) -> ModuleList[M | _Other]:
+        return ModuleList([*self, *other])
 
-class ParameterList(_Listed[Parameter[D, S]]):
-    """A list of parameters that registers them. A plain tensor is made a parameter."""
-
-    _kind = Parameter
-
-    def __init__(self, values: Iterable[Tensor[D, S]] | None = None) -> None:
-        self.extend(() if values is None else cast("Iterable[Parameter[D, S]]", values))
-
-    def _place(self, name: str, item: Any) -> None:
-        setattr(self, name, item)
-
-    def _checked(self, item: object) -> object:
-        plain = isinstance(item, Tensor) and not isinstance(item, Parameter)
-        return Parameter(cast("Tensor", item)) if plain else super()._checked(item)
-
-    @overload
-    def __getitem__(self, index: int) -> Parameter[D, S]: ...
-    @overload
-    def __getitem__(self, index: slice) -> ParameterList[D, S]: ...
-    def __getitem__(self, index: int | slice) -> Parameter[D, S] | ParameterList[D, S]:
-        if isinstance(index, slice):
-            sliced = self._slice_class(ParameterList)(self._items()[index])
-            return cast("ParameterList[D, S]", sliced)
-        return cast("Parameter[D, S]", self._entry(index)[1])
-
-    def extra_repr(self) -> str:
-        """The dtype and shape of each parameter."""
-        return "\n".join(f"({name}): {p.dtype.name} {p.shape}" for name, p in self._entries())
+    def _child_lines(self) -> list[str]:
+        """Neighbours that look alike share a line."""
+        lines = []
+        for text, run in groupby(self._slots().items(), lambda entry: repr(entry[1])):
+            names = [name for name, _ in run]
+            several = f"({names[0]}-{names[-1]}): {len(names)} x {text}"
+            lines.append(several if len(names) > 1 else f"({names[0]}): {text}")
+        return lines
 
 
 class ModuleDict(Module, Generic[M, Options]):
-    """A dict of modules that registers them. It keeps the order in which they were added."""
+    """A dict of modules that registers them, in the order given. A value may be None."""
 
     def __init__(self, modules: Mapping[str, M] | Iterable[tuple[str, M]] | None = None) -> None:
         self.update(() if modules is None else modules)
 
     def _as_dict(self) -> dict[str, M]:
-        return cast("dict[str, M]", dict(own_children(self)))
+        return child_slots(self)
 
     def __getitem__(self, key: str) -> M:
         return self._as_dict()[key]
@@ -226,14 +227,10 @@ class ModuleDict(Module, Generic[M, Options]):
         def __getattr__(self, key: str) -> Any: ...
 
     def __setitem__(self, key: str, module: M) -> None:
-        if not isinstance(module, Module):
-            raise TypeError(f"{type(self).__name__} needs a Module, got {_described(module)}")
-        self.add_module(key, module)
+        self.add_module(key, _module_or_none(self, module))
 
     def __delitem__(self, key: str) -> None:
-        if key not in self._as_dict():
-            raise KeyError(key)
-        delattr(self, key)
+        del self._modules[key]
 
     def __len__(self) -> int:
         return len(self._as_dict())
@@ -263,8 +260,7 @@ class ModuleDict(Module, Generic[M, Options]):
 
     def clear(self) -> None:
         """Take out every module."""
-        for key in self._as_dict():
-            delattr(self, key)
+        self._modules.clear()
 
     def pop(self, key: str) -> M:
         """Take out a module."""
