@@ -42,22 +42,21 @@ def chosen(options, *listed):
 
 
 def main_table(options, ours, theirs):
-    """The workloads that have targets."""
-    has_targets = options.device == "cpu"
-    header("Workload", "typedtensor", "PyTorch", "Ratio", *["Target"] * has_targets)
+    """Everyday workloads."""
+    header("Workload", "typedtensor", "PyTorch", "Ratio")
     for case in chosen(options, *cases.MAIN):
         times = race([ours.contender(case), theirs.contender(case)], options.turns)
-        row(*compare(case.title, times), *[case.target] * has_targets)
+        row(*compare(case.title, times))
     if wanted(options, title := "Import and first op"):
-        row(*compare(title, start_up(LIBRARIES, options)), *[0.25] * has_targets)
+        row(*compare(title, start_up(LIBRARIES, options)))
     for name, case in [("ResNet-18", cases.RESNET), ("GPT", cases.GPT)]:
         if wanted(options, title := f"Peak memory, {name} step"):
             whole, grown = zip(
                 *(peak_memory(each, case, options) for each in LIBRARIES), strict=True
             )
-            row(*compare(title, whole, megabytes), *[0.8] * has_targets)
-            if has_targets:
-                row(*compare("The same, less the import's", grown, megabytes), "")
+            row(*compare(title, whole, megabytes))
+            if options.device == "cpu":
+                row(*compare("The same, less the import's", grown, megabytes))
 
 
 def odd_table(options, ours, theirs):

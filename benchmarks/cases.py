@@ -8,7 +8,6 @@ class Case(NamedTuple):
     workload: str
     batch: int
     options: dict
-    target: float | None = None  # our time over PyTorch's on the CPU, at most
 
     @property
     def has_images(self):
@@ -24,28 +23,25 @@ MLP = Case(
     "classify",
     128,
     {"model": "mlp", "shape": (784,), "classes": 10},
-    0.6,
 )
 LENET = Case(
     "LeNet, batch 64, step",
     "classify",
     64,
     {"model": "lenet", "shape": (1, 28, 28), "classes": 10},
-    0.85,
 )
-RESNET = Case("ResNet-18, 224 px, batch 16, step", "classify", 16, _on_photos("resnet"), 0.65)
-GPT = Case("GPT, 4 layers, width 256, 16 x 128 tokens, step", "language", 16, {"length": 128}, 0.65)
+RESNET = Case("ResNet-18, 224 px, batch 16, step", "classify", 16, _on_photos("resnet"))
+GPT = Case("GPT, 4 layers, width 256, 16 x 128 tokens, step", "language", 16, {"length": 128})
 LSTM = Case(
     "Two LSTMCells of 51, 200 time steps, batch 64, step",
     "sequence",
     64,
     {"length": 200, "width": 51},
-    0.7,
 )
-SINGLE_IMAGE = Case("ResNet-18 inference, batch 1", "infer", 1, _on_photos("resnet"), 0.75)
-INFERENCE = Case("ResNet-18 inference, batch 16", "infer", 16, _on_photos("resnet"), 0.75)
-RESNET50 = Case("ResNet-50, batch 16, step", "classify", 16, _on_photos("resnet50"), 1.0)
-DCGAN = Case("DCGAN, 64 px, batch 64, step", "adversarial", 64, {}, 1.0)
+SINGLE_IMAGE = Case("ResNet-18 inference, batch 1", "infer", 1, _on_photos("resnet"))
+INFERENCE = Case("ResNet-18 inference, batch 16", "infer", 16, _on_photos("resnet"))
+RESNET50 = Case("ResNet-50, batch 16, step", "classify", 16, _on_photos("resnet50"))
+DCGAN = Case("DCGAN, 64 px, batch 64, step", "adversarial", 64, {})
 
 MAIN = [
     MLP,
@@ -56,11 +52,11 @@ MAIN = [
     GPT,
     LSTM,
     RESNET50,
-    Case("MobileNetV2, batch 16, step", "classify", 16, _on_photos("mobilenet_v2"), 1.0),
+    Case("MobileNetV2, batch 16, step", "classify", 16, _on_photos("mobilenet_v2")),
     DCGAN,
-    Case("distilgpt2, one token after 64", "next_token", 1, {"seen": 64}, 1.0),
-    Case("Adding two tiny tensors", "tiny_add", 4, {"backward": False}, 1.0),
-    Case("Adding two tiny tensors, with backward", "tiny_add", 4, {"backward": True}, 1.0),
+    Case("distilgpt2, one token after 64", "next_token", 1, {"seen": 64}),
+    Case("Adding two tiny tensors", "tiny_add", 4, {"backward": False}),
+    Case("Adding two tiny tensors, with backward", "tiny_add", 4, {"backward": True}),
 ]
 
 ODD = [
