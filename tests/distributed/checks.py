@@ -73,6 +73,28 @@ def assert_averages(model, loss_of, tolerance=1e-6, **options):
 
 
 @check
+def sync_batch_norm_is_batch_norm_of_all_the_batches():
+    tt.manual_seed(0)
+    alone = nn.converted(convolutional(nn.BatchNorm2d(4, momentum=None)), tt.float64)
+    synced = nn.SyncBatchNorm.convert_sync_batchnorm(copy.deepcopy(alone))
+    # The second rank has three samples, and the third none.
+    batches = [batch_of(rank, (1, 3, 0)[rank], 2, 5, 5).double() + rank for rank in ranks()]
+    expected = alone(tt.cat(batches))
+    (expected.square().sum() / len(ranks())).backward()
+    ours = DistributedDataParallel(synced, broadcast_buffers=False)(batches[dist.get_rank()])
+    ours.square().sum().backward()
+    assert_close(ours, expected.split([len(each) for each in batches])[dist.get_rank()], 1e-12)
+    for mine, wanted in zip(synced.parameters(), alone.parameters(), strict=True):
+        assert_close(mine.grad, wanted.grad, 1e-12)
+    for mine, wanted in zip(synced.buffers(), alone.buffers(), strict=True):
+        assert_close(mine, wanted, 1e-12)
+    with pytest.raises(tt.ShapeError, match="more than one value for each channel"):
+        nn.SyncBatchNorm(2)(tt.ones(int(dist.get_rank() == 0), 2))
+    if dist.get_rank() == 0:
+        assert_close(synced.eval()(batches[0]), alone.eval()(batches[0]), 1e-12)
+
+
+@check
 def all_reduce_takes_every_dtype_and_op():
     combine = {
         ReduceOp.SUM: tt.add,

@@ -25,8 +25,9 @@ def test_a_window_of_equal_values_feeds_the_first(pool):
 
 
 def test_activations_at_their_corners():
-    for name in ("relu", "relu6", "hardtanh", "leaky_relu", "elu", "hardswish", "hardsigmoid"):
-        theirs = torch.tensor([-3.0, -1, 0, 1, 3, 6], requires_grad=True)
+    names = "relu relu6 hardtanh leaky_relu rrelu elu selu celu mish hardswish hardsigmoid"
+    for name in (*names.split(), "hardshrink", "softshrink", "softsign"):
+        theirs = torch.tensor([-3.0, -1, -0.5, 0, 0.5, 1, 3, 6, 20], requires_grad=True)
         ours = leaf(theirs.tolist())
         getattr(F, name)(ours).sum().backward()
         getattr(torch.nn.functional, name)(theirs).sum().backward()
@@ -260,6 +261,14 @@ def test_second_derivatives(constructor, shape):
         (lambda: F.interpolate(tt.ones(1, 1, 2), 3, align_corners=True), "align_corners"),
         (lambda: F.pad(tt.ones(1, 3), (1, 1), "reflect", 2), "only in mode"),
         (lambda: F.batch_norm(tt.ones(2, 2), None, None), "training=True"),
+        (lambda: F.instance_norm(tt.ones(2, 2, 2), tt.ones(2)), "both running_mean and"),
+        (lambda: nn.SyncBatchNorm(2, process_group="half"), "process_group must be None"),
+        (lambda: F.interpolate(tt.ones(1, 1, 2, 2), 3, mode="lanczos"), "needs antialias"),
+        (lambda: F.celu(tt.ones(1), 0), "alpha other than 0"),
+        (lambda: F.rrelu(tt.ones(1), 0.5, 0.1), "lower <= upper"),
+        (lambda: F.softshrink(tt.ones(1), -1), "lambd from 0"),
+        (lambda: F.lp_pool1d(tt.ones(1, 2), 0, 2), "norm_type other than 0"),
+        (lambda: F.pdist(tt.ones(2, 2), -1), "p of at least 0"),
     ],
 )
 def test_a_bad_option_is_named(bad, message):

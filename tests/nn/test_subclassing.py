@@ -72,6 +72,11 @@ CALLED = [
     ("ConvTranspose1d", "_output_padding", "Mine(1, 1, 3, 2)(x(1, 1, 2))"),
     ("BatchNorm2d", "_check_input_dim", "Mine(1)(x(2, 1, 2, 2))"),
     ("BatchNorm1d", "reset_running_stats", "Mine(1).reset_parameters()"),
+    *[
+        ("InstanceNorm1d", method, "Mine(2)(x(2, 3))")
+        for method in ("_check_input_dim", "_handle_no_batch_input", "_apply_instance_norm")
+    ],
+    ("CircularPad1d", "_check_input_dim", "Mine(1)(x(2, 3))"),
     ("Embedding", "_fill_padding_idx_with_zero", "Mine(3, 2, 0)"),
     ("Embedding", "forward", "Mine.from_pretrained(x(3, 2))(lib.tensor([1]))"),
     ("LSTM", "check_forward_args", "Mine(2, 3, batch_first=True)(x(4, 2))"),
@@ -99,7 +104,7 @@ CALLED = [
     *[
         (base, "reset_parameters", f"Mine({sizes})")
         for sizes, bases in [
-            ("2", "BatchNorm3d LayerNorm RMSNorm"),
+            ("2", "BatchNorm3d InstanceNorm2d LayerNorm PReLU RMSNorm"),
             ("2, 2", "Linear Embedding GroupNorm LSTM GRUCell"),
             ("2, 2, 2", "Bilinear Conv3d ConvTranspose1d"),
         ]
@@ -145,6 +150,11 @@ CHANGED = [
     ("BatchNorm1d(2)", "m.running_mean = m.running_var = None", "x(3, 2)"),
     ("BatchNorm1d(2).eval()", "m.running_mean = m.running_var = None", "x(3, 2)"),
     ("GroupNorm(1, 4)", "m.num_groups = 2", "x(3, 4)"),
+    ("InstanceNorm1d(2, track_running_stats=True)", "m.momentum = 0.7", "x(3, 2, 4)"),
+    ("InstanceNorm1d(2, track_running_stats=True)", "m.track_running_stats = False", "x(2, 4)"),
+    ("ZeroPad1d(1)", "m.padding, m.value = (2, 0), 3.0", "x(3)"),
+    ("PairwiseDistance()", "m.norm = 1", "x(2, 3), x(3)"),
+    ("Unfold(2)", "m.stride = 2", "x(1, 4, 4)"),
     ("Dropout()", "m.p = 1.0", "x(3)"),
     ("ReLU6()", "m.max_val = 0.5", "x(3)"),
     ("Embedding(3, 2)", "m.max_norm = 0.1", "lib.tensor([1])"),

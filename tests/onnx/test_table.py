@@ -39,7 +39,7 @@ BEYOND_THE_RUNTIME = {
 ONE_SIZE_ONLY = r"squeeze|chunk|\biter\(|proj_size"
 # In these, which zeros an infinity is multiplied by is up to the algorithm. They get only NaN, in
 # their first input.
-ONLY_NAN = r"(?i)conv|batch_norm|upsample|interpolate|gru|lstm|attention|transformer"
+ONLY_NAN = r"(?i)conv|batch_norm|upsampl|grid_sample|interpolate|gru|lstm|attention|transformer"
 # These add zeros of both signs, or choose between them, in an order that nothing lays down.
 ANY_ZERO = r"(?i)pool|norm|einsum|clamp|relu6|softplus|attention|max|min"
 

@@ -30,7 +30,7 @@ def max_pool(input: Array, windows: Windows) -> tuple[Array, Array]:
 
 
 @kernel
-def max_unpool(output: Array, indices: Array, windows: Windows) -> Array:
+def spread_to_winners(output: Array, indices: Array, windows: Windows) -> Array:
     """Add each element into the plane at its index: the gradient of `max_pool`."""
     planes, area = math.prod(output.shape[:2]), math.prod(windows.input_size)
     starts = moved(np.arange(planes)[:, None] * area, device_of(output))

@@ -7,13 +7,16 @@ import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import timedelta
+from functools import partial
 from types import TracebackType
 from typing import Final, Literal, NoReturn
 
+from typedtensor._backend.arrays import Array
 from typedtensor._backend.cpu.resources import default_thread_count
 from typedtensor._config import get_num_threads, set_num_threads
 from typedtensor.distributed import _launcher
 from typedtensor.distributed._group import Group, MpiGroup
+from typedtensor.nn._layers import sync_batch_norm
 
 _DEFAULT_TIMEOUT: Final = timedelta(minutes=30)
 
@@ -48,6 +51,13 @@ def init_process_group(
     with group.together("in init_process_group"):
         _share_cores(group)
     _group = group
+    if group.size > 1:
+        sync_batch_norm.add_up = partial(_add_up_statistics, group)
+
+
+def _add_up_statistics(group: Group, values: Array) -> None:
+    with group.together("in SyncBatchNorm", [f"{values.size} statistics as {values.dtype}"]):
+        group.reduce(values, "SUM")
 
 
 def current_group() -> Group:

@@ -21,6 +21,7 @@ _PLACE: Final = " (module "
 # What a layer's `forward` calls on itself, and so what its result depends on.
 _STEPS: Final = {
     *("_conv_forward", "_output_padding", "_check_input_dim", "__iter__"),
+    *("_get_no_batch_dim", "_handle_no_batch_input", "_apply_instance_norm"),
     *("_sa_block", "_mha_block", "_ff_block"),
 }
 

@@ -95,6 +95,81 @@ class BatchNorm3d(BatchNorm1d):
     ranks = (5,)
 
 
+@layer
+class SyncBatchNorm(BatchNorm1d):
+    def forward(self, input: Spec) -> Spec:
+        # One value for each channel may be enough, as the other ranks have more.
+        vector = Spec(self.dtype, (self.num_features,))
+        running = vector if self.track_running_stats else None
+        return batch_norm(input, running, running, vector if self.affine else None)
+
+
+def instance_norm(
+    input: Spec,
+    running_mean: Spec | None = None,
+    running_var: Spec | None = None,
+    weight: Spec | None = None,
+    bias: Spec | None = None,
+    use_input_stats: bool = True,
+) -> Spec:
+    batch_norm(input, running_mean, running_var, weight, bias)
+    if product(input.shape[2:]) == 1 and use_input_stats:
+        raise ShapeError(f"needs more than one value in each channel of a sample, got {input}")
+    return input
+
+
+@layer
+class InstanceNorm1d:
+    ranks: ClassVar[tuple[int, ...]] = (2, 3)
+
+    dtype: DType = dtypes.float32
+    num_features: Dim
+    affine: bool = False
+    track_running_stats: bool = False
+
+    def __post_init__(self) -> None:
+        require_real_parameter_dtype(self.dtype)
+        require_at_least(0, num_features=self.num_features)
+
+    def forward(self, input: Spec) -> Spec:
+        require_rank(input, *self.ranks)
+        batch = input.with_shape((1, *input.shape)) if input.ndim == self.ranks[0] else input
+        vector = Spec(self.dtype, (self.num_features,))
+        running = vector if self.track_running_stats else None
+        weight = vector if self.affine else None
+        instance_norm(batch, running, running, weight, use_input_stats=running is None)
+        return input
+
+
+@layer
+class InstanceNorm2d(InstanceNorm1d):
+    ranks = (3, 4)
+
+
+@layer
+class InstanceNorm3d(InstanceNorm1d):
+    ranks = (4, 5)
+
+
+def local_response_norm(input: Spec, size: Dim) -> Spec:
+    require_floating(input.dtype)
+    require_at_least(1, size=size)
+    if input.ndim < 3:
+        raise RankError(f"needs input of shape (N, C, L, ...), got {input}")
+    return input
+
+
+@layer
+class LocalResponseNorm:
+    size: Dim
+
+    def __post_init__(self) -> None:
+        require_at_least(1, size=self.size)
+
+    def forward(self, input: Spec) -> Spec:
+        return local_response_norm(input, self.size)
+
+
 def _require_groups(num_groups: Dim, channels: Dim) -> None:
     require_at_least(1, num_groups=num_groups)
     if indivisible(channels, num_groups):

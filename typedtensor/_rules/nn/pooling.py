@@ -51,7 +51,8 @@ def _pooled(input: Spec, options: tuple[Dims, Dims, Dims, Dims], ceil_mode: bool
     return input.with_shape((*input.shape[:-rank], *window_counts(input, *options, ceil_mode)))
 
 
-def _with_indices(values: Spec, return_indices: bool) -> Maxima:
+def with_indices(values: Spec, return_indices: bool) -> Maxima:
+    """The maxima, and their indices if those are asked for."""
     return (values, values.with_dtype(dtypes.int64)) if return_indices else values
 
 
@@ -67,7 +68,7 @@ def _max_pool(rank: int) -> Callable[..., Maxima]:
     ) -> Maxima:
         require_dtype(input.dtype, (Floating, Integer), "a floating or integer tensor")
         options = window_options(rank, kernel_size, stride, padding, dilation)
-        return _with_indices(_pooled(input, options, ceil_mode), return_indices)
+        return with_indices(_pooled(input, options, ceil_mode), return_indices)
 
     return max_pool
 
@@ -91,6 +92,19 @@ def _avg_pool(rank: int) -> Callable[..., Spec]:
     return avg_pool
 
 
+def _lp_pool(rank: int) -> Callable[..., Spec]:
+    def lp_pool(
+        input: Spec,
+        kernel_size: DimOrDims,
+        stride: DimOrDims | None = None,
+        ceil_mode: bool = False,
+    ) -> Spec:
+        require_floating(input.dtype)
+        return AVG_POOL[rank](input, kernel_size, stride, 0, ceil_mode)
+
+    return lp_pool
+
+
 def _adapted(input: Spec, output_size: OutputSize, rank: int) -> Spec:
     require_floating(input.dtype)
     require_batch_layout(input, rank)
@@ -108,7 +122,7 @@ def _adaptive_max_pool(rank: int) -> Callable[..., Maxima]:
     def adaptive_max_pool(
         input: Spec, output_size: OutputSize, return_indices: bool = False
     ) -> Maxima:
-        return _with_indices(_adapted(input, output_size, rank), return_indices)
+        return with_indices(_adapted(input, output_size, rank), return_indices)
 
     return adaptive_max_pool
 
@@ -122,6 +136,7 @@ def _adaptive_avg_pool(rank: int) -> Callable[..., Spec]:
 
 MAX_POOL = {rank: _max_pool(rank) for rank in (1, 2, 3)}
 AVG_POOL = {rank: _avg_pool(rank) for rank in (1, 2, 3)}
+LP_POOL = {rank: _lp_pool(rank) for rank in (1, 2, 3)}
 ADAPTIVE_MAX_POOL = {rank: _adaptive_max_pool(rank) for rank in (1, 2, 3)}
 ADAPTIVE_AVG_POOL = {rank: _adaptive_avg_pool(rank) for rank in (1, 2, 3)}
 
@@ -158,6 +173,21 @@ class AvgPool1d:
 
     def forward(self, input: Spec) -> Spec:
         return AVG_POOL[self.rank](input, **vars(self))
+
+
+@layer
+class LPPool1d:
+    rank: ClassVar[int] = 1
+
+    kernel_size: DimOrDims
+    stride: DimOrDims | None = None
+    ceil_mode: bool = False
+
+    def __post_init__(self) -> None:
+        window_options(self.rank, self.kernel_size, self.stride, 0, 1)
+
+    def forward(self, input: Spec) -> Spec:
+        return LP_POOL[self.rank](input, **vars(self))
 
 
 @layer
@@ -198,6 +228,16 @@ class AvgPool2d(AvgPool1d):
 
 @layer
 class AvgPool3d(AvgPool1d):
+    rank = 3
+
+
+@layer
+class LPPool2d(LPPool1d):
+    rank = 2
+
+
+@layer
+class LPPool3d(LPPool1d):
     rank = 3
 
 

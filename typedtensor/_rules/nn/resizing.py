@@ -30,6 +30,7 @@ _RANKS: Final = {
     "linear": (3,),
     "bilinear": (4,),
     "bicubic": (4,),
+    "lanczos": (4,),
     "trilinear": (5,),
 }
 
@@ -68,7 +69,8 @@ def _require_paddable(
         raise ShapeError(f'can pad at most {most} in mode "{mode}", got {pads} for {input}')
 
 
-def _scaled(size: Dim, factor: Number) -> Dim:
+def scaled(size: Dim, factor: Number) -> Dim:
+    """A size times a factor, rounded down."""
     if isinstance(factor, int | Symbolic | Unknown):
         return size * factor
     if isinstance(factor, Opaque):
@@ -87,7 +89,7 @@ def interpolate(
     mode: str = "nearest",
 ) -> Spec:
     require_choice("mode", mode, *_RANKS)
-    if isinstance(mode, Opaque) or mode.startswith("nearest"):
+    if isinstance(mode, Opaque) or mode not in ("area", "linear", "trilinear"):
         require_dtype(input.dtype, (Floating, UInt8), "a floating or UInt8 tensor")
     else:
         require_dtype(input.dtype, Floating, f'a floating tensor in mode "{mode}"')
@@ -101,7 +103,7 @@ def interpolate(
     if len(values) != len(spatial):
         raise ShapeError(f"needs a value for each dim of {input} past the channels, got {given}")
     if size is None:
-        sizes = tuple(map(_scaled, spatial, values))
+        sizes = tuple(map(scaled, spatial, values))
     else:
         sizes = as_dims(size) if isinstance(size, Sequence) else as_dims(size) * len(spatial)
     if any(less(each, 1) for each in sizes):
@@ -120,6 +122,21 @@ class Upsample:
 
     def forward(self, input: Spec) -> Spec:
         return interpolate(input, self.size, self.scale_factor, self.mode)
+
+
+@layer
+class UpsamplingNearest2d:
+    size: DimOrDims | None = None
+    scale_factor: Number | Sequence[Number] | None = None
+
+    def forward(self, input: Spec) -> Spec:
+        return interpolate(input, self.size, self.scale_factor)
+
+
+@layer
+class UpsamplingBilinear2d(UpsamplingNearest2d):
+    def forward(self, input: Spec) -> Spec:
+        return interpolate(input, self.size, self.scale_factor, "bilinear")
 
 
 def with_margins(input: Spec, margins: Sequence[tuple[Dim, Dim]]) -> Spec:

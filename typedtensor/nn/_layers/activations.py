@@ -1,24 +1,33 @@
-"""Activations and dropout as layers."""
+"""Activations as layers."""
+
+from __future__ import annotations
 
 from typing import Any, ClassVar, Generic
 
+from typedtensor._backend.devices import DeviceLike
+from typedtensor._rules.dtypes import float32
+from typedtensor._rules.nn import activations as rules
 from typedtensor._rules.nn.common import require_choice
 from typedtensor._tensor.tensor import Tensor
-from typedtensor._typing import D, Options, S
+from typedtensor._typing import Chosen, D, Options, S, Shape
 from typedtensor.nn import functional as F
+from typedtensor.nn._layers.building import Width, blank, check_options, fill
 from typedtensor.nn._module import Module
-from typedtensor.nn.functional._dropout import require_probability
+from typedtensor.nn._parameter import Parameter
 
 
-class _MayOverwrite(Module):
+class MayOverwrite(Module):
+    """A layer that writes over its input if it is made with `inplace=True`."""
+
     def __init__(self, inplace: bool = False) -> None:
         self.inplace = inplace
 
     def extra_repr(self) -> str:
+        """Its settings, with `inplace` only if that is on."""
         return ", ".join(filter(None, [super().extra_repr(), "inplace=True" * self.inplace]))
 
 
-class ReLU(_MayOverwrite):
+class ReLU(MayOverwrite):
     """Each element, or zero if it is negative."""
 
     def forward(self, input: Tensor[D, S]) -> Tensor[D, S]:
@@ -26,7 +35,7 @@ class ReLU(_MayOverwrite):
         return F.relu(input, self.inplace)
 
 
-class Hardtanh(_MayOverwrite):
+class Hardtanh(MayOverwrite):
     """Each element, held between two bounds."""
 
     _shown: ClassVar[tuple[str, ...]] = ("min_val", "max_val")
@@ -50,7 +59,20 @@ class ReLU6(Hardtanh):
         super().__init__(0.0, 6.0, inplace)
 
 
-class LeakyReLU(_MayOverwrite):
+class Threshold(MayOverwrite):
+    """Each element that is above `threshold`, and `value` in place of the rest."""
+
+    _shown = ("threshold", "value")
+
+    def __init__(self, threshold: float, value: float, inplace: bool = False) -> None:
+        self.threshold, self.value, self.inplace = threshold, value, inplace
+
+    def forward(self, input: Tensor[D, S]) -> Tensor[D, S]:
+        """Apply the function to each element."""
+        return F.threshold(input, self.threshold, self.value, self.inplace)
+
+
+class LeakyReLU(MayOverwrite):
     """Each element, times `negative_slope` if it is negative."""
 
     _shown = ("negative_slope",)
@@ -63,7 +85,47 @@ class LeakyReLU(_MayOverwrite):
         return F.leaky_relu(input, self.negative_slope, self.inplace)
 
 
-class ELU(_MayOverwrite):
+class PReLU(Module, Generic[D, Width]):
+    """`LeakyReLU` with a slope that is learnt: one in all, or one for each channel in dim 1."""
+
+    weight: Parameter[D, Shape[Width]]
+    _shown = ("num_parameters",)
+
+    def __init__(
+        self: PReLU[Chosen, Any],
+        num_parameters: int = 1,
+        init: float = 0.25,
+        device: DeviceLike = None,
+        dtype: Chosen | None = float32,  # type: ignore[assignment]
+    ) -> None:
+        check_options(rules.PReLU, dtype=dtype, num_parameters=num_parameters)
+        self.num_parameters, self.init = num_parameters, init
+        self.weight = blank((num_parameters,), device, dtype)
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        """Set every slope to `init`."""
+        fill(self.init, self.weight)
+
+    def forward(self, input: Tensor[D, S]) -> Tensor[D, S]:
+        """Apply the function to each element."""
+        return F.prelu(input, self.weight)
+
+
+class RReLU(MayOverwrite):
+    """`LeakyReLU` with a slope between two bounds: drawn in training, and otherwise their mean."""
+
+    _shown = ("lower", "upper")
+
+    def __init__(self, lower: float = 1 / 8, upper: float = 1 / 3, inplace: bool = False) -> None:
+        self.lower, self.upper, self.inplace = lower, upper, inplace
+
+    def forward(self, input: Tensor[D, S]) -> Tensor[D, S]:
+        """Apply the function to each element."""
+        return F.rrelu(input, self.lower, self.upper, self.training, self.inplace)
+
+
+class ELU(MayOverwrite):
     """`x` where it is positive, and `alpha * (exp(x) - 1)` elsewhere."""
 
     _shown = ("alpha",)
@@ -74,6 +136,27 @@ class ELU(_MayOverwrite):
     def forward(self, input: Tensor[D, S]) -> Tensor[D, S]:
         """Apply the function to each element."""
         return F.elu(input, self.alpha, self.inplace)
+
+
+class SELU(MayOverwrite):
+    """`ELU`, scaled so that standard normal input keeps its mean and variance."""
+
+    def forward(self, input: Tensor[D, S]) -> Tensor[D, S]:
+        """Apply the function to each element."""
+        return F.selu(input, self.inplace)
+
+
+class CELU(MayOverwrite):
+    """`x` where it is positive, and `alpha * (exp(x / alpha) - 1)` elsewhere."""
+
+    _shown = ("alpha",)
+
+    def __init__(self, alpha: float = 1.0, inplace: bool = False) -> None:
+        self.alpha, self.inplace = alpha, inplace
+
+    def forward(self, input: Tensor[D, S]) -> Tensor[D, S]:
+        """Apply the function to each element."""
+        return F.celu(input, self.alpha, self.inplace)
 
 
 class GELU(Module):
@@ -90,7 +173,7 @@ class GELU(Module):
         return F.gelu(input, self.approximate)
 
 
-class SiLU(_MayOverwrite):
+class SiLU(MayOverwrite):
     """`x * sigmoid(x)`."""
 
     def forward(self, input: Tensor[D, S]) -> Tensor[D, S]:
@@ -98,7 +181,28 @@ class SiLU(_MayOverwrite):
         return F.silu(input, self.inplace)
 
 
-class Hardsigmoid(_MayOverwrite):
+class Mish(MayOverwrite):
+    """`x * tanh(softplus(x))`."""
+
+    def forward(self, input: Tensor[D, S]) -> Tensor[D, S]:
+        """Apply the function to each element."""
+        return F.mish(input, self.inplace)
+
+
+class GLU(Module, Generic[Options]):
+    """The first half of a dim, times the sigmoid of the second."""
+
+    _shown = ("dim",)
+
+    def __init__(self, dim: int = -1) -> None:
+        self.dim = dim
+
+    def forward(self, input: Tensor[D]) -> Tensor[D]:
+        """Gate one half by the other."""
+        return F.glu(input, self.dim)
+
+
+class Hardsigmoid(MayOverwrite):
     """A straight ramp from 0 at -3 to 1 at 3, and flat outside."""
 
     def forward(self, input: Tensor[D, S]) -> Tensor[D, S]:
@@ -106,7 +210,7 @@ class Hardsigmoid(_MayOverwrite):
         return F.hardsigmoid(input, self.inplace)
 
 
-class Hardswish(_MayOverwrite):
+class Hardswish(MayOverwrite):
     """`x * hardsigmoid(x)`."""
 
     def forward(self, input: Tensor[D, S]) -> Tensor[D, S]:
@@ -151,51 +255,43 @@ class Tanh(Module):
         return input.tanh()
 
 
-class Softmax(Module, Generic[Options]):
-    """Exponentials scaled to sum to 1 along a dim."""
+class Softsign(Module):
+    """`x / (1 + |x|)`. Integers give Float32."""
 
-    _shown = ("dim",)
-
-    def __init__(self, dim: int) -> None:
-        self.dim = dim
-
-    def forward(self, input: Tensor[D, S]) -> Tensor[D, S]:
-        """Turn scores into probabilities."""
-        return input.softmax(self.dim)
+    def forward(self, input: Tensor[Any, S]) -> Tensor[Any, S]:
+        """Apply the function to each element."""
+        return F.softsign(input)
 
 
-class LogSoftmax(Module, Generic[Options]):
-    """The logarithm of `Softmax`, without its overflow."""
+class Tanhshrink(Module):
+    """`x - tanh(x)`. Integers give Float32."""
 
-    _shown = ("dim",)
-
-    def __init__(self, dim: int) -> None:
-        self.dim = dim
-
-    def forward(self, input: Tensor[D, S]) -> Tensor[D, S]:
-        """Turn scores into log-probabilities."""
-        return input.log_softmax(self.dim)
+    def forward(self, input: Tensor[Any, S]) -> Tensor[Any, S]:
+        """Apply the function to each element."""
+        return F.tanhshrink(input)
 
 
-class _Dropout(_MayOverwrite):
-    _shown = ("p",)
+class Hardshrink(Module):
+    """Each element, or zero if it is within `lambd` of zero."""
 
-    def __init__(self, p: float = 0.5, inplace: bool = False) -> None:
-        require_probability(p)
-        self.p, self.inplace = p, inplace
+    _shown = ("lambd",)
 
-
-class Dropout(_Dropout):
-    """In training, zero each element with probability `p`, and scale the rest to keep the mean."""
+    def __init__(self, lambd: float = 0.5) -> None:
+        self.lambd = lambd
 
     def forward(self, input: Tensor[D, S]) -> Tensor[D, S]:
-        """Drop elements, or in evaluation mode return the input."""
-        return F.dropout(input, self.p, self.training, self.inplace)
+        """Apply the function to each element."""
+        return F.hardshrink(input, self.lambd)
 
 
-class Dropout2d(_Dropout):
-    """`Dropout` of whole channels of (N, C, H, W) or (N, C, L)."""
+class Softshrink(Module):
+    """Each element moved towards zero by `lambd`, and no further than zero."""
+
+    _shown = ("lambd",)
+
+    def __init__(self, lambd: float = 0.5) -> None:
+        self.lambd = lambd
 
     def forward(self, input: Tensor[D, S]) -> Tensor[D, S]:
-        """Drop channels, or in evaluation mode return the input."""
-        return F.dropout2d(input, self.p, self.training, self.inplace)
+        """Apply the function to each element."""
+        return F.softshrink(input, self.lambd)

@@ -24,14 +24,16 @@ from typedtensor.nn._module import Module
 from typedtensor.nn._parameter import Buffer, Parameter
 
 
-class _BatchNorm(Module, Generic[D, Width]):
+class ChannelNorm(Module, Generic[D, Width]):
+    """What batch and instance norms share: a scale, a shift and running statistics by channel."""
+
     weight: Parameter[D, Shape[Width]] | Any
     bias: Parameter[D, Shape[Width]] | None
     running_mean: Buffer[D, Shape[Width]] | Any
     running_var: Buffer[D, Shape[Width]] | Any
     num_batches_tracked: Buffer[Int64, Shape[()]] | Any
 
-    _rule: ClassVar[type[rules.BatchNorm1d]]
+    _rule: ClassVar[type[rules.BatchNorm1d | rules.InstanceNorm1d]]
     _shown = ("num_features", "eps", "momentum", "affine", "track_running_stats")
     _optional_state = ("num_batches_tracked",)  # many published weights are older than it
     _buffer_names = dict.fromkeys(("running_mean", "running_var", "num_batches_tracked"), True)
@@ -78,25 +80,34 @@ class _BatchNorm(Module, Generic[D, Width]):
         if not isinstance(input, Tensor) or input._array.ndim not in self._rule.ranks:
             infer(require_rank, input, *self._rule.ranks)
 
+
+class BatchNorm(ChannelNorm[D, Width]):
+    """A batch norm of any rank."""
+
     def forward(self, input: Tensor[D, S]) -> Tensor[D, S]:
         """Normalize by the batch's statistics in training, and by the running ones otherwise."""
         self._check_input_dim(input)
-        mean, variance, weight, bias = self.running_mean, self.running_var, self.weight, self.bias
+        mean, variance = self.running_mean, self.running_var
         if not self.training:
-            has_none = mean is None and variance is None
+            has_none, weight, bias = mean is None and variance is None, self.weight, self.bias
             return F.batch_norm(input, mean, variance, weight, bias, has_none, 0.0, self.eps)
         if not self.track_running_stats:
-            return F.batch_norm(input, None, None, weight, bias, True, 0.0, self.eps)
+            return self._train_on(input, None, None, 0.0)
         seen, momentum = self.num_batches_tracked, self.momentum
         if momentum is None:
             momentum = 0.0 if seen is None else 1 / (seen.item() + 1)
-        output = F.batch_norm(input, mean, variance, weight, bias, True, momentum, self.eps)
+        output = self._train_on(input, mean, variance, momentum)
         if seen is not None:
             seen.add_(1)
         return output
 
+    def _train_on(
+        self, input: Tensor[D, S], mean: Tensor | None, variance: Tensor | None, momentum: float
+    ) -> Tensor[D, S]:
+        return F.batch_norm(input, mean, variance, self.weight, self.bias, True, momentum, self.eps)
 
-class BatchNorm1d(_BatchNorm[D, Width], Generic[D, Width, Options]):
+
+class BatchNorm1d(BatchNorm[D, Width], Generic[D, Width, Options]):
     """Standardize each channel of (N, C) or (N, C, L) over the batch, then scale and shift it.
 
     With `momentum=None` the running statistics are the plain average of all batches.
@@ -105,16 +116,76 @@ class BatchNorm1d(_BatchNorm[D, Width], Generic[D, Width, Options]):
     _rule = rules.BatchNorm1d
 
 
-class BatchNorm2d(_BatchNorm[D, Width], Generic[D, Width, Options]):
+class BatchNorm2d(BatchNorm[D, Width], Generic[D, Width, Options]):
     """`BatchNorm1d` for images (N, C, H, W)."""
 
     _rule = rules.BatchNorm2d
 
 
-class BatchNorm3d(_BatchNorm[D, Width], Generic[D, Width, Options]):
+class BatchNorm3d(BatchNorm[D, Width], Generic[D, Width, Options]):
     """`BatchNorm1d` for volumes (N, C, D, H, W)."""
 
     _rule = rules.BatchNorm3d
+
+
+class _InstanceNorm(ChannelNorm[D, Width]):
+    def __init__(
+        self,
+        num_features: int,
+        eps: float = 1e-5,
+        momentum: float | None = 0.1,
+        affine: bool = False,
+        track_running_stats: bool = False,
+        device: DeviceLike = None,
+        dtype: D | None = None,
+        *,
+        bias: bool = True,
+    ) -> None:
+        super().__init__(
+            num_features, eps, momentum, affine, track_running_stats, device, dtype, bias=bias
+        )
+
+    def _get_no_batch_dim(self) -> int:
+        """The rank of one sample."""
+        return self._rule.ranks[0]
+
+    def _handle_no_batch_input(self, input: Tensor[D]) -> Tensor[D]:
+        """Normalize one sample."""
+        return self._apply_instance_norm(input.unsqueeze(0)).squeeze(0)
+
+    def _apply_instance_norm(self, input: Tensor[D]) -> Tensor[D]:
+        """Normalize a batch."""
+        vectors = self.running_mean, self.running_var, self.weight, self.bias
+        use_input_stats = self.training or not self.track_running_stats
+        return F.instance_norm(input, *vectors, use_input_stats, self.momentum or 0.0, self.eps)
+
+    def forward(self, input: Tensor[D, S]) -> Tensor[D, S]:
+        """Normalize by each sample's statistics, or in evaluation mode by any running ones."""
+        self._check_input_dim(input)
+        if input.ndim == self._get_no_batch_dim():
+            return self._handle_no_batch_input(input)
+        return self._apply_instance_norm(input)
+
+
+class InstanceNorm1d(_InstanceNorm[D, Width], Generic[D, Width, Options]):
+    """Standardize each channel of each sample of (N, C, L), or of one (C, L).
+
+    By default it has no weight, bias or running statistics.
+    """
+
+    _rule = rules.InstanceNorm1d
+
+
+class InstanceNorm2d(_InstanceNorm[D, Width], Generic[D, Width, Options]):
+    """`InstanceNorm1d` for images (N, C, H, W), or one (C, H, W)."""
+
+    _rule = rules.InstanceNorm2d
+
+
+class InstanceNorm3d(_InstanceNorm[D, Width], Generic[D, Width, Options]):
+    """`InstanceNorm1d` for volumes (N, C, D, H, W), or one (C, D, H, W)."""
+
+    _rule = rules.InstanceNorm3d
 
 
 class GroupNorm(Module, Generic[D, Width, Options]):
@@ -218,3 +289,17 @@ class RMSNorm(Module, Generic[D, Options]):
     def forward(self, input: Tensor[D, S]) -> Tensor[D, S]:
         """Normalize (..., *normalized_shape)."""
         return F.rms_norm(input, self.normalized_shape, self.weight, self.eps)
+
+
+class LocalResponseNorm(Module, Generic[Options]):
+    """Divide by `(k + alpha * m) ** beta`, where m is the mean square of `size` nearby channels."""
+
+    _shown = ("size", "alpha", "beta", "k")
+
+    def __init__(self, size: int, alpha: float = 1e-4, beta: float = 0.75, k: float = 1.0) -> None:
+        check_options(rules.LocalResponseNorm, size=size)
+        self.size, self.alpha, self.beta, self.k = size, alpha, beta, k
+
+    def forward(self, input: Tensor[D, S]) -> Tensor[D, S]:
+        """Normalize (N, C, L, ...)."""
+        return F.local_response_norm(input, self.size, self.alpha, self.beta, self.k)

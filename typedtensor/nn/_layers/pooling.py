@@ -119,6 +119,46 @@ class AvgPool3d(_AvgPool, Generic[Options]):
     _rule, _function = rules.AvgPool3d, F.avg_pool3d
 
 
+class _LPPool(Module):
+    _rule: ClassVar[type]
+    _function: ClassVar[Callable[..., Tensor]]
+    _shown = ("norm_type", "kernel_size", "stride", "ceil_mode")
+
+    def __init__(
+        self,
+        norm_type: float,
+        kernel_size: Sizes,
+        stride: Sizes | None = None,
+        ceil_mode: bool = False,
+    ) -> None:
+        check_options(self._rule, kernel_size=kernel_size, stride=stride)
+        self.norm_type, self.kernel_size = norm_type, kernel_size
+        self.stride, self.ceil_mode = stride, ceil_mode
+
+    def forward(self, input: Tensor[D]) -> Tensor[D]:
+        """Pool a batch or one sample."""
+        options = (self.norm_type, self.kernel_size, self.stride, self.ceil_mode)
+        return type(self)._function(input, *options)
+
+
+class LPPool1d(_LPPool, Generic[Options]):
+    """`sum(x ** p) ** (1 / p)` over each window of sequences (N, C, L). p is `norm_type`."""
+
+    _rule, _function = rules.LPPool1d, F.lp_pool1d
+
+
+class LPPool2d(_LPPool, Generic[Options]):
+    """`sum(x ** p) ** (1 / p)` over each window of images (N, C, H, W). p is `norm_type`."""
+
+    _rule, _function = rules.LPPool2d, F.lp_pool2d
+
+
+class LPPool3d(_LPPool, Generic[Options]):
+    """`sum(x ** p) ** (1 / p)` over each window of volumes (N, C, D, H, W). p is `norm_type`."""
+
+    _rule, _function = rules.LPPool3d, F.lp_pool3d
+
+
 class _AdaptiveMaxPool(Module):
     _function: ClassVar[Callable[..., Any]]
     _shown = ("output_size",)
@@ -207,3 +247,21 @@ class Upsample(Module, Generic[Options]):
             self.align_corners,
             self.recompute_scale_factor,
         )
+
+
+class UpsamplingNearest2d(Upsample[Any], Generic[Options]):
+    """`Upsample` in mode "nearest"."""
+
+    def __init__(
+        self, size: Sizes | None = None, scale_factor: float | Sequence[float] | None = None
+    ) -> None:
+        super().__init__(size, scale_factor, "nearest")
+
+
+class UpsamplingBilinear2d(Upsample[Any], Generic[Options]):
+    """`Upsample` in mode "bilinear", with `align_corners=True`."""
+
+    def __init__(
+        self, size: Sizes | None = None, scale_factor: float | Sequence[float] | None = None
+    ) -> None:
+        super().__init__(size, scale_factor, "bilinear", align_corners=True)

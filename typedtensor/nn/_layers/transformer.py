@@ -18,10 +18,10 @@ from typedtensor._tensor.tensor import Tensor
 from typedtensor._typing import Chosen, D, Options, S
 from typedtensor.nn import functional as F
 from typedtensor.nn import init
-from typedtensor.nn._layers.activations import Dropout
 from typedtensor.nn._layers.attention import MultiheadAttention, additive
 from typedtensor.nn._layers.building import Width, check_options, worded_by
 from typedtensor.nn._layers.containers import ModuleList
+from typedtensor.nn._layers.dropout import Dropout
 from typedtensor.nn._layers.linear import Linear
 from typedtensor.nn._layers.normalization import LayerNorm
 from typedtensor.nn._module import Module, is_ours

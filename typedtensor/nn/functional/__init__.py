@@ -1,19 +1,30 @@
 """Layers and losses as functions of their inputs and weights."""
 
 from typedtensor._ops.pointwise.exponentials import sigmoid, tanh
-from typedtensor._ops.reductions.totals import log_softmax, softmax
+from typedtensor._ops.pointwise.in_place import relu_
 from typedtensor.nn.functional._activations import (
+    celu,
     elu,
     gelu,
+    glu,
+    hardshrink,
     hardsigmoid,
     hardswish,
     hardtanh,
     leaky_relu,
     logsigmoid,
+    mish,
+    prelu,
     relu,
     relu6,
+    rrelu,
+    selu,
     silu,
     softplus,
+    softshrink,
+    softsign,
+    tanhshrink,
+    threshold,
 )
 from typedtensor.nn.functional._attention import scaled_dot_product_attention
 from typedtensor.nn.functional._average_pooling import (
@@ -32,8 +43,25 @@ from typedtensor.nn.functional._convolution import (
     conv_transpose2d,
     conv_transpose3d,
 )
-from typedtensor.nn.functional._dropout import dropout, dropout2d
+from typedtensor.nn.functional._distances import pairwise_distance, pdist
+from typedtensor.nn.functional._dropout import (
+    alpha_dropout,
+    dropout,
+    dropout1d,
+    dropout2d,
+    dropout3d,
+    feature_alpha_dropout,
+)
 from typedtensor.nn.functional._embedding import embedding, one_hot
+from typedtensor.nn.functional._in_place import (
+    celu_,
+    elu_,
+    hardtanh_,
+    leaky_relu_,
+    rrelu_,
+    selu_,
+    threshold_,
+)
 from typedtensor.nn.functional._interpolation import interpolate
 from typedtensor.nn.functional._linear import bilinear, linear
 from typedtensor.nn.functional._losses import (
@@ -59,11 +87,27 @@ from typedtensor.nn.functional._normalization import (
     batch_norm,
     cosine_similarity,
     group_norm,
+    instance_norm,
     layer_norm,
+    local_response_norm,
     normalize,
     rms_norm,
 )
 from typedtensor.nn.functional._padding import pad
+from typedtensor.nn.functional._softmax import gumbel_softmax, log_softmax, softmax, softmin
+from typedtensor.nn.functional._spatial.fractional_pooling import (
+    fractional_max_pool2d,
+    fractional_max_pool3d,
+)
+from typedtensor.nn.functional._spatial.grids import affine_grid, grid_sample
+from typedtensor.nn.functional._spatial.lp_pooling import lp_pool1d, lp_pool2d, lp_pool3d
+from typedtensor.nn.functional._spatial.patches import fold, unfold
+from typedtensor.nn.functional._spatial.shuffles import (
+    channel_shuffle,
+    pixel_shuffle,
+    pixel_unshuffle,
+)
+from typedtensor.nn.functional._spatial.unpooling import max_unpool1d, max_unpool2d, max_unpool3d
 
 __all__ = [
     "adaptive_avg_pool1d",
@@ -72,6 +116,8 @@ __all__ = [
     "adaptive_max_pool1d",
     "adaptive_max_pool2d",
     "adaptive_max_pool3d",
+    "affine_grid",
+    "alpha_dropout",
     "avg_pool1d",
     "avg_pool2d",
     "avg_pool3d",
@@ -79,6 +125,9 @@ __all__ = [
     "bilinear",
     "binary_cross_entropy",
     "binary_cross_entropy_with_logits",
+    "celu",
+    "celu_",
+    "channel_shuffle",
     "conv1d",
     "conv2d",
     "conv3d",
@@ -88,39 +137,78 @@ __all__ = [
     "cosine_similarity",
     "cross_entropy",
     "dropout",
+    "dropout1d",
     "dropout2d",
+    "dropout3d",
     "elu",
+    "elu_",
     "embedding",
+    "feature_alpha_dropout",
+    "fold",
+    "fractional_max_pool2d",
+    "fractional_max_pool3d",
     "gelu",
+    "glu",
+    "grid_sample",
     "group_norm",
+    "gumbel_softmax",
+    "hardshrink",
     "hardsigmoid",
     "hardswish",
     "hardtanh",
+    "hardtanh_",
     "huber_loss",
+    "instance_norm",
     "interpolate",
     "kl_div",
     "l1_loss",
     "layer_norm",
     "leaky_relu",
+    "leaky_relu_",
     "linear",
+    "local_response_norm",
     "log_softmax",
     "logsigmoid",
+    "lp_pool1d",
+    "lp_pool2d",
+    "lp_pool3d",
     "max_pool1d",
     "max_pool2d",
     "max_pool3d",
+    "max_unpool1d",
+    "max_unpool2d",
+    "max_unpool3d",
+    "mish",
     "mse_loss",
     "nll_loss",
     "normalize",
     "one_hot",
     "pad",
+    "pairwise_distance",
+    "pdist",
+    "pixel_shuffle",
+    "pixel_unshuffle",
+    "prelu",
     "relu",
     "relu6",
+    "relu_",
     "rms_norm",
+    "rrelu",
+    "rrelu_",
     "scaled_dot_product_attention",
+    "selu",
+    "selu_",
     "sigmoid",
     "silu",
     "smooth_l1_loss",
     "softmax",
+    "softmin",
     "softplus",
+    "softshrink",
+    "softsign",
     "tanh",
+    "tanhshrink",
+    "threshold",
+    "threshold_",
+    "unfold",
 ]

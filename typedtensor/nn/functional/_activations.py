@@ -2,22 +2,30 @@
 
 import math
 from collections.abc import Callable
+from typing import Any, Final
 
 import numpy as np
 
+from typedtensor._limits import finfo
+from typedtensor._ops.creation.random import rand
 from typedtensor._rules.nn import activations as rules
 from typedtensor._rules.nn.common import require_choice
 from typedtensor._rules.pointwise import arithmetic
+from typedtensor._rules.promotion import accumulator
 from typedtensor._tensor.dispatch import op
 from typedtensor._tensor.fusion import fusable
 from typedtensor._tensor.inference import infer
 from typedtensor._tensor.recording import record
 from typedtensor._tensor.registry import COMPOSED, input_if_asked
-from typedtensor._tensor.result_layouts import like_tensors
+from typedtensor._tensor.result_layouts import as_made, like_input, like_tensors
 from typedtensor._tensor.tensor import Tensor
 from typedtensor._tensor.views import update
 from typedtensor._typing import D, S
 from typedtensor.nn.functional._precision import rounded, wide
+
+# The constants with which `selu` keeps a mean of 0 and a variance of 1.
+SELU_ALPHA: Final = 1.6732632423543772
+SELU_SCALE: Final = 1.0507009873554805
 
 
 def applied(function: Callable[[Tensor], Tensor], input: Tensor, inplace: bool) -> Tensor:
@@ -56,6 +64,17 @@ def hardtanh(
     return applied(lambda x: hardtanh_of(x, min_val, max_val), input, inplace)
 
 
+@op(rules.hardtanh, COMPOSED, writes=input_if_asked, layout=like_tensors)
+def threshold(
+    input: Tensor[D, S], threshold: float, value: float, inplace: bool = False
+) -> Tensor[D, S]:
+    """Each element that is above `threshold`, and `value` in place of the rest."""
+    infer(rules.hardtanh, input)
+    if not input._dtype.is_floating_point:
+        threshold, value = int(threshold), int(value)
+    return applied(lambda x: x.masked_fill(wide(x) <= threshold, value), input, inplace)
+
+
 @op(rules.floating, writes=input_if_asked, layout=like_tensors)
 def leaky_relu(
     input: Tensor[D, S], negative_slope: float = 0.01, inplace: bool = False
@@ -65,17 +84,62 @@ def leaky_relu(
     return applied(lambda x: leaky_relu_of(x, negative_slope), input, inplace)
 
 
+@op(rules.prelu, COMPOSED, layout=like_input)
+def prelu(input: Tensor[D, S], weight: Tensor[D]) -> Tensor[D, S]:
+    """`leaky_relu` with a slope that is learnt: one in all, or one for each channel in dim 1."""
+    infer(rules.prelu, input, weight)
+    x = wide(input)
+    slopes = wide(weight).reshape((-1, *[1] * (input.ndim - 2)) if input.ndim else ())
+    return rounded(x.where(x > 0, x * slopes), input)
+
+
+@op(rules.floating, COMPOSED, writes=input_if_asked)
+def rrelu(
+    input: Tensor[D, S],
+    lower: float = 1 / 8,
+    upper: float = 1 / 3,
+    training: bool = False,
+    inplace: bool = False,
+) -> Tensor[D, S]:
+    """`leaky_relu` with a slope between two bounds: drawn for each element, or else their mean."""
+    infer(rules.floating, input)
+    if lower > upper:
+        raise ValueError(f"rrelu needs lower <= upper, got {lower} and {upper}")
+    if not training:
+        return leaky_relu(input, (lower + upper) / 2, inplace)
+    draws = rand(input.shape, dtype=accumulator(input._dtype), device=input.device)
+    slopes = lower + (upper - lower) * draws
+    return applied(lambda x: x.where(x > 0, rounded(x * slopes, x)), input, inplace)
+
+
 @op(rules.floating, writes=input_if_asked, layout=like_tensors)
 def elu(input: Tensor[D, S], alpha: float = 1.0, inplace: bool = False) -> Tensor[D, S]:
     """`x` where it is positive, and `alpha * (exp(x) - 1)` elsewhere."""
     infer(rules.floating, input)
+    return applied(lambda x: rounded(_elu(wide(x), alpha), x), input, inplace)
 
-    def elu_of(x: Tensor) -> Tensor:
-        positive = x > 0
-        # Zeroed where it is not used, the exponential cannot overflow into a NaN gradient.
-        return x.where(positive, rounded(alpha * wide(x).masked_fill(positive, 0).expm1(), x))
 
-    return applied(elu_of, input, inplace)
+@op(rules.floating, COMPOSED, writes=input_if_asked, layout=like_tensors)
+def selu(input: Tensor[D, S], inplace: bool = False) -> Tensor[D, S]:
+    """`elu`, scaled so that standard normal input keeps its mean and variance."""
+    infer(rules.floating, input)
+    return applied(lambda x: rounded(SELU_SCALE * _elu(wide(x), SELU_ALPHA), x), input, inplace)
+
+
+@op(rules.floating, COMPOSED, writes=input_if_asked, layout=like_tensors)
+def celu(input: Tensor[D, S], alpha: float = 1.0, inplace: bool = False) -> Tensor[D, S]:
+    """`x` where it is positive, and `alpha * (exp(x / alpha) - 1)` elsewhere."""
+    infer(rules.floating, input)
+    if alpha == 0:
+        raise ValueError("celu needs an alpha other than 0")
+    return applied(lambda x: rounded(_elu(wide(x), alpha, alpha), x), input, inplace)
+
+
+def _elu(x: Tensor, alpha: float, width: float = 1) -> Tensor:
+    positive = x > 0
+    # Zeroed where it is not used, the exponential cannot overflow into a NaN gradient.
+    exponent = x.masked_fill(positive, 0)
+    return x.where(positive, alpha * (exponent if width == 1 else exponent / width).expm1())
 
 
 @op(rules.floating, layout=like_tensors)
@@ -91,6 +155,28 @@ def silu(input: Tensor[D, S], inplace: bool = False) -> Tensor[D, S]:
     """`x * sigmoid(x)`."""
     infer(rules.silu, input)
     return applied(silu_of, input, inplace)
+
+
+@op(rules.floating, COMPOSED, writes=input_if_asked, layout=like_tensors)
+def mish(input: Tensor[D, S], inplace: bool = False) -> Tensor[D, S]:
+    """`x * tanh(softplus(x))`."""
+    infer(rules.floating, input)
+    return applied(lambda x: rounded(_mish(wide(x)), x), input, inplace)
+
+
+def _mish(x: Tensor) -> Tensor:
+    # The same from one exponential. Past 20 the tanh is 1 in every dtype.
+    rise = x.clamp(max=20).exp()
+    odds = rise * (rise + 2)
+    return x * (odds / (odds + 2))
+
+
+@op(rules.glu, COMPOSED, layout=as_made)
+def glu(input: Tensor[D], dim: int = -1) -> Tensor[D]:
+    """The first half of a dim, times the sigmoid of the second."""
+    infer(rules.glu, input, dim)
+    x, half = wide(input), input.shape[dim] // 2
+    return rounded(x.narrow(dim, 0, half) * x.narrow(dim, half, half).sigmoid(), input)
 
 
 @op(rules.floating, writes=input_if_asked, layout=like_tensors)
@@ -131,6 +217,38 @@ def softplus(input: Tensor[D, S], beta: float = 1.0, threshold: float = 20.0) ->
     x = wide(input)
     scaled = x * beta
     return rounded(x.where(scaled > threshold, logsigmoid(-scaled) / -beta), input)
+
+
+@op(rules.promoted, COMPOSED, layout=like_tensors)
+def softsign(input: Tensor[Any, S]) -> Tensor[Any, S]:
+    """`x / (1 + |x|)`. Integers give Float32."""
+    x = input.to(infer(rules.promoted, input).dtype)
+    return rounded(wide(x) / (wide(x).abs() + 1), x)
+
+
+@op(rules.promoted, COMPOSED, layout=like_tensors)
+def tanhshrink(input: Tensor[Any, S]) -> Tensor[Any, S]:
+    """`x - tanh(x)`. Integers give Float32."""
+    x = input.to(infer(rules.promoted, input).dtype)
+    return rounded(wide(x) - wide(x).tanh(), x)
+
+
+@op(rules.floating, COMPOSED, layout=like_tensors)
+def hardshrink(input: Tensor[D, S], lambd: float = 0.5) -> Tensor[D, S]:
+    """Each element, or zero if it is within `lambd` of zero."""
+    infer(rules.floating, input)
+    return input.masked_fill(input.abs() <= lambd, 0)
+
+
+@op(rules.floating, COMPOSED, layout=like_tensors)
+def softshrink(input: Tensor[D, S], lambd: float = 0.5) -> Tensor[D, S]:
+    """Each element moved towards zero by `lambd`, and no further than zero."""
+    infer(rules.floating, input)
+    most = finfo(input._dtype).max
+    if not 0 <= lambd <= most:
+        raise ValueError(f"softshrink needs a lambd from 0 to {most:g}, got {lambd}")
+    moved = (input - lambd).where(input > 0, input + lambd)
+    return moved.masked_fill(input.abs() <= lambd, 0)
 
 
 @fusable

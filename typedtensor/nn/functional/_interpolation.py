@@ -13,7 +13,7 @@ from typedtensor._typing import D
 from typedtensor.nn.functional._average_pooling import adaptive_means
 from typedtensor.nn.functional._image_layouts import of_interpolation
 from typedtensor.nn.functional._precision import rounded, wide
-from typedtensor.nn.functional._resampling import interpolating_taps, resampled
+from typedtensor.nn.functional._resampling import in_fixed_point, interpolating_taps, resampled
 
 
 @op(rules.interpolate, layout=of_interpolation)
@@ -35,7 +35,9 @@ def interpolate(
     counts = infer(rules.interpolate, input, size, scale_factor, mode).shape[2:]
     if align_corners is not None and mode in ("nearest", "nearest-exact", "area"):
         raise ValueError(f'interpolate cannot use align_corners in mode "{mode}"')
-    if antialias and mode not in ("bilinear", "bicubic"):
+    if mode == "lanczos" and (align_corners or not antialias):
+        raise ValueError('interpolate needs antialias and no align_corners in mode "lanczos"')
+    if antialias and mode not in ("bilinear", "bicubic", "lanczos"):
         raise ValueError(f'interpolate cannot use antialias in mode "{mode}"')
     if recompute_scale_factor and size is not None:
         raise ValueError("interpolate cannot use recompute_scale_factor with a size")
@@ -43,14 +45,19 @@ def interpolate(
         return adaptive_means(input, counts)
     given = None if recompute_scale_factor else scale_factor
     factors = given if isinstance(given, Sequence) else [given] * len(counts)
-    precise = input._dtype is dtypes.float64 and not mode.startswith("nearest")
-    real = np.float64 if precise else np.float32
+    blends = not mode.startswith("nearest")
+    blends_bytes = blends and input._dtype is dtypes.uint8
+    real = np.float64 if blends_bytes or (blends and input._dtype is dtypes.float64) else np.float32
+    steps = [*zip(range(2, input.ndim), input.shape[2:], counts, factors, strict=True)]
     result = wide(input)
-    for dim, own, count, factor in zip(
-        range(2, input.ndim), input.shape[2:], counts, factors, strict=True
-    ):
-        if own == count and (antialias or mode.endswith("linear")):
+    # Bytes are rounded after each dim, so for them the order shows.
+    for dim, own, count, factor in reversed(steps) if blends_bytes else steps:
+        if own == count and (antialias or blends_bytes or mode.endswith("linear")):
             continue
         taps = interpolating_taps(own, count, factor, mode, bool(align_corners), antialias, real)
-        result = resampled(result, dim, taps)
+        if blends_bytes:
+            exact = resampled(result.double(), dim, in_fixed_point(taps))
+            result = (exact + 0.5).clamp(0, 255).to(dtypes.uint8)
+        else:
+            result = resampled(result, dim, taps)
     return input.clone() if result is input else rounded(result, input)

@@ -256,17 +256,19 @@ def window_maxima(input: Tensor, windows: Windows) -> Tensor:
 def _max_pool(input: Tensor, windows: Windows) -> WithIndices:
     values, places = kernels.max_pool(input._array, windows)
     indices = wrap(places)
-    return record(values, (input, lambda grad: max_unpool(grad, indices, windows))), indices
+    return record(values, (input, lambda grad: spread_to_winners(grad, indices, windows))), indices
 
 
 @inner_op(to_input)
-def max_unpool(output: Tensor, indices: Tensor, windows: Windows) -> Tensor:
+def spread_to_winners(output: Tensor, indices: Tensor, windows: Windows) -> Tensor:
     """The gradient of max pooling: each element added to its window's winner."""
 
     def gradient(grad: Tensor) -> Tensor:
         return picked(grad.flatten(2), 2, indices.flatten(2)).reshape(indices.shape)
 
-    return record(kernels.max_unpool(output._array, indices._array, windows), (output, gradient))
+    return record(
+        kernels.spread_to_winners(output._array, indices._array, windows), (output, gradient)
+    )
 
 
 def _adaptive_maxima(

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -15,11 +16,12 @@ from typedtensor._tensor.dispatch import inner_op, op
 from typedtensor._tensor.fusion import fusable
 from typedtensor._tensor.inference import infer
 from typedtensor._tensor.registry import COMPOSED, WRITES_INPUT
-from typedtensor._tensor.result_layouts import as_made, like_any_image
+from typedtensor._tensor.result_layouts import as_made, like_any_image, like_tensors
 from typedtensor._tensor.tensor import Tensor
 from typedtensor._tensor.views import prepare_write
 from typedtensor._typing import D, S
 from typedtensor.nn.functional._image_layouts import of_batch_norm
+from typedtensor.nn.functional._padding import pad
 from typedtensor.nn.functional._precision import rounded, wide
 
 
@@ -61,11 +63,53 @@ def batch_norm(
     return output
 
 
+def _statistics_of_samples(arguments: Mapping[str, Any]) -> list[Any]:
+    return _running_statistics({**arguments, "training": arguments["use_input_stats"]})
+
+
+@op(rules.instance_norm, writes=_statistics_of_samples)
+def instance_norm(
+    input: Tensor[D, S],
+    running_mean: Tensor[D] | None = None,
+    running_var: Tensor[D] | None = None,
+    weight: Tensor[D] | None = None,
+    bias: Tensor[D] | None = None,
+    use_input_stats: bool = True,
+    momentum: float = 0.1,
+    eps: float = 1e-5,
+) -> Tensor[D, S]:
+    """Standardize each channel of each sample of (N, C, ...), then scale and shift it.
+
+    Any running statistics move towards the mean of the samples' by `momentum`, in place. Without
+    `use_input_stats`, they are used instead.
+    """
+    infer(rules.instance_norm, input, running_mean, running_var, weight, bias, use_input_stats)
+    if running_mean is None or running_var is None:
+        if not use_input_stats or running_mean is not running_var:
+            raise ValueError(
+                "instance_norm needs both running_mean and running_var, "
+                "or neither and use_input_stats=True"
+            )
+    elif not use_input_stats:
+        return normalize_by(input, running_mean, running_var, weight, bias, eps)
+    samples, channels, *spatial = input.shape
+    count = math.prod(spatial)
+    # Each channel of each sample becomes a channel of a batch of one.
+    planes = reshape_to_read(input, (1, samples * channels, count))
+    scale, shift = (None if each is None else each.repeat(samples) for each in (weight, bias))
+    output, *statistics = batch_normalize(planes, scale, shift, eps)
+    if running_mean is not None and running_var is not None and input._array.size:
+        mean, variance = (each.detach().reshape(samples, channels).mean(0) for each in statistics)
+        blend_(running_mean, mean, momentum, 1 - momentum)
+        blend_(running_var, variance, momentum * count / (count - 1), 1 - momentum)
+    return output.reshape(input.shape)
+
+
 @inner_op(rules.blend_, WRITES_INPUT)
 def blend_(input: Tensor, fresh: Tensor, taken: float, kept: float) -> Tensor:
     """Set a running statistic to `kept` times itself plus `taken` times that of a batch."""
     if prepare_write(input):
-        raise RuntimeError("batch_norm cannot update running statistics that require grad")
+        raise RuntimeError("cannot update running statistics that require grad")
     blended = fresh._array * taken
     blended += input._array.astype(blended.dtype, copy=False) * kept
     input._array[...] = blended
@@ -126,9 +170,21 @@ def group_norm(
     groups = reshape_to_read(
         wide(input), (shape[0], num_groups, math.prod(shape[1:]) // num_groups)
     )
-    scale, shift = (None if each is None else _per_channel(each, input) for each in (weight, bias))
+    scale, shift = (None if each is None else per_channel(each, input) for each in (weight, bias))
     standardized = layer_normalize(groups, None, None, eps).reshape(shape)
     return rounded(_rescaled(standardized, scale, shift), input)
+
+
+@op(rules.local_response_norm, COMPOSED, layout=like_tensors)
+def local_response_norm(
+    input: Tensor[D, S], size: int, alpha: float = 1e-4, beta: float = 0.75, k: float = 1.0
+) -> Tensor[D, S]:
+    """Divide (N, C, ...) by `(k + alpha * m) ** beta`: m is the mean square of `size` channels."""
+    infer(rules.local_response_norm, input, size)
+    x, channels = wide(input), input.shape[1]
+    squares = pad(x * x, [0, 0] * (input.ndim - 2) + [size // 2, (size - 1) // 2])
+    total = reduce(Tensor.add, (squares.narrow(1, start, channels) for start in range(size)))
+    return rounded(x / (k + alpha / size * total) ** beta, input)
 
 
 @op(rules.normalize, COMPOSED, layout=as_made)
@@ -187,7 +243,7 @@ def batch_normalize(
     others = (0, *range(2, input.ndim))
     centered, mean = deviations_and_mean(wide(input), others)
     variance = (centered * centered).mean(others)
-    output = _channels_rescaled(centered, variance, weight, bias, eps)
+    output = channels_rescaled(centered, variance, weight, bias, eps)
     return rounded(output, input), mean.detach().flatten(), variance.detach()
 
 
@@ -201,19 +257,21 @@ def normalize_by(
     eps: float,
 ) -> Tensor:
     """`batch_normalize` with statistics that are given."""
-    centered = wide(input) - _per_channel(mean, input)
-    return rounded(_channels_rescaled(centered, wide(variance), weight, bias, eps), input)
+    centered = wide(input) - per_channel(mean, input)
+    return rounded(channels_rescaled(centered, wide(variance), weight, bias, eps), input)
 
 
-def _per_channel(vector: Tensor, input: Tensor) -> Tensor:
+def per_channel(vector: Tensor, input: Tensor) -> Tensor:
+    """A vector, shaped to broadcast along the channels of (N, C, ...)."""
     return wide(vector).reshape(vector._array.shape + (1,) * (input.ndim - 2))
 
 
-def _channels_rescaled(
+def channels_rescaled(
     centered: Tensor, variance: Tensor, weight: Tensor | None, bias: Tensor | None, eps: float
 ) -> Tensor:
-    scale = _per_channel(_rescaled(1 / (variance + eps).sqrt(), weight, None), centered)
-    return _rescaled(centered, scale, None if bias is None else _per_channel(bias, centered))
+    """Centred values over each channel's deviation, scaled and shifted."""
+    scale = per_channel(_rescaled(1 / (variance + eps).sqrt(), weight, None), centered)
+    return _rescaled(centered, scale, None if bias is None else per_channel(bias, centered))
 
 
 def _rescaled(values: Tensor, weight: Tensor | None, bias: Tensor | None) -> Tensor:

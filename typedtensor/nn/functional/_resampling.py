@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
+from typing import Final
 
 import numpy as np
 
@@ -84,6 +85,18 @@ def _cubic(distance: Array, a: float) -> Array:
     return np.where(x < 1, near, np.where(x < 2, far, 0))
 
 
+def _lanczos(distance: Array) -> Array:
+    return np.where(np.abs(distance) < 3, np.sinc(distance) * np.sinc(distance / 3), 0)
+
+
+# The modes that can smooth, each with its kernel and how far that reaches.
+_SMOOTHING: Final[dict[str, tuple[int, Callable[[Array], Array]]]] = {
+    "bilinear": (1, _tent),
+    "bicubic": (2, partial(_cubic, a=-0.5)),
+    "lanczos": (3, _lanczos),
+}
+
+
 @lru_cache(maxsize=256)
 def interpolating_taps(
     size: int,
@@ -107,7 +120,7 @@ def interpolating_taps(
         positions = step * outputs if mode == "nearest" else centers
         return Taps(size, positions.astype(np.int64).clip(max=size - 1)[None], np.ones((1, count)))
     if antialias:
-        return _antialiasing_taps(size, centers, max(float(step), 1.0), mode == "bicubic")
+        return _antialiasing_taps(size, centers, max(float(step), 1.0), mode)
     positions = step * outputs if align_corners else centers - 0.5
     if mode == "bicubic":
         sources = np.floor(positions) + np.arange(-1, 3)[:, None]
@@ -119,14 +132,23 @@ def interpolating_taps(
     return Taps(size, sources.astype(np.int64).clip(0, size - 1), weights)
 
 
-def _antialiasing_taps(size: int, centers: Array, stretch: float, cubic: bool) -> Taps:
+def _antialiasing_taps(size: int, centers: Array, stretch: float, mode: str) -> Taps:
     """The kernel is stretched to cover all that an output stands for, as Pillow does it."""
-    reach = stretch * (2 if cubic else 1)
+    radius, kernel = _SMOOTHING[mode]
+    reach = stretch * radius
     starts = (centers - reach + 0.5).astype(np.int64).clip(0)
     stops = (centers + reach + 0.5).astype(np.int64).clip(max=size)
+    return _over_ranges(size, starts, stops, lambda at: kernel((at + 0.5 - centers) / stretch))
 
-    def weigh(sources: Array) -> Array:
-        distances = (sources + 0.5 - centers) / stretch
-        return _cubic(distances, -0.5) if cubic else _tent(distances)
 
-    return _over_ranges(size, starts, stops, weigh)
+@lru_cache(maxsize=256)
+def in_fixed_point(taps: Taps) -> Taps:
+    """One tap for each source, with weights rounded to 16 bits: how bytes are resized."""
+    weights = taps.weights.copy()
+    for tap in range(1, len(weights)):  # at an edge, neighbouring taps read one element
+        repeats = taps.sources[tap] == taps.sources[tap - 1]
+        weights[tap, repeats] += weights[tap - 1, repeats]
+        weights[tap - 1, repeats] = 0
+    bits = next((n for n in range(22) if weights.max() * 2 ** (n + 1) + 0.5 >= 2**15), 22)
+    whole = np.trunc(weights * 2**bits + np.copysign(0.5, weights))
+    return Taps(taps.size, taps.sources, whole / 2**bits)

@@ -7,6 +7,7 @@ from typedtensor.onnx._lowerings import (  # noqa: F401 - importing them registe
     pointwise,
     reductions,
     shaping,
+    spatial,
     windows,
 )
 from typedtensor.onnx._lowerings.registry import LOWERINGS, Lowering

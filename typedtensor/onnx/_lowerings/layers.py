@@ -42,7 +42,7 @@ def linear(input: Value, weight: Value, bias: Value | None) -> Value:
     return product if bias is None else product + bias
 
 
-@lowers("dropout", "dropout2d")
+@lowers("dropout", "dropout1d", "dropout2d", "dropout3d", "alpha_dropout", "feature_alpha_dropout")
 def dropout(input: Value, p: float, training: bool) -> Value:
     if training and p:
         raise Unsupported("with training=True; pass it training=self.training")
@@ -83,6 +83,22 @@ def batch_norm(
     )
     vectors = [each.to(x.dtype) for each in (scale, shift, running_mean, running_var)]
     return node("BatchNormalization", x, *vectors, epsilon=float(eps))
+
+
+@lowers("nn.instance_norm")
+def instance_norm(
+    input: Value,
+    running_mean: Value | None,
+    running_var: Value | None,
+    weight: Value | None,
+    bias: Value | None,
+    use_input_stats: bool,
+    eps: float,
+) -> Value:
+    if not use_input_stats:
+        return batch_norm(input, running_mean, running_var, weight, bias, False, eps)
+    standard = standardized(widened(input), range(2, input.ndim), eps)
+    return _rescaled(standard, weight, bias, input.ndim - 2)
 
 
 @lowers()

@@ -212,6 +212,8 @@ def interpolate(
 ) -> Value:
     if antialias:
         raise Unsupported("with antialias")
+    if not (input.dtype.is_floating_point or mode.startswith("nearest")):
+        raise Unsupported(f'of UInt8 in mode "{mode}"')
     rank, given = input.ndim - 2, listed(scale_factor if size is None else size)
     counts = given = given * (rank // len(given))
     if size is None:

@@ -1,0 +1,1 @@
+"""Rules for the layers that move or sample the elements of images and their like."""

@@ -1,0 +1,1 @@
+"""Layers that move or sample the elements of images and their like."""

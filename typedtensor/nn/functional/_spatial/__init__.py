@@ -1,0 +1,1 @@
+"""Functions that move or sample the elements of images and their like."""
