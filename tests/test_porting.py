@@ -32,6 +32,21 @@ m = nn.Sequential(nn.ReLU(), nn.BatchNorm1d(4)); m.some = [m[0], m[1].bias]; m.s
 o = tt.zeros(3, 4); o[:, 1] += w[:, 0]; o[:, 1] *= 3; o[i] += w; (o * x).sum().backward(); o, w.grad
 o = w * 1; k = 0, slice(2); o[k] += w[k]; o[k] = o[k]; (o * x).sum().backward(); o, w.grad
 o = w * 1; k = 0; v = tt.no_grad()(o.__getitem__)(k); o[k] = v.detach(); o.sum().backward(); w.grad
+x.shape.numel(), x.size()[1:].numel(), ((2,) + x.shape + (5,)).numel(), tt.Size([n, 3]), x.shape[-1]
+isinstance(x.shape, tt.Size), x.shape == (3, 4), pickled(x.shape), tt.tensor(x.shape)
+tt.Tensor([1, 2]), tt.Tensor(2, 3).fill_(1), tt.Tensor(), tt.Tensor(x.shape).shape, tt.Tensor(x)
+tt.LongTensor([1, 2]), tt.FloatTensor(np.ones(2)), tt.BoolTensor(2, 1).fill_(True)
+i.type(tt.DoubleTensor)
+i.new([1, 2]), x.new(2).zero_(), isinstance(i, tt.LongTensor), isinstance(x, tt.LongTensor)
+isinstance(x.dtype, tt.dtype), tt.get_default_dtype() == x.dtype
+tt.get_default_device() == x.device
+tt.jit.is_scripting(), tt.jit.is_tracing(), tt.compiler.is_compiling()
+tt.jit.ignore(lambda: x)(), tt.jit.ignore()(lambda: x)(), tt.jit.unused(lambda: x)()
+tt.jit.annotate(int, 1)
+tt.autocast("cpu", enabled=False)(x.matmul)(x.T), tt.is_autocast_enabled("cpu")
+s = tt.amp.GradScaler(enabled=False); s.scale(w.sum()).backward(); s.step(tt.optim.SGD([w], 1)); w
+nn.modules.utils._pair(3), isinstance(nn.BatchNorm2d(1), nn.modules.batchnorm._BatchNorm)
+tt.autograd.Variable(w * 2), tt.autograd.Variable(x, requires_grad=True), x
 sum((part * part).sum() for part in w.split(1, 1) * 2).backward(); w.grad
 """.strip().splitlines()
 
@@ -75,9 +90,6 @@ def test_numpys_bool_serves_as_a_flag_and_a_mask():
 @pytest.mark.parametrize(
     ("line", "advice"),
     [
-        ("tt.LongTensor", r"tt\.tensor\(data, dtype="),
-        ("tt.utils.data", r"typedtensor\.data"),
-        ("tt.optim.lr_scheduler", r"optimizer\.lr = "),
         ("tt.autograd.set_detect_anomaly", "with tt.autograd.detect_anomaly"),
         ("tt.optim.Nothing", "has no attribute 'Nothing'$"),
         ("x.unsqueeze_(0)", "shape never changes"),
@@ -89,6 +101,29 @@ def test_numpys_bool_serves_as_a_flag_and_a_mask():
 def test_what_is_left_out_says_what_to_write(line, advice):
     with pytest.raises(AttributeError, match=advice):
         result(line, tt)
+
+
+@pytest.mark.parametrize("line", ["tt.autocast('cpu')", "tt.cuda.amp.GradScaler()"])
+def test_autocast_cannot_be_turned_on(line):
+    with pytest.raises(ValueError, match="mixed_precision"):
+        result(line, tt)
+
+
+def test_autocast_turned_off_gives_full_precision():
+    x = tt.full((2, 2), 1.001)
+    with tt.mixed_precision():
+        rounded = x @ x
+        with tt.amp.autocast("cpu", enabled=False):
+            exact = x @ x
+    assert tt.equal(exact, x @ x)
+    assert not tt.equal(exact, rounded)
+
+
+def test_a_number_is_a_gpu():
+    assert tt.device(1) == tt.device("cuda:1")
+    for move in (tt.ones(1).to, nn.Linear(1, 1).to, lambda n: tt.ones(1).new_ones(1, device=n)):
+        with pytest.raises(tt.DeviceError):
+            move(tt.cuda.device_count())
 
 
 def test_a_name_that_is_left_out_is_free_for_a_child():

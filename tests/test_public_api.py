@@ -15,6 +15,7 @@ SUBMODULES = """
 autograd cuda data distributed mypy_plugin nn nn.functional nn.init nn.utils onnx optim
 fft linalg special
 nn.utils.parametrizations nn.utils.parametrize
+amp backends backends.cuda backends.cudnn backends.mps compiler fx hub jit nn.attention
 vision vision.datasets vision.models vision.transforms
 """
 

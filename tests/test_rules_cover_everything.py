@@ -42,7 +42,9 @@ def assert_reads_only_what_is_passed(rule, function):
         if name == "self" or (name == "input" and "self" in taken and name not in taken):
             continue
         assert name in taken
-        if isinstance(parameter.default, bool | int | str | tuple):
+        if taken[name].kind is parameter.VAR_KEYWORD:
+            assert parameter.default == (), name
+        elif isinstance(parameter.default, bool | int | str | tuple):
             assert parameter.default == taken[name].default, name
 
 

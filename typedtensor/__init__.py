@@ -5,11 +5,17 @@ from typing import TYPE_CHECKING
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
+    from typedtensor import amp as amp
     from typedtensor import autograd as autograd
+    from typedtensor import backends as backends
+    from typedtensor import compiler as compiler
     from typedtensor import cuda as cuda
     from typedtensor import data as data
     from typedtensor import distributed as distributed
     from typedtensor import fft as fft
+    from typedtensor import fx as fx
+    from typedtensor import hub as hub
+    from typedtensor import jit as jit
     from typedtensor import linalg as linalg
     from typedtensor import nn as nn
     from typedtensor import onnx as onnx
@@ -18,6 +24,10 @@ if TYPE_CHECKING:
     from typedtensor import vision as vision
     from typedtensor._api import *
 else:
+    from typedtensor import _einops
+
+    _einops.introduce()
+
     # mypy imports this package to reach the plugin, so nothing loads until it is asked for.
     def __getattr__(name: str) -> object:
         from importlib import import_module, util
@@ -28,7 +38,7 @@ else:
         exported = {each: value for each, value in vars(api).items() if not each.startswith("_")}
         globals().update(exported, __all__=sorted(exported))
         if name not in globals():
-            import_module(f"{__name__}._advice").refuse_name(__name__, name)
+            import_module(f"{__name__}._advice").missing_name(__name__, name)
         return globals()[name]
 
     def __dir__() -> list[str]:

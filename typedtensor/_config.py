@@ -7,13 +7,31 @@ import sys
 
 import numpy as np
 
-from typedtensor._backend import cpu, gpus
+from typedtensor._backend import cpu, devices, gpus
 from typedtensor._backend.cpu import extension, resources
 from typedtensor._backend.precision import mixed_precision
+from typedtensor._rules.dtypes import Float32, float32
 
-__all__ = ["get_num_threads", "mixed_precision", "set_num_threads", "show_config"]
+__all__ = [
+    "get_default_device",
+    "get_default_dtype",
+    "get_num_threads",
+    "mixed_precision",
+    "set_num_threads",
+    "show_config",
+]
 
 _threads_without_kernels: int | None = None
+
+
+def get_default_dtype() -> Float32:
+    """The dtype of Python's floats in a tensor, which is always Float32."""
+    return float32
+
+
+def get_default_device() -> devices.device:
+    """Where a tensor is made unless `device=` is given, which is always the CPU."""
+    return devices.CPU
 
 
 def get_num_threads() -> int:

@@ -54,10 +54,13 @@ __all__ = [
     "UInt8",
     "bfloat16",
     "bool",
+    "cdouble",
+    "cfloat",
     "complex64",
     "complex128",
     "default_dtype",
     "double",
+    "dtype",
     "float",
     "float16",
     "float32",
@@ -69,6 +72,7 @@ __all__ = [
     "int32",
     "int64",
     "long",
+    "short",
     "uint8",
 ]
 
@@ -78,6 +82,10 @@ long: Final[Int64] = int64
 half: Final[Float16] = float16
 float: Final[Float32] = float32
 double: Final[Float64] = float64
+short: Final[Int16] = int16
+cfloat: Final[Complex64] = complex64
+cdouble: Final[Complex128] = complex128
+dtype = DType
 
 # Declared Any so that it can be the default of `dtype: D`, with D defaulting to Float32.
 default_dtype: Final[Any] = float32

@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import Any, Final, get_origin
 
 ROOT: Final = Path(__file__).resolve().parents[2]
+# These only repeat other modules' names, at the paths where PyTorch has them too.
+_FOR_PORTS: Final = (".cuda.amp", ".jit.annotations", ".nn.modules", ".nn.parameter")
 
 
 @cache
@@ -15,7 +17,8 @@ def modules() -> list[str]:
     paths = [path.relative_to(ROOT).with_suffix("") for path in ROOT.glob("typedtensor/**/*.py")]
     names = {".".join(path.parts).removesuffix(".__init__") for path in paths}
     # The plugin's modules are mypy's business: users only name the package.
-    return sorted(name for name in names if "._" not in name and ".mypy_plugin." not in name)
+    hidden = ("._", ".mypy_plugin.", *_FOR_PORTS)
+    return sorted(name for name in names if not any(part in name for part in hidden))
 
 
 def exports(module: str) -> dict[str, Any]:

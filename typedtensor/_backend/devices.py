@@ -21,13 +21,14 @@ _R = TypeVar("_R")
 
 @dataclass(frozen=True, init=False, repr=False)
 class device:  # noqa: N801 - PyTorch's spelling
-    """Where a tensor lives: `device("cpu")`, `device("cuda")` or `device("cuda:1")`."""
+    """Where a tensor lives: `device("cpu")`, `device("cuda")`, `device("cuda:1")`, `device(1)`."""
 
     type: str
     index: int | None
 
-    def __init__(self, type: "str | device", index: int | None = None) -> None:
-        name = str(type) if index is None else f"{type}:{index}"
+    def __init__(self, type: "str | int | device", index: int | None = None) -> None:
+        kind = f"cuda:{type}" if isinstance(type, int) else type
+        name = str(kind) if index is None else f"{kind}:{index}"
         if not (match := re.fullmatch(r"(cpu)(?::0)?|(cuda)(?::([0-9]+))?", name)):
             raise DeviceError(f'expected "cpu", "cuda" or "cuda:N" as a device, got {name!r}')
         object.__setattr__(self, "type", match[1] or match[2])
@@ -40,7 +41,8 @@ class device:  # noqa: N801 - PyTorch's spelling
         return f"device({str(self)!r})"
 
 
-DeviceLike: TypeAlias = device | str | None
+# An integer is the number of a GPU.
+DeviceLike: TypeAlias = device | str | int | None
 
 CPU: Final = device("cpu")
 
@@ -80,6 +82,11 @@ def device_of(array: Array | np.generic) -> device:
     # numpy names its device "cpu", and CuPy gives an object with an `id`.
     index: int | None = getattr(array.device, "id", None)
     return CPU if index is None else _gpu(index)
+
+
+def given_or(where: DeviceLike, array: Array) -> DeviceLike:
+    """A `device=` argument, which by default is the device of an array."""
+    return device_of(array) if where is None else where
 
 
 def moved(array: Array, where: DeviceLike) -> Array:

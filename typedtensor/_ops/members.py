@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from typedtensor._backend import devices
 from typedtensor._ops.conversion import readout
+from typedtensor._ops.creation.sizes_or_data import from_sizes_or_data
 from typedtensor._ops.pointwise import comparison, number_parts, special
 from typedtensor._ops.shape import views
 from typedtensor._rules.dtypes import Bool
@@ -31,6 +33,10 @@ class Members:
 
     def __ne__(self: Tensor, other: object) -> Tensor[Bool]:  # type: ignore[misc, override]
         return comparison.ne(self, other) if isinstance(other, _COMPARABLE) else NotImplemented
+
+    def new(self: Tensor[D], *args: object, device: devices.DeviceLike = None) -> Tensor[D]:  # type: ignore[misc]
+        """A tensor of this dtype: with elements not set, given sizes, or else with the data."""
+        return from_sizes_or_data(args, self._dtype, devices.given_or(device, self._array))
 
     def where(self: Tensor, condition: Tensor, other: Tensor | Number) -> Tensor:  # type: ignore[misc]
         """This tensor's elements where `condition` holds, and those of `other` elsewhere."""

@@ -58,6 +58,8 @@ class Many(NamedTuple):
 Number: TypeAlias = complex | Dim | Opaque
 Operand: TypeAlias = Spec | Number
 DimOrDims: TypeAlias = Dim | Sequence[Dim]
+# A call's `**sizes`, as pairs of a name and a size.
+Keywords: TypeAlias = Sequence[tuple[str | Opaque, Dim]]
 
 
 def require_dtype(

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Generic, Literal, TypeAlias
 import numpy as np
 from typing_extensions import TypeVar
 
+from typedtensor._advice import leave_out
 from typedtensor._backend.arrays import DTYPE_OF, Array
 from typedtensor._graph.nodes import Node
 from typedtensor._rules.dtypes import DType
@@ -69,6 +70,8 @@ class TensorBase(Generic[D_co, S_co]):
         if TensorBase in cls.__bases__:
             _tensor_class = cls
 
+
+leave_out(TensorBase, "Tensor")
 
 _tensor_class: type[Any]
 

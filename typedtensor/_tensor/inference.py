@@ -8,6 +8,7 @@ from typing import Any
 from typedtensor._rules.errors import OpError
 from typedtensor._rules.slices import Slice
 from typedtensor._rules.spec import Spec
+from typedtensor._size import Size
 from typedtensor._tensor.base import Tensor
 from typedtensor._tensor.context import current_op
 
@@ -28,7 +29,8 @@ def describe(value: Any) -> Any:
         return Spec(value._dtype, value._array.shape)
     if type(value) is slice:
         return Slice(value.start, value.stop, value.step)
-    return tuple(map(describe, value)) if type(value) is tuple or isinstance(value, list) else value
+    is_sequence = type(value) in (tuple, Size) or isinstance(value, list)
+    return tuple(map(describe, value)) if is_sequence else value
 
 
 def _outline(head: object, values: Iterable[Any]) -> tuple[object, ...]:
@@ -37,7 +39,7 @@ def _outline(head: object, values: Iterable[Any]) -> tuple[object, ...]:
     for value in values:
         if isinstance(value, Tensor):
             value = value._dtype, value._array.shape
-        elif (kind := type(value)) is tuple or kind is list:
+        elif (kind := type(value)) is tuple or kind is list or kind is Size:
             value = _outline(kind, value)
         elif kind is not int and value is not None:
             value = kind, value

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Final, NoReturn, Self, overload
+from typing import Final, Self, overload
 
-from typedtensor._advice import LeftOut
+import numpy as np
+
 from typedtensor._backend import devices
 from typedtensor._graph.nodes import Node
 from typedtensor._rules import conversion
+from typedtensor._rules.dtypes import Float32
 from typedtensor._rules.spec import require_same_dtype, require_shape
+from typedtensor._size import Size
 from typedtensor._tensor import checking, memory_formats, placement
-from typedtensor._tensor.base import TensorBase, share, storage_of, strides_of
+from typedtensor._tensor.base import TensorBase, share, storage_of, strides_of, wrap
 from typedtensor._tensor.copying import CopyingMethods
 from typedtensor._tensor.dispatch import checked_by
 from typedtensor._tensor.display import DisplayMethods
@@ -25,26 +28,26 @@ from typedtensor._typing import D, S
 
 __all__ = ["Tensor", "is_complex", "is_floating_point", "numel"]
 
+_new_tuple: Final = tuple.__new__  # skips the checks of `Size`
+
 
 class Tensor(Methods, CopyingMethods, DisplayMethods, GradientMethods, TensorBase[D, S]):
     """An array whose dtype and shape are part of its type: `Tensor[Float32, Shape[B, L[10]]]`."""
 
     __slots__ = ()
 
-    def __init__(self, *_: NoReturn) -> None:
-        raise TypeError("make a tensor with tt.tensor(data), or with tt.zeros and its like")
+    def __init__(self: Tensor[Float32], *args: object, device: devices.DeviceLike = None) -> None:
+        """The older spelling of `tt.empty(*sizes)` and of `tt.tensor(data, dtype=tt.float32)`."""
+        made = wrap(np.empty(0, np.float32)).new(*args, device=device)
+        if made.requires_grad:
+            raise TypeError("Tensor(x) cannot keep the history of x; use x itself")
+        self._node = self._grad = self._view = None
+        share(self, made)
 
     checked = checking.checked
 
     # numpy's operators then defer to the tensor's reflected ones.
     __array_priority__ = 1000
-
-    if not TYPE_CHECKING:
-        resize_, squeeze_, t_, transpose_, unsqueeze_ = (
-            LeftOut("a tensor's shape never changes; assign the result of the plain op")
-            for _ in range(5)
-        )
-        new = LeftOut("use new_tensor, new_zeros or new_empty")
 
     @property
     def dtype(self) -> D:
@@ -57,12 +60,9 @@ class Tensor(Methods, CopyingMethods, DisplayMethods, GradientMethods, TensorBas
         return devices.device_of(self._array)
 
     @property
-    def shape(self) -> tuple[int, ...]:
+    def shape(self) -> Size:
         """The size of each dim."""
-        if observers and is_observed():  # export follows sizes into the ops that use them
-            sizes: tuple[int, ...] = observed(Call(SHAPE, (self,), {}), _carry_out)
-            return sizes
-        return self._array.shape
+        return _new_tuple(Size, _seen_sizes(self) if observers else self._array.shape)
 
     @property
     def ndim(self) -> int:
@@ -74,30 +74,30 @@ class Tensor(Methods, CopyingMethods, DisplayMethods, GradientMethods, TensorBas
         return self._array.ndim
 
     @overload
-    def size(self, dim: None = None) -> tuple[int, ...]: ...
+    def size(self, dim: None = None) -> Size: ...
     @overload
     def size(self, dim: int) -> int: ...
     @checked_by(conversion.size)
-    def size(self, dim: int | None = None) -> int | tuple[int, ...]:
+    def size(self, dim: int | None = None) -> int | Size:
         """The size of one dim, or of each."""
         if dim is None:
             return self.shape
         if not -self._array.ndim <= dim < self._array.ndim:
             with naming("size"):
                 infer(conversion.size, self, dim)
-        return self.shape[dim]
+        return _seen_sizes(self)[dim]
 
     @checked_by(conversion.numel)
     def numel(self) -> int:
         """The number of elements."""
-        return math.prod(self.shape)
+        return math.prod(_seen_sizes(self))
 
     nelement = numel
 
     def __len__(self) -> int:
         if not self._array.ndim:
             raise TypeError("a tensor with no dims has no length")
-        return self.shape[0]
+        return _seen_sizes(self)[0]
 
     def __reversed__(self) -> Tensor[D, S]:
         return self.flip(0)
@@ -205,6 +205,13 @@ class Tensor(Methods, CopyingMethods, DisplayMethods, GradientMethods, TensorBas
 is_complex = Tensor.is_complex
 is_floating_point = Tensor.is_floating_point
 numel = Tensor.numel
+
+
+def _seen_sizes(tensor: Tensor) -> tuple[int, ...]:
+    if observers and is_observed():  # export follows sizes into the ops that use them
+        sizes: tuple[int, ...] = observed(Call(SHAPE, (tensor,), {}), _carry_out)
+        return sizes
+    return tensor._array.shape
 
 
 def _sizes(tensor: Tensor) -> tuple[int, ...]:

@@ -3,16 +3,17 @@
 from functools import partial
 from typing import TYPE_CHECKING
 
-from typedtensor._advice import refuse_name
+from typedtensor._advice import missing_name
 from typedtensor.autograd._anomaly import detect_anomaly
 from typedtensor.autograd._function import Function, FunctionCtx
-from typedtensor.autograd._grad import backward, grad
+from typedtensor.autograd._grad import Variable, backward, grad
 from typedtensor.autograd._gradcheck import GradcheckError, gradcheck, gradgradcheck
 
 __all__ = [
     "Function",
     "FunctionCtx",
     "GradcheckError",
+    "Variable",
     "backward",
     "detect_anomaly",
     "grad",
@@ -21,4 +22,4 @@ __all__ = [
 ]
 
 if not TYPE_CHECKING:
-    __getattr__ = partial(refuse_name, __name__)
+    __getattr__ = partial(missing_name, __name__)

@@ -139,3 +139,8 @@ def _seeds(caller: str, outputs: Sequence[Tensor], given: Seeds) -> list[tuple[N
     if len(gradients) != len(outputs):
         raise RuntimeError(f"{caller} got {len(gradients)} gradients for {len(outputs)} outputs")
     return [seed(caller, *pair) for pair in zip(outputs, gradients, strict=True)]
+
+
+def Variable(data: Tensor[D, S], requires_grad: bool = False) -> Tensor[D, S]:  # noqa: N802
+    """The older spelling of `data.detach().requires_grad_(requires_grad)`."""
+    return data.detach().requires_grad_(requires_grad)

@@ -1,5 +1,9 @@
 """NVIDIA GPUs, through CuPy: `device = "cuda" if tt.cuda.is_available() else "cpu"`."""
 
+from functools import partial
+from typing import TYPE_CHECKING
+
+from typedtensor._advice import missing_name
 from typedtensor.cuda._devices import (
     current_device,
     device_count,
@@ -39,3 +43,8 @@ __all__ = [
     "set_rng_state_all",
     "synchronize",
 ]
+
+if TYPE_CHECKING:
+    from typedtensor.cuda import amp as amp
+else:
+    __getattr__ = partial(missing_name, __name__)

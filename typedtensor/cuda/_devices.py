@@ -6,7 +6,7 @@ from typedtensor._backend import devices, gpus
 from typedtensor._rules.errors import DeviceError
 
 # A GPU by name or by number. None is the current one.
-Gpu: TypeAlias = devices.DeviceLike | int
+Gpu: TypeAlias = devices.DeviceLike
 
 
 def index_of(device: Gpu) -> int:

@@ -19,7 +19,14 @@ from mypy.types import (
 from typedtensor._rules import dtypes
 from typedtensor.mypy_plugin.calls import DTYPE_ERROR, SHAPE_ERROR
 from typedtensor.mypy_plugin.reading import read_size
-from typedtensor.mypy_plugin.typetools import MODULE, SHAPE, TENSOR, is_bound_by, unknown_type
+from typedtensor.mypy_plugin.typetools import (
+    MODULE,
+    SHAPE,
+    TENSOR,
+    as_base,
+    is_bound_by,
+    unknown_type,
+)
 from typedtensor.mypy_plugin.writing import Writer
 
 
@@ -97,6 +104,11 @@ def _analyze_size(writer: Writer, api: TypeAnalyser, written: Type) -> Type:
         )
         return unknown_type()
     return size
+
+
+def as_plain_tensor(writer: Writer, fullname: str, ctx: AnalyzeTypeContext) -> Type:
+    """`LongTensor` and its like, which in an annotation mean any tensor of their dtype."""
+    return as_base(writer.instance(fullname), TENSOR) or unknown_type()
 
 
 def analyze_tensor(writer: Writer, fullname: str, ctx: AnalyzeTypeContext) -> Type:

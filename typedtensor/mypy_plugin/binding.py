@@ -52,6 +52,9 @@ def completed(value: Value, annotation: Any, *, single: bool = False) -> Value:
         return _any_of(kinds, single)
     if not values.is_sequence(value):
         return value
+    fields = typing.get_args(annotation) if typing.get_origin(annotation) is tuple else ()
+    if ... not in fields and len(fields) == len(value) and values.is_fixed(value):
+        return tuple(completed(*pair, single=True) for pair in zip(value, fields, strict=True))
     element = next((typing.get_args(kind)[0] for kind in kinds if typing.get_args(kind)), Any)
     # The items of a `*size` are the sizes themselves, unless there is just one.
     single = len(value) > 1 or not values.is_fixed(value)

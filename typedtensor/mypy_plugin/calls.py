@@ -11,9 +11,11 @@ from mypy.checker import TypeChecker
 from mypy.errorcodes import ARG_TYPE, CALL_ARG, ErrorCode
 from mypy.nodes import Expression
 from mypy.plugin import FunctionContext, FunctionSigContext, MethodContext, MethodSigContext
+from mypy.server.subexpr import get_subexpressions
 from mypy.types import FunctionLike, Instance, Type, get_proper_type
 
 from typedtensor._rules.errors import DTypeError, OpError, OptionError
+from typedtensor._rules.sizes.dims import Opaque
 from typedtensor._rules.sizes.divisibility import Division, simplified
 from typedtensor._rules.spec import Spec
 from typedtensor.mypy_plugin import values
@@ -74,6 +76,12 @@ class Notes:
     def conditions(self) -> Conditions:
         """What the module's `if`s and asserts say."""
         return Conditions(self.checker, self.flow)
+
+    @cached_property
+    def counted(self) -> list[Expression]:
+        """What the module calls `numel` on."""
+        everything = get_subexpressions(self.checker.tree)
+        return [e.expr for e in everything if isinstance(e, nodes.MemberExpr) and e.name == "numel"]
 
     @cached_property
     def imports_typedtensor(self) -> bool:
@@ -173,6 +181,15 @@ class Call:
             else:
                 found += self.evaluator.spread(each.expression)
         return tuple(found)
+
+    def keywords(self, position: int) -> Value:
+        """The names and values that go to a `**kwargs` parameter."""
+        given = [each for each in self.arguments if each.position == position]
+        names = [
+            Opaque(str) if each.kind.is_star() else name
+            for name, each in zip(self.ctx.arg_names[position], given, strict=True)
+        ]
+        return tuple(zip(names, map(self.value, given), strict=True))
 
     def named(self, name: str) -> Argument | None:
         """The argument for a parameter, if one was given."""

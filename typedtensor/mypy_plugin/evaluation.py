@@ -209,6 +209,8 @@ class Evaluator:
                     return values.length(shape)
                 case Spec(_, shape), "numel", [] if values.is_fixed(shape):
                     return product(shape)
+                case tuple() as sizes, "numel", [] if all(map(values.is_size, sizes)):
+                    return product(sizes)
         if isinstance(callee, MemberExpr) and callee.name == "unbind" and len(call.args) < 2:
             tensor = self._single(callee.expr)
             if isinstance(tensor, Spec):

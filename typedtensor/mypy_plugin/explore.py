@@ -3,6 +3,7 @@
 import itertools
 import math
 import random
+import re
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -170,6 +171,9 @@ def _candidates(
     # A small integer may be a dim, and a tuple may have an item for each dim.
     reach = [abs(p) + 1 for p in everything if type(p) is int and abs(p) < 10]
     reach += [len(p) + 1 for p in everything if values.is_sequence(p) and len(p) < 16]
+    # A pattern of einops names dims too, and its ellipsis may stand for more.
+    terms = [t for p in everything if isinstance(p, str) for t in p.partition("->")[0].split(",")]
+    reach += [min(len(re.findall(r"\(.*?\)|\S+", term)) + 1, 16) for term in terms]
     ranks = range(max([_USUAL_RANKS, *reach]) + 1)
     if isinstance(hole, Variadic):
         dims = [Symbolic.of(Symbol(f"{hole.symbol}[{i}]", hole)) for i in ranks]

@@ -34,9 +34,11 @@ from typedtensor.mypy_plugin import (
     ops,
     registrations,
     routing,
+    shapes,
     swaps,
     variables,
 )
+from typedtensor.mypy_plugin.advice import Advising
 from typedtensor.mypy_plugin.calls import Call, Notes, SignatureContext
 from typedtensor.mypy_plugin.crashes import reported
 from typedtensor.mypy_plugin.messages import Rewording
@@ -56,6 +58,7 @@ from typedtensor.mypy_plugin.writing import Writer
 
 _PROPERTIES = ("shape", "T", "mT", "mH", "real", "imag")
 _TENSOR_CLASSES = (TENSOR, PARAMETER, BUFFER)
+_OF_ONE_DTYPE = "typedtensor._typed_tensors."
 
 
 class TensorPlugin(Plugin):
@@ -63,9 +66,13 @@ class TensorPlugin(Plugin):
 
     def __init__(self, options: Options) -> None:
         super().__init__(options)
-        sources = sorted([*map(Path, load_all()), *Path(__file__).parent.glob("*.py")])
+        folder = Path(__file__).parent
+        sources = sorted(
+            [*map(Path, load_all()), *folder.glob("*.py"), *folder.glob("../_advice/*.py")]
+        )
         self._version = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
         self._rewording = Rewording(self._notes_for)
+        self._advising = Advising()
         self._prepared: nodes.MypyFile | None = None
         self._is_reading_an_alias = False
         self._notes: Notes | None = None
@@ -116,6 +123,8 @@ class TensorPlugin(Plugin):
 
     def get_type_analyze_hook(self, fullname: str) -> Callable[[AnalyzeTypeContext], Type] | None:
         """Read shapes and tensor types."""
+        if fullname == "builtins.str" and not self._advising.is_watching:
+            return self._advising.start  # mypy asks this of each module, for its `__name__`
         if not fullname.startswith("typedtensor."):
             return partial(self._analyze, self._read_alias) if self._is_alias(fullname) else None
         writer = Writer(self._modules_seen)
@@ -123,6 +132,8 @@ class TensorPlugin(Plugin):
             return partial(self._analyze, partial(annotations.analyze_shape, writer))
         if fullname in ARITHMETIC:
             return partial(self._analyze, partial(annotations.analyze_arithmetic, writer, fullname))
+        if fullname.startswith(_OF_ONE_DTYPE) and fullname.endswith("Tensor"):
+            return partial(self._analyze, partial(annotations.as_plain_tensor, writer, fullname))
         if fullname in _TENSOR_CLASSES:
             return partial(self._analyze, partial(annotations.analyze_tensor, writer, fullname))
         return None
@@ -193,7 +204,7 @@ class TensorPlugin(Plugin):
     def _answer(self, after: Callable[[Call], Type], ctx: FunctionContext | MethodContext) -> Type:
         notes = self._notes_for(ctx.api)
         if notes.defines_ops:
-            return ctx.default_return_type
+            return shapes.as_plain_tuple(notes, ctx.context, ctx.default_return_type)
         with reported(notes.checker.errors, ctx.context.line):
             if members.calls_altered_model(notes, ctx):
                 return blurred(erase_typevars(ctx.default_return_type))

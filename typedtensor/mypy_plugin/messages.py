@@ -39,7 +39,7 @@ class Rewording:
 
     def watch(self, errors: Errors) -> None:
         """Start watching, or start again: the daemon drops its watchers between runs."""
-        if self._watcher not in errors._watchers[:1]:
+        if self._watcher not in errors._watchers:
             self._watcher = ErrorWatcher(errors, filter_errors=self._is_dropped)
             errors._watchers.insert(0, self._watcher)
 

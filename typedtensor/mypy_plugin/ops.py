@@ -24,8 +24,8 @@ from typedtensor._rules.errors import OpError, ShapeError
 from typedtensor._rules.index import ALIASES, RULES
 from typedtensor._rules.sizes.dims import Unknown
 from typedtensor._rules.slices import Slice
-from typedtensor._rules.spec import Operand, Spec
-from typedtensor.mypy_plugin import binding, functions, values
+from typedtensor._rules.spec import Keywords, Operand, Spec
+from typedtensor.mypy_plugin import binding, functions, shapes, values
 from typedtensor.mypy_plugin.calls import SUSPICIOUS, Call, Notes, SignatureContext
 from typedtensor.mypy_plugin.reading import read
 from typedtensor.mypy_plugin.signatures import Signature
@@ -88,7 +88,9 @@ def given_values(call: Call, rule: Callable[..., Any]) -> dict[str, Value]:
     for argument in call.arguments:
         name = argument.name or next(iter(by_position[argument.position :]), "")
         if name in wanted and name not in given:
-            if wanted[name].kind is not wanted[name].VAR_POSITIONAL:
+            if wanted[name].annotation == Keywords:
+                given[name] = call.keywords(argument.position)
+            elif wanted[name].kind is not wanted[name].VAR_POSITIONAL:
                 given[name] = call.value(argument)
             else:
                 given[name] = call.spread(argument.position)
@@ -97,6 +99,8 @@ def given_values(call: Call, rule: Callable[..., Any]) -> dict[str, Value]:
 
 def check_op(name: str, rule: Callable[..., Any], written: Type | None, call: Call) -> Type:
     """Check a call by its op's rule. `written` is the op's own signature."""
+    if name in ("shape", "size"):
+        call.declared = shapes.as_plain_tuple(call.notes, call.ctx.context, call.declared)
     if in_place := _as_in_place(call):
         name, rule = in_place, RULES[in_place]
     given = given_values(call, rule)

@@ -30,6 +30,7 @@ from typedtensor.mypy_plugin.typetools import (
     DTYPE,
     SEQUENCES,
     SHAPE,
+    SIZE,
     TENSOR,
     as_base,
     is_bound_by,
@@ -112,6 +113,8 @@ def _read_instance(instance: Instance) -> Value:
         return Opaque(_OPAQUE[info.fullname])
     if info.has_base("numpy.generic"):
         return _read_numpy_scalar(info)
+    if info.fullname == SIZE:
+        return values.any_shape()
     if info.fullname in SEQUENCES:
         return values.any_number_of(read(instance.args[0]))
     if info.fullname in ("builtins.ellipsis", "types.EllipsisType"):

@@ -10,7 +10,16 @@ from mypy.types import CallableType, FunctionLike, Type, get_proper_type
 from mypy.typevars import fill_typevars
 
 from typedtensor._rules.index import ALIASES, RULES
-from typedtensor.mypy_plugin import containers, data, functions, layers, numbers, ops, variables
+from typedtensor.mypy_plugin import (
+    containers,
+    data,
+    einops,
+    functions,
+    layers,
+    numbers,
+    ops,
+    variables,
+)
 from typedtensor.mypy_plugin.arrays import NDARRAY
 from typedtensor.mypy_plugin.calls import Call, Notes, SignatureContext
 from typedtensor.mypy_plugin.reading import layer_rule
@@ -91,6 +100,8 @@ def for_function(fullname: str, node: nodes.SymbolNode | None) -> Route | None:
     is_ours = module.startswith("typedtensor.")
     if fullname in BUILTINS:
         return Route(after=partial(ops.check_builtin, BUILTINS[fullname]))
+    if fullname in einops.FUNCTIONS:
+        return Route(einops.loosened, partial(einops.check_call, name))
     if not isinstance(node, nodes.TypeInfo):
         if is_ours and name == "converted":
             return Route(after=layers.convert_model)

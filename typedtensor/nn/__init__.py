@@ -1,5 +1,9 @@
 """Layers, losses, and the modules that models are made of."""
 
+from functools import partial
+from typing import TYPE_CHECKING
+
+from typedtensor._advice import missing_name
 from typedtensor.nn import functional, init, utils
 from typedtensor.nn._converting import converted
 from typedtensor.nn._layers.activations import (
@@ -47,6 +51,7 @@ from typedtensor.nn._layers.dropout import (
     Dropout3d,
     FeatureAlphaDropout,
 )
+from typedtensor.nn._layers.einops import Rearrange, Reduce
 from typedtensor.nn._layers.embedding import Embedding
 from typedtensor.nn._layers.linear import Bilinear, Flatten, Identity, Linear, Unflatten
 from typedtensor.nn._layers.losses import (
@@ -230,6 +235,8 @@ __all__ = [
     "RReLU",
     "ReLU",
     "ReLU6",
+    "Rearrange",
+    "Reduce",
     "ReflectionPad1d",
     "ReflectionPad2d",
     "ReflectionPad3d",
@@ -269,3 +276,10 @@ __all__ = [
     "summary",
     "utils",
 ]
+
+if TYPE_CHECKING:
+    from typedtensor.nn import attention as attention
+    from typedtensor.nn import modules as modules
+    from typedtensor.nn import parameter as parameter
+else:
+    __getattr__ = partial(missing_name, __name__)

@@ -7,7 +7,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self, TypeVar
 
-from typedtensor._advice import LeftOut
+from typedtensor._advice import leave_out
 from typedtensor._backend import devices
 from typedtensor._ops.creation.constructors import empty_like
 from typedtensor._rules.dtypes import DType, Float32, float32
@@ -20,7 +20,7 @@ from typedtensor.nn import _state
 from typedtensor.nn._hooked_call import call_with_hooks
 from typedtensor.nn._hooks import Hookable, hooks_for
 from typedtensor.nn._members import Holder, child_slots, own_buffers, own_children, own_parameters
-from typedtensor.nn._moving import TO_CONVERT, apply_to_own, mover, require_dtype
+from typedtensor.nn._moving import apply_to_own, mover, require_dtype
 from typedtensor.nn._parameter import Parameter
 from typedtensor.nn._state import IncompatibleKeys, StateDict
 
@@ -29,6 +29,8 @@ if TYPE_CHECKING:
 
 _Forward_co = TypeVar("_Forward_co", covariant=True)
 _Member = TypeVar("_Member")
+
+leave_out(Holder, "nn.Module")
 
 
 class HasForward(Protocol[_Forward_co]):
@@ -98,9 +100,6 @@ class Module(Holder, Hookable):
                 if _is_built_in(self):
                     refuse_if_not_a_tensor(type(self).__name__, error, args)
                 raise
-
-        bfloat16, double, half = (LeftOut(TO_CONVERT) for _ in range(3))
-        register_backward_hook = LeftOut("use register_full_backward_hook")
 
     def _named_members(
         self,

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Final
+from typing import TYPE_CHECKING
 
+from typedtensor._advice.table import TO_CONVERT
 from typedtensor._backend import devices
 from typedtensor._graph.modes import no_grad
 from typedtensor._rules.dtypes import DType, Inexact, show_dtype
@@ -21,8 +22,6 @@ from typedtensor.nn._parameter import Buffer, Parameter
 
 if TYPE_CHECKING:
     from typedtensor.nn._module import Module
-
-TO_CONVERT: Final = "build the model with dtype=, or take a copy with nn.converted(model, dtype)"
 
 
 def require_dtype(model: Module, dtype: DType) -> None:

@@ -9,7 +9,9 @@ from typing import Final, NamedTuple
 
 _LIBRARY: Final = "typedtensor"
 # Code that only passes a call along, and so is never to blame.
-_GO_BETWEENS: Final = frozenset({"contextlib", "copy", "functools", "numpy", "statistics"})
+_GO_BETWEENS: Final = frozenset(
+    {"contextlib", "copy", "einops", "functools", "numpy", "statistics"}
+)
 
 
 class Place(NamedTuple):

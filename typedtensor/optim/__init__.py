@@ -3,7 +3,7 @@
 from functools import partial
 from typing import TYPE_CHECKING
 
-from typedtensor._advice import refuse_name
+from typedtensor._advice import missing_name
 from typedtensor.optim._adam import Adam, AdamW, RAdam
 from typedtensor.optim._adaptive import Adadelta, Adagrad, RMSprop
 from typedtensor.optim._ema import Ema
@@ -41,4 +41,4 @@ __all__ = [
 ]
 
 if not TYPE_CHECKING:
-    __getattr__ = partial(refuse_name, __name__)
+    __getattr__ = partial(missing_name, __name__)

@@ -28,7 +28,7 @@ def as_ours(value: Any) -> Any:
 def copied(value: Any, device: DeviceLike = None) -> Any:
     """A deep copy of saved state, whose tensors are ours and on `device` if there is one."""
     if isinstance(value := as_ours(value), Tensor):
-        return value.detach().to(device or value.device, copy=True)
+        return value.detach().to(value.device if device is None else device, copy=True)
     if type(value) in (list, tuple):
         return type(value)(copied(item, device) for item in value)
     if isinstance(value, dict):

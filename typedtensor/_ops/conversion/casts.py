@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, Final, TypeVar, overload
+from typing import Any, Final, Protocol, TypeVar, overload, runtime_checkable
 
 from typedtensor._backend import devices
 from typedtensor._backend.arrays import Array, converted
@@ -39,6 +39,15 @@ from typedtensor._tensor.result_layouts import as_made
 from typedtensor._typing import D, S
 
 _New = TypeVar("_New", bound=DType)
+_Held_co = TypeVar("_Held_co", bound=DType, covariant=True)
+
+
+@runtime_checkable
+class _TensorType(Protocol[_Held_co]):
+    """`FloatTensor` or one of its like."""
+
+    @property
+    def _held(self) -> _Held_co: ...
 
 
 @op(rules.unchanged, PUBLIC, layout=as_made)
@@ -167,7 +176,7 @@ def to(
         )
     if target is not None and device is not None:
         raise TypeError("to was given two devices")
-    if not isinstance(target, str | devices.device | None):
+    if not isinstance(target, str | int | devices.device | None) or isinstance(target, bool):
         raise TypeError(
             f"to needs a dtype such as tt.float32, a device or a tensor, got {target!r}"
         )
@@ -190,7 +199,7 @@ def cpu(input: Tensor[D, S]) -> Tensor[D, S]:
 
 @op(rules.unchanged, METHOD, layout=as_made)
 def cuda(
-    input: Tensor[D, S], device: DeviceLike | int = None, non_blocking: bool = False
+    input: Tensor[D, S], device: DeviceLike = None, non_blocking: bool = False
 ) -> Tensor[D, S]:
     """The tensor on a GPU: the one named or numbered, or else the current one."""
     where = (
@@ -235,12 +244,18 @@ _TYPE_NAMES: Final = dict(
 @overload
 def to_type(input: Tensor) -> str: ...
 @overload
-def to_type(input: Tensor[Any, S], dtype: _New, non_blocking: bool = False) -> Tensor[_New, S]: ...
+def to_type(
+    input: Tensor[Any, S], dtype: _New | _TensorType[_New], non_blocking: bool = False
+) -> Tensor[_New, S]: ...
 @op(rules.to_type, METHOD, names="type", layout=as_made)
-def to_type(input: Tensor, dtype: DType | None = None, non_blocking: bool = False) -> Tensor | str:
+def to_type(
+    input: Tensor, dtype: DType | _TensorType[DType] | None = None, non_blocking: bool = False
+) -> Tensor | str:
     """The tensor in another dtype. With no dtype, PyTorch's name for its type."""
     if dtype is None:
         return f"torch.{'cuda.' if input.is_cuda else ''}{_TYPE_NAMES[input._dtype]}Tensor"
+    if isinstance(dtype, _TensorType):
+        return to(input, devices.CPU, dtype._held, non_blocking)
     return to(input, dtype=dtype, non_blocking=non_blocking)
 
 

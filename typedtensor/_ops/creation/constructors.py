@@ -252,7 +252,7 @@ def new_empty(
 ) -> Tensor:
     """Unset elements of any shape, by default in the dtype and on the device of `input`."""
     spec = infer(rules.new_sized, input, *size, dtype=dtype)
-    return _filled(spec, None, device or input.device, requires_grad)
+    return _filled(spec, None, devices.given_or(device, input._array), requires_grad)
 
 
 @overload
@@ -281,7 +281,7 @@ def new_zeros(
 ) -> Tensor:
     """Zeros of any shape, by default in the dtype and on the device of `input`."""
     spec = infer(rules.new_sized, input, *size, dtype=dtype)
-    return _filled(spec, 0, device or input.device, requires_grad)
+    return _filled(spec, 0, devices.given_or(device, input._array), requires_grad)
 
 
 @overload
@@ -310,7 +310,7 @@ def new_ones(
 ) -> Tensor:
     """Ones of any shape, by default in the dtype and on the device of `input`."""
     spec = infer(rules.new_sized, input, *size, dtype=dtype)
-    return _filled(spec, 1, device or input.device, requires_grad)
+    return _filled(spec, 1, devices.given_or(device, input._array), requires_grad)
 
 
 @overload
@@ -346,7 +346,7 @@ def new_full(
     """One value in any shape, by default in the dtype and on the device of `input`."""
     value = _number(fill_value)
     spec = infer(rules.new_full, input, size, value, dtype)
-    return _filled(spec, value, device or input.device, requires_grad)
+    return _filled(spec, value, devices.given_or(device, input._array), requires_grad)
 
 
 @op(rules.eye, FUNCTION | FROM_DATA)

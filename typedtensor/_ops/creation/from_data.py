@@ -194,7 +194,7 @@ def new_tensor(
     return tensor(
         data,
         dtype=dtype or input._dtype,
-        device=device or input.device,
+        device=devices.given_or(device, input._array),
         requires_grad=requires_grad,
     )
 

@@ -128,7 +128,9 @@ def rand_like(
 ) -> Tensor[Like, S]:
     """`rand` in the shape of `input`, and by default its dtype and device."""
     spec = infer(rules.random_like, input, dtype)
-    return created(_uniform(spec, device or input.device, generator), None, requires_grad)
+    return created(
+        _uniform(spec, devices.given_or(device, input._array), generator), None, requires_grad
+    )
 
 
 @overload
@@ -172,7 +174,9 @@ def randn_like(
 ) -> Tensor[Like, S]:
     """`randn` in the shape of `input`, and by default its dtype and device."""
     spec = infer(rules.random_like, input, dtype)
-    return created(_normal(spec, device or input.device, generator), None, requires_grad)
+    return created(
+        _normal(spec, devices.given_or(device, input._array), generator), None, requires_grad
+    )
 
 
 @op(rules.normal, FUNCTION | RANDOM)
@@ -264,7 +268,7 @@ def randint_like(
         spec.shape,
         generator=generator,
         dtype=spec.dtype,
-        device=device or input.device,
+        device=devices.given_or(device, input._array),
         requires_grad=requires_grad,
     )
 

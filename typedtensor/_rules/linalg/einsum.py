@@ -66,7 +66,7 @@ def _sizes(equation: Equation, operands: Sequence[Spec]) -> dict[str, Dim]:
     found: dict[str, tuple[Dim, Spec]] = {}
     for labels, operand in zip(equation.inputs, operands, strict=True):
         for label, size in zip(labels, operand.shape, strict=True):
-            name = label if label.isalpha() else "the ellipsis"
+            name = "the ellipsis" if label.startswith("...") else label
             if differ(size, operand.shape[labels.index(label)]):
                 raise ShapeError(f"needs one size for the repeated label {name}, got {operand}")
             known, owner = found.get(label, (1, operand))
@@ -105,6 +105,10 @@ def einsum(equation: str | Opaque, *operands: Spec | Sequence[Spec]) -> Spec:
     if not isinstance(equation, str):
         raise TypeError("einsum needs an equation such as 'ij,jk->ik' as its first argument")
     tensors = tensor_list(operands)
-    labels = parsed(equation, tensors)
-    sizes = _sizes(labels, tensors)
-    return Spec(_dtype(labels, tensors), tuple(sizes[label] for label in labels.output))
+    return contracted(parsed(equation, tensors), tensors)
+
+
+def contracted(equation: Equation, operands: Sequence[Spec]) -> Spec:
+    """The result of an equation that has been read."""
+    sizes = _sizes(equation, operands)
+    return Spec(_dtype(equation, operands), tuple(sizes[label] for label in equation.output))

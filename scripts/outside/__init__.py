@@ -1,0 +1,1 @@
+"""Other people's models, with only their imports changed."""
