@@ -47,6 +47,16 @@ tt.autocast("cpu", enabled=False)(x.matmul)(x.T), tt.is_autocast_enabled("cpu")
 s = tt.amp.GradScaler(enabled=False); s.scale(w.sum()).backward(); s.step(tt.optim.SGD([w], 1)); w
 nn.modules.utils._pair(3), isinstance(nn.BatchNorm2d(1), nn.modules.batchnorm._BatchNorm)
 tt.autograd.Variable(w * 2), tt.autograd.Variable(x, requires_grad=True), x
+y = x.clone(); y.unfold(1, 2, 2)[:, 1] = 0; y.as_strided((2,), (5,)).add_(9); y
+x[1:].as_strided((2, 2), (1, 3), 5), x.t().as_strided((3,), (4,))
+y = w * 2; v = y.unfold(1, 2, 1); y[0] = 1; v.square().sum().backward(); w.grad
+(tt.cdist(w.clamp(0, 1), x * 0, tt.inf) + tt.cdist(w, w)).sum().backward(); w.grad
+(x[0] * 0).scatter_reduce(0, i // 2, w[1, :3], "amin", include_self=False).sum().backward(); w.grad
+tt.cummax(tt.tensor([1, tt.nan, 2, tt.nan, 0]), 0), tt.searchsorted(x, x * tt.nan)
+(x % 2).signbit(), (x % -2).signbit(), F.softplus(x - tt.inf).signbit(), x.fmax(x / 0 * 0)
+x.ndimension(), x.itemsize, x.is_cpu, x.get_device(), x.is_signed(), x.byte().is_signed()
+tt.can_cast(tt.float32, tt.int64), tt.can_cast(tt.bool, tt.half), tt.broadcast_shapes(2, (3, 1))
+a = np.ones(2); tt.asarray(a).add_(1); tt.asarray(a, copy=True).add_(1); a, tt.is_nonzero(n)
 sum((part * part).sum() for part in w.split(1, 1) * 2).backward(); w.grad
 """.strip().splitlines()
 

@@ -16,7 +16,7 @@ autograd cuda data distributed mypy_plugin nn nn.functional nn.init nn.utils onn
 fft linalg special
 nn.utils.parametrizations nn.utils.parametrize
 amp backends backends.cuda backends.cudnn backends.mps compiler fx hub jit nn.attention
-vision vision.datasets vision.models vision.transforms
+testing vision vision.datasets vision.models vision.transforms
 """
 
 

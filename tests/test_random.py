@@ -25,6 +25,11 @@ DRAWS = [
     lambda **options: tt.empty(5).normal_(**options),
     lambda **options: tt.empty(5).exponential_(**options),
     lambda **options: tt.empty(50).bernoulli_(**options),
+    lambda **options: tt.empty(5).cauchy_(**options),
+    lambda **options: tt.empty(5).log_normal_(**options),
+    lambda **options: tt.empty(50).geometric_(0.2, **options),
+    lambda **options: tt.empty(5).random_(**options),
+    lambda **options: tt.poisson(tt.full((50,), 9.0), **options),
 ]
 
 
@@ -139,3 +144,34 @@ def test_certain_outcomes_are_certain():
 def test_bad_parameters_are_named(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_the_long_tailed_fills():
+    assert follows(tt.empty(COUNT).cauchy_(1, 3), stats.cauchy(1, 3))
+    assert follows(tt.empty(COUNT).log_normal_(1, 0.5), stats.lognorm(0.5, scale=np.e))
+
+
+def test_counts_of_events_and_of_trials():
+    for counts, law in (
+        (tt.poisson(tt.full((COUNT,), 2.5)), stats.poisson(2.5)),
+        (tt.empty(COUNT, dtype=tt.int32).geometric_(0.3), stats.geom(0.3)),
+    ):
+        assert has_frequencies(counts.clamp(max=7), [*law.pmf(range(7)), law.sf(6)])
+
+
+@pytest.mark.parametrize(
+    ("dtype", "bounds", "weights"),
+    [
+        (tt.int64, (3,), [1, 1, 1]),
+        (tt.float32, (2, 4), [0, 0, 1, 1]),
+        (tt.bool, (), [1, 1]),
+        (tt.int8, (), [1] * 128),
+        (tt.bfloat16, (), [1] * 257),
+    ],
+)
+def test_a_fill_with_integers_covers_its_range(dtype, bounds, weights):
+    assert has_frequencies(tt.empty(COUNT, dtype=dtype).random_(*bounds), weights)
+
+
+def test_a_fill_with_int64_reaches_its_top_bit():
+    assert follows(tt.empty(1000, dtype=tt.int64).random_(), stats.uniform(0, 2.0**63))

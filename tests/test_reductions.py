@@ -130,3 +130,11 @@ def test_a_transposed_weight_gets_a_row_major_gradient():
     weight = tt.ones(5, 3, requires_grad=True)
     (grad,) = tt.autograd.grad((tt.ones(4, 3) @ weight.T).sum(), weight)
     assert grad.is_contiguous()
+
+
+def test_cdist_forms_its_differences_a_part_at_a_time(monkeypatch):
+    x, y = tt.randn(2, 7, 3), tt.randn(5, 3)
+    whole = tt.cdist(x, y, 1)
+    for most in (1, 70):
+        monkeypatch.setattr("typedtensor._ops.reductions.statistics._MOST_DIFFERENCES", most)
+        assert tt.cdist(x, y, 1).equal(whole)

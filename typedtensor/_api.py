@@ -11,6 +11,7 @@ from typedtensor._ops.functions import *
 from typedtensor._rules.errors import *
 from typedtensor._serialization import *
 from typedtensor._size import *
+from typedtensor._tensor.display import *
 from typedtensor._tensor.generator import *
 from typedtensor._tensor.memory_formats import *
 from typedtensor._tensor.tensor import *

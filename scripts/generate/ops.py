@@ -58,7 +58,9 @@ def methods() -> str:
         else:
             members.append(f"    {name} = {imports.reference(op)}\n")
     return (
+        "from typing import Literal\n"
         "from typedtensor._ops.members import Members\n"
+        "from typedtensor._rules.dtypes import DType\n"
         "from typedtensor._tensor.base import Integral, Number, Real, Tensor\n"
         "from typedtensor._tensor.views import Target\n"
         f"{imports}\n{''.join(in_place_forms.values())}\n"

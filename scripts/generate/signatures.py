@@ -240,7 +240,7 @@ import numpy as np
 
 from typedtensor._rules.dtypes import {dtypes}
 from typedtensor._tensor.base import Number, TensorBase
-from typedtensor._tensor.tensor import Tensor
+from typedtensor._tensor.base import Tensor
 
 _P = ParamSpec("_P")
 _Own_co = TypeVar("_Own_co", bound=DType, covariant=True)

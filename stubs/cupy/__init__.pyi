@@ -8,6 +8,7 @@ import numpy
 from numpy.typing import DTypeLike
 
 from cupy import cuda as cuda
+from cupy import lib as lib
 
 _Array: TypeAlias = numpy.ndarray[tuple[Any, ...], numpy.dtype[Any]]
 
@@ -21,6 +22,7 @@ class ufunc:
 
 add: ufunc
 maximum: ufunc
+minimum: ufunc
 
 def arange(start: int, *, dtype: DTypeLike = ...) -> ndarray: ...
 def asarray(a: _Array) -> ndarray: ...

@@ -34,11 +34,25 @@ def written_through_a_view(x):
         lambda x: x.unbind(1)[0] * x.chunk(3, 1)[2],
         lambda x: F.gelu(F.layer_norm(x, (3,))),
         lambda x: F.cross_entropy(x, tt.tensor([2, 0])),
+        lambda x: x.logcumsumexp(1) * x.cummax(1).values * x.quantile(0.3),
+        lambda x: tt.cdist(x, x.sin()) * x.cov() * x.unfold(1, 2, 1).sum(-1),
+        lambda x: x[0].scatter_reduce(0, tt.tensor([1, 1, 0]), x[1], "amax") ** 2,
         written_through_a_view,
     ],
 )
 def test_ordinary_ops(function):
     assert gradgradcheck(function, doubles(2, 3))
+
+
+def test_a_scattered_product_with_zeros_among_its_factors():
+    index = tt.tensor([0, 0, 0, 1, 1, 1, 2, 2])
+    factors = tt.tensor([2, 0, 3, 0, 0, 5, 4, 6], dtype=tt.float64, requires_grad=True)
+
+    def product(start, source):
+        return start.scatter_reduce(0, index, source, "prod")
+
+    assert gradcheck(product, (doubles(3), factors))
+    assert gradgradcheck(product, (doubles(3), factors))
 
 
 def test_the_second_derivative_passes_through_a_saved_result():

@@ -45,6 +45,7 @@ def test_every_stub_file_is_checked():
     assert files == {
         "__init__.pyi",
         *(f"cuda/{name}.pyi" for name in ("__init__", "cublas", "driver", "runtime")),
+        *(f"lib/{name}.pyi" for name in ("__init__", "stride_tricks")),
     }
 
 
@@ -53,7 +54,8 @@ def test_every_stub_file_is_checked():
     declared("__init__.pyi")
     + declared("cuda/__init__.pyi", "cuda")
     + declared("cuda/driver.pyi", "cuda", "driver")
-    + declared("cuda/runtime.pyi", "cuda", "runtime"),
+    + declared("cuda/runtime.pyi", "cuda", "runtime")
+    + declared("lib/stride_tricks.pyi", "lib", "stride_tricks"),
 )
 def test_declaration(path, node):
     owner = functools.reduce(getattr, path[:-1], cupy)

@@ -58,7 +58,7 @@ OF_PAIRS = [
     *("pairs[..., None, :] @ pairs.new_ones(2, 1)", "pairs.tril(), pairs[0, :, 0].diag()"),
 ]
 # Which of two zeros is the larger is left open, and so is the sign of a sum of them.
-ANY_ZERO = r"clamp|relu|softplus|max|min|sum|topk|@"
+ANY_ZERO = r"clamp|relu|max|min|sum|topk|@"
 DIVIDES_BY = {"y": r"floor_divide|fmod|remainder|rounding_mode", "x": r"(//|%) x"}
 
 

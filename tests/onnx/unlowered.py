@@ -9,6 +9,9 @@ frombuffer gradient i0 igamma igammac imag item ldexp lgamma logspace median mod
 mvlgamma nanmedian nextafter normal polar polygamma rand rand_like randint randint_like randn
 randn_like randperm rleft_shift rright_shift signbit to_complex128 to_complex64 truth uniform_
 unique view_as_complex view_as_real vision.make_grid vision.write_image
+apply_ as_strided cauchy_ combinations complex cummax cummin gcd geometric_ histc histogram
+histogramdd is_nonzero lcm log_normal_ logcumsumexp map_ nanquantile nonzero_static poisson quantile
+random_ tril_indices triu_indices unique_consecutive vander
 data_ptr from_dlpack numpy to_dlpack tolist
 """
 UNLOWERED = frozenset(_NAMES.split())
@@ -21,6 +24,7 @@ where_positive
 nn.blend_ nn.convolve nn.convolve_to_input nn.convolve_to_weight nn.resampled
 nn.spread_to_winners nn.summed_over_ranks
 nn.spread_over_windows nn.window_sums nn.with_margins optim.average_in_ optim.update_
+multiplied_at
 """
 INNER = frozenset(_INNER_NAMES.split())
 # ONNX has no factorizations and few special functions, and export takes no complex tensors. The

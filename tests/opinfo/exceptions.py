@@ -28,6 +28,17 @@ EXCUSES: list[Excuse] = [
     Excuse("sort", rf"{_COARSE}\[8000\]\): result 1", _TIES),
     Excuse("mode", rf"{_COARSE}\[3000\]\): result 1", _TIES),
     Excuse("topk", rf"{_COARSE}.*: result 1", _TIES),
+    Excuse("kthvalue", rf"{_COARSE}.*: result 1", _TIES),
+    Excuse("msort", rf"{_COARSE}\[8000\]\): gradient 0", _TIES),
+    *(
+        Excuse(name, r"\(u?int8.*: result 0", "PyTorch's areas overflow before they become floats")
+        for name in ("trapz", "trapezoid", "cumulative_trapezoid")
+    ),
+    Excuse(
+        "as_strided.partial_views",
+        r"storage_offset=0\): result 0",
+        "our copy of the sample has lost the elements before it, from which the offset counts",
+    ),
     Excuse("digamma", r"float64.*: gradient 0", _TRIGAMMA),
     Excuse("polygamma", r"float64.*, 1\): result 0", _TRIGAMMA),
 ]

@@ -26,6 +26,8 @@ ACCIDENTS = {
     "diagonal_scatter": [with_gaps],
     "select_scatter": [with_gaps],
     "slice_scatter": [with_gaps],
+    # Our copy of the sample has lost the elements before it, from which the offset counts.
+    "as_strided.partial_views": ARRANGEMENTS,
     # For volumes, only some of its kernels keep channels last, and sizes decide which one runs.
     "nn.functional.conv3d": [shuffled, channels_last, with_gaps],
     "nn.functional.conv_transpose3d": [shuffled, channels_last, with_gaps],

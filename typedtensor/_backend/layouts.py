@@ -77,8 +77,9 @@ def diagonal(array: Array, offset: int, first: int, second: int) -> Array:
     return _writable_like(array.diagonal(offset, first, second), array)
 
 
-def restrided(array: Array, strides: tuple[int, ...]) -> Array:
-    """A view of a numpy array with other strides, in bytes."""
+@kernel
+def restrided(array: Array, strides: tuple[int, ...], shape: tuple[int, ...]) -> Array:
+    """A view from an array's first element on, with any strides in bytes. Nothing is checked."""
     # The way through an array interface would lose bfloat16.
     opaque = array.view(f"V{array.itemsize}")
-    return np.lib.stride_tricks.as_strided(opaque, strides=strides).view(array.dtype)
+    return np.lib.stride_tricks.as_strided(opaque, shape, strides).view(array.dtype)

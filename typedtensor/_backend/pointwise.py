@@ -40,9 +40,12 @@ def trunc_divide(dividend: Array, divisor: Array) -> Any:
 
 
 def remainder(dividend: Array, divisor: Array) -> Any:
-    """The remainder with the divisor's sign."""
+    """The remainder with the divisor's sign. A zero has the dividend's, where numpy's does not."""
     _refuse_zero(divisor)
-    return apply_exactly(np.remainder, dividend, divisor)
+    if _whole(divisor):
+        return np.remainder(dividend, divisor)
+    rest = np.fmod(dividend, divisor)
+    return np.where((rest != 0) & ((rest < 0) != (divisor < 0)), rest + divisor, rest)
 
 
 def fmod(dividend: Array, divisor: Array) -> Any:

@@ -65,6 +65,22 @@ def running(array: Array, axis: int, multiply: bool) -> Array:
     return result.astype(array.dtype, order_after(array), copy=False)
 
 
+def scanned(function: Callable[[Array, Array], Array], array: Array, axis: int) -> Array:
+    """The running results of a function along an axis. A ufunc must be associative."""
+    if isinstance(function, np.ufunc) and isinstance(array, np.ndarray):
+        return function.accumulate(array, axis)
+    result, reach = np.moveaxis(array, axis, 0).copy(), 1
+    if isinstance(function, np.ufunc):
+        # CuPy accumulates only sums and products. Each step doubles the reach of every element.
+        while reach < len(result):
+            result[reach:] = function(result[:-reach], result[reach:])
+            reach *= 2
+    else:
+        for place in range(1, len(result)):
+            result[place] = function(result[place, ...], result[place - 1, ...])
+    return np.moveaxis(result, 0, axis)
+
+
 @kernel
 def apply_large(first: Array, function: Callable[..., Array], *others: Array | complex) -> Array:
     """`function(first, *others)` for a ufunc and float operands big enough to share out."""
@@ -157,6 +173,16 @@ def _flat_positions(array: Array, key: tuple[Any, ...]) -> Array | None:
 def multiply_at(array: Array, key: tuple[Any, ...], values: Array) -> Array:
     """Like `add_at`, but multiply."""
     np.multiply.at(array, key, values)
+    return array
+
+
+@kernel
+def keep_extreme_at(array: Array, key: tuple[Any, ...], values: Array, largest: bool) -> Array:
+    """Like `add_at`, but keep the largest or the smallest. NaN wins."""
+    wide = widened(array)
+    (np.maximum if largest else np.minimum).at(wide, key, widened(values))
+    if wide is not array:
+        array[...] = wide
     return array
 
 

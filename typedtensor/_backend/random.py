@@ -118,3 +118,9 @@ def draw_integers(array: Array, source: Source, low: int, high: int) -> Array:
 def draw_permutation(array: Array, source: Source) -> Array:
     """The int64 numbers below the array's length, shuffled."""
     return devices.moved(source.permutation(len(array)), devices.device_of(array))
+
+
+def draw_poisson(rates: Array, source: Source) -> Array:
+    """Int64 counts with these means, drawn on the host."""
+    counts = source.poisson(devices.moved(rates, devices.CPU))
+    return devices.moved(np.asarray(counts, np.int64), devices.device_of(rates))

@@ -54,12 +54,20 @@ def runs(array: Array) -> tuple[Array, Array, Array]:
     """
     rows = _comparable(array).reshape(len(array), array.size // max(len(array), 1))
     order = np.lexsort(rows.T[::-1]) if rows.size else numbered(array, len(array))
-    ordered = rows[order]
-    is_first = np.ones_like(order, np.bool_)
-    is_first[1:] = (ordered[1:] != ordered[:-1]).any(1)
+    firsts, in_order, sizes = adjacent_runs(rows[order])
     groups = np.empty_like(order)
-    groups[order] = np.cumsum(is_first) - 1
-    return order[is_first], groups, np.bincount(groups) if len(groups) else groups.copy()
+    groups[order] = in_order
+    return order[firsts], groups, sizes
+
+
+def adjacent_runs(array: Array) -> tuple[Array, Array, Array]:
+    """Like `runs`, but a group is a stretch of equal neighbours."""
+    rows = array.reshape(len(array), array.size // max(len(array), 1))
+    places = numbered(array, len(array))
+    is_first = np.ones_like(places, np.bool_)
+    is_first[1:] = (rows[1:] != rows[:-1]).any(1)
+    groups = np.cumsum(is_first) - 1
+    return places[is_first], groups, np.bincount(groups) if len(groups) else groups.copy()
 
 
 def numbered(like: Array, count: int) -> Array:
@@ -67,3 +75,26 @@ def numbered(like: Array, count: int) -> Array:
     if isinstance(like, np.ndarray):
         return np.arange(count, dtype=np.int64)
     return np.ones_like(like, np.int64, shape=(count,)).cumsum() - 1
+
+
+def insertion_points(ordered: Array, values: Array, right: bool) -> Array:
+    """For each value, how many of a sorted row are below it, or with `right` not above it.
+
+    There is one row, or one for each row of the values.
+    """
+    ordered, values = _comparable(ordered), _comparable(values)
+    if ordered.ndim == 1:
+        return np.searchsorted(ordered, values, "right" if right else "left")
+    # A binary search of every row at once, which settles one bit of each count at a time.
+    size, counts = ordered.shape[-1], np.zeros_like(values, np.int64)
+    for bit in reversed(range(size.bit_length())):
+        trial = counts + (1 << bit)
+        last = np.take_along_axis(ordered, np.minimum(trial, size) - 1, -1)
+        passed = ~_precedes(values, last) if right else _precedes(last, values)
+        counts = np.where(passed & (trial <= size), trial, counts)
+    return counts
+
+
+def _precedes(first: Array, second: Array) -> Array:
+    earlier: Array = (first < second) | ((first == first) & (second != second))
+    return earlier

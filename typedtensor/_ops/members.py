@@ -57,6 +57,11 @@ class Members:
         return views.mT(self)
 
     @property
+    def H(self: Tensor[D]) -> Tensor[D]:  # type: ignore[misc]  # noqa: N802
+        """The conjugate transpose of a matrix."""
+        return views.H(self)
+
+    @property
     def mH(self: Tensor[D]) -> Tensor[D]:  # type: ignore[misc]  # noqa: N802
         """The conjugate of `mT`."""
         return views.mH(self)

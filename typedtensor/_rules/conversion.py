@@ -3,14 +3,20 @@
 from collections.abc import Callable
 from typing import Final
 
-from typedtensor._rules import dtypes
+from typedtensor._rules import dtypes, promotion
 from typedtensor._rules.creation.constructors import chosen
 from typedtensor._rules.dtypes import DType, Inexact
 from typedtensor._rules.errors import ShapeError
 from typedtensor._rules.sizes.dims import Dim, Dims, product
 from typedtensor._rules.spec import (
+    DimOrDims,
+    Operand,
     Spec,
+    as_dims,
     axis,
+    broadcast,
+    common_dtype,
+    require_at_least,
     require_dtype,
     require_one_element,
     require_real,
@@ -83,3 +89,21 @@ def size(input: Spec, dim: Dim | None = None) -> Dim | Dims:
 
 def numel(input: Spec) -> Dim:
     return product(input.shape)
+
+
+def result_type(tensor: Operand, other: Operand) -> DType:
+    return common_dtype(tensor, other)
+
+
+def promote_types(type1: DType, type2: DType) -> DType:
+    return promotion.promoted(chosen(type1, type1), chosen(type2, type2))
+
+
+def can_cast(from_: DType, to: DType) -> bool:
+    return promotion.category(chosen(from_, from_)) <= promotion.category(chosen(to, to))
+
+
+def broadcast_shapes(*shapes: DimOrDims) -> Dims:
+    for shape in shapes:
+        require_at_least(0, sizes=shape)
+    return broadcast(*map(as_dims, shapes))

@@ -8,7 +8,7 @@ _AS_WRITTEN = {
     "as_complex": "complex()",
     "as_float": "float()",
     "as_int": "int()",
-    "index_put_": "item assignment",
+    "set_item": "item assignment",
     "truth": "bool()",
 }
 

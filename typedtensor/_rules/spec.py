@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Sequence
 from itertools import zip_longest
-from typing import NamedTuple, TypeAlias, cast
+from typing import NamedTuple, TypeAlias, TypeVar, cast
 
 from typedtensor._rules import promotion
 from typedtensor._rules.dtypes import Complex, DType, Float32, Floating, Inexact, show_dtype
@@ -60,6 +60,7 @@ Operand: TypeAlias = Spec | Number
 DimOrDims: TypeAlias = Dim | Sequence[Dim]
 # A call's `**sizes`, as pairs of a name and a size.
 Keywords: TypeAlias = Sequence[tuple[str | Opaque, Dim]]
+_Value = TypeVar("_Value")
 
 
 def require_dtype(
@@ -167,6 +168,14 @@ def _each_of(value: DimOrDims) -> Dims:
 def unpacked(values: Sequence[DimOrDims]) -> Dims:
     """Read `*size`, which may be the integers themselves or one sequence of them."""
     return as_dims(values[0]) if len(values) == 1 else tuple(map(as_dim, values))
+
+
+def under_any_name(**names: _Value | None) -> _Value:
+    """The value of an argument for which PyTorch has several keywords."""
+    given = [value for value in names.values() if value is not None]
+    if len(given) != 1:
+        raise TypeError(f"expected exactly one of {' and '.join(names)}, got {len(given)}")
+    return given[0]
 
 
 def axis(dim: Dim, tensor: Spec, *, inserting: bool = False) -> int:

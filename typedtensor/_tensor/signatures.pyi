@@ -38,8 +38,7 @@ from typedtensor._rules.dtypes import (
     Integer,
     UInt8,
 )
-from typedtensor._tensor.base import Number, TensorBase
-from typedtensor._tensor.tensor import Tensor
+from typedtensor._tensor.base import Number, Tensor, TensorBase
 
 _P = ParamSpec("_P")
 _Own_co = TypeVar("_Own_co", bound=DType, covariant=True)

@@ -10,7 +10,7 @@ import numpy as np
 from typedtensor._backend import devices
 from typedtensor._graph.nodes import Node
 from typedtensor._rules import conversion
-from typedtensor._rules.dtypes import Float32
+from typedtensor._rules.dtypes import Bool, Float32, UInt8
 from typedtensor._rules.spec import require_same_dtype, require_shape
 from typedtensor._size import Size
 from typedtensor._tensor import checking, memory_formats, placement
@@ -73,6 +73,8 @@ class Tensor(Methods, CopyingMethods, DisplayMethods, GradientMethods, TensorBas
         """The number of dims."""
         return self._array.ndim
 
+    ndimension = dim
+
     @overload
     def size(self, dim: None = None) -> Size: ...
     @overload
@@ -120,6 +122,11 @@ class Tensor(Methods, CopyingMethods, DisplayMethods, GradientMethods, TensorBas
         return self._dtype.itemsize
 
     @property
+    def itemsize(self) -> int:
+        """The number of bytes in each element."""
+        return self._dtype.itemsize
+
+    @property
     def nbytes(self) -> int:
         """The number of bytes in all the elements."""
         return self.numel() * self._array.itemsize
@@ -135,6 +142,19 @@ class Tensor(Methods, CopyingMethods, DisplayMethods, GradientMethods, TensorBas
     def is_complex(self) -> bool:
         """Whether the dtype is complex."""
         return self._dtype.is_complex
+
+    def is_signed(self) -> bool:
+        """Whether the dtype has negative numbers."""
+        return not isinstance(self._dtype, Bool | UInt8)
+
+    def get_device(self) -> int:
+        """The number of the GPU that holds the elements, or -1 for the CPU."""
+        return -1 if (index := self.device.index) is None else index
+
+    @property
+    def is_cpu(self) -> bool:
+        """Whether the elements are on the CPU."""
+        return self.device.type == "cpu"
 
     @property
     def is_cuda(self) -> bool:

@@ -56,7 +56,7 @@ from typedtensor.mypy_plugin.typetools import (
 )
 from typedtensor.mypy_plugin.writing import Writer
 
-_PROPERTIES = ("shape", "T", "mT", "mH", "real", "imag")
+_PROPERTIES = ("shape", "T", "H", "mT", "mH", "real", "imag")
 _TENSOR_CLASSES = (TENSOR, PARAMETER, BUFFER)
 _OF_ONE_DTYPE = "typedtensor._typed_tensors."
 

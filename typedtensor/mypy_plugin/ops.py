@@ -108,7 +108,7 @@ def check_op(name: str, rule: Callable[..., Any], written: Type | None, call: Ca
     first = "input" if "input" in wanted else next(iter(wanted), "")
     if isinstance(call.ctx, MethodContext):
         given[first] = call.receiver
-    if name in ("index", "index_put_") and call.arguments:
+    if name in ("index", "set_item") and call.arguments:
         given["key"] = _index_key(call, call.arguments[0].expression)
     if "data" in given and given.get("dtype") is None and _holds_numpy_scalars(given["data"]):
         given["dtype"] = values.AnyDType()

@@ -154,6 +154,8 @@ class Writer:
             fitting = [each for each in members(proper) if _is_kind_of(value, each)]
             fitting = fitting or [each for each in members(proper) if isinstance(each, AnyType)]
             return self.result(value, fitting[0]) if len(fitting) == 1 else declared
+        if isinstance(value, DType):
+            return self.exact(value)
         if isinstance(value, Spec) and isinstance(proper, Instance):
             if proper.type.fullname in ("typing.Iterator", "typing.Generator"):
                 return proper.copy_modified(args=[self.exact(value), *proper.args[1:]])

@@ -119,14 +119,15 @@ class Tracer:
                 raise Unsupported(
                     "as it writes to a tensor that outlives the call, such as a buffer"
                 )
-        if given.get("inplace"):
-            given["inplace"] = False
-            fresh = self._follow(call._replace(args=bound.args, kwargs=bound.kwargs), carry_out)
-            value = self.value_of(fresh)
+        lowering = LOWERINGS.get(op) or LOWERINGS.get(op.plain)
+        is_composed_in_place = op.plain is not op and Trait.COMPOSED in op.plain.traits
+        if given.get("inplace") or (is_composed_in_place and lowering is None):
+            if "inplace" in given:
+                given["inplace"] = False
+            value = self.value_of(self._follow(Call(op.plain, bound.args, bound.kwargs), carry_out))
             target = run()
             self.memory.write(target, value)
             return target
-        lowering = LOWERINGS.get(op) or LOWERINGS.get(op.plain)
         if lowering is not None:
             result = run()
             if Trait.UNSET in op.traits:

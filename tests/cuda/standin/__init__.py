@@ -48,6 +48,8 @@ vars(cupy).update(
     from_dlpack=_from_dlpack,
     add=_scattering("add"),
     maximum=_scattering("maximum"),
+    minimum=_scattering("minimum"),
+    lib=SimpleNamespace(stride_tricks=SimpleNamespace(as_strided=arrays.as_strided)),
     get_default_memory_pool=MemoryPool,
     get_default_pinned_memory_pool=MemoryPool,
     RawKernel=kernels.RawKernel,

@@ -265,6 +265,13 @@ def _is_overlapping_memcpy(target, source):
     )
 
 
+def as_strided(array, shape, strides):
+    block = _block_of(array.on_host)
+    start = array.on_host.ctypes.data - block.ctypes.data if all(shape) else 0
+    memory = block.ravel("K").view(np.uint8)
+    return ndarray(np.ndarray(shape, array.dtype, memory, start, strides), array.device)
+
+
 def downloaded(array):
     machine.traffic["downloads"] += 1
     return array.on_host.copy()

@@ -24,11 +24,6 @@ def _fmod_of_integers(dividend: Array, divisor: Array) -> Array:
     return np.where(_overshoots(rest, dividend), rest - divisor, rest)
 
 
-def _remainder_of_floats(dividend: Array, divisor: Array) -> Array:
-    rest = np.fmod(dividend, divisor)
-    return np.where(_overshoots(rest, divisor), rest + divisor, np.copysign(rest, divisor))
-
-
 def _floor_divide_of_floats(dividend: Array, divisor: Array) -> Array:
     rest, rough = np.fmod(dividend, divisor), dividend / divisor
     nearly = (dividend - rest) / divisor - _overshoots(rest, divisor)
@@ -60,6 +55,4 @@ def apply_beside(array: Array, function: np.ufunc, left: Array, right: Array) ->
         return _fmod_of_integers(left, right) if function is np.fmod else None
     if function is np.logaddexp2:
         return _logaddexp2(left, right)
-    if function is np.remainder:
-        return _remainder_of_floats(left, right)
     return _floor_divide_of_floats(left, right) if function is np.floor_divide else None

@@ -137,6 +137,28 @@ def multiply_at(array: Array, key: Key, values: Array) -> Array:
     return array
 
 
+@offers("keep_extreme_at", any_array)
+def keep_extreme_at(array: Array, key: Key, values: Array, largest: bool) -> Array:
+    """By atomics, which CuPy lacks for the narrow dtypes, and which give NaN no special place."""
+    is_whole = array.dtype.kind in "biu"
+    wide, rivals = (
+        each.astype(_INT64) if is_whole else widened(each).copy() for each in (array, values)
+    )
+    (cupy.maximum if largest else cupy.minimum).at(wide, key, rivals)
+    if not is_whole:
+        nans = np.where(np.isnan(array), widened(array), 0)
+        cupy.add.at(nans, key, np.where(np.isnan(rivals), rivals, 0))
+        wide = np.where(np.isnan(nans), nans, wide)
+    array[...] = wide
+    return array
+
+
+@offers("restrided", any_array)
+def restrided(array: Array, strides: tuple[int, ...], shape: tuple[int, ...]) -> Array:
+    """numpy's function does not hand CuPy's arrays on."""
+    return cupy.lib.stride_tricks.as_strided(array, shape, strides)
+
+
 @fuses("lookup_rows")
 def lookup_rows(weight: Array, indices: Array, padding_idx: int | None) -> Fused | None:
     """Rows, with a gradient that has no atomics. The composed form words a bad index's error."""

@@ -192,14 +192,20 @@ def to(
 
 
 @op(rules.unchanged, METHOD, layout=as_made)
-def cpu(input: Tensor[D, S]) -> Tensor[D, S]:
+def cpu(
+    input: Tensor[D, S],
+    memory_format: memory_formats.memory_format = memory_formats.preserve_format,
+) -> Tensor[D, S]:
     """The tensor on the CPU."""
-    return to(input, devices.CPU)
+    return to(input, devices.CPU, memory_format=memory_format)
 
 
 @op(rules.unchanged, METHOD, layout=as_made)
 def cuda(
-    input: Tensor[D, S], device: DeviceLike = None, non_blocking: bool = False
+    input: Tensor[D, S],
+    device: DeviceLike = None,
+    non_blocking: bool = False,
+    memory_format: memory_formats.memory_format = memory_formats.preserve_format,
 ) -> Tensor[D, S]:
     """The tensor on a GPU: the one named or numbered, or else the current one."""
     where = (
@@ -209,7 +215,7 @@ def cuda(
     )
     if where.type != "cuda":
         raise ValueError(f"cuda needs a CUDA device, got {where}")
-    return to(input, where, non_blocking=non_blocking)
+    return to(input, where, non_blocking=non_blocking, memory_format=memory_format)
 
 
 @op(rules.type_as, METHOD, layout=as_made, anywhere="other")

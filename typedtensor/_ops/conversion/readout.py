@@ -14,7 +14,7 @@ from typedtensor._rules.errors import DeviceError
 from typedtensor._tensor.base import Tensor, storage_of, strides_of
 from typedtensor._tensor.dispatch import op
 from typedtensor._tensor.inference import infer
-from typedtensor._tensor.registry import METHOD, READS_VALUES
+from typedtensor._tensor.registry import METHOD, PUBLIC, READS_VALUES
 from typedtensor._tensor.views import reveal
 
 _Number_co = TypeVar("_Number_co", covariant=True)
@@ -40,7 +40,7 @@ def _handed_out(input: Tensor) -> Array:
     strides = tuple([step * array.itemsize for step in strides_of(input)])
     if strides == array.strides or not isinstance(array, np.ndarray):
         return array.view()
-    return layouts.restrided(array, strides)  # they differ only for dims of size 1
+    return layouts.restrided(array, strides, array.shape)  # they differ only for dims of size 1
 
 
 @op(None, METHOD | READS_VALUES)
@@ -106,6 +106,12 @@ def truth(input: Tensor) -> bool:
     """Whether the one element is not zero."""
     infer(rules.truth, input)
     return bool(input._array.item())
+
+
+@op(rules.truth, PUBLIC | READS_VALUES)
+def is_nonzero(input: Tensor) -> bool:
+    """`bool(input)`."""
+    return truth(input)
 
 
 @op(rules.real_item, METHOD | READS_VALUES, names="__int__")

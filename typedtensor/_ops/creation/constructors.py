@@ -73,6 +73,8 @@ def empty(
     dtype: Chosen | None = None,
     device: DeviceLike = None,
     requires_grad: bool = False,
+    pin_memory: bool = False,
+    memory_format: memory_formats.memory_format = memory_formats.contiguous_format,
 ) -> Tensor[Chosen]: ...
 @overload
 def empty(
@@ -81,6 +83,8 @@ def empty(
     dtype: Chosen | None = None,
     device: DeviceLike = None,
     requires_grad: bool = False,
+    pin_memory: bool = False,
+    memory_format: memory_formats.memory_format = memory_formats.contiguous_format,
 ) -> Tensor[Chosen]: ...
 @op(rules.sized, FUNCTION | UNSET)  # type: ignore[misc]  # `op` moves `size=` into place
 def empty(
@@ -88,9 +92,12 @@ def empty(
     dtype: Chosen | None = None,
     device: DeviceLike = None,
     requires_grad: bool = False,
+    pin_memory: bool = False,
+    memory_format: memory_formats.memory_format = memory_formats.contiguous_format,
 ) -> Tensor[Chosen]:
     """A tensor whose elements are not set."""
-    return _filled(infer(rules.sized, *size, dtype=dtype), None, device, requires_grad)
+    tensor = _filled(infer(rules.sized, *size, dtype=dtype), None, device, requires_grad)
+    return lay_out(tensor, memory_formats.strides_of_copy(tensor, memory_format))
 
 
 @overload
@@ -99,6 +106,7 @@ def zeros(
     dtype: Chosen | None = None,
     device: DeviceLike = None,
     requires_grad: bool = False,
+    pin_memory: bool = False,
 ) -> Tensor[Chosen]: ...
 @overload
 def zeros(
@@ -107,6 +115,7 @@ def zeros(
     dtype: Chosen | None = None,
     device: DeviceLike = None,
     requires_grad: bool = False,
+    pin_memory: bool = False,
 ) -> Tensor[Chosen]: ...
 @op(rules.sized, FUNCTION)  # type: ignore[misc]  # `op` moves `size=` into place
 def zeros(
@@ -114,6 +123,7 @@ def zeros(
     dtype: Chosen | None = None,
     device: DeviceLike = None,
     requires_grad: bool = False,
+    pin_memory: bool = False,
 ) -> Tensor[Chosen]:
     """A tensor of zeros."""
     return _filled(infer(rules.sized, *size, dtype=dtype), 0, device, requires_grad)
@@ -125,6 +135,7 @@ def ones(
     dtype: Chosen | None = None,
     device: DeviceLike = None,
     requires_grad: bool = False,
+    pin_memory: bool = False,
 ) -> Tensor[Chosen]: ...
 @overload
 def ones(
@@ -133,6 +144,7 @@ def ones(
     dtype: Chosen | None = None,
     device: DeviceLike = None,
     requires_grad: bool = False,
+    pin_memory: bool = False,
 ) -> Tensor[Chosen]: ...
 @op(rules.sized, FUNCTION)  # type: ignore[misc]  # `op` moves `size=` into place
 def ones(
@@ -140,6 +152,7 @@ def ones(
     dtype: Chosen | None = None,
     device: DeviceLike = None,
     requires_grad: bool = False,
+    pin_memory: bool = False,
 ) -> Tensor[Chosen]:
     """A tensor of ones."""
     return _filled(infer(rules.sized, *size, dtype=dtype), 1, device, requires_grad)
@@ -153,6 +166,7 @@ def full(
     dtype: D | None = None,
     device: DeviceLike = None,
     requires_grad: bool = False,
+    pin_memory: bool = False,
 ) -> Tensor[D]:
     """A tensor of one value, whose kind gives the dtype unless one is named."""
     value = _number(fill_value)
@@ -233,6 +247,7 @@ def new_empty(
     dtype: None = None,
     device: DeviceLike = None,
     requires_grad: bool = False,
+    pin_memory: bool = False,
 ) -> Tensor[D]: ...
 @overload
 def new_empty(
@@ -241,6 +256,7 @@ def new_empty(
     dtype: D | None,
     device: DeviceLike = None,
     requires_grad: bool = False,
+    pin_memory: bool = False,
 ) -> Tensor[D]: ...
 @op(rules.new_sized, METHOD | UNSET)
 def new_empty(
@@ -249,6 +265,7 @@ def new_empty(
     dtype: DType | None = None,
     device: DeviceLike = None,
     requires_grad: bool = False,
+    pin_memory: bool = False,
 ) -> Tensor:
     """Unset elements of any shape, by default in the dtype and on the device of `input`."""
     spec = infer(rules.new_sized, input, *size, dtype=dtype)
@@ -262,6 +279,7 @@ def new_zeros(
     dtype: None = None,
     device: DeviceLike = None,
     requires_grad: bool = False,
+    pin_memory: bool = False,
 ) -> Tensor[D]: ...
 @overload
 def new_zeros(
@@ -270,6 +288,7 @@ def new_zeros(
     dtype: D | None,
     device: DeviceLike = None,
     requires_grad: bool = False,
+    pin_memory: bool = False,
 ) -> Tensor[D]: ...
 @op(rules.new_sized, METHOD)
 def new_zeros(
@@ -278,6 +297,7 @@ def new_zeros(
     dtype: DType | None = None,
     device: DeviceLike = None,
     requires_grad: bool = False,
+    pin_memory: bool = False,
 ) -> Tensor:
     """Zeros of any shape, by default in the dtype and on the device of `input`."""
     spec = infer(rules.new_sized, input, *size, dtype=dtype)
@@ -291,6 +311,7 @@ def new_ones(
     dtype: None = None,
     device: DeviceLike = None,
     requires_grad: bool = False,
+    pin_memory: bool = False,
 ) -> Tensor[D]: ...
 @overload
 def new_ones(
@@ -299,6 +320,7 @@ def new_ones(
     dtype: D | None,
     device: DeviceLike = None,
     requires_grad: bool = False,
+    pin_memory: bool = False,
 ) -> Tensor[D]: ...
 @op(rules.new_sized, METHOD)
 def new_ones(
@@ -307,6 +329,7 @@ def new_ones(
     dtype: DType | None = None,
     device: DeviceLike = None,
     requires_grad: bool = False,
+    pin_memory: bool = False,
 ) -> Tensor:
     """Ones of any shape, by default in the dtype and on the device of `input`."""
     spec = infer(rules.new_sized, input, *size, dtype=dtype)
@@ -322,6 +345,7 @@ def new_full(
     dtype: None = None,
     device: DeviceLike = None,
     requires_grad: bool = False,
+    pin_memory: bool = False,
 ) -> Tensor[D]: ...
 @overload
 def new_full(
@@ -332,6 +356,7 @@ def new_full(
     dtype: D | None,
     device: DeviceLike = None,
     requires_grad: bool = False,
+    pin_memory: bool = False,
 ) -> Tensor[D]: ...
 @op(rules.new_full, METHOD)
 def new_full(
@@ -342,6 +367,7 @@ def new_full(
     dtype: DType | None = None,
     device: DeviceLike = None,
     requires_grad: bool = False,
+    pin_memory: bool = False,
 ) -> Tensor:
     """One value in any shape, by default in the dtype and on the device of `input`."""
     value = _number(fill_value)
@@ -372,6 +398,7 @@ def arange(
     dtype: D | None = None,
     device: DeviceLike = None,
     requires_grad: bool = False,
+    pin_memory: bool = False,
 ) -> Tensor[D]:
     """Numbers from `start` up to `end`, without it. One argument is the end, from 0."""
     first, last, stride = map(_number, (start, end, step))

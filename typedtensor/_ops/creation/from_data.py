@@ -144,7 +144,12 @@ def _widest(dtype: DType) -> DType:
 
 @op(rules.tensor, FUNCTION | FROM_DATA, layout=as_made)
 def tensor(
-    data: object, *, dtype: D | None = None, device: DeviceLike = None, requires_grad: bool = False
+    data: object,
+    *,
+    dtype: D | None = None,
+    device: DeviceLike = None,
+    requires_grad: bool = False,
+    pin_memory: bool = False,
 ) -> Tensor[D]:
     """Copy a number, nested lists of numbers, a numpy array or a tensor into a new tensor.
 
@@ -171,6 +176,7 @@ def new_tensor(
     dtype: None = None,
     device: DeviceLike = None,
     requires_grad: bool = False,
+    pin_memory: bool = False,
 ) -> Tensor[D]: ...
 @overload
 def new_tensor(
@@ -180,6 +186,7 @@ def new_tensor(
     dtype: D | None,
     device: DeviceLike = None,
     requires_grad: bool = False,
+    pin_memory: bool = False,
 ) -> Tensor[D]: ...
 @op(rules.new_tensor, METHOD, layout=as_made, anywhere="data")
 def new_tensor(
@@ -189,6 +196,7 @@ def new_tensor(
     dtype: DType | None = None,
     device: DeviceLike = None,
     requires_grad: bool = False,
+    pin_memory: bool = False,
 ) -> Tensor:
     """`tensor(data)`, by default in the dtype and on the device of `input`."""
     return tensor(
@@ -209,6 +217,29 @@ def as_tensor(data: object, dtype: D | None = None, device: DeviceLike = None) -
     if isinstance(data, Tensor):
         return data.to(device, dtype or data._dtype)
     return tensor(data, dtype=dtype, device=device)
+
+
+@op(rules.asarray, FUNCTION | FROM_DATA | BORROWS, layout=as_made)
+def asarray(
+    obj: object,
+    *,
+    dtype: D | None = None,
+    device: DeviceLike = None,
+    copy: bool | None = None,
+    requires_grad: bool | None = None,
+) -> Tensor[D]:
+    """`as_tensor`, where `copy` can demand a copy or forbid one."""
+    own: Tensor | None = (
+        as_tensor(obj) if isinstance(obj, Tensor | np.ndarray) or _is_foreign(obj) else None
+    )
+    result = as_tensor(obj if own is None else own, dtype, device)
+    if copy is False and result is not own:
+        raise ValueError("asarray cannot share memory with this data, and copy is False")
+    if copy and result is own:
+        result = result.clone()
+    if requires_grad is None or requires_grad == result.requires_grad:
+        return result
+    return result.detach().requires_grad_(requires_grad)
 
 
 # numpy's stubs call float32 arithmetic float64, so the two widest dtypes are left unknown.

@@ -19,22 +19,21 @@ from typedtensor._ops.pointwise.evaluation import flat, operand_array, working_a
 from typedtensor._rules import dtypes, promotion
 from typedtensor._rules.creation import random as rules
 from typedtensor._rules.dtypes import DType, Int64
-from typedtensor._rules.pointwise.arithmetic import require_fits
-from typedtensor._tensor.base import Number, Real, Tensor, wrap
+from typedtensor._tensor import memory_formats
+from typedtensor._tensor.base import Number, Real, Tensor, lay_out, wrap
 from typedtensor._tensor.dispatch import op
 from typedtensor._tensor.generator import Generator, source_of
 from typedtensor._tensor.inference import infer
 from typedtensor._tensor.recording import record
-from typedtensor._tensor.registry import FUNCTION, METHOD, PUBLIC, RANDOM, WRITES_INPUT
-from typedtensor._tensor.result_layouts import like_input
-from typedtensor._tensor.views import Target, overwrite
+from typedtensor._tensor.registry import FUNCTION, PUBLIC, RANDOM
+from typedtensor._tensor.result_layouts import as_made
 from typedtensor._typing import Chosen, D, S
 
 # The dtype that a `dtype=` argument asks for, where leaving it out means Int64.
-_Whole = TypeVar("_Whole", bound=DType, default=Int64)
+Whole = TypeVar("Whole", bound=DType, default=Int64)
 
 
-def _parts(
+def drawn_parts(
     draw: Callable[..., Array], spec: Any, device: DeviceLike, generator: Generator | None
 ) -> Array:
     """Flat float32 or float64 draws for a tensor: one for each element, or two if complex."""
@@ -49,11 +48,12 @@ def _assembled(parts: Array, spec: Any) -> Array:
     return converted(parts, spec.dtype).reshape(spec.shape)
 
 
-def _uniform(
+def uniform_array(
     spec: Any, device: DeviceLike, generator: Generator | None, low: float = 0, high: float = 1
 ) -> Array:
+    """Uniform numbers from `low` up to `high`, for a tensor that a rule has described."""
     with devices.working_on(device):
-        parts = _parts(random.draw_uniform, spec, device, generator)
+        parts = drawn_parts(random.draw_uniform, spec, device, generator)
         if spec.dtype.itemsize == 2:  # rounding to the nearest would reach 1
             steps = 2 / finfo(spec.dtype).eps
             parts = np.floor(parts * steps) / steps
@@ -66,17 +66,18 @@ def _uniform(
         return _assembled(parts, spec)
 
 
-def _normal(
+def normal_array(
     spec: Any,
     device: DeviceLike,
     generator: Generator | None,
     mean: Tensor | Number = 0,
     std: Tensor | Real = 1,
 ) -> Array:
+    """Normal numbers for a tensor that a rule has described."""
     if not ((std._array >= 0).all() if isinstance(std, Tensor) else std >= 0):
         raise ValueError(f"a standard deviation cannot be negative or NaN, got {std}")
     with devices.working_on(device):
-        parts = _parts(random.draw_normal, spec, device, generator)
+        parts = drawn_parts(random.draw_normal, spec, device, generator)
         if spec.dtype.is_complex:  # the two parts share the variance
             parts = (parts * math.sqrt(0.5)).view(NUMPY_DTYPE[spec.dtype])
         values = parts.reshape(spec.shape)
@@ -94,6 +95,7 @@ def rand(
     dtype: Chosen | None = None,
     device: DeviceLike = None,
     requires_grad: bool = False,
+    pin_memory: bool = False,
 ) -> Tensor[Chosen]: ...
 @overload
 def rand(
@@ -103,6 +105,7 @@ def rand(
     dtype: Chosen | None = None,
     device: DeviceLike = None,
     requires_grad: bool = False,
+    pin_memory: bool = False,
 ) -> Tensor[Chosen]: ...
 @op(rules.random, FUNCTION | RANDOM)  # type: ignore[misc]  # `op` moves `size=` into place
 def rand(
@@ -111,13 +114,14 @@ def rand(
     dtype: Chosen | None = None,
     device: DeviceLike = None,
     requires_grad: bool = False,
+    pin_memory: bool = False,
 ) -> Tensor[Chosen]:
     """Uniform numbers from 0 up to 1."""
     spec = infer(rules.random, *size, dtype=dtype)
-    return created(_uniform(spec, device, generator), None, requires_grad)
+    return created(uniform_array(spec, device, generator), None, requires_grad)
 
 
-@op(rules.random_like, FUNCTION | RANDOM, layout=like_input)
+@op(rules.random_like, FUNCTION | RANDOM, layout=as_made)
 def rand_like(
     input: Tensor[D, S],
     *,
@@ -125,12 +129,14 @@ def rand_like(
     dtype: Like | None = None,
     device: DeviceLike = None,
     requires_grad: bool = False,
+    memory_format: memory_formats.memory_format = memory_formats.preserve_format,
 ) -> Tensor[Like, S]:
     """`rand` in the shape of `input`, and by default its dtype and device."""
     spec = infer(rules.random_like, input, dtype)
-    return created(
-        _uniform(spec, devices.given_or(device, input._array), generator), None, requires_grad
+    result = created(
+        uniform_array(spec, devices.given_or(device, input._array), generator), None, requires_grad
     )
+    return lay_out(result, memory_formats.strides_of_copy(input, memory_format))
 
 
 @overload
@@ -140,6 +146,7 @@ def randn(
     dtype: Chosen | None = None,
     device: DeviceLike = None,
     requires_grad: bool = False,
+    pin_memory: bool = False,
 ) -> Tensor[Chosen]: ...
 @overload
 def randn(
@@ -149,6 +156,7 @@ def randn(
     dtype: Chosen | None = None,
     device: DeviceLike = None,
     requires_grad: bool = False,
+    pin_memory: bool = False,
 ) -> Tensor[Chosen]: ...
 @op(rules.random, FUNCTION | RANDOM)  # type: ignore[misc]  # `op` moves `size=` into place
 def randn(
@@ -157,13 +165,14 @@ def randn(
     dtype: Chosen | None = None,
     device: DeviceLike = None,
     requires_grad: bool = False,
+    pin_memory: bool = False,
 ) -> Tensor[Chosen]:
     """Standard normal numbers."""
     spec = infer(rules.random, *size, dtype=dtype)
-    return created(_normal(spec, device, generator), None, requires_grad)
+    return created(normal_array(spec, device, generator), None, requires_grad)
 
 
-@op(rules.random_like, FUNCTION | RANDOM, layout=like_input)
+@op(rules.random_like, FUNCTION | RANDOM, layout=as_made)
 def randn_like(
     input: Tensor[D, S],
     *,
@@ -171,12 +180,14 @@ def randn_like(
     dtype: Like | None = None,
     device: DeviceLike = None,
     requires_grad: bool = False,
+    memory_format: memory_formats.memory_format = memory_formats.preserve_format,
 ) -> Tensor[Like, S]:
     """`randn` in the shape of `input`, and by default its dtype and device."""
     spec = infer(rules.random_like, input, dtype)
-    return created(
-        _normal(spec, devices.given_or(device, input._array), generator), None, requires_grad
+    result = created(
+        normal_array(spec, devices.given_or(device, input._array), generator), None, requires_grad
     )
+    return lay_out(result, memory_formats.strides_of_copy(input, memory_format))
 
 
 @op(rules.normal, FUNCTION | RANDOM)
@@ -198,7 +209,7 @@ def normal(
     for given in (mean, std):
         if isinstance(given, Tensor) and device is None:
             device = given.device
-    result = record(_normal(spec, device, generator, mean, std), (mean, flat), (std, flat))
+    result = record(normal_array(spec, device, generator, mean, std), (mean, flat), (std, flat))
     return result.requires_grad_() if requires_grad else result
 
 
@@ -209,10 +220,11 @@ def randint(
     /,
     *,
     generator: Generator | None = None,
-    dtype: _Whole | None = None,
+    dtype: Whole | None = None,
     device: DeviceLike = None,
     requires_grad: bool = False,
-) -> Tensor[_Whole]: ...
+    pin_memory: bool = False,
+) -> Tensor[Whole]: ...
 @overload
 def randint(
     low: int = 0,
@@ -220,10 +232,11 @@ def randint(
     size: Sequence[int] = ...,
     *,
     generator: Generator | None = None,
-    dtype: _Whole | None = None,
+    dtype: Whole | None = None,
     device: DeviceLike = None,
     requires_grad: bool = False,
-) -> Tensor[_Whole]: ...
+    pin_memory: bool = False,
+) -> Tensor[Whole]: ...
 @op(rules.randint, FUNCTION | RANDOM)
 def randint(
     low: Any = None,
@@ -234,6 +247,7 @@ def randint(
     dtype: DType | None = None,
     device: DeviceLike = None,
     requires_grad: bool = False,
+    pin_memory: bool = False,
 ) -> Tensor:
     """Integers from `low`, or from 0 if only one bound is given, up to `high`."""
     spec = infer(rules.randint, low, high, size, dtype)
@@ -248,7 +262,7 @@ def _index(value: Any) -> int:
     return operator.index(value)
 
 
-@op(rules.randint_like, FUNCTION | RANDOM, layout=like_input)
+@op(rules.randint_like, FUNCTION | RANDOM, layout=as_made)
 def randint_like(
     input: Tensor[D, S],
     low: int | None = None,
@@ -258,11 +272,12 @@ def randint_like(
     dtype: Like | None = None,
     device: DeviceLike = None,
     requires_grad: bool = False,
+    memory_format: memory_formats.memory_format = memory_formats.preserve_format,
 ) -> Tensor[Like, S]:
     """`randint` in the shape of `input`, and by default its dtype and device."""
     spec = infer(rules.randint_like, input, low, high, dtype)
     first, end, _ = rules.randint_arguments(low, high, spec.shape)
-    return randint(
+    result = randint(
         _index(first),
         _index(end),
         spec.shape,
@@ -271,6 +286,7 @@ def randint_like(
         device=devices.given_or(device, input._array),
         requires_grad=requires_grad,
     )
+    return lay_out(result, memory_formats.strides_of_copy(input, memory_format))
 
 
 @op(rules.randperm, FUNCTION | RANDOM)
@@ -278,10 +294,11 @@ def randperm(
     n: int,
     *,
     generator: Generator | None = None,
-    dtype: _Whole | None = None,
+    dtype: Whole | None = None,
     device: DeviceLike = None,
     requires_grad: bool = False,
-) -> Tensor[_Whole]:
+    pin_memory: bool = False,
+) -> Tensor[Whole]:
     """The integers below `n` in a random order."""
     spec = infer(rules.randperm, n, dtype)
     array = random.draw_permutation(
@@ -291,7 +308,8 @@ def randperm(
         return created(converted(array, spec.dtype), None, requires_grad)
 
 
-def _coin_flips(like: Tensor, p: Tensor | Real, generator: Generator | None) -> Array:
+def coin_flips(like: Tensor, p: Tensor | Real, generator: Generator | None) -> Array:
+    """Ones with probability `p`, in the dtype and shape of a tensor."""
     shape, source = like._array.shape, source_of(generator)
     if not isinstance(p, Tensor):
         if not 0 <= p <= 1:
@@ -312,7 +330,7 @@ def bernoulli(
 ) -> Tensor[D, S]:
     """Ones with the probabilities in `input`, or with probability `p`, and zeros otherwise."""
     infer(rules.bernoulli, input, p)
-    return record(_coin_flips(input, input if p is None else p, generator), (input, flat))
+    return record(coin_flips(input, input if p is None else p, generator), (input, flat))
 
 
 @op(rules.multinomial, PUBLIC | RANDOM)
@@ -352,46 +370,12 @@ def multinomial(
     return wrap(waits.argsort(-1)[:, :num_samples].reshape(shape).copy())
 
 
-@op(rules.continuous, METHOD | WRITES_INPUT | RANDOM)
-def uniform_(
-    input: Target, from_: float = 0.0, to: float = 1.0, *, generator: Generator | None = None
-) -> Target:
-    """Fill with uniform numbers from `from_` up to `to`."""
-    spec = infer(rules.continuous, input)
-    if not -math.inf < from_ <= to < math.inf:
-        raise ValueError(f"uniform_ needs finite bounds in order, got {from_} and {to}")
-    for number in (from_, to, to - from_):
-        require_fits(number, spec.dtype)
-    return overwrite(input, wrap(_uniform(spec, input.device, generator, float(from_), float(to))))
-
-
-@op(rules.continuous, METHOD | WRITES_INPUT | RANDOM)
-def normal_(
-    input: Target, mean: float = 0.0, std: float = 1.0, *, generator: Generator | None = None
-) -> Target:
-    """Fill with normal numbers."""
-    spec = infer(rules.continuous, input)
-    centre = complex(mean, mean) if spec.dtype.is_complex else mean  # as in PyTorch
-    return overwrite(input, wrap(_normal(spec, input.device, generator, centre, std)))
-
-
-@op(rules.exponential_, METHOD | WRITES_INPUT | RANDOM)
-def exponential_(
-    input: Target, lambd: float = 1.0, *, generator: Generator | None = None
-) -> Target:
-    """Fill with waiting times whose rate is `lambd`. None is zero."""
-    spec = infer(rules.exponential_, input)
-    if not lambd > 0:
-        raise ValueError(f"exponential_ needs a rate above zero, got {lambd}")
-    draws = _parts(random.draw_uniform, spec, input.device, generator)
-    waits = np.maximum(-np.log1p(-draws), finfo(promotion.accumulator(spec.dtype)).eps / 2) / lambd
-    return overwrite(input, wrap(_assembled(waits, spec)))
-
-
-@op(rules.bernoulli_, METHOD | WRITES_INPUT | RANDOM)
-def bernoulli_(
-    input: Target, p: Tensor | Real = 0.5, *, generator: Generator | None = None
-) -> Target:
-    """Fill with ones with probability `p`, and zeros otherwise."""
-    infer(rules.bernoulli_, input, p)
-    return overwrite(input, wrap(_coin_flips(input, p, generator)))
+@op(rules.real_draws, FUNCTION | RANDOM)
+def poisson(input: Tensor[D, S], generator: Generator | None = None) -> Tensor[D, S]:
+    """Counts of events, whose means are the elements."""
+    infer(rules.real_draws, input)
+    rates = converted(input._array, dtypes.float64)
+    if not ((rates >= 0) & (rates < 2.0**62)).all():
+        raise ValueError("poisson needs rates from 0 up to 2**62")
+    counts = random.draw_poisson(rates, source_of(generator))
+    return record(converted(counts, input._dtype), (input, flat))

@@ -28,7 +28,8 @@ from typedtensor._tensor.views import prepare_write, record_view, record_write
 Key: TypeAlias = tuple[Any, ...]
 
 
-def _for_array(key: Key) -> Key:
+def for_array(key: Key) -> Key:
+    """The key with each tensor's array in its place."""
     return tuple([each._array if isinstance(each, Tensor) else each for each in key])
 
 
@@ -45,7 +46,7 @@ def require_in_range(index: Tensor, size: int, *, negative: bool = False) -> Non
 
 def check(input: Tensor, key: Key) -> None:
     """Have `read` at a key that is out of range be an IndexError, here or there."""
-    primitives.check_key(input._array, _for_array(key))
+    primitives.check_key(input._array, for_array(key))
 
 
 def viewed(input: Tensor, key: Key) -> Tensor:
@@ -59,7 +60,7 @@ def viewed(input: Tensor, key: Key) -> Tensor:
 def read(input: Tensor, key: Key) -> Tensor:
     """A copy of what a key with index tensors selects."""
     array = input._array
-    values = primitives.read_at(array, _for_array(key))
+    values = primitives.read_at(array, for_array(key))
     return record(values, (input, _spreading(key, array)))
 
 
@@ -81,7 +82,7 @@ def spread_at(input: Tensor, key: Key, shape: tuple[int, ...], channels_last: bo
     array = layouts.zeros(input._array, shape, channels_last=channels_last)
     put = primitives.add_at if _may_repeat(key) else primitives.write_at
     return record(
-        put(array, _for_array(key), input._array), (input, lambda grad: taken_at(grad, key))
+        put(array, for_array(key), input._array), (input, lambda grad: taken_at(grad, key))
     )
 
 

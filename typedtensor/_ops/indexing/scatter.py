@@ -14,13 +14,15 @@ from typedtensor._ops.indexing import checked_keys
 from typedtensor._ops.pointwise.evaluation import operand_array
 from typedtensor._rules import dtypes
 from typedtensor._rules.dtypes import Bool, Int64
+from typedtensor._rules.errors import ShapeError
 from typedtensor._rules.indexing import scatter as rules
 from typedtensor._tensor.base import Number, Tensor, lay_out, wrap
 from typedtensor._tensor.dispatch import op
 from typedtensor._tensor.inference import infer
 from typedtensor._tensor.layout.strides import packed
+from typedtensor._tensor.memory_formats import contiguous_format
 from typedtensor._tensor.recording import record
-from typedtensor._tensor.registry import METHOD, PUBLIC, WRITES_INPUT
+from typedtensor._tensor.registry import COMPOSED, IN_PLACE, METHOD, PUBLIC, WRITES_INPUT
 from typedtensor._tensor.result_layouts import as_made, like_input
 from typedtensor._tensor.views import Target, overwrite
 from typedtensor._typing import D, S
@@ -32,7 +34,7 @@ _SCATTERS: Final = {
 }
 
 
-def _with_a_dim(tensor: Tensor) -> Tensor:
+def with_a_dim(tensor: Tensor) -> Tensor:
     """These ops treat a tensor with no dims as a vector of one."""
     return tensor if tensor._array.ndim else tensor.unsqueeze(0)
 
@@ -41,7 +43,7 @@ def _copy(input: Tensor) -> Tensor:
     return record(input._array.copy("K"), (input, lambda grad: grad))
 
 
-def _element_key(index: Tensor, dim: int) -> checked_keys.Key:
+def element_key(index: Tensor, dim: int) -> checked_keys.Key:
     """The key that takes `index` in one dim, and each element's own position in the others."""
     shape = index._array.shape
     return tuple(
@@ -55,8 +57,8 @@ def _element_key(index: Tensor, dim: int) -> checked_keys.Key:
 def picked(input: Tensor, dim: int, index: Tensor) -> Tensor:
     """`gather`, for an index that is known to fit."""
     if input._array.ndim and index._array.ndim:
-        return checked_keys.read(input, _element_key(index, dim))
-    return picked(_with_a_dim(input), 0, _with_a_dim(index)).reshape(index._array.shape)
+        return checked_keys.read(input, element_key(index, dim))
+    return picked(with_a_dim(input), 0, with_a_dim(index)).reshape(index._array.shape)
 
 
 @op(rules.gather, PUBLIC)
@@ -85,23 +87,33 @@ def take(input: Tensor[D], index: Tensor[Int64, S]) -> Tensor[D, S]:
     """The elements at some indices of the flattened tensor."""
     infer(rules.take, input, index)
     checked_keys.require_in_range(index, input._array.size, negative=True)
-    return checked_keys.read(input.flatten(), (_with_a_dim(index),)).reshape(index.shape)
+    return checked_keys.read(input.flatten(), (with_a_dim(index),)).reshape(index.shape)
 
 
-def _slice_key(
+@op(rules.put, PUBLIC | IN_PLACE | COMPOSED, layout=like_input)
+def put(
+    input: Tensor[D, S], index: Tensor[Int64], source: Tensor[D], accumulate: bool = False
+) -> Tensor[D, S]:
+    """A copy with `source` put, or added, where `take` would read."""
+    infer(rules.put, input, index, source)
+    flat = input.flatten().index_put((index.flatten(),), source.flatten(), accumulate)
+    return flat.reshape(input.shape)
+
+
+def slice_key(
     input: Tensor, dim: int, index: Tensor, *, negative: bool = False
 ) -> checked_keys.Key:
     """The key for whole slices along a dim."""
     shape = input._array.shape or (1,)
     checked_keys.require_in_range(index, shape[dim], negative=negative)
-    return (*[slice(None)] * (dim % len(shape)), _with_a_dim(index))
+    return (*[slice(None)] * (dim % len(shape)), with_a_dim(index))
 
 
 @op(rules.index_select, PUBLIC)
 def index_select(input: Tensor[D], dim: int, index: Tensor) -> Tensor[D]:
     """The slices along a dim that a vector of indices names."""
     infer(rules.index_select, input, dim, index)
-    result = checked_keys.read(_with_a_dim(input), _slice_key(input, dim, index))
+    result = checked_keys.read(with_a_dim(input), slice_key(input, dim, index))
     return result if input._array.ndim else result.squeeze(0)
 
 
@@ -119,15 +131,15 @@ def scatter_(
     infer(rules.scatter, input, dim, index, src, value, reduce)
     source = value if src is None else src
     assert source is not None
-    target, index = _with_a_dim(input), _with_a_dim(index)
+    target, index = with_a_dim(input), with_a_dim(index)
     if not index._array.size:  # nothing is written, but both tensors stay in the graph
         nothing = source.flatten()[:0].sum() if isinstance(source, Tensor) else source
         checked_keys.write(target, (slice(0), ...), nothing)
         return input
     if isinstance(source, Tensor) and source._array.shape != index._array.shape:
-        source = _with_a_dim(source)[tuple(map(slice, index._array.shape))]
+        source = with_a_dim(source)[tuple(map(slice, index._array.shape))]
     checked_keys.require_in_range(index, target._array.shape[dim])
-    _SCATTERS[reduce](target, _element_key(index, dim), source)
+    _SCATTERS[reduce](target, element_key(index, dim), source)
     return input
 
 
@@ -167,7 +179,7 @@ def index_add_(
     """`index_add` in place."""
     infer(rules.index_add, input, dim, index, source, alpha)
     addend = source if alpha == 1 else (source * alpha).to(source.dtype)
-    checked_keys.accumulate(_with_a_dim(input), _slice_key(input, dim, index), addend)
+    checked_keys.accumulate(with_a_dim(input), slice_key(input, dim, index), addend)
     return input
 
 
@@ -184,7 +196,7 @@ def index_add(
 def index_copy_(input: Target, dim: int, index: Tensor, source: Tensor) -> Target:
     """`index_copy` in place."""
     infer(rules.index_copy, input, dim, index, source)
-    checked_keys.write(_with_a_dim(input), _slice_key(input, dim, index), source)
+    checked_keys.write(with_a_dim(input), slice_key(input, dim, index), source)
     return input
 
 
@@ -199,10 +211,10 @@ def index_copy(input: Tensor[D, S], dim: int, index: Tensor, source: Tensor[D]) 
 def index_fill_(input: Target, dim: int, index: Tensor, value: Tensor | Number) -> Target:
     """`index_fill` in place."""
     infer(rules.index_fill, input, dim, index, value)
-    key = _slice_key(input, dim, index, negative=True)
+    key = slice_key(input, dim, index, negative=True)
     if isinstance(value, Tensor):  # a slice named twice must count once in its gradient
         key = (*key[:-1], (key[-1] % (input._array.shape or (1,))[dim]).unique())
-    checked_keys.write(_with_a_dim(input), key, value)
+    checked_keys.write(with_a_dim(input), key, value)
     return input
 
 
@@ -235,6 +247,18 @@ def masked_fill_(input: Target, mask: Tensor[Bool], value: Tensor | Number) -> T
     return overwrite(input, masked_fill(input, mask, value))
 
 
+@op(rules.masked_scatter, PUBLIC | IN_PLACE)
+def masked_scatter(input: Tensor[D], mask: Tensor[Bool], source: Tensor[D]) -> Tensor[D]:
+    """A copy with the first elements of `source`, in order, wherever `mask` holds."""
+    shape = infer(rules.masked_scatter, input, mask, source).shape
+    chosen = with_a_dim(mask.expand(shape))
+    if (count := int(chosen.sum())) > source.numel():
+        raise ShapeError(f"needs {count} elements in source for this mask, got {source.numel()}")
+    result = input.expand(shape).clone(memory_format=contiguous_format)
+    checked_keys.write(with_a_dim(result), (chosen,), source.flatten()[:count])
+    return result
+
+
 @op(rules.masked_select, PUBLIC)
 def masked_select(input: Tensor[D], mask: Tensor[Bool]) -> Tensor[D]:
     """A vector of the elements where `mask` holds. The two tensors broadcast."""
@@ -247,7 +271,7 @@ def masked_select(input: Tensor[D], mask: Tensor[Bool]) -> Tensor[D]:
 def argwhere(input: Tensor) -> Tensor[Int64]:
     """A row with the indices of each element that is not zero."""
     infer(rules.argwhere, input)
-    rows = np.argwhere(converted(_with_a_dim(input)._array, dtypes.bool_))
+    rows = np.argwhere(converted(with_a_dim(input)._array, dtypes.bool_))
     result = wrap(rows if input._array.ndim else rows[:, :0])
     return lay_out(result, packed(result._array.shape, (0, 1)))
 
@@ -262,7 +286,15 @@ def nonzero(input: Tensor, *, as_tuple: bool) -> Tensor[Int64] | tuple[Tensor[In
 def nonzero(input: Tensor, *, as_tuple: bool = False) -> Tensor[Int64] | tuple[Tensor[Int64], ...]:
     """`argwhere`, or with `as_tuple` a vector of indices for each dim."""
     infer(rules.argwhere, input)
-    return argwhere(_with_a_dim(input)).unbind(1) if as_tuple else argwhere(input)
+    return argwhere(with_a_dim(input)).unbind(1) if as_tuple else argwhere(input)
+
+
+@op(rules.nonzero_static, PUBLIC)
+def nonzero_static(input: Tensor, *, size: int, fill_value: int = -1) -> Tensor[Int64]:
+    """Exactly `size` rows of `argwhere`: the first, and then rows of `fill_value`."""
+    shape = infer(rules.nonzero_static, input, size).shape
+    found = argwhere(input)[:size]
+    return found.new_full(shape, fill_value).slice_scatter(found, 0, 0, len(found))
 
 
 @op(rules.select_scatter, PUBLIC, layout=like_input)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import operator
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from types import EllipsisType
 from typing import Any, Final, SupportsIndex, TypeAlias
 
@@ -16,6 +16,7 @@ from typedtensor._graph.modes import mode
 from typedtensor._ops.indexing import checked_keys
 from typedtensor._rules import dtypes
 from typedtensor._rules.errors import DTypeError, ShapeError
+from typedtensor._rules.indexing import scatter
 from typedtensor._rules.indexing import subscripts as rules
 from typedtensor._rules.shape import views
 from typedtensor._rules.slices import Slice
@@ -26,9 +27,9 @@ from typedtensor._tensor.inference import describe, infer
 from typedtensor._tensor.layout import strides
 from typedtensor._tensor.layout.strides import Shape, Strides
 from typedtensor._tensor.registry import COMPOSED, METHOD, PUBLIC, WRITES_INPUT
-from typedtensor._tensor.result_layouts import as_made
-from typedtensor._tensor.views import record_view
-from typedtensor._typing import D
+from typedtensor._tensor.result_layouts import as_made, like_input
+from typedtensor._tensor.views import Target, record_view
+from typedtensor._typing import D, S
 
 Key: TypeAlias = SupportsIndex | slice | Tensor | Array | Sequence[Any] | EllipsisType | None
 
@@ -228,17 +229,42 @@ def _is_there_already(input: Tensor, key: object, value: object) -> bool:
     return array is input._array and taken_with is key and has_history
 
 
-@op(rules.index_put_, METHOD | WRITES_INPUT, names="__setitem__", anywhere="value", indices="key")
-def index_put_(input: Tensor, key: Key | tuple[Key, ...], value: Tensor | Number) -> None:
+@op(rules.set_item, METHOD | WRITES_INPUT, names="__setitem__", anywhere="value", indices="key")
+def set_item(input: Tensor, key: Key | tuple[Key, ...], value: Tensor | Number) -> None:
     """`input[key] = value`. Of repeated indices the last wins."""
     if _is_there_already(input, key, value):
         return
-    target, checked, region = _place(input, _keys_of(key), value)
+    _store(checked_keys.write, input, _keys_of(key), value)
+
+
+def _store(
+    put: Callable[..., None], input: Tensor, keys: Sequence[Any], value: Tensor | Number
+) -> None:
+    target, checked, region = _place(input, keys, value)
     fitted = infer(rules.assignable_to, region, value)
     if isinstance(value, Tensor):
         value = value if value._array.ndim == fitted.ndim else value.reshape(fitted.shape)
         value = value if value.device is input.device else value.to(input.device)
-    checked_keys.write(target, checked, value)
+    put(target, checked, value)
+
+
+@op(scatter.index_put, PUBLIC | WRITES_INPUT, anywhere="values", indices="indices")
+def index_put_(
+    input: Target, indices: Sequence[Tensor], values: Tensor, accumulate: bool = False
+) -> Target:
+    """`input[indices] = values`. With `accumulate` it adds them, and repeated indices add up."""
+    infer(scatter.index_put, input, indices, values)
+    _store(checked_keys.accumulate if accumulate else checked_keys.write, input, indices, values)
+    return input
+
+
+@op(scatter.index_put, PUBLIC, layout=like_input, anywhere="values", indices="indices")
+def index_put(
+    input: Tensor[D, S], indices: Sequence[Tensor], values: Tensor[D], accumulate: bool = False
+) -> Tensor[D, S]:
+    """`index_put_` on a copy."""
+    infer(scatter.index_put, input, indices, values)
+    return index_put_(input.clone(), indices, values, accumulate)
 
 
 @op(views.select, PUBLIC, layout=as_made)

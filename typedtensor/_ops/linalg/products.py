@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import Any
 
 from typedtensor._backend import precision, primitives
 from typedtensor._ops.shape.views import reshape_to_read
@@ -11,11 +12,12 @@ from typedtensor._rules import dtypes, promotion
 from typedtensor._rules.dtypes import Complex
 from typedtensor._rules.linalg import products as rules
 from typedtensor._rules.spec import Spec
-from typedtensor._tensor.base import Number, Tensor
+from typedtensor._tensor.base import Number, Tensor, strides_of
 from typedtensor._tensor.dispatch import op
 from typedtensor._tensor.inference import infer
+from typedtensor._tensor.layout.strides import Shape, Strides, of_elementwise
 from typedtensor._tensor.recording import record
-from typedtensor._tensor.registry import COMPOSED, PUBLIC
+from typedtensor._tensor.registry import COMPOSED, IN_PLACE, PUBLIC
 from typedtensor._typing import D
 
 
@@ -84,9 +86,23 @@ def dot(input: Tensor[D], tensor: Tensor[D]) -> Tensor[D]:
     return _special_case(rules.dot, input, tensor)
 
 
-def _scaled_sum(input: Tensor, left: Tensor, right: Tensor, beta: Number, alpha: Number) -> Tensor:
+@op(rules.vdot, PUBLIC | COMPOSED)
+def vdot(input: Tensor[D], other: Tensor[D]) -> Tensor[D]:
+    """`dot`, with the first vector conjugated."""
+    infer(rules.vdot, input, other)
+    return matmul(input.conj(), other)
+
+
+def _scaled_sum(
+    input: Tensor,
+    left: Tensor,
+    right: Tensor,
+    beta: Number,
+    alpha: Number,
+    multiply: Callable[[Tensor, Tensor], Tensor] = matmul,
+) -> Tensor:
     working = promotion.accumulator(input.dtype)
-    product, addend = matmul(left.to(working), right.to(working)), input.to(working)
+    product, addend = multiply(left.to(working), right.to(working)), input.to(working)
     if beta == 0:  # not even NaN comes through
         addend = addend.masked_fill(addend.new_ones((), dtype=dtypes.bool_), 0)
     elif beta != 1:
@@ -94,7 +110,7 @@ def _scaled_sum(input: Tensor, left: Tensor, right: Tensor, beta: Number, alpha:
     return ((product if alpha == 1 else product * alpha) + addend).to(input.dtype)
 
 
-@op(rules.addmm, PUBLIC | COMPOSED)
+@op(rules.addmm, PUBLIC | IN_PLACE | COMPOSED)
 def addmm(
     input: Tensor[D], mat1: Tensor[D], mat2: Tensor[D], *, beta: Number = 1, alpha: Number = 1
 ) -> Tensor[D]:
@@ -103,7 +119,7 @@ def addmm(
     return _scaled_sum(input, mat1, mat2, beta, alpha)
 
 
-@op(rules.baddbmm, PUBLIC | COMPOSED)
+@op(rules.baddbmm, PUBLIC | IN_PLACE | COMPOSED)
 def baddbmm(
     input: Tensor[D], batch1: Tensor[D], batch2: Tensor[D], *, beta: Number = 1, alpha: Number = 1
 ) -> Tensor[D]:
@@ -112,7 +128,41 @@ def baddbmm(
     return _scaled_sum(input, batch1, batch2, beta, alpha)
 
 
-@op(rules.outer, PUBLIC | COMPOSED)
+@op(rules.addbmm, PUBLIC | IN_PLACE | COMPOSED)
+def addbmm(
+    input: Tensor[D], batch1: Tensor[D], batch2: Tensor[D], *, beta: Number = 1, alpha: Number = 1
+) -> Tensor[D]:
+    """`beta * input + alpha * bmm(batch1, batch2).sum(0)`."""
+    infer(rules.addbmm, input, batch1, batch2, beta, alpha)
+    return _scaled_sum(input, batch1.movedim(0, 1).flatten(1), batch2.flatten(0, 1), beta, alpha)
+
+
+@op(rules.addmv, PUBLIC | IN_PLACE | COMPOSED)
+def addmv(
+    input: Tensor[D], mat: Tensor[D], vec: Tensor[D], *, beta: Number = 1, alpha: Number = 1
+) -> Tensor[D]:
+    """`beta * input + alpha * mv(mat, vec)`."""
+    infer(rules.addmv, input, mat, vec, beta, alpha)
+    return _scaled_sum(input, mat, vec, beta, alpha)
+
+
+def _like_input_and_outer(shape: Shape, arguments: Sequence[Any]) -> Strides:
+    input, column, row = (each for each in arguments if isinstance(each, Tensor))
+    operands = [(each._array.shape, strides_of(each)) for each in (input, row)]
+    operands.insert(1, ((column._array.size, 1), strides_of(column) * 2))
+    return of_elementwise(shape, tuple(operands))
+
+
+@op(rules.addr, PUBLIC | IN_PLACE | COMPOSED, layout=_like_input_and_outer)
+def addr(
+    input: Tensor, vec1: Tensor, vec2: Tensor, *, beta: Number = 1, alpha: Number = 1
+) -> Tensor:
+    """`beta * input + alpha * outer(vec1, vec2)`."""
+    dtype = infer(rules.addr, input, vec1, vec2, beta, alpha).dtype
+    return _scaled_sum(input.to(dtype), vec1, vec2, beta, alpha, outer)
+
+
+@op(rules.outer, PUBLIC | COMPOSED, names="outer ger")
 def outer(input: Tensor, vec2: Tensor) -> Tensor:
     """The matrix of the products of each element of one vector with each of another."""
     infer(rules.outer, input, vec2)

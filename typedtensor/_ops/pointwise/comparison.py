@@ -12,7 +12,7 @@ from typedtensor._backend.arrays import Array
 from typedtensor._backend.primitives import choose
 from typedtensor._limits import finfo
 from typedtensor._ops.pointwise.evaluation import PLAIN, Operand, binary, operand_array
-from typedtensor._rules import promotion
+from typedtensor._rules import dtypes, promotion
 from typedtensor._rules.dtypes import Bool, DType, Inexact, Int64
 from typedtensor._rules.pointwise import arithmetic
 from typedtensor._rules.pointwise import comparison as rules
@@ -23,7 +23,7 @@ from typedtensor._tensor.dispatch import op
 from typedtensor._tensor.fusion import fusable
 from typedtensor._tensor.inference import infer
 from typedtensor._tensor.recording import record
-from typedtensor._tensor.registry import IN_PLACE, METHOD, PUBLIC, READS_VALUES
+from typedtensor._tensor.registry import COMPOSED, IN_PLACE, METHOD, PUBLIC, READS_VALUES
 from typedtensor._tensor.result_layouts import like_operands, like_tensors
 from typedtensor._typing import D, S
 
@@ -39,37 +39,37 @@ def _compared(
     return wrap(function(operand_array(input, dtype), operand_array(other, dtype)))
 
 
-@op(rules.equality, PUBLIC, names="eq __eq__", layout=like_operands)
+@op(rules.equality, PUBLIC | IN_PLACE, names="eq __eq__", layout=like_operands)
 def eq(input: Tensor, other: Tensor | Number) -> Tensor[Bool]:
     """Where `input == other`."""
     return _compared(np.equal, rules.equality, input, other)
 
 
-@op(rules.equality, PUBLIC, names="ne not_equal __ne__", layout=like_operands)
+@op(rules.equality, PUBLIC | IN_PLACE, names="ne not_equal __ne__", layout=like_operands)
 def ne(input: Tensor, other: Tensor | Number) -> Tensor[Bool]:
     """Where `input != other`."""
     return _compared(np.not_equal, rules.equality, input, other)
 
 
-@op(rules.ordering, PUBLIC, names="lt less __lt__", layout=like_operands)
+@op(rules.ordering, PUBLIC | IN_PLACE, names="lt less __lt__", layout=like_operands)
 def lt(input: Tensor, other: Tensor | Number) -> Tensor[Bool]:
     """Where `input < other`."""
     return _compared(np.less, rules.ordering, input, other)
 
 
-@op(rules.ordering, PUBLIC, names="le less_equal __le__", layout=like_operands)
+@op(rules.ordering, PUBLIC | IN_PLACE, names="le less_equal __le__", layout=like_operands)
 def le(input: Tensor, other: Tensor | Number) -> Tensor[Bool]:
     """Where `input <= other`."""
     return _compared(np.less_equal, rules.ordering, input, other)
 
 
-@op(rules.ordering, PUBLIC, names="gt greater __gt__", layout=like_operands)
+@op(rules.ordering, PUBLIC | IN_PLACE, names="gt greater __gt__", layout=like_operands)
 def gt(input: Tensor, other: Tensor | Number) -> Tensor[Bool]:
     """Where `input > other`."""
     return _compared(np.greater, rules.ordering, input, other)
 
 
-@op(rules.ordering, PUBLIC, names="ge greater_equal __ge__", layout=like_operands)
+@op(rules.ordering, PUBLIC | IN_PLACE, names="ge greater_equal __ge__", layout=like_operands)
 def ge(input: Tensor, other: Tensor | Number) -> Tensor[Bool]:
     """Where `input >= other`."""
     return _compared(np.greater_equal, rules.ordering, input, other)
@@ -108,6 +108,15 @@ def isfinite(input: Tensor[Any, S]) -> Tensor[Bool, S]:
     """Where the elements are neither infinite nor NaN."""
     infer(arithmetic.predicate, input)
     return wrap(np.isfinite(input._array))
+
+
+@op(arithmetic.predicate, PUBLIC | COMPOSED, layout=like_operands)
+def isreal(input: Tensor[Any, S]) -> Tensor[Bool, S]:
+    """Where the elements have no imaginary part."""
+    infer(arithmetic.predicate, input)
+    if input.is_complex():
+        return eq(input.imag, 0)
+    return input.new_ones(input.shape, dtype=dtypes.bool_)
 
 
 @op(rules.equal, PUBLIC | READS_VALUES)
@@ -201,6 +210,29 @@ def minimum(input: Tensor, other: Tensor) -> Tensor:
         (input, lambda grad: _share(grad, input, other, gt)),
         (other, lambda grad: _share(grad, other, input, gt)),
     )
+
+
+@signatures.promoted
+@op(rules.extreme, PUBLIC | COMPOSED, layout=like_operands)
+def fmax(input: Tensor, other: Tensor) -> Tensor:
+    """Like `maximum`, but a number wins over NaN, and `input` wins a tie."""
+    infer(rules.extreme, input, other)
+    return where(ge(input, other) | isnan(other), input, other)
+
+
+@signatures.promoted
+@op(rules.extreme, PUBLIC | COMPOSED, layout=like_operands)
+def fmin(input: Tensor, other: Tensor) -> Tensor:
+    """Like `minimum`, but a number wins over NaN, and `input` wins a tie."""
+    infer(rules.extreme, input, other)
+    return where(le(input, other) | isnan(other), input, other)
+
+
+@op(arithmetic.heaviside, PUBLIC | IN_PLACE | COMPOSED, layout=like_operands)
+def heaviside(input: Tensor[D], values: Tensor[D]) -> Tensor[D]:
+    """0 where `input` is negative, 1 where positive, and `values` where zero. No gradient."""
+    infer(arithmetic.heaviside, input, values)
+    return where(eq(input, 0), values.detach(), gt(input, 0))
 
 
 @op(rules.clamp, PUBLIC | IN_PLACE, names="clamp clip", layout=like_tensors)

@@ -22,7 +22,7 @@ from typedtensor._ops.pointwise.evaluation import (
 from typedtensor._rules import dtypes
 from typedtensor._rules.pointwise import arithmetic as rules
 from typedtensor._tensor import signatures
-from typedtensor._tensor.base import Number, Real, Tensor
+from typedtensor._tensor.base import Number, Real, Tensor, wrap
 from typedtensor._tensor.dispatch import op
 from typedtensor._tensor.inference import infer
 from typedtensor._tensor.recording import Edge, from_result, record
@@ -150,3 +150,17 @@ def reciprocal(input: Tensor) -> Tensor:
         unary(np.reciprocal, rules.float_promoted, input),
         (input, from_result(lambda grad, result: -grad * conjugate(result * result))),
     )
+
+
+@signatures.promoted
+@op(rules.of_integers, PUBLIC | IN_PLACE, layout=like_operands)
+def gcd(input: Tensor, other: Tensor) -> Tensor:
+    """The greatest common divisor of each pair of integers."""
+    return wrap(compute(np.gcd, rules.of_integers, input, other))
+
+
+@signatures.promoted
+@op(rules.of_integers, PUBLIC | IN_PLACE, layout=like_operands)
+def lcm(input: Tensor, other: Tensor) -> Tensor:
+    """The least common multiple of each pair of integers."""
+    return wrap(compute(np.lcm, rules.of_integers, input, other))

@@ -31,7 +31,7 @@ def exp(input: Tensor) -> Tensor:
 
 
 @signatures.float_promoted
-@op(rules.float_promoted, PUBLIC, layout=like_operands)
+@op(rules.float_promoted, PUBLIC | IN_PLACE, layout=like_operands)
 def exp2(input: Tensor) -> Tensor:
     """Two to the power of each element."""
     return record(
@@ -41,7 +41,7 @@ def exp2(input: Tensor) -> Tensor:
 
 
 @signatures.float_promoted
-@op(rules.float_promoted, PUBLIC, layout=like_operands)
+@op(rules.float_promoted, PUBLIC | IN_PLACE, layout=like_operands)
 def expm1(input: Tensor) -> Tensor:
     """`exp(input) - 1`, exact near zero."""
     function = pointwise.complex_expm1 if input._dtype.is_complex else np.expm1
@@ -61,7 +61,7 @@ def log(input: Tensor) -> Tensor:
 
 
 @signatures.float_promoted
-@op(rules.float_promoted, PUBLIC, layout=like_operands)
+@op(rules.float_promoted, PUBLIC | IN_PLACE, layout=like_operands)
 def log2(input: Tensor) -> Tensor:
     """The logarithm of each element to base 2."""
     return record(
@@ -71,7 +71,7 @@ def log2(input: Tensor) -> Tensor:
 
 
 @signatures.float_promoted
-@op(rules.float_promoted, PUBLIC, layout=like_operands)
+@op(rules.float_promoted, PUBLIC | IN_PLACE, layout=like_operands)
 def log10(input: Tensor) -> Tensor:
     """The logarithm of each element to base 10."""
     return record(

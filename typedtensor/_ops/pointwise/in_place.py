@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import itertools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from typedtensor._backend.pointwise import apply_in_place, rectify_in_place
-from typedtensor._ops.pointwise import arithmetic, division, exponentials
+from typedtensor._ops.pointwise import arithmetic, division, exponentials, powers, special
 from typedtensor._ops.pointwise.evaluation import PLAIN, Operand, flat, operand_array, unchanged
 from typedtensor._rules.pointwise import arithmetic as plain_rules
 from typedtensor._rules.pointwise import in_place as rules
@@ -61,7 +63,7 @@ def add_(input: Target, other: Tensor | Number, *, alpha: Number = 1) -> Target:
     return updated(input, arithmetic.add, other, alpha=alpha)
 
 
-@op(rules.of(plain_rules.sub), METHOD | WRITES_INPUT, names="sub_ __isub__")
+@op(rules.of(plain_rules.sub), METHOD | WRITES_INPUT, names="sub_ subtract_ __isub__")
 def sub_(input: Target, other: Tensor | Number, *, alpha: Number = 1) -> Target:
     """`sub`, in place."""
     if (term := _ready(input, other, plain_rules.sub)) is not None and (
@@ -78,7 +80,7 @@ def _scales_directly(input: Tensor, other: Operand) -> bool:
     return not tracked(other) and (other._storage is None or other._storage is not input._storage)
 
 
-@op(rules.of(plain_rules.promoted), METHOD | WRITES_INPUT, names="mul_ __imul__")
+@op(rules.of(plain_rules.promoted), METHOD | WRITES_INPUT, names="mul_ multiply_ __imul__")
 def mul_(input: Target, other: Tensor | Number) -> Target:
     """`mul`, in place."""
     if (factor := _ready(input, other, plain_rules.promoted)) is None or not _scales_directly(
@@ -92,7 +94,9 @@ def mul_(input: Target, other: Tensor | Number) -> Target:
     return input
 
 
-@op(rules.of(plain_rules.div), METHOD | WRITES_INPUT, names="div_ __itruediv__")
+@op(
+    rules.of(plain_rules.div), METHOD | WRITES_INPUT, names="div_ divide_ true_divide_ __itruediv__"
+)
 def div_(
     input: Target, other: Tensor | Number, *, rounding_mode: division.RoundingMode = None
 ) -> Target:
@@ -159,11 +163,55 @@ def zero_(input: Target) -> Target:
 
 
 @op(rules.fill_diagonal_, METHOD | WRITES_INPUT)
-def fill_diagonal_(input: Target, fill_value: Number) -> Target:
-    """Set every element on the main diagonal of a matrix to one value."""
+def fill_diagonal_(input: Target, fill_value: Number, wrap: bool = False) -> Target:
+    """Set every element whose indices are all equal to one value.
+
+    With `wrap`, the diagonal of a tall matrix starts again one row after each end.
+    """
     infer(rules.fill_diagonal_, input, fill_value)
-    fill_(input.diagonal(), fill_value)
+    rows, columns = input._array.shape[:2]
+    for start in range(0, rows, columns + 1) if wrap else (0,):
+        line: Tensor = input[start:]
+        while line.ndim > 1:
+            line = line.diagonal()
+        fill_(line, fill_value)
     return input
+
+
+@op(rules.float_power_, METHOD | WRITES_INPUT)
+def float_power_(input: Target, exponent: Tensor | Number) -> Target:
+    """`float_power`, in place. The tensor must be Float64 or Complex128 already."""
+    infer(rules.float_power_, input, exponent)
+    return updated(input, powers.float_power, exponent)
+
+
+@op(rules.polygamma_, METHOD | WRITES_INPUT)
+def polygamma_(input: Target, n: int) -> Target:
+    """`polygamma`, in place."""
+    return updated(input, lambda old: special.polygamma(n, old))
+
+
+def _mapped(input: Target, function: Callable[..., Number], *others: Tensor) -> Target:
+    operands: list[Tensor] = [input, *[other.expand_as(input) for other in others]]
+    if any(each.requires_grad for each in operands):
+        raise RuntimeError("gradients cannot follow a Python function; use .detach()")
+    elements = zip(*[each.flatten().tolist() for each in operands], strict=True)
+    results = input.new_tensor(list(itertools.starmap(function, elements)))
+    return overwrite(input, results.reshape(input.shape))
+
+
+@op(plain_rules.same, METHOD | WRITES_INPUT)
+def apply_(input: Target, callable: Callable[[Any], Number]) -> Target:
+    """Replace each element by what a Python function makes of it. This is slow."""
+    infer(plain_rules.same, input)
+    return _mapped(input, callable)
+
+
+@op(rules.map_, METHOD | WRITES_INPUT)
+def map_(input: Target, tensor: Tensor, callable: Callable[[Any, Any], Number]) -> Target:
+    """Like `apply_`, but the function is also given the matching element of `tensor`."""
+    infer(rules.map_, input, tensor)
+    return _mapped(input, callable, tensor)
 
 
 @op(plain_rules.same, METHOD | WRITES_INPUT)

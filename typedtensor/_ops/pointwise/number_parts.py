@@ -30,7 +30,7 @@ from typedtensor._tensor.inference import infer
 from typedtensor._tensor.layout.strides import Shape, Strides
 from typedtensor._tensor.memory_formats import preserve_format, strides_of_copy
 from typedtensor._tensor.recording import from_result, record
-from typedtensor._tensor.registry import FUNCTION, IN_PLACE, PUBLIC
+from typedtensor._tensor.registry import COMPOSED, FUNCTION, IN_PLACE, PUBLIC
 from typedtensor._tensor.result_layouts import as_made, like_operands
 from typedtensor._tensor.views import record_copied_view, record_view
 from typedtensor._typing import D, S
@@ -68,7 +68,7 @@ def sign(input: Tensor[D, S]) -> Tensor[D, S]:
     return record(unary(pointwise.sign, rules.sign, input), (input, flat))
 
 
-@op(rules.same, PUBLIC, layout=like_operands)
+@op(rules.same, PUBLIC | IN_PLACE, layout=like_operands)
 def sgn(input: Tensor[D, S]) -> Tensor[D, S]:
     """Each element over its magnitude, or zero: `sign`, for complex tensors too."""
     if not _is_complex(input):
@@ -89,7 +89,7 @@ def signbit(input: Tensor[Any, S]) -> Tensor[Bool, S]:
 
 
 @signatures.division
-@op(rules.copysign, PUBLIC, layout=like_operands)
+@op(rules.copysign, PUBLIC | IN_PLACE, layout=like_operands)
 def copysign(input: Tensor, other: Tensor | Real) -> Tensor:
     """The magnitudes of `input` with the signs of `other`."""
     return record(
@@ -144,12 +144,19 @@ def conj(input: Tensor[D, S]) -> Tensor[D, S]:
     return lay_out(result, strides_of_copy(input, preserve_format))
 
 
-@op(rules.same, PUBLIC, layout=like_operands)
+@op(rules.same, PUBLIC | IN_PLACE, layout=like_operands)
 def conj_physical(input: Tensor[D, S]) -> Tensor[D, S]:
     """The complex conjugate, in memory of its own. A real tensor is returned as it is."""
     if not _is_complex(input):
         return input
     return record(np.conjugate(input._array), (input, conj_physical))
+
+
+@op(rules.same, PUBLIC | COMPOSED, names="resolve_conj resolve_neg", layout=as_made)
+def resolve_conj(input: Tensor[D, S]) -> Tensor[D, S]:
+    """The tensor itself. No conjugation or negation is ever left pending."""
+    infer(rules.same, input)
+    return input
 
 
 @op(rules.frexp, PUBLIC, layout=like_operands)
@@ -171,7 +178,7 @@ def _like_input_and_a_power(shape: Shape, arguments: Sequence[Any]) -> Strides:
 
 
 @signatures.division
-@op(rules.ldexp, PUBLIC, layout=_like_input_and_a_power)
+@op(rules.ldexp, PUBLIC | IN_PLACE, layout=_like_input_and_a_power)
 def ldexp(input: Tensor, other: Tensor) -> Tensor:
     """`input * 2**other`."""
     dtype = infer(rules.ldexp, input, other).dtype
@@ -195,7 +202,7 @@ def ldexp(input: Tensor, other: Tensor) -> Tensor:
 
 
 @signatures.promoted
-@op(rules.floating_pair, PUBLIC, layout=like_operands)
+@op(rules.floating_pair, PUBLIC | IN_PLACE, layout=like_operands)
 def nextafter(input: Tensor, other: Tensor) -> Tensor:
     """The next number that the dtype can hold, from `input` in the direction of `other`."""
     dtype = infer(rules.floating_pair, input, other).dtype

@@ -97,7 +97,7 @@ def square(input: Tensor[Any, S]) -> Tensor[Any, S]:
 
 
 @signatures.promoted
-@op(rules.floating_pair, PUBLIC, layout=like_operands)
+@op(rules.floating_pair, PUBLIC | IN_PLACE, layout=like_operands)
 def hypot(input: Tensor, other: Tensor) -> Tensor:
     """`sqrt(input**2 + other**2)`, without overflow."""
     return record(

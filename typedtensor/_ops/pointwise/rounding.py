@@ -55,7 +55,7 @@ def round(input: Tensor[D, S], *, decimals: int = 0) -> Tensor[D, S]:
     return _rounded(lambda array: np.rint(array / scale) * scale, input)
 
 
-@op(rules.floating, PUBLIC, layout=like_operands)
+@op(rules.floating, PUBLIC | IN_PLACE, layout=like_operands)
 def frac(input: Tensor[D, S]) -> Tensor[D, S]:
     """What is left of each element after `trunc`."""
     return record(

@@ -30,7 +30,7 @@ _ERF_SLOPE: Final = 2 / math.sqrt(math.pi)
 
 
 @signatures.float_promoted
-@op(rules.real_function, PUBLIC, layout=like_operands)
+@op(rules.real_function, PUBLIC | IN_PLACE, layout=like_operands)
 def erf(input: Tensor) -> Tensor:
     """The error function of each element."""
     return record(
@@ -40,7 +40,7 @@ def erf(input: Tensor) -> Tensor:
 
 
 @signatures.float_promoted
-@op(rules.real_function, PUBLIC, layout=like_operands)
+@op(rules.real_function, PUBLIC | IN_PLACE, layout=like_operands)
 def erfc(input: Tensor) -> Tensor:
     """`1 - erf(input)`, exact for large elements."""
     return record(
@@ -60,7 +60,7 @@ def erfinv(input: Tensor) -> Tensor:
 
 
 @signatures.float_promoted
-@op(rules.real_function, PUBLIC, layout=like_operands)
+@op(rules.real_function, PUBLIC | IN_PLACE, layout=like_operands)
 def lgamma(input: Tensor) -> Tensor:
     """The logarithm of the magnitude of the gamma function."""
     return record(
@@ -70,7 +70,7 @@ def lgamma(input: Tensor) -> Tensor:
 
 
 @signatures.float_promoted
-@op(rules.real_function, PUBLIC, layout=like_operands)
+@op(rules.real_function, PUBLIC | IN_PLACE, layout=like_operands)
 def digamma(input: Tensor) -> Tensor:
     """The derivative of `lgamma`."""
     return record(
@@ -90,7 +90,7 @@ def polygamma(n: int, input: Tensor[Any, S]) -> Tensor[Any, S]:
 
 
 @signatures.float_promoted
-@op(rules.mvlgamma, PUBLIC)
+@op(rules.mvlgamma, PUBLIC | IN_PLACE)
 def mvlgamma(input: Tensor, p: int) -> Tensor:
     """The logarithm of the multivariate gamma function of dimension `p`."""
     dtype = infer(rules.mvlgamma, input, p).dtype
@@ -113,21 +113,21 @@ def _incomplete_gamma(name: str, sign: int, input: Tensor, other: Tensor) -> Ten
 
 
 @signatures.promoted
-@op(rules.floating_pair, PUBLIC, layout=like_operands)
+@op(rules.floating_pair, PUBLIC | IN_PLACE, layout=like_operands)
 def igamma(input: Tensor, other: Tensor) -> Tensor:
     """The regularised lower incomplete gamma function of order `input`, at `other`."""
     return _incomplete_gamma("gammainc", 1, input, other)
 
 
 @signatures.promoted
-@op(rules.floating_pair, PUBLIC, layout=like_operands)
+@op(rules.floating_pair, PUBLIC | IN_PLACE, layout=like_operands)
 def igammac(input: Tensor, other: Tensor) -> Tensor:
     """`1 - igamma(input, other)`, exact where that is small."""
     return _incomplete_gamma("gammaincc", -1, input, other)
 
 
 @signatures.float_promoted
-@op(rules.real_function, PUBLIC, layout=like_operands)
+@op(rules.real_function, PUBLIC | IN_PLACE, layout=like_operands)
 def i0(input: Tensor) -> Tensor:
     """The modified Bessel function of the first kind and order zero."""
     return record(
@@ -151,7 +151,7 @@ def i1(input: Tensor) -> Tensor:
 
 
 @signatures.float_promoted
-@op(rules.real_function, PUBLIC, layout=like_tensors)
+@op(rules.real_function, PUBLIC | IN_PLACE, layout=like_tensors)
 def logit(input: Tensor, eps: float | None = None) -> Tensor:
     """The inverse of `sigmoid`. With `eps`, elements are first kept that far inside 0 and 1."""
     clamps = eps is not None and eps >= 0
@@ -170,7 +170,7 @@ def logit(input: Tensor, eps: float | None = None) -> Tensor:
 
 
 @signatures.float_promoted
-@op(rules.float_promoted, PUBLIC, layout=like_operands)
+@op(rules.float_promoted, PUBLIC | IN_PLACE, layout=like_operands)
 def sinc(input: Tensor) -> Tensor:
     """`sin(pi * input) / (pi * input)`, and one at zero."""
 
@@ -185,7 +185,7 @@ def sinc(input: Tensor) -> Tensor:
 
 
 @signatures.division
-@op(rules.xlogy, PUBLIC, layout=like_operands)
+@op(rules.xlogy, PUBLIC | IN_PLACE, layout=like_operands)
 def xlogy(input: Tensor | Real, other: Tensor | Real) -> Tensor:
     """`input * log(other)`, and zero where `input` is zero unless `other` is NaN."""
 

@@ -36,7 +36,7 @@ def cos(input: Tensor) -> Tensor:
 
 
 @signatures.float_promoted
-@op(rules.float_promoted, PUBLIC, layout=like_operands)
+@op(rules.float_promoted, PUBLIC | IN_PLACE, layout=like_operands)
 def tan(input: Tensor) -> Tensor:
     """The tangent of each element."""
     return record(
@@ -46,7 +46,7 @@ def tan(input: Tensor) -> Tensor:
 
 
 @signatures.float_promoted
-@op(rules.float_promoted, PUBLIC, names="asin arcsin", layout=like_operands)
+@op(rules.float_promoted, PUBLIC | IN_PLACE, names="asin arcsin", layout=like_operands)
 def asin(input: Tensor) -> Tensor:
     """The inverse sine of each element."""
     return record(
@@ -56,7 +56,7 @@ def asin(input: Tensor) -> Tensor:
 
 
 @signatures.float_promoted
-@op(rules.float_promoted, PUBLIC, names="acos arccos", layout=like_operands)
+@op(rules.float_promoted, PUBLIC | IN_PLACE, names="acos arccos", layout=like_operands)
 def acos(input: Tensor) -> Tensor:
     """The inverse cosine of each element."""
     return record(
@@ -66,7 +66,7 @@ def acos(input: Tensor) -> Tensor:
 
 
 @signatures.float_promoted
-@op(rules.float_promoted, PUBLIC, names="atan arctan", layout=like_operands)
+@op(rules.float_promoted, PUBLIC | IN_PLACE, names="atan arctan", layout=like_operands)
 def atan(input: Tensor) -> Tensor:
     """The inverse tangent of each element."""
     return record(
@@ -76,7 +76,7 @@ def atan(input: Tensor) -> Tensor:
 
 
 @signatures.division
-@op(rules.atan2, PUBLIC, names="atan2 arctan2", layout=like_operands)
+@op(rules.atan2, PUBLIC | IN_PLACE, names="atan2 arctan2", layout=like_operands)
 def atan2(input: Tensor, other: Tensor) -> Tensor:
     """The angle of each point whose y is in `input` and whose x is in `other`."""
     return record(
@@ -92,7 +92,7 @@ def _over_squared_radius(values: Tensor, y: Tensor, x: Tensor) -> Tensor:
 
 
 @signatures.float_promoted
-@op(rules.float_promoted, PUBLIC, layout=like_operands)
+@op(rules.float_promoted, PUBLIC | IN_PLACE, layout=like_operands)
 def sinh(input: Tensor) -> Tensor:
     """The hyperbolic sine of each element."""
     return record(
@@ -102,7 +102,7 @@ def sinh(input: Tensor) -> Tensor:
 
 
 @signatures.float_promoted
-@op(rules.float_promoted, PUBLIC, layout=like_operands)
+@op(rules.float_promoted, PUBLIC | IN_PLACE, layout=like_operands)
 def cosh(input: Tensor) -> Tensor:
     """The hyperbolic cosine of each element."""
     return record(
@@ -112,7 +112,7 @@ def cosh(input: Tensor) -> Tensor:
 
 
 @signatures.float_promoted
-@op(rules.float_promoted, PUBLIC, names="asinh arcsinh", layout=like_operands)
+@op(rules.float_promoted, PUBLIC | IN_PLACE, names="asinh arcsinh", layout=like_operands)
 def asinh(input: Tensor) -> Tensor:
     """The inverse hyperbolic sine of each element."""
     return record(
@@ -122,7 +122,7 @@ def asinh(input: Tensor) -> Tensor:
 
 
 @signatures.float_promoted
-@op(rules.float_promoted, PUBLIC, names="acosh arccosh", layout=like_operands)
+@op(rules.float_promoted, PUBLIC | IN_PLACE, names="acosh arccosh", layout=like_operands)
 def acosh(input: Tensor) -> Tensor:
     """The inverse hyperbolic cosine of each element."""
 
@@ -135,7 +135,7 @@ def acosh(input: Tensor) -> Tensor:
 
 
 @signatures.float_promoted
-@op(rules.float_promoted, PUBLIC, names="atanh arctanh", layout=like_operands)
+@op(rules.float_promoted, PUBLIC | IN_PLACE, names="atanh arctanh", layout=like_operands)
 def atanh(input: Tensor) -> Tensor:
     """The inverse hyperbolic tangent of each element."""
     return record(
@@ -145,14 +145,14 @@ def atanh(input: Tensor) -> Tensor:
 
 
 @signatures.float_promoted
-@op(rules.real_function, PUBLIC, layout=like_operands)
+@op(rules.real_function, PUBLIC | IN_PLACE, layout=like_operands)
 def deg2rad(input: Tensor) -> Tensor:
     """Degrees as radians."""
     return record(unary(np.deg2rad, rules.real_function, input), (input, deg2rad))
 
 
 @signatures.float_promoted
-@op(rules.real_function, PUBLIC, layout=like_operands)
+@op(rules.real_function, PUBLIC | IN_PLACE, layout=like_operands)
 def rad2deg(input: Tensor) -> Tensor:
     """Radians as degrees."""
     return record(unary(np.rad2deg, rules.real_function, input), (input, rad2deg))

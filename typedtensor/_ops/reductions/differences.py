@@ -1,4 +1,4 @@
-"""Slopes estimated from samples."""
+"""The differences, slopes and integrals of samples."""
 
 from __future__ import annotations
 
@@ -6,11 +6,13 @@ from collections.abc import Sequence
 from typing import Any
 
 from typedtensor._ops.shape.joining import cat
+from typedtensor._rules import dtypes, promotion
+from typedtensor._rules.dtypes import DType
 from typedtensor._rules.reductions import differences as rules
 from typedtensor._tensor.base import Number, Tensor
 from typedtensor._tensor.dispatch import op
 from typedtensor._tensor.inference import describe, infer
-from typedtensor._tensor.registry import FUNCTION
+from typedtensor._tensor.registry import COMPOSED, FUNCTION, PUBLIC
 from typedtensor._tensor.result_layouts import as_made
 from typedtensor._typing import S
 
@@ -58,3 +60,62 @@ def gradient(
         pieces = (_uneven_slopes if uneven else _even_slopes)(samples, gap, edge_order)
         results.append(cat([each.movedim(-1, axis) for each in pieces], axis))
     return tuple(results)
+
+
+def _neighbours(input: Tensor, dim: int) -> tuple[Tensor, Tensor]:
+    """Views of all but the first slice along a dim, and of all but the last."""
+    before = (slice(None),) * (dim % input.ndim)
+    return input[(*before, slice(1, None))], input[(*before, slice(-1))]
+
+
+@op(rules.diff, PUBLIC | COMPOSED, layout=as_made)
+def diff(
+    input: Tensor,
+    n: int = 1,
+    dim: int = -1,
+    prepend: Tensor | None = None,
+    append: Tensor | None = None,
+) -> Tensor:
+    """Each element less the one before it along a dim, `n` times over. For Bool, where they differ.
+
+    `prepend` and `append` are joined on first.
+    """
+    infer(rules.diff, input, n, dim, prepend, append)
+    if not n:
+        return input.clone()
+    parts = [each for each in (prepend, input, append) if each is not None]
+    result = cat(parts, dim) if len(parts) > 1 else input
+    for _ in range(n):
+        later, earlier = _neighbours(result, dim)
+        result = later ^ earlier if result.dtype is dtypes.bool_ else later - earlier
+    return result
+
+
+def _trapezoids(y: Tensor, x: Tensor | None, dx: float | None, dim: int, dtype: DType) -> Tensor:
+    """The area between each two samples."""
+    later, earlier = _neighbours(y.to(promotion.accumulator(dtype)), dim)
+    if x is None:
+        return (earlier + later) * ((1 if dx is None else dx) / 2)
+    from_end = dim % y.ndim - y.ndim
+    if x.ndim == 1:
+        x = x[(..., *[None] * (-1 - from_end))]
+    x = x[(None,) * (y.ndim - x.ndim)].to(later.dtype)
+    return (earlier + later) * diff(x, dim=from_end) / 2
+
+
+@op(rules.trapezoid, FUNCTION | COMPOSED, names="trapezoid trapz")
+def trapezoid(
+    y: Tensor, x: Tensor | None = None, *, dx: float | None = None, dim: int = -1
+) -> Tensor:
+    """The integral along a dim, by straight lines between samples at `x`, or `dx` or 1 apart."""
+    dtype = infer(rules.trapezoid, y, x, dx, dim).dtype
+    return _trapezoids(y, x, dx, dim, dtype).sum(dim).to(dtype)
+
+
+@op(rules.cumulative_trapezoid, FUNCTION | COMPOSED)
+def cumulative_trapezoid(
+    y: Tensor, x: Tensor | None = None, *, dx: float | None = None, dim: int = -1
+) -> Tensor:
+    """`trapezoid` from the first sample to each later one."""
+    dtype = infer(rules.cumulative_trapezoid, y, x, dx, dim).dtype
+    return _trapezoids(y, x, dx, dim, dtype).cumsum(dim).to(dtype)

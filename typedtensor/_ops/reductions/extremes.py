@@ -128,15 +128,22 @@ def max(
 ) -> ValuesIndices[Tensor[D], Tensor[Int64]]: ...
 @overload
 def max(input: Tensor, dim: Tensor) -> Tensor: ...
+@overload
+def max(input: Tensor, *, other: Tensor) -> Tensor: ...
 @op(sorting.extremum, PUBLIC, layout=as_made)
 def max(
-    input: Tensor, dim: int | Tensor | None = None, keepdim: bool = False
+    input: Tensor,
+    dim: int | Tensor | None = None,
+    keepdim: bool = False,
+    *,
+    other: Tensor | None = None,
 ) -> Tensor | ValuesIndices[Tensor, Tensor[Int64]]:
     """The largest element; or the first largest along a dim, with its index; or `maximum`.
 
     Without a dim, ties share the gradient evenly. Along a dim, the first takes it all.
     """
-    infer(sorting.extremum, input, dim, keepdim)
+    infer(sorting.extremum, input, dim, keepdim, other)
+    dim = dim if other is None else other
     if isinstance(dim, Tensor):
         return input.maximum(dim)
     if dim is None:
@@ -152,15 +159,22 @@ def min(
 ) -> ValuesIndices[Tensor[D], Tensor[Int64]]: ...
 @overload
 def min(input: Tensor, dim: Tensor) -> Tensor: ...
+@overload
+def min(input: Tensor, *, other: Tensor) -> Tensor: ...
 @op(sorting.extremum, PUBLIC, layout=as_made)
 def min(
-    input: Tensor, dim: int | Tensor | None = None, keepdim: bool = False
+    input: Tensor,
+    dim: int | Tensor | None = None,
+    keepdim: bool = False,
+    *,
+    other: Tensor | None = None,
 ) -> Tensor | ValuesIndices[Tensor, Tensor[Int64]]:
     """The smallest element; or the first smallest along a dim, with its index; or `minimum`.
 
     Without a dim, ties share the gradient evenly. Along a dim, the first takes it all.
     """
-    infer(sorting.extremum, input, dim, keepdim)
+    infer(sorting.extremum, input, dim, keepdim, other)
+    dim = dim if other is None else other
     if isinstance(dim, Tensor):
         return input.minimum(dim)
     if dim is None:

@@ -1,25 +1,25 @@
-"""Ops that sort, rank and count."""
+"""Ops that sort, rank and find the distinct elements."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Literal, overload
 
 import numpy as np
 
 from typedtensor._backend import ranking
-from typedtensor._backend.arrays import converted
+from typedtensor._backend.arrays import Array
 from typedtensor._ops.indexing.scatter import picked
 from typedtensor._ops.reductions.extremes import (
     ValuesIndices,
 )
-from typedtensor._rules import dtypes
 from typedtensor._rules.dtypes import Int64
-from typedtensor._rules.errors import OutOfRangeError
 from typedtensor._rules.reductions import sorting as rules
 from typedtensor._tensor.base import Tensor, wrap
 from typedtensor._tensor.dispatch import op
 from typedtensor._tensor.inference import infer
-from typedtensor._tensor.registry import PUBLIC
+from typedtensor._tensor.memory_formats import contiguous_format
+from typedtensor._tensor.registry import COMPOSED, PUBLIC
 from typedtensor._tensor.result_layouts import as_made, like_input
 from typedtensor._typing import D, S
 
@@ -46,6 +46,29 @@ def sort(
     """The elements in order along a dim, and where they were. See `argsort`."""
     indices = _order(input, dim, descending)
     return ValuesIndices(picked(input, dim, indices), indices)
+
+
+@op(rules.msort, PUBLIC | COMPOSED, layout=like_input)
+def msort(input: Tensor[D, S]) -> Tensor[D, S]:
+    """The elements in order along the first dim."""
+    return sort(input, 0).values
+
+
+@op(rules.kthvalue, PUBLIC | COMPOSED)
+def kthvalue(
+    input: Tensor[D], k: int, dim: int = -1, keepdim: bool = False
+) -> ValuesIndices[Tensor[D], Tensor[Int64]]:
+    """The `k`th smallest element along a dim, counting from 1, and where it was."""
+    infer(rules.kthvalue, input, k, dim, keepdim)
+    found = topk(input, k, dim, largest=False)
+    if not input.ndim:
+        return found
+
+    def last(leaders: Tensor) -> Tensor:
+        kept = leaders.narrow(dim, k - 1, 1) if keepdim else leaders.select(dim, k - 1)
+        return kept.clone(memory_format=contiguous_format)
+
+    return ValuesIndices(last(found.values), last(found.indices))
 
 
 @op(rules.topk, PUBLIC)
@@ -118,23 +141,66 @@ def unique(
     If asked, also where in the result each of the input's went, and how often each occurs.
     """
     infer(rules.unique, input, dim=dim)
+    return _distinct(ranking.runs, input, return_inverse, return_counts, dim)
+
+
+@overload
+def unique_consecutive(
+    input: Tensor[D],
+    return_inverse: Literal[False] = False,
+    return_counts: Literal[False] = False,
+    dim: int | None = None,
+) -> Tensor[D]: ...
+@overload
+def unique_consecutive(
+    input: Tensor[D],
+    *,
+    return_inverse: Literal[True],
+    return_counts: Literal[False] = False,
+    dim: int | None = None,
+) -> tuple[Tensor[D], Tensor[Int64]]: ...
+@overload
+def unique_consecutive(
+    input: Tensor[D],
+    return_inverse: Literal[False] = False,
+    *,
+    return_counts: Literal[True],
+    dim: int | None = None,
+) -> tuple[Tensor[D], Tensor[Int64]]: ...
+@overload
+def unique_consecutive(
+    input: Tensor[D],
+    *,
+    return_inverse: Literal[True],
+    return_counts: Literal[True],
+    dim: int | None = None,
+) -> tuple[Tensor[D], Tensor[Int64], Tensor[Int64]]: ...
+@overload
+def unique_consecutive(
+    input: Tensor,
+    return_inverse: bool = False,
+    return_counts: bool = False,
+    dim: int | None = None,
+) -> Tensor | tuple[Tensor, ...]: ...
+@op(rules.unique_consecutive, PUBLIC, layout=as_made)
+def unique_consecutive(
+    input: Tensor, return_inverse: bool = False, return_counts: bool = False, dim: int | None = None
+) -> Tensor | tuple[Tensor, ...]:
+    """Like `unique`, but it merges only neighbours that are equal, and sorts nothing."""
+    infer(rules.unique_consecutive, input, dim=dim)
+    return _distinct(ranking.adjacent_runs, input, return_inverse, return_counts, dim)
+
+
+def _distinct(
+    group: Callable[[Array], tuple[Array, Array, Array]],
+    input: Tensor,
+    return_inverse: bool,
+    return_counts: bool,
+    dim: int | None,
+) -> Tensor | tuple[Tensor, ...]:
     items, axis = (input.flatten(), 0) if dim is None else (input, dim)
-    firsts, groups, counts = ranking.runs(np.moveaxis(items._array, axis, 0))
+    firsts, groups, counts = group(np.moveaxis(items._array, axis, 0))
     values = items.movedim(axis, 0).index_select(0, wrap(firsts)).movedim(0, axis)
     inverse = groups.reshape(input._array.shape) if dim is None else groups
     extras = [inverse] * return_inverse + [counts] * return_counts
     return (values, *map(wrap, extras)) if extras else values
-
-
-@op(rules.bincount, PUBLIC)
-def bincount(input: Tensor, weights: Tensor | None = None, minlength: int = 0) -> Tensor:
-    """How often each integer from 0 up occurs in a vector, or the sum of its `weights`."""
-    dtype = infer(rules.bincount, input, weights, minlength).dtype
-    bins = converted(input._array, dtypes.int64)
-    if bins.size and (least := int(bins.min())) < 0:
-        raise OutOfRangeError(f"needs values of at least 0, got {least}")
-    if weights is None and bins.size:
-        return wrap(np.bincount(bins, minlength=minlength))
-    length = int(bins.max()) + 1 if bins.size else 0
-    totals = input.new_zeros(length if length > minlength else minlength, dtype=dtype)
-    return totals if weights is None else totals.index_add_(0, wrap(bins), weights.to(dtype))

@@ -1,4 +1,4 @@
-"""Variances, norms and distances."""
+"""Variances, covariances, norms and distances."""
 
 from __future__ import annotations
 
@@ -6,19 +6,24 @@ import math
 from collections.abc import Sequence
 from typing import Final, Literal
 
+from typedtensor._ops.shape.complex_pairs import view_as_complex, view_as_real
+from typedtensor._ops.shape.joining import atleast_2d, cat
 from typedtensor._rules import dtypes, promotion
 from typedtensor._rules.dtypes import DType
+from typedtensor._rules.errors import OutOfRangeError
 from typedtensor._rules.reductions import totals as rules
 from typedtensor._tensor import signatures
 from typedtensor._tensor.base import Tensor
 from typedtensor._tensor.dispatch import op
 from typedtensor._tensor.inference import infer
 from typedtensor._tensor.recording import from_result, record, tracked
-from typedtensor._tensor.registry import COMPOSED, FUNCTION, PUBLIC
-from typedtensor._typing import D
+from typedtensor._tensor.registry import COMPOSED, FUNCTION, IN_PLACE, PUBLIC
+from typedtensor._typing import D, S
 
 # A deviation can be in a dtype's range when its square is not.
 _BEFORE_A_ROOT: Final = dtypes.float64
+# How many differences `cdist` forms at once.
+_MOST_DIFFERENCES: Final = 1 << 24
 
 
 def _squared_magnitude(input: Tensor) -> Tensor:
@@ -132,6 +137,47 @@ def std_mean(
     return _root(variance).to(promotion.real_part(input.dtype)), mean.to(input.dtype)
 
 
+@op(rules.cov, PUBLIC | COMPOSED)
+def cov(
+    input: Tensor,
+    *,
+    correction: int = 1,
+    fweights: Tensor | None = None,
+    aweights: Tensor | None = None,
+) -> Tensor:
+    """The covariance of each pair of rows, whose columns are observations. One row gives a number.
+
+    `fweights` say how often each observation occurred, and `aweights` how much it matters.
+    """
+    result = infer(rules.cov, input, fweights, aweights)
+    rows: Tensor = atleast_2d(input).to(promotion.accumulator(result.dtype))
+    weights = rows.new_ones(rows.shape[1], dtype=promotion.real_part(rows.dtype))
+    for given in (fweights, aweights):
+        if given is not None:
+            weights = weights * given
+            if (given < 0).any() or (weights.numel() and not weights.any()):
+                raise OutOfRangeError("needs weights that are not negative, and not all zero")
+    total = weights.sum()
+    deviations = rows - (rows * weights).sum(1, keepdim=True) / total
+    lost = correction if aweights is None else correction * (weights * aweights).sum() / total
+    covariances = deviations @ (deviations * weights).mH / (total - lost).clamp(min=0)
+    return (covariances if result.shape else covariances.reshape(())).to(result.dtype)
+
+
+@op(rules.corrcoef, PUBLIC | COMPOSED)
+def corrcoef(input: Tensor) -> Tensor:
+    """Pearson's correlation of each pair of rows. See `cov`."""
+    dtype = infer(rules.corrcoef, input).dtype
+    covariances = cov(input.to(promotion.accumulator(dtype)))
+    if not covariances.ndim:
+        return (covariances / covariances).to(dtype)
+    spreads = covariances.diagonal().real.sqrt()
+    ratios = covariances / spreads.unsqueeze(1) / spreads
+    if dtype.is_complex:  # rounding may take either part past 1
+        return view_as_complex(view_as_real(ratios).clamp(-1, 1))
+    return ratios.clamp(-1, 1).to(dtype)
+
+
 def _norm(input: Tensor, p: float, dim: int | Sequence[int] | None, keepdim: bool) -> Tensor:
     if p == 2:
         return _root(_squared_magnitude(input).sum(dim, keepdim))
@@ -167,3 +213,51 @@ def dist(input: Tensor, other: Tensor, p: float = 2) -> Tensor:
     """The `p`-norm of `input - other`."""
     infer(rules.dist, input, other, p)
     return norm(input - other, p)
+
+
+def _lengths(vectors: Tensor, p: float) -> Tensor:
+    """The norms of the last dim. As in PyTorch's `cdist`, ties for a peak do not share a slope."""
+    if not (math.isinf(p) and tracked(vectors) and vectors.numel()):
+        return _norm(vectors, p, -1, False)
+
+    def gradient(grad: Tensor, result: Tensor) -> Tensor:
+        return grad.unsqueeze(-1) * vectors.sign() * (vectors.abs() == result.unsqueeze(-1))
+
+    return record(_norm(vectors.detach(), p, -1, False)._array, (vectors, from_result(gradient)))
+
+
+@op(rules.cdist, FUNCTION | COMPOSED)
+def cdist(
+    x1: Tensor[D],
+    x2: Tensor[D],
+    p: float = 2.0,
+    compute_mode: str = "use_mm_for_euclid_dist_if_necessary",
+) -> Tensor[D]:
+    """The `p`-norm distance from each row of `x1` to each row of `x2`, over a broadcast batch.
+
+    Euclidean distances of over 25 rows come from a matrix product, which is fast but loses digits
+    for close rows. "use_mm_for_euclid_dist" or "donot_use_mm_for_euclid_dist" forces the choice.
+    """
+    result = infer(rules.cdist, x1, x2, p, compute_mode)
+    left, right = (each.to(promotion.accumulator(result.dtype)) for each in (x1, x2))
+    if p == 2 and max(result.shape[-2:]) > rules.MOST_ROWS_WITHOUT_PRODUCTS[compute_mode]:
+        own, other = (each.square().sum(-1, keepdim=True) for each in (left, right))
+        return _root((own + other.mT - 2 * left @ right.mT).clamp(min=0)).to(result.dtype)
+    count, rows = math.prod(result.shape) * left._array.shape[-1], result.shape[-2]
+    parts = (
+        left.chunk(min(-(-count // _MOST_DIFFERENCES), rows), -2)
+        if count > _MOST_DIFFERENCES
+        else [left]
+    )
+    distances = [_lengths(part.unsqueeze(-2) - right.unsqueeze(-3), p) for part in parts]
+    return cat(distances, -2).to(result.dtype)
+
+
+@op(rules.renorm, PUBLIC | IN_PLACE | COMPOSED)
+def renorm(input: Tensor[D, S], p: float, dim: int, maxnorm: float) -> Tensor[D, S]:
+    """Each slice along a dim, scaled down if need be to a `p`-norm of `maxnorm`."""
+    infer(rules.renorm, input, p, dim, maxnorm)
+    wide = input.to(promotion.accumulator(input.dtype))
+    norms = _norm(wide, p, [each for each in range(input.ndim) if each != dim % input.ndim], True)
+    scales = (maxnorm / (norms + 1e-7)).where(norms > maxnorm, 1)
+    return (wide * scales).to(input.dtype)

@@ -1,4 +1,4 @@
-"""Ops that reduce or scan a tensor along dims."""
+"""Ops that reduce a tensor along dims."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ import numpy as np
 
 from typedtensor._backend import primitives
 from typedtensor._backend.arrays import Array, converted, widened
+from typedtensor._ops.reductions.scans import product_before
 from typedtensor._rules import dtypes, promotion
 from typedtensor._rules.dtypes import Bool, DType, Inexact, Int8, Int16, Int32, Int64, UInt8
 from typedtensor._rules.reductions import totals as rules
@@ -19,7 +20,8 @@ from typedtensor._tensor.dispatch import op
 from typedtensor._tensor.fusion import fusable
 from typedtensor._tensor.inference import infer
 from typedtensor._tensor.recording import record
-from typedtensor._tensor.registry import COMPOSED, PUBLIC
+from typedtensor._tensor.registry import COMPOSED, METHOD, PUBLIC
+from typedtensor._tensor.result_layouts import as_made
 from typedtensor._typing import D, S
 
 _NotUInt8 = TypeVar("_NotUInt8", bound=Bool | Int8 | Int16 | Int32 | Int64 | Inexact)
@@ -68,6 +70,17 @@ def mean(
     return record(converted(total / count, dtype), (input, lambda grad: stretch(grad / count)))
 
 
+@op(rules.sum_to_size, METHOD | COMPOSED, layout=as_made)
+def sum_to_size(input: Tensor, *size: int | Sequence[int]) -> Tensor:
+    """Sum away what broadcasting from a shape would add. If nothing, this is `input` itself."""
+    shape = infer(rules.sum_to_size, input, *size).shape
+    if shape and shape == input._array.shape:
+        return input
+    added = tuple(range(input.ndim - len(shape)))
+    stretched = [dim for dim, each in enumerate(shape, len(added)) if each == 1]
+    return sum(input, (*added, *stretched), keepdim=True).squeeze(added)
+
+
 def _nan_as_zero(input: Tensor) -> Tensor:
     return input.masked_fill(input != input, 0) if isinstance(input.dtype, Inexact) else input
 
@@ -101,19 +114,6 @@ def nanmean(
     return (total / sum(input == input, dim, keepdim)).to(result.dtype)
 
 
-def _shifted(input: Tensor, dim: int, steps: int, fill: int) -> Tensor:
-    """Move elements towards the end of a dim, or if `steps` is negative its start."""
-    size = input.shape[dim]
-    kept = max(size - abs(steps), 0)
-    source = input.narrow(dim, 0 if steps > 0 else size - kept, kept)
-    start = size - kept if steps > 0 else 0
-    return input.new_full(input.shape, fill).slice_scatter(source, dim, start, start + kept)
-
-
-def _product_before(input: Tensor, dim: int) -> Tensor:
-    return cumprod(_shifted(input, dim, 1, 1), dim)
-
-
 @signatures.sum
 @op(rules.prod, PUBLIC)
 def prod(
@@ -127,49 +127,12 @@ def prod(
 
     def gradient(grad: Tensor) -> Tensor:
         # The product of the others, found without dividing: an element may be zero.
-        after = _product_before(factors.flip(axis), axis).flip(axis)
-        return grad.unsqueeze(axis) * (_product_before(factors, axis) * after).conj()
+        after = product_before(factors.flip(axis), axis).flip(axis)
+        return grad.unsqueeze(axis) * (product_before(factors, axis) * after).conj()
 
     array = converted(wide.prod(axis, wide.dtype), result.dtype)
     product = record(array, (factors, gradient))
     return product.reshape(result.shape) if keepdim else product
-
-
-def _running(input: Tensor, dim: int, *, multiply: bool) -> Array:
-    if not input.ndim:
-        return input._array.copy()
-    return primitives.running(input._array, dim % input.ndim, multiply)
-
-
-@signatures.sum
-@op(rules.scan, PUBLIC)
-def cumsum(input: Tensor, dim: int, *, dtype: DType | None = None) -> Tensor:
-    """The running sum along a dim. Bool and integers give Int64."""
-    terms = input.to(infer(rules.scan, input, dim, dtype).dtype)
-    return record(
-        _running(terms, dim, multiply=False),
-        (terms, lambda grad: cumsum(grad.flip(dim), dim).flip(dim)),
-    )
-
-
-@signatures.sum
-@op(rules.scan, PUBLIC)
-def cumprod(input: Tensor, dim: int, *, dtype: DType | None = None) -> Tensor:
-    """The running product along a dim. Bool and integers give Int64."""
-    factors = input.to(infer(rules.scan, input, dim, dtype).dtype)
-
-    def gradient(grad: Tensor) -> Tensor:
-        if not factors.ndim:
-            return grad
-        # Solve total[i] = grad[i] + x[i + 1] * total[i + 1] by doubling, which never divides.
-        wide = factors.to(promotion.accumulator(factors.dtype)).conj()
-        total, carry, reach = grad, _shifted(wide, dim, -1, 0), 1
-        while reach < factors.shape[dim]:
-            total = total + carry * _shifted(total, dim, -reach, 0)
-            carry, reach = carry * _shifted(carry, dim, -reach, 0), 2 * reach
-        return _product_before(wide, dim) * total
-
-    return record(_running(factors, dim, multiply=True), (factors, gradient))
 
 
 def _truth(

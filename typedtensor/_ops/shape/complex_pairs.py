@@ -38,3 +38,10 @@ def polar(abs: Tensor, angle: Tensor) -> Tensor:
     """The complex numbers with these magnitudes and these angles in radians."""
     infer(rules.polar, abs, angle)
     return view_as_complex(stack([abs * angle.cos(), abs * angle.sin()], -1)).clone()
+
+
+@op(rules.from_parts, FUNCTION, layout=like_tensors)
+def complex(real: Tensor, imag: Tensor) -> Tensor:
+    """The complex numbers with these real and these imaginary parts."""
+    shape = infer(rules.from_parts, real, imag).shape
+    return view_as_complex(stack([real.expand(shape), imag.expand(shape)], -1)).clone()

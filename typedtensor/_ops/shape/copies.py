@@ -15,9 +15,10 @@ from typedtensor._rules.shape import views
 from typedtensor._tensor.base import Tensor, wrap
 from typedtensor._tensor.dispatch import op
 from typedtensor._tensor.inference import infer
+from typedtensor._tensor.memory_formats import contiguous_format
 from typedtensor._tensor.recording import record
-from typedtensor._tensor.registry import IN_PLACE, METHOD, PUBLIC
-from typedtensor._tensor.result_layouts import like_input
+from typedtensor._tensor.registry import COMPOSED, METHOD, PUBLIC
+from typedtensor._tensor.result_layouts import as_made, like_input
 from typedtensor._typing import D, S
 
 
@@ -30,6 +31,29 @@ def flip(
     axes = infer(spec.axes, infer(views.either, which, dims), input)
     backwards = np.flip(input._array, axes) if input.ndim else input._array
     return record(backwards.copy("K"), (input, lambda grad: flip(grad, axes)))
+
+
+@op(rules.fliplr, PUBLIC | COMPOSED, layout=like_input)
+def fliplr(input: Tensor[D, S]) -> Tensor[D, S]:
+    """`flip` along dim 1."""
+    infer(rules.fliplr, input)
+    return flip(input, 1)
+
+
+@op(rules.flipud, PUBLIC | COMPOSED, layout=like_input)
+def flipud(input: Tensor[D, S]) -> Tensor[D, S]:
+    """`flip` along dim 0."""
+    infer(rules.flipud, input)
+    return flip(input, 0)
+
+
+@op(rules.rot90, PUBLIC | COMPOSED, layout=as_made)
+def rot90(input: Tensor[D], k: int = 1, dims: Sequence[int] = (0, 1)) -> Tensor[D]:
+    """A copy turned by `k` right angles, from the first of `dims` towards the second."""
+    infer(rules.rot90, input, k, dims)
+    if k % 2:
+        return flip(input, dims[k % 4 == 1]).transpose(*dims)
+    return flip(input, dims) if k % 4 else input.clone(memory_format=contiguous_format)
 
 
 @op(rules.roll, PUBLIC)
@@ -51,10 +75,12 @@ def _copied(input: Tensor, shape: Sequence[int]) -> Tensor:
 
 
 @op(rules.repeat, METHOD)
-def repeat(input: Tensor[D], *repeats: int | Sequence[int]) -> Tensor[D]:
+def repeat(
+    input: Tensor[D], *times: int | Sequence[int], repeats: Sequence[int] | None = None
+) -> Tensor[D]:
     """Copies of the whole tensor side by side: a count for each dim, and for new ones in front."""
-    shape = infer(rules.repeat, input, *repeats).shape
-    counts = infer(spec.unpacked, repeats)
+    shape = infer(rules.repeat, input, *times, repeats=repeats).shape
+    counts = infer(views.either, times, repeats)
     sizes = (*[1] * (len(counts) - input.ndim), *input._array.shape)
     spaced = input.reshape([n for size in sizes for n in (1, size)])
     return _copied(spaced.expand([*itertools.chain(*zip(counts, sizes, strict=True))]), shape)
@@ -107,32 +133,3 @@ def _repeated_positions(counts: Tensor, size: int, expected: int | None) -> Tens
     if expected not in (None, length):
         raise ShapeError(f"gives {length} elements, but output_size is {expected}")
     return wrap(np.searchsorted(ends, numbered(ends, length), side="right"))
-
-
-def _offsets(input: Tensor) -> Tensor:
-    """For each element of the last two dims, which diagonal it is on."""
-    rows, columns = (numbered(input._array, size) for size in input._array.shape[-2:])
-    return wrap(columns - rows[:, None])
-
-
-@op(rules.triangle, PUBLIC | IN_PLACE)
-def tril(input: Tensor[D, S], diagonal: int = 0) -> Tensor[D, S]:
-    """Each matrix with zeros above a diagonal. 0 is the main one, and 1 the next above it."""
-    infer(rules.triangle, input, diagonal)
-    return input.masked_fill(_offsets(input) > diagonal, 0)
-
-
-@op(rules.triangle, PUBLIC | IN_PLACE)
-def triu(input: Tensor[D, S], diagonal: int = 0) -> Tensor[D, S]:
-    """Each matrix with zeros below a diagonal. 0 is the main one, and 1 the next above it."""
-    infer(rules.triangle, input, diagonal)
-    return input.masked_fill(_offsets(input) < diagonal, 0)
-
-
-@op(rules.diag, PUBLIC)
-def diag(input: Tensor[D], diagonal: int = 0) -> Tensor[D]:
-    """The matrix with a vector on one diagonal, or a copy of one diagonal of a matrix."""
-    shape = infer(rules.diag, input, diagonal).shape
-    if input.ndim == 2:
-        return _copied(input.diagonal(diagonal), shape)
-    return input.new_zeros(shape).diagonal_scatter(input, diagonal)

@@ -5,11 +5,12 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterator, Sequence
 from operator import itemgetter
-from typing import overload
+from typing import Any, overload
 
 from typedtensor._backend import layouts
 from typedtensor._backend.arrays import converted
 from typedtensor._rules.shape import joining as rules
+from typedtensor._rules.spec import under_any_name
 from typedtensor._tensor.base import Tensor, lay_out, strides_of, wrap
 from typedtensor._tensor.dispatch import op
 from typedtensor._tensor.inference import infer
@@ -59,9 +60,12 @@ def concat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
 
 
 @op(rules.concatenate, FUNCTION, layout=like_all_images)
-def concatenate(tensors: Sequence[Tensor], axis: int = 0) -> Tensor:
+def concatenate(
+    tensors: Sequence[Tensor], axis: int | None = None, *, dim: int | None = None
+) -> Tensor:
     """`cat`, under numpy's name."""
-    return cat(tensors, axis)
+    infer(rules.concatenate, tensors, axis, dim)
+    return cat(tensors, axis or dim or 0)
 
 
 @overload
@@ -90,11 +94,53 @@ def _of_stack(tensors: Sequence[Tensor], axis: int) -> Strides | None:
     return found and reshaped(joined, found, (*own[:axis], count, *own[axis:]))
 
 
+def _padded(tensor: Tensor, ndim: int) -> Tensor:
+    while tensor.ndim < ndim:
+        tensor = tensor.unsqueeze(-1 if tensor.ndim == 2 else 0)
+    return tensor
+
+
 def _at_least(tensors: Sequence[Tensor], ndim: int) -> list[Tensor]:
-    return [
-        each if each.ndim >= ndim else each.reshape(infer(rules.at_least, each, ndim).shape)
-        for each in tensors
-    ]
+    return [_padded(each, ndim) for each in tensors]
+
+
+def _each_at_least(given: Sequence[Any], ndim: int) -> Tensor | tuple[Tensor, ...]:
+    if len(given) == 1 and isinstance(given[0], Tensor):
+        return _padded(given[0], ndim)
+    return tuple(_at_least(given[0] if len(given) == 1 else given, ndim))
+
+
+@overload
+def atleast_1d(tensor: Tensor[D], /) -> Tensor[D]: ...
+@overload
+def atleast_1d(*tensors: Tensor | Sequence[Tensor]) -> tuple[Tensor, ...]: ...
+@op(rules.atleast_1d, FUNCTION | COMPOSED, layout=as_made)
+def atleast_1d(*tensors: Tensor | Sequence[Tensor]) -> Tensor | tuple[Tensor, ...]:
+    """A tensor, or each of several, viewed as a vector if it has no dims."""
+    infer(rules.atleast_1d, *tensors)
+    return _each_at_least(tensors, 1)
+
+
+@overload
+def atleast_2d(tensor: Tensor[D], /) -> Tensor[D]: ...
+@overload
+def atleast_2d(*tensors: Tensor | Sequence[Tensor]) -> tuple[Tensor, ...]: ...
+@op(rules.atleast_2d, FUNCTION | COMPOSED, layout=as_made)
+def atleast_2d(*tensors: Tensor | Sequence[Tensor]) -> Tensor | tuple[Tensor, ...]:
+    """A tensor, or each of several, viewed as one row if it has under two dims."""
+    infer(rules.atleast_2d, *tensors)
+    return _each_at_least(tensors, 2)
+
+
+@overload
+def atleast_3d(tensor: Tensor[D], /) -> Tensor[D]: ...
+@overload
+def atleast_3d(*tensors: Tensor | Sequence[Tensor]) -> tuple[Tensor, ...]: ...
+@op(rules.atleast_3d, FUNCTION | COMPOSED, layout=as_made)
+def atleast_3d(*tensors: Tensor | Sequence[Tensor]) -> Tensor | tuple[Tensor, ...]:
+    """A tensor, or each of several, viewed as `(1, N, 1)` if a vector, `(M, N, 1)` if a matrix."""
+    infer(rules.atleast_3d, *tensors)
+    return _each_at_least(tensors, 3)
 
 
 @op(rules.hstack, FUNCTION | COMPOSED, layout=as_made)
@@ -104,7 +150,7 @@ def hstack(tensors: Sequence[Tensor]) -> Tensor:
     return cat(_at_least(tensors, 1), 1 if tensors[0].ndim > 1 else 0)
 
 
-@op(rules.vstack, FUNCTION, layout=as_made)
+@op(rules.vstack, FUNCTION, names="vstack row_stack", layout=as_made)
 def vstack(tensors: Sequence[Tensor]) -> Tensor:
     """Join tensors along dim 0. A vector counts as one row."""
     infer(rules.vstack, tensors)
@@ -147,10 +193,15 @@ def _pieces(input: Tensor, sizes: Sequence[int], dim: int) -> tuple[Tensor, ...]
 
 @op(rules.split, PUBLIC, layout=as_made)
 def split(
-    input: Tensor[D], split_size_or_sections: int | Sequence[int], dim: int = 0
+    input: Tensor[D],
+    split_size_or_sections: int | Sequence[int] | None = None,
+    dim: int = 0,
+    *,
+    split_size: int | Sequence[int] | None = None,
 ) -> tuple[Tensor[D], ...]:
     """Views of pieces of a dim: of the sizes listed, or of one size with a shorter last."""
-    return _pieces(input, infer(rules.split_sizes, input, split_size_or_sections, dim), dim)
+    sections = under_any_name(split_size_or_sections=split_size_or_sections, split_size=split_size)
+    return _pieces(input, infer(rules.split_sizes, input, sections, dim), dim)
 
 
 @op(rules.chunk, PUBLIC, layout=as_made)
@@ -161,17 +212,25 @@ def chunk(input: Tensor[D], chunks: int, dim: int = 0) -> tuple[Tensor[D], ...]:
 
 @op(rules.tensor_split, PUBLIC, layout=as_made, anywhere="indices_or_sections")
 def tensor_split(
-    input: Tensor[D], indices_or_sections: int | Sequence[int] | Tensor, dim: int = 0
+    input: Tensor[D],
+    indices_or_sections: int | Sequence[int] | Tensor | None = None,
+    dim: int = 0,
+    *,
+    sections: int | None = None,
+    indices: Sequence[int] | None = None,
 ) -> tuple[Tensor[D], ...]:
     """Views of so many pieces of a dim, as even as can be, or of those between some indices."""
-    sizes = infer(rules.section_sizes, input, indices_or_sections, dim)
-    if isinstance(indices_or_sections, Tensor):
-        return tensor_split(input, indices_or_sections._array.tolist(), dim)
-    if not isinstance(indices_or_sections, Sequence) or sum(sizes) == input._array.shape[dim]:
+    cuts = under_any_name(
+        indices_or_sections=indices_or_sections, sections=sections, indices=indices
+    )
+    sizes = infer(rules.section_sizes, input, cuts, dim)
+    if isinstance(cuts, Tensor):
+        return tensor_split(input, cuts._array.tolist(), dim)
+    if not isinstance(cuts, Sequence) or sum(sizes) == input._array.shape[dim]:
         return _pieces(input, sizes, dim)
     # Indices that go backwards make pieces that overlap.
     before = (slice(None),) * (dim % input.ndim)
-    bounds = itertools.pairwise((None, *indices_or_sections, None))
+    bounds = itertools.pairwise((None, *cuts, None))
     return tuple(input[(*before, slice(*pair))] for pair in bounds)
 
 

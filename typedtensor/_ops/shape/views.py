@@ -112,6 +112,13 @@ def flatten(input: Tensor[D], start_dim: int = 0, end_dim: int = -1) -> Tensor[D
     return reshaped(input, shape)
 
 
+@op(rules.ravel, PUBLIC | COMPOSED, layout=as_made)
+def ravel(input: Tensor[D]) -> Tensor[D]:
+    """The elements as a vector with no gaps. It is a view if `input` is contiguous."""
+    infer(rules.ravel, input)
+    return input.contiguous().flatten()
+
+
 @op(rules.unflatten, PUBLIC, layout=as_made)
 def unflatten(input: Tensor[D], dim: int, sizes: Sequence[int]) -> Tensor[D]:
     """A view with one dim split into several, where one size may be -1."""
@@ -269,3 +276,10 @@ def T(input: Tensor[D]) -> Tensor[D]:  # noqa: N802
     """A view with the dims in reverse order."""
     ndim = input._array.ndim
     return transpose(input, 0, 1) if ndim == 2 else permute(input, *reversed(range(ndim)))
+
+
+@op(rules.conjugate_transpose, COMPOSED, layout=as_made)
+def H(input: Tensor[D]) -> Tensor[D]:  # noqa: N802
+    """The conjugate transpose of a matrix."""
+    infer(rules.conjugate_transpose, input)
+    return adjoint(input)

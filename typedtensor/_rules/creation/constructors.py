@@ -164,6 +164,10 @@ def as_tensor(data: object, dtype: DType | None = None) -> Spec:
     return tensor(data, dtype)
 
 
+def asarray(obj: object, dtype: DType | None = None) -> Spec:
+    return tensor(obj, dtype)
+
+
 def frombuffer(dtype: DType, count: Dim = -1, requires_grad: bool = False) -> Spec:
     return trackable(Spec(dtype, (Unknown() if less(count, 0) else count,)), requires_grad)
 

@@ -34,7 +34,7 @@ def random_like(input: Spec, dtype: DType | None = None, requires_grad: bool = F
     return continuous(like(input, dtype, requires_grad))
 
 
-def exponential_(input: Spec) -> Spec:
+def real_draws(input: Spec) -> Spec:
     require_floating(input.dtype)
     return input
 
@@ -85,6 +85,16 @@ def randint_like(
     requires_grad: bool = False,
 ) -> Spec:
     return randint(low, high, input.shape, dtype or input.dtype, requires_grad)
+
+
+def random_(input: Spec, from_: Dim | None = None, to: Dim | None = None) -> Spec:
+    require_real(input.dtype)
+    return input if from_ is None and to is None else randint_like(input, from_, to)
+
+
+def geometric_(input: Spec) -> Spec:
+    require_dtype(input.dtype, (Integer, dtypes.Floating), "an integer or floating tensor")
+    return input
 
 
 def randperm(n: Dim, dtype: DType | None = None, requires_grad: bool = False) -> Spec:

@@ -1,8 +1,11 @@
 """Rules for gathering and scattering by index or by mask."""
 
+from collections.abc import Sequence
+
 from typedtensor._rules import dtypes
 from typedtensor._rules.dtypes import Bool, Int32, Int64
-from typedtensor._rules.errors import OutOfRangeError, ShapeError
+from typedtensor._rules.errors import DTypeError, OptionError, OutOfRangeError, ShapeError
+from typedtensor._rules.indexing import subscripts
 from typedtensor._rules.pointwise.arithmetic import assignable, require_fits
 from typedtensor._rules.shape import views
 from typedtensor._rules.sizes.dims import Dim, Unknown, differ, less, product
@@ -11,10 +14,13 @@ from typedtensor._rules.spec import (
     Number,
     Operand,
     Spec,
+    as_dim,
     axis,
     broadcast,
+    require_at_least,
     require_dtype,
     require_rank,
+    require_real,
     require_same_dtype,
     require_shape,
     shapes_differ,
@@ -123,6 +129,44 @@ def index_add(input: Spec, dim: Dim, index: Spec, source: Spec, alpha: Number = 
     return index_copy(input, dim, index, source)
 
 
+def _require_reduction(input: Spec, reduce: str, known: tuple[str, ...]) -> None:
+    if reduce not in known:
+        raise OptionError(f"needs reduce to be one of {', '.join(known)}, got {reduce!r}")
+    if reduce in ("amax", "amin"):
+        require_real(input.dtype)
+    if isinstance(input.dtype, Bool) and reduce == "mean":
+        raise DTypeError("cannot take the mean of Bool; convert it with .float()")
+
+
+def scatter_reduce(input: Spec, dim: Dim, index: Spec, src: Spec, reduce: str) -> Spec:
+    scatter_add(input, dim, index, src)
+    if isinstance(reduce, str):
+        _require_reduction(input, reduce, ("sum", "prod", "mean", "amax", "amin"))
+    return input
+
+
+def index_reduce(input: Spec, dim: Dim, index: Spec, source: Spec, reduce: str) -> Spec:
+    index_copy(input, dim, index, source)
+    if isinstance(reduce, str):
+        _require_reduction(input, reduce, ("prod", "mean", "amax", "amin"))
+    return input
+
+
+def index_put(input: Spec, indices: Sequence[Spec], values: Spec) -> Spec:
+    if isinstance(indices, Spec) or not all(isinstance(each, Spec) for each in indices):
+        raise TypeError("expected indices in a tuple of tensors, one for each dim")
+    require_same_dtype(values=values, input=input)
+    return subscripts.set_item(input, tuple(indices), values)
+
+
+def put(input: Spec, index: Spec, source: Spec) -> Spec:
+    take(input, index)
+    require_same_dtype(source=source, input=input)
+    if differ(product(index.shape), product(source.shape)):
+        raise ShapeError(f"needs as many elements in source as in index, got {source} and {index}")
+    return input
+
+
 def index_fill(input: Spec, dim: Dim, index: Spec, value: Operand) -> Spec:
     _require_indices(index)
     require_rank(index, 0, 1, name="an index")
@@ -144,6 +188,11 @@ def masked_fill_(input: Spec, mask: Spec, value: Operand) -> Spec:
     return input
 
 
+def masked_scatter(input: Spec, mask: Spec, source: Spec) -> Spec:
+    require_same_dtype(source=source, input=input)
+    return masked_fill(input, mask, False)
+
+
 def masked_select(input: Spec, mask: Spec) -> Spec:
     _require_mask(mask)
     broadcast(input.shape, mask.shape)
@@ -156,6 +205,11 @@ def argwhere(input: Spec) -> Spec:
 
 def nonzero(input: Spec, as_tuple: bool = False) -> Spec | tuple[Spec, ...]:
     return (Spec(dtypes.int64, (Unknown(),)),) * max(input.ndim, 1) if as_tuple else argwhere(input)
+
+
+def nonzero_static(input: Spec, size: Dim) -> Spec:
+    require_at_least(0, size=size)
+    return Spec(dtypes.int64, (as_dim(size), input.ndim))
 
 
 def _embedded(input: Spec, src: Spec, region: Spec) -> Spec:

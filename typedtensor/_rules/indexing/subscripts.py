@@ -97,7 +97,7 @@ def index(input: Spec, key: Key | tuple[Key, ...]) -> Spec:
     return input.with_shape((*shape[:place], *picked, *shape[place:]))
 
 
-def index_put_(input: Spec, key: Key | tuple[Key, ...], value: Operand) -> Spec:
+def set_item(input: Spec, key: Key | tuple[Key, ...], value: Operand) -> Spec:
     assignable_to(index(input, key), value)
     return input
 

@@ -1,13 +1,19 @@
 """Rules for matrix and vector products."""
 
+from collections.abc import Sequence
+from itertools import zip_longest
+
 from typedtensor._rules import promotion
-from typedtensor._rules.dtypes import Inexact, Integer
-from typedtensor._rules.errors import ShapeError
-from typedtensor._rules.pointwise.arithmetic import assignable
-from typedtensor._rules.sizes.dims import Dim, Undecided, Unknown, differ, most_precise
+from typedtensor._rules.dtypes import Bool, Inexact, Integer, show_dtype
+from typedtensor._rules.errors import DTypeError, ShapeError
+from typedtensor._rules.pointwise.arithmetic import assignable, of_tensors
+from typedtensor._rules.sizes.dims import Dim, Undecided, Unknown, differ, literal, most_precise
 from typedtensor._rules.spec import (
     Number,
     Spec,
+    as_dim,
+    as_dims,
+    axes,
     broadcast,
     require_dtype,
     require_rank,
@@ -80,6 +86,71 @@ def outer(input: Spec, vec2: Spec) -> Spec:
     if (input.ndim, vec2.ndim) != (1, 1):
         raise ShapeError(f"needs two vectors, got {input} and {vec2}")
     return Spec(promotion.promoted(input.dtype, vec2.dtype), (*input.shape, *vec2.shape))
+
+
+def addbmm(input: Spec, batch1: Spec, batch2: Spec, beta: Number = 1, alpha: Number = 1) -> Spec:
+    products = bmm(batch1, batch2)
+    return _added(input, products.with_shape(products.shape[1:]), beta, alpha)
+
+
+def addmv(input: Spec, mat: Spec, vec: Spec, beta: Number = 1, alpha: Number = 1) -> Spec:
+    return _added(input, mv(mat, vec), beta, alpha)
+
+
+def addr(input: Spec, vec1: Spec, vec2: Spec, beta: Number = 1, alpha: Number = 1) -> Spec:
+    product = outer(vec1, vec2)
+    dtype = promotion.promoted(input.dtype, product.dtype)
+    if not isinstance(dtype, Bool) and (isinstance(beta, bool) or isinstance(alpha, bool)):
+        raise DTypeError(f"takes a bool beta or alpha only for Bool, got {show_dtype(dtype)}")
+    return _added(input.with_dtype(dtype), product.with_dtype(dtype), beta, alpha)
+
+
+def vdot(input: Spec, other: Spec) -> Spec:
+    return dot(input, other)
+
+
+def contracted_axes(
+    a: Spec, b: Spec, dims: Dim | Sequence[Sequence[Dim]]
+) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    """The positions in each operand that `tensordot` sums over."""
+    if isinstance(dims, Sequence):
+        if len(dims) != 2 or len(as_dims(dims[0])) != len(as_dims(dims[1])):
+            raise ShapeError(f"needs two equally long lists of dims, got {dims}")
+        return axes(dims[0], a), axes(dims[1], b)
+    count = literal(as_dim(dims))
+    if not 0 <= count <= min(a.ndim, b.ndim):
+        raise ShapeError(f"cannot sum over {count} dims of {a} and {b}")
+    return tuple(range(a.ndim - count, a.ndim)), tuple(range(count))
+
+
+def tensordot(a: Spec, b: Spec, dims: Dim | Sequence[Sequence[Dim]] | Spec = 2) -> Spec:
+    require_same_dtype(a=a, b=b)
+    require_dtype(a.dtype, (Integer, Inexact), "numeric tensors")
+    if isinstance(dims, Spec):
+        raise Undecided(dims)
+    left, right = contracted_axes(a, b, dims)
+    for i, j in zip(left, right, strict=True):
+        one, other = a.shape[sized_axis(i, a)], b.shape[sized_axis(j, b)]
+        if one != 1 and other != 1 and differ(one, other):
+            raise ShapeError(
+                f"cannot pair dim {i} of {a} with dim {j} of {b}: {one} is not {other}"
+            )
+    rows = [size for i, size in enumerate(a.shape) if i not in left]
+    return a.with_shape([*rows, *(size for j, size in enumerate(b.shape) if j not in right)])
+
+
+def inner(input: Spec, other: Spec) -> Spec:
+    if not input.shape or not other.shape:
+        return of_tensors(input, other)
+    if differ(input.shape[-1], other.shape[-1]):
+        raise ShapeError(f"needs last dims of one size, got {input} and {other}")
+    return tensordot(input, other, ((-1,), (-1,)))
+
+
+def kron(input: Spec, other: Spec) -> Spec:
+    columns = zip_longest(reversed(input.shape), reversed(other.shape), fillvalue=1)
+    shape = [one * another for one, another in columns]
+    return Spec(promotion.promoted(input.dtype, other.dtype), tuple(reversed(shape)))
 
 
 def cross_axis(input: Spec, dim: Dim | None) -> int:

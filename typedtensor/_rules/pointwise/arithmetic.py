@@ -326,6 +326,17 @@ def ldexp(input: Spec, other: Spec) -> Spec:
     return float_promoted(of_tensors(input, other))
 
 
+def of_integers(input: Spec, other: Spec) -> Spec:
+    require_tensors(input, other)
+    return shift(input, other)
+
+
+def heaviside(input: Spec, values: Spec) -> Spec:
+    require_same_dtype(input=input, values=values)
+    require_real(input.dtype)
+    return of_tensors(input, values)
+
+
 # Bits
 
 

@@ -6,11 +6,19 @@ from functools import cache, wraps
 from typedtensor._rules.errors import ShapeError
 from typedtensor._rules.pointwise.arithmetic import (
     assignable,
+    float_power,
+    polygamma,
     require_fits,
     require_tensors,
     stored,
 )
-from typedtensor._rules.spec import Operand, Spec, require_rank
+from typedtensor._rules.sizes.dims import Dim, differ
+from typedtensor._rules.spec import (
+    Operand,
+    Spec,
+    require_matrices,
+    require_same_dtype,
+)
 
 
 @cache
@@ -40,5 +48,22 @@ def fill_(input: Spec, value: Operand) -> Spec:
 
 
 def fill_diagonal_(input: Spec, fill_value: Operand) -> Spec:
-    require_rank(input, 2)
+    require_matrices(input)
+    if input.ndim > 2 and any(differ(input.shape[0], size) for size in input.shape):
+        raise ShapeError(f"needs a matrix, or dims that all have one size, got {input}")
     return fill_(input, fill_value)
+
+
+def float_power_(input: Spec, exponent: Operand) -> Spec:
+    result = float_power(input, exponent)
+    require_same_dtype(input=input, result=result)
+    return stored(result, input)
+
+
+def polygamma_(input: Spec, n: Dim) -> Spec:
+    return stored(polygamma(n, input), input)
+
+
+def map_(input: Spec, tensor: Spec) -> Spec:
+    require_same_dtype(tensor=tensor, input=input)
+    return stored(tensor, input)

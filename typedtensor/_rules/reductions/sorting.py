@@ -1,21 +1,22 @@
-"""Rules for ops that sort, rank and count."""
+"""Rules for ops that sort, rank and find the distinct elements."""
 
 from typedtensor._rules import dtypes
-from typedtensor._rules.dtypes import Float32, Floating, Integer
-from typedtensor._rules.errors import OutOfRangeError, ShapeError
+from typedtensor._rules.dtypes import Float32, Float64, Floating, Integer
+from typedtensor._rules.errors import OptionError, OutOfRangeError, ShapeError
 from typedtensor._rules.pointwise.arithmetic import elementwise
 from typedtensor._rules.reductions.totals import extreme
-from typedtensor._rules.sizes.dims import Dim, Unknown, less
+from typedtensor._rules.sizes.dims import Dim, Unknown, less, product
 from typedtensor._rules.spec import (
+    Number,
     Spec,
     as_dim,
     axis,
-    require_at_least,
     require_dtype,
     require_rank,
     require_real,
-    require_shape,
+    require_same_dtype,
     sized_axis,
+    under_any_name,
 )
 
 
@@ -38,6 +39,45 @@ def argsort(input: Spec, dim: Dim = -1) -> Spec:
     return sort(input, dim)[1]
 
 
+def msort(input: Spec) -> Spec:
+    return sort(input, 0)[0]
+
+
+def running_extreme(input: Spec, dim: Dim) -> tuple[Spec, Spec]:
+    return sort(input, dim)
+
+
+def kthvalue(input: Spec, k: Dim, dim: Dim = -1, keepdim: bool = False) -> tuple[Spec, Spec]:
+    require_dtype(input.dtype, (Integer, Floating), "an integer or floating tensor")
+    size = (input.shape or (1,))[axis(dim, input)]
+    if less(as_dim(k), 1) or less(size, k):
+        raise OutOfRangeError(f"needs k from 1 to {size} for dim {dim} of {input}, got {k}")
+    return mode(input, dim, keepdim)
+
+
+def quantile(
+    input: Spec,
+    q: Spec | Number,
+    dim: Dim | None = None,
+    keepdim: bool = False,
+    interpolation: str = "linear",
+) -> Spec:
+    require_dtype(input.dtype, (Float32, Float64), "Float32 or Float64", "convert it with .float()")
+    if product(input.shape) == 0:
+        raise OutOfRangeError(f"has no elements to choose from in {input}")
+    known = ("linear", "lower", "higher", "midpoint", "nearest")
+    if isinstance(interpolation, str) and interpolation not in known:
+        raise OptionError(
+            f"needs one of {', '.join(known)} as interpolation, got {interpolation!r}"
+        )
+    result = extreme(input, None if dim is None else axis(dim, input), keepdim)
+    if not isinstance(q, Spec):
+        return result
+    require_same_dtype(q=q, input=input)
+    require_rank(q, 0, 1, name="q")
+    return result.with_shape((*q.shape, *result.shape))
+
+
 def topk(input: Spec, k: Dim, dim: Dim = -1) -> tuple[Spec, Spec]:
     require_dtype(input.dtype, (Integer, Floating), "an integer or floating tensor")
     position, k = axis(dim, input), as_dim(k)
@@ -52,8 +92,10 @@ def mode(input: Spec, dim: Dim = -1, keepdim: bool = False) -> tuple[Spec, Spec]
 
 
 def extremum(
-    input: Spec, dim: Dim | Spec | None = None, keepdim: bool = False
+    input: Spec, dim: Dim | Spec | None = None, keepdim: bool = False, other: Spec | None = None
 ) -> Spec | tuple[Spec, Spec]:
+    if other is not None:
+        dim = under_any_name(dim=dim, other=other)
     _refuse_keepdim_alone(dim, keepdim)
     if isinstance(dim, Spec):
         for operand in (input, dim):
@@ -79,6 +121,12 @@ def unique(
     dim: Dim | None = None,
 ) -> Spec | tuple[Spec, ...]:
     require_real(input.dtype)
+    return unique_consecutive(input, return_inverse, return_counts, dim)
+
+
+def unique_consecutive(
+    input: Spec, return_inverse: bool = False, return_counts: bool = False, dim: Dim | None = None
+) -> Spec | tuple[Spec, ...]:
     if dim is None:
         values, inverse = input.with_shape((Unknown(),)), input.shape
     else:
@@ -87,15 +135,3 @@ def unique(
     extras = [Spec(dtypes.int64, inverse)] if return_inverse else []
     extras += [Spec(dtypes.int64, (Unknown(),))] if return_counts else []
     return (values, *extras) if extras else values
-
-
-def bincount(input: Spec, weights: Spec | None = None, minlength: Dim = 0) -> Spec:
-    require_dtype(input.dtype, Integer, "an integer tensor")
-    require_rank(input, 1)
-    require_at_least(0, minlength=minlength)
-    if weights is None:
-        return Spec(dtypes.int64, (Unknown(),))
-    require_real(weights.dtype)
-    require_shape(weights, input.shape, "weights")
-    dtype = weights.dtype if isinstance(weights.dtype, Float32) else dtypes.float64
-    return Spec(dtype, (Unknown(),))

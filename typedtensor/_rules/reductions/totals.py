@@ -1,21 +1,49 @@
 """Rules for ops that reduce or scan along dims."""
 
+import math
+from typing import Final
+
 from typedtensor._rules import dtypes, promotion
 from typedtensor._rules.creation.constructors import chosen
-from typedtensor._rules.dtypes import Bool, Complex, DType, UInt8, show_dtype
-from typedtensor._rules.errors import DTypeError, OutOfRangeError, ShapeError
+from typedtensor._rules.dtypes import (
+    Bool,
+    Complex,
+    DType,
+    Floating,
+    Inexact,
+    Integer,
+    UInt8,
+    show_dtype,
+)
+from typedtensor._rules.errors import DTypeError, OptionError, OutOfRangeError, ShapeError
 from typedtensor._rules.pointwise.arithmetic import elementwise
-from typedtensor._rules.sizes.dims import Dim, product
+from typedtensor._rules.sizes.dims import Dim, differ, is_one, product, show_shape
 from typedtensor._rules.spec import (
     DimOrDims,
     Number,
     Spec,
     axes,
     axis,
+    broadcast,
+    require_dtype,
     require_floating,
     require_inexact,
+    require_matrices,
+    require_rank,
     require_real,
+    require_same_dtype,
+    require_shape,
+    shapes_differ,
+    stretches_to,
+    unpacked,
 )
+
+# For each `compute_mode` of `cdist`: beyond this, Euclidean distances come from a matrix product.
+MOST_ROWS_WITHOUT_PRODUCTS: Final = {
+    "use_mm_for_euclid_dist_if_necessary": 25,
+    "use_mm_for_euclid_dist": 0,
+    "donot_use_mm_for_euclid_dist": math.inf,
+}
 
 
 def reduced_axes(input: Spec, dim: DimOrDims | None) -> tuple[int, ...]:
@@ -95,6 +123,20 @@ def scan(input: Spec, dim: Dim, dtype: DType | None = None) -> Spec:
     return input.with_dtype(chosen(dtype, promotion.summed(input.dtype)))
 
 
+def logcumsumexp(input: Spec, dim: Dim) -> Spec:
+    require_inexact(input.dtype)
+    return scan(input, dim)
+
+
+def sum_to_size(input: Spec, *size: DimOrDims) -> Spec:
+    shape = unpacked(size)
+    if not stretches_to(shape, input.shape):
+        raise ShapeError(f"needs a size that broadcasts to {input}, got {show_shape(shape)}")
+    if shape and not shapes_differ(shape, input.shape):
+        return input
+    return Spec(promotion.summed(input.dtype), shape)
+
+
 def truth(input: Spec, dim: DimOrDims | None = None, keepdim: bool = False) -> Spec:
     result = input if dim == () else reduced(input, dim, keepdim)
     return result if isinstance(input.dtype, UInt8) else result.with_dtype(dtypes.bool_)
@@ -156,6 +198,52 @@ def norm(
 
 def dist(input: Spec, other: Spec, p: Number = 2) -> Spec:
     return norm(elementwise(input, other), p)
+
+
+def cdist(
+    x1: Spec, x2: Spec, p: Number = 2.0, compute_mode: str = "use_mm_for_euclid_dist_if_necessary"
+) -> Spec:
+    require_floating(x1.dtype)
+    require_same_dtype(x1=x1, x2=x2)
+    require_matrices(x1)
+    require_matrices(x2)
+    if differ(x1.shape[-1], x2.shape[-1]):
+        raise ShapeError(f"needs rows of one length, got {x1} and {x2}")
+    if isinstance(p, int | float) and not p >= 0:
+        raise OptionError(f"needs p of at least 0, got {p}")
+    if isinstance(compute_mode, str) and compute_mode not in MOST_ROWS_WITHOUT_PRODUCTS:
+        known = ", ".join(MOST_ROWS_WITHOUT_PRODUCTS)
+        raise OptionError(f"needs one of {known} as compute_mode, got {compute_mode!r}")
+    return x1.with_shape((*broadcast(x1.shape[:-2], x2.shape[:-2]), x1.shape[-2], x2.shape[-2]))
+
+
+def renorm(input: Spec, p: Number, dim: Dim, maxnorm: Number) -> Spec:
+    require_inexact(input.dtype)
+    require_matrices(input)
+    axis(dim, input)
+    if isinstance(p, int | float) and not p > 0:
+        raise OptionError(f"needs p above 0, got {p}")
+    if isinstance(maxnorm, int | float) and not maxnorm >= 0:
+        raise OptionError(f"needs maxnorm of at least 0, got {maxnorm}")
+    return input
+
+
+def cov(input: Spec, fweights: Spec | None = None, aweights: Spec | None = None) -> Spec:
+    require_rank(input, 0, 1, 2)
+    require_dtype(input.dtype, (Integer, Inexact), "a numeric tensor", "convert it with .float()")
+    variables, observations = (1, 1, *input.shape)[-2:]
+    require_shape(fweights, (observations,), "fweights")
+    require_shape(aweights, (observations,), "aweights")
+    if fweights is not None:
+        require_dtype(fweights.dtype, Integer, "integer fweights")
+    if aweights is not None:
+        require_dtype(aweights.dtype, Floating, "floating aweights")
+    dtype = promotion.division(input.dtype, (input if aweights is None else aweights).dtype)
+    return Spec(dtype, () if is_one(variables) else (variables, variables))
+
+
+def corrcoef(input: Spec) -> Spec:
+    return cov(input)
 
 
 def softmax(input: Spec, dim: Dim, dtype: DType | None = None) -> Spec:

@@ -1,11 +1,22 @@
 """Rules for ops that copy a tensor's elements into another arrangement."""
 
+import math
 from collections.abc import Sequence
 
+from typedtensor._rules import dtypes, promotion
 from typedtensor._rules.dtypes import Int32, Int64
 from typedtensor._rules.errors import ShapeError
 from typedtensor._rules.shape import views
-from typedtensor._rules.sizes.dims import Dim, Unknown, differ, less, product, show_shape
+from typedtensor._rules.sizes.dims import (
+    Dim,
+    Undecided,
+    Unknown,
+    differ,
+    literal,
+    product,
+    show_shape,
+    total,
+)
 from typedtensor._rules.spec import (
     DimOrDims,
     Spec,
@@ -16,8 +27,9 @@ from typedtensor._rules.spec import (
     require_dtype,
     require_matrices,
     require_rank,
+    require_same_dtype,
     sized_axis,
-    unpacked,
+    tensor_list,
 )
 
 
@@ -33,8 +45,28 @@ def roll(input: Spec, shifts: DimOrDims, dims: DimOrDims | None = None) -> Spec:
     return input
 
 
-def repeat(input: Spec, *repeats: DimOrDims) -> Spec:
-    counts = unpacked(repeats)
+def fliplr(input: Spec) -> Spec:
+    require_matrices(input)
+    return input
+
+
+def flipud(input: Spec) -> Spec:
+    sized_axis(0, input)
+    return input
+
+
+def rot90(input: Spec, k: Dim = 1, dims: Sequence[Dim] = (0, 1)) -> Spec:
+    require_matrices(input)
+    if len(dims) != 2:
+        raise ShapeError(f"needs two dims to turn in, got {show_shape(dims)}")
+    turned = views.transpose(input, *axes(dims, input))
+    if not isinstance(k := as_dim(k), int):
+        raise Undecided(k, (0, 1))
+    return turned if k % 2 else input
+
+
+def repeat(input: Spec, *times: DimOrDims, repeats: Sequence[Dim] | None = None) -> Spec:
+    counts = views.either(times, repeats)
     require_at_least(0, repeats=counts)
     if len(counts) < input.ndim:
         raise ShapeError(f"needs a count for each dim of {input}, got {show_shape(counts)}")
@@ -82,6 +114,49 @@ def diag(input: Spec, diagonal: Dim = 0) -> Spec:
     require_rank(input, 1, 2)
     if input.ndim == 2:
         return views.diagonal(input, diagonal)
-    offset = as_dim(diagonal)
-    distance = (-offset if less(offset, 0) else offset) if isinstance(offset, int) else Unknown()
-    return input.with_shape([input.shape[0] + distance] * 2)
+    return diag_embed(input, diagonal)
+
+
+def diag_embed(input: Spec, offset: Dim = 0, dim1: Dim = -2, dim2: Dim = -1) -> Spec:
+    length, offset = input.shape[sized_axis(-1, input)], as_dim(offset)
+    side = length + (abs(offset) if isinstance(offset, int) else Unknown())
+    return views.movedim(input.with_shape((*input.shape[:-1], side, side)), (-2, -1), (dim1, dim2))
+
+
+def diagflat(input: Spec, offset: Dim = 0) -> Spec:
+    return diag(views.flatten(input), offset)
+
+
+def block_diag(*tensors: Spec) -> Spec:
+    if not tensors:
+        return Spec(dtypes.float32, (1, 0))
+    for tensor in tensors:
+        require_rank(tensor, 0, 1, 2, name="tensors")
+    heights, widths = zip(*[(1, 1, *tensor.shape)[-2:] for tensor in tensors], strict=True)
+    dtype = promotion.promoted(*{tensor.dtype for tensor in tensors})
+    return Spec(dtype, (total(heights), total(widths)))
+
+
+def cartesian_prod(*tensors: Spec) -> Spec:
+    first, *others = tensor_list(tensors)
+    for tensor in tensors:
+        require_rank(tensor, 1, name="tensors")
+        require_same_dtype(first=first, others=tensor)
+    count = product(tensor.shape[0] for tensor in tensors)
+    return first.with_shape((count, len(tensors))) if others else first
+
+
+def combinations(input: Spec, r: Dim = 2, with_replacement: bool = False) -> Spec:
+    require_rank(input, 1)
+    require_at_least(0, r=r)
+    if not (r := literal(as_dim(r))):
+        return input.with_shape((0,))
+    choices = product(input.shape[0] + (i if with_replacement else -i) for i in range(r))
+    return input.with_shape((choices // math.factorial(r), r))
+
+
+def vander(x: Spec, N: Dim | None = None) -> Spec:  # noqa: N803 - PyTorch's spelling
+    require_rank(x, 1, name="x")
+    columns = x.shape[0] if N is None else as_dim(N)
+    require_at_least(0, N=columns)
+    return Spec(promotion.summed(x.dtype), (x.shape[0], columns))

@@ -36,6 +36,8 @@ from typedtensor._rules.spec import (
     require_rank,
     shapes_differ,
     sized_axis,
+    tensor_list,
+    under_any_name,
 )
 
 Pieces: TypeAlias = tuple[Spec, ...] | Many
@@ -83,8 +85,8 @@ def _may_be_empty_vector(tensor: Spec) -> bool:
     return tensor.ndim == 1 and isinstance(tensor.shape[0], Unknown)
 
 
-def concatenate(tensors: Sequence[Spec], axis: Dim = 0) -> Spec:
-    return cat(tensors, axis)
+def concatenate(tensors: Sequence[Spec], axis: Dim | None = None, dim: Dim | None = None) -> Spec:
+    return cat(tensors, 0 if axis is None and dim is None else under_any_name(axis=axis, dim=dim))
 
 
 def stack(tensors: Sequence[Spec], dim: Dim = 0) -> Spec:
@@ -100,6 +102,24 @@ def at_least(tensor: Spec, ndim: int) -> Spec:
     while tensor.ndim < ndim:
         tensor = unsqueeze(tensor, -1 if tensor.ndim == 2 else 0)
     return tensor
+
+
+def _each_at_least(tensors: Sequence[Spec | Sequence[Spec]], ndim: int) -> Spec | tuple[Spec, ...]:
+    if len(tensors) == 1 and isinstance(tensors[0], Spec):
+        return at_least(tensors[0], ndim)
+    return tuple(at_least(each, ndim) for each in tensor_list(tensors))
+
+
+def atleast_1d(*tensors: Spec | Sequence[Spec]) -> Spec | tuple[Spec, ...]:
+    return _each_at_least(tensors, 1)
+
+
+def atleast_2d(*tensors: Spec | Sequence[Spec]) -> Spec | tuple[Spec, ...]:
+    return _each_at_least(tensors, 2)
+
+
+def atleast_3d(*tensors: Spec | Sequence[Spec]) -> Spec | tuple[Spec, ...]:
+    return _each_at_least(tensors, 3)
 
 
 def hstack(tensors: Sequence[Spec]) -> Spec:
@@ -159,8 +179,14 @@ def split_sizes(input: Spec, sections: DimOrDims, dim: Dim, most: float = math.i
     return _times(step, count, most)
 
 
-def split(input: Spec, split_size_or_sections: DimOrDims, dim: Dim = 0) -> Pieces:
-    return _pieces(input, dim, split_sizes(input, split_size_or_sections, dim, _MOST_PIECES))
+def split(
+    input: Spec,
+    split_size_or_sections: DimOrDims | None = None,
+    dim: Dim = 0,
+    split_size: DimOrDims | None = None,
+) -> Pieces:
+    sections = under_any_name(split_size_or_sections=split_size_or_sections, split_size=split_size)
+    return _pieces(input, dim, split_sizes(input, sections, dim, _MOST_PIECES))
 
 
 def chunk_sizes(input: Spec, chunks: Dim, dim: Dim, most: float = math.inf) -> Dims | Dim:
@@ -198,8 +224,17 @@ def section_sizes(
     return tuple((size + count - 1 - i) // count for i in range(count))
 
 
-def tensor_split(input: Spec, indices_or_sections: DimOrDims | Spec, dim: Dim = 0) -> Pieces:
-    return _pieces(input, dim, section_sizes(input, indices_or_sections, dim, _MOST_PIECES))
+def tensor_split(
+    input: Spec,
+    indices_or_sections: DimOrDims | Spec | None = None,
+    dim: Dim = 0,
+    sections: Dim | None = None,
+    indices: Sequence[Dim] | None = None,
+) -> Pieces:
+    cuts = under_any_name(
+        indices_or_sections=indices_or_sections, sections=sections, indices=indices
+    )
+    return _pieces(input, dim, section_sizes(input, cuts, dim, _MOST_PIECES))
 
 
 def _split_evenly(input: Spec, sections: DimOrDims, dim: int) -> Pieces:

@@ -26,6 +26,7 @@ from typedtensor._rules.spec import (
     axes,
     axis,
     broadcast,
+    require_at_least,
     require_dtype,
     require_rank,
     require_same_dtype,
@@ -93,6 +94,10 @@ def flatten(input: Spec, start_dim: Dim = 0, end_dim: Dim = -1) -> Spec:
     return input.with_shape((*shape[:start], product(shape[start:stop]), *shape[stop:]))
 
 
+def ravel(input: Spec) -> Spec:
+    return flatten(input)
+
+
 def unsqueeze(input: Spec, dim: Dim) -> Spec:
     position = axis(dim, input, inserting=True)
     return input.with_shape((*input.shape[:position], 1, *input.shape[position:]))
@@ -158,6 +163,11 @@ def matrix_transpose(input: Spec) -> Spec:
 
 def reversed_dims(input: Spec) -> Spec:
     return input.with_shape(input.shape[::-1])
+
+
+def conjugate_transpose(input: Spec) -> Spec:
+    require_rank(input, 0, 2)
+    return reversed_dims(input)
 
 
 def t(input: Spec) -> Spec:
@@ -240,6 +250,28 @@ def diagonal(input: Spec, offset: Dim = 0, dim1: Dim = 0, dim2: Dim = 1) -> Spec
     return input.with_shape((*rest, 0 if less(length, 0) else length))
 
 
+def unfold(input: Spec, dimension: Dim, size: Dim, step: Dim) -> Spec:
+    position, size = axis(dimension, input), as_dim(size)
+    length = (input.shape or (1,))[position]
+    require_at_least(0, size=size)
+    require_at_least(1, step=step)
+    if less(length, size):
+        raise ShapeError(f"cannot fit a window of {size} in dim {dimension} of {input}")
+    windows = input.with_size(position, (length - size) // as_dim(step) + 1)
+    return input.with_shape((*windows.shape, size))
+
+
+def as_strided(
+    input: Spec, size: Sequence[Dim], stride: Sequence[Dim], storage_offset: Dim | None = None
+) -> Spec:
+    shape, steps = as_dims(size), as_dims(stride)
+    require_at_least(0, sizes=shape, strides=steps)
+    require_at_least(0, storage_offset=0 if storage_offset is None else storage_offset)
+    if len(shape) != len(steps):
+        raise ShapeError(f"needs a stride for each of {show_shape(shape)}, got {show_shape(steps)}")
+    return input.with_shape(shape)
+
+
 def view_as_real(input: Spec) -> Spec:
     require_dtype(input.dtype, Complex, "a complex tensor")
     return Spec(promotion.real_part(input.dtype), (*input.shape, 2))
@@ -255,3 +287,8 @@ def view_as_complex(input: Spec) -> Spec:
 def polar(abs: Spec, angle: Spec) -> Spec:
     require_same_dtype(abs=abs, angle=angle)
     return view_as_complex(abs.with_shape((*broadcast(abs.shape, angle.shape), 2)))
+
+
+def from_parts(real: Spec, imag: Spec) -> Spec:
+    require_same_dtype(real=real, imag=imag)
+    return polar(real, imag)

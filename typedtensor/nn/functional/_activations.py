@@ -216,7 +216,7 @@ def softplus(input: Tensor[D, S], beta: float = 1.0, threshold: float = 20.0) ->
     infer(rules.floating, input)
     x = wide(input)
     scaled = x * beta
-    return rounded(x.where(scaled > threshold, logsigmoid(-scaled) / -beta), input)
+    return rounded(x.where(scaled > threshold, (0 - logsigmoid(-scaled)) / beta), input)
 
 
 @op(rules.promoted, COMPOSED, layout=like_tensors)

@@ -48,10 +48,9 @@ def _is_on_the_wrong_side(rest: Value, b: Value) -> Value:
 
 
 def remainder(a: Value, b: Value) -> Value:
-    """The remainder that has the sign of `b`."""
+    """The remainder that has the sign of `b`, or if it is zero that of `a`."""
     rest = fmod(a, b)
-    rest = where(_is_on_the_wrong_side(rest, b), rest + b, rest)
-    return _with_sign_of(abs(rest), b) if a.dtype.is_floating_point else rest
+    return where(_is_on_the_wrong_side(rest, b), rest + b, rest)
 
 
 def floored_quotient(a: Value, b: Value) -> Value:

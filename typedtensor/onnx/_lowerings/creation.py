@@ -98,5 +98,10 @@ def tensor(data: Any, result: Spec) -> Value:
 
 
 @lowers()
+def asarray(obj: Any, result: Spec) -> Value:
+    return tensor(obj, result)
+
+
+@lowers()
 def generate_square_subsequent_mask(sz: int, result: Spec) -> Value:
     return node("Trilu", full((sz, sz), -math.inf, result), as_value(1, dtypes.int64))

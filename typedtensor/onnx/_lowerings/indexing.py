@@ -1,5 +1,6 @@
 """Reading and writing at indices."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -7,8 +8,10 @@ from typing import Any
 import numpy as np
 
 from typedtensor._rules import dtypes
+from typedtensor._rules.spec import Spec, common_dtype
 from typedtensor.onnx import _trees
 from typedtensor.onnx._errors import Unsupported
+from typedtensor.onnx._lowerings.arithmetic import isnan
 from typedtensor.onnx._lowerings.registry import lowers
 from typedtensor.onnx._lowerings.shaping import (
     END,
@@ -16,6 +19,7 @@ from typedtensor.onnx._lowerings.shaping import (
     broadcast_tensors,
     diagonal,
     sliced,
+    spec_of,
 )
 from typedtensor.onnx._sizes import Size, plain
 from typedtensor.onnx._values import (
@@ -123,11 +127,17 @@ def _picked(input: Value, ndim: int, picks: dict[int, Value]) -> Value:
 
 
 @lowers()
-def index_put_(input: Value, key: Any, value: Operand) -> Value:
+def set_item(input: Value, key: Any, value: Operand) -> Value:
     if _is_mask(key) and not (isinstance(value, Value) and value.ndim):
         mask = unsqueezed(key, *range(key.ndim, input.ndim))
         return where(mask, as_value(value, input.dtype), input)
     return scattered(input, index(positions_in(input), key), value)
+
+
+@lowers()
+def index_put(input: Value, indices: Sequence[Value], values: Value, accumulate: bool) -> Value:
+    places = index(positions_in(input), tuple(indices))
+    return scattered(input, places, values, "add" if accumulate else "none")
 
 
 @lowers()
@@ -169,6 +179,12 @@ def take_along_dim(input: Value, indices: Value, dim: int | None) -> Value:
     return node("GatherElements", against(input, indices), against(indices, input), axis=int(dim))
 
 
+def _cut_to(source: Value, index: Value) -> Value:
+    if not (source.ndim and index.ndim):
+        return source
+    return node("Slice", source, vector([0] * index.ndim), shape_of(index))
+
+
 @lowers()
 def scatter(
     input: Value,
@@ -180,8 +196,8 @@ def scatter(
 ) -> Value:
     source = value if src is None else src
     assert source is not None
-    if isinstance(source, Value) and source.ndim and index.ndim:
-        source = node("Slice", source, vector([0] * index.ndim), shape_of(index))
+    if isinstance(source, Value):
+        source = _cut_to(source, index)
     reduction = {None: "none", "add": "add", "multiply": "mul"}[reduce]
     return scattered(input, gather(positions_in(input), dim, index), source, reduction)
 
@@ -195,6 +211,40 @@ def scatter_add(input: Value, dim: int, index: Value, src: Value) -> Value:
 def index_add(input: Value, dim: int, index: Value, source: Value, alpha: float) -> Value:
     places = index_select(positions_in(input), dim, index)
     return scattered(input, places, widened(source) * alpha, "add")
+
+
+def _reduced_at(input: Value, places: Value, source: Value, reduce: str, with_self: bool) -> Value:
+    x, source = widened(input), widened(source)
+    if not with_self:  # of several values for one place, any will do to start an extreme
+        x = scattered(x, places, {"sum": 0, "mean": 0, "prod": 1}.get(reduce, source))
+    reduction = {"prod": "mul", "amax": "max", "amin": "min"}.get(reduce, "add")
+    result = scattered(x, places, source, reduction)
+    if reduce == "mean":
+        counts = scattered(expanded(as_value(with_self, x.dtype), shape_of(x)), places, 1, "add")
+        counts = where(counts.equals(0), 1, counts)
+        if x.dtype.is_floating_point:
+            return result / counts
+        return widened(result.to(input.dtype)) // counts  # the sum wraps round first
+    if reduction in ("max", "min") and x.dtype.is_floating_point:  # which may pass over a NaN
+        nans = scattered(isnan(x).to(x.dtype), places, isnan(source), "add")
+        return where(nans > 0, math.nan, result)
+    return result
+
+
+@lowers()
+def scatter_reduce(
+    input: Value, dim: int, index: Value, src: Value, reduce: str, include_self: bool
+) -> Value:
+    places = gather(positions_in(input), dim, index)
+    return _reduced_at(input, places, _cut_to(src, index), reduce, include_self)
+
+
+@lowers()
+def index_reduce(
+    input: Value, dim: int, index: Value, source: Value, reduce: str, include_self: bool
+) -> Value:
+    places = index_select(positions_in(input), dim, index)
+    return _reduced_at(input, places, source, reduce, include_self)
 
 
 @lowers()
@@ -216,7 +266,7 @@ def select_scatter(input: Value, src: Value, dim: int, index: int) -> Value:
 def slice_scatter(
     input: Value, src: Value, dim: int, start: int | None, end: int | None, step: int
 ) -> Value:
-    return index_put_(input, (*[slice(None)] * axis_of(dim, input), slice(start, end, step)), src)
+    return set_item(input, (*[slice(None)] * axis_of(dim, input), slice(start, end, step)), src)
 
 
 @lowers()
@@ -228,6 +278,41 @@ def diagonal_scatter(input: Value, src: Value, offset: int, dim1: int, dim2: int
 def masked_select(input: Value, mask: Value) -> Value:
     values, chosen = (reshaped(each, [-1]) for each in broadcast_tensors([input, mask]))
     return node("Gather", values, reshaped(_nonzero(chosen), [-1]))
+
+
+@lowers()
+def masked_scatter(input: Value, mask: Value, source: Value) -> Value:
+    whole, chosen = broadcast_tensors([input, mask])
+    places = reshaped(_nonzero(reshaped(chosen, [-1])), [-1])
+    return scattered(whole, places, sliced(reshaped(source, [-1]), 0, 0, dim_of(places, 0)))
+
+
+def _in_one_dtype(*operands: Operand) -> list[Value]:
+    dtype = common_dtype(*[spec_of(x) if isinstance(x, Value) else plain(x) for x in operands])
+    return [widened(as_value(each, dtype)) for each in operands]
+
+
+def _count_in_rows(flags: Value, last: int) -> Value:
+    return node("ReduceSum", flags.to(dtypes.int64), vector([last]), keepdims=0)
+
+
+@lowers()
+def searchsorted(
+    sorted_sequence: Value, input: Operand, right: bool, side: str | None, result: Spec
+) -> Value:
+    """By counting, for which the order does not matter. NaN is the largest."""
+    row, values = _in_one_dtype(sorted_sequence, input)
+    row, values = unsqueezed(row, -2) if row.ndim > 1 else row, unsqueezed(values, -1)
+    if right or side == "right":
+        return _count_in_rows((row <= values) | isnan(values), result.ndim)
+    return _count_in_rows((row < values) | (isnan(values) & ~isnan(row)), result.ndim)
+
+
+@lowers()
+def isin(elements: Operand, test_elements: Operand, invert: bool, result: Spec) -> Value:
+    values, wanted = _in_one_dtype(elements, test_elements)
+    matches = _count_in_rows(unsqueezed(values, -1).equals(reshaped(wanted, [-1])), result.ndim)
+    return matches.equals(0) if invert else matches > 0
 
 
 @lowers("nonzero", "argwhere")

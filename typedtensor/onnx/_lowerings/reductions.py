@@ -167,8 +167,10 @@ def argmin(input: Value, dim: int | None, keepdim: bool) -> Value:
 
 
 def _max_or_min(op: str) -> Callable[..., Any]:
-    def lowering(input: Value, dim: int | Value | None, keepdim: bool, result: Spec) -> Any:
-        x = widened(input.to(result.dtype))
+    def lowering(
+        input: Value, dim: int | Value | None, keepdim: bool, other: Value | None, result: Spec
+    ) -> Any:
+        x, dim = widened(input.to(result.dtype)), dim if other is None else other
         if isinstance(dim, Value):
             return node(op, x, dim.to(x.dtype))
         values = extreme(op, x, dim, keepdim)

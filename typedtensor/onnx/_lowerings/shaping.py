@@ -7,7 +7,7 @@ from typing import Any, Final
 
 from typedtensor._rules import dtypes
 from typedtensor._rules.shape import views as shaping
-from typedtensor._rules.spec import Spec
+from typedtensor._rules.spec import Spec, under_any_name
 from typedtensor.onnx._errors import Unsupported
 from typedtensor.onnx._lowerings.registry import lowers
 from typedtensor.onnx._sizes import plain
@@ -153,8 +153,8 @@ def cat(tensors: Sequence[Value], dim: int, result: Spec) -> Value:
 
 
 @lowers()
-def concatenate(tensors: Sequence[Value], axis: int, result: Spec) -> Value:
-    return cat(tensors, axis, result)
+def concatenate(tensors: Sequence[Value], axis: int | None, dim: int | None, result: Spec) -> Value:
+    return cat(tensors, axis or dim or 0, result)
 
 
 @lowers()
@@ -188,10 +188,11 @@ def _equal_pieces(input: Value, length: int, size: int, dim: int) -> list[Value]
 
 
 @lowers()
-def split(input: Value, split_size_or_sections: int | Sequence[int], dim: int) -> list[Value]:
-    if isinstance(split_size_or_sections, Sequence):
-        return _pieces(input, split_size_or_sections, dim)
-    return _equal_pieces(input, input.shape[dim], split_size_or_sections, dim)
+def split(input: Value, split_size_or_sections: Any, dim: int, split_size: Any) -> list[Value]:
+    sections = split_size_or_sections if split_size is None else split_size
+    if isinstance(sections, Sequence):
+        return _pieces(input, sections, dim)
+    return _equal_pieces(input, input.shape[dim], sections, dim)
 
 
 @lowers()
@@ -206,13 +207,18 @@ def chunk(input: Value, chunks: int, dim: int) -> list[Value]:
 
 
 @lowers()
-def tensor_split(input: Value, indices_or_sections: Any, dim: int) -> list[Value]:
-    if isinstance(indices_or_sections, Sequence):
-        bounds = itertools.pairwise((0, *indices_or_sections, END))
+def tensor_split(
+    input: Value, indices_or_sections: Any, dim: int, sections: Any, indices: Any
+) -> list[Value]:
+    cuts = under_any_name(
+        indices_or_sections=indices_or_sections, sections=sections, indices=indices
+    )
+    if isinstance(cuts, Sequence):
+        bounds = itertools.pairwise((0, *cuts, END))
         return [sliced(input, dim, start, end) for start, end in bounds]
-    if isinstance(indices_or_sections, Value):
+    if isinstance(cuts, Value):
         raise Unsupported("at places that a tensor gives")
-    length, count = input.shape[dim], int(indices_or_sections)
+    length, count = input.shape[dim], int(cuts)
     return _pieces(input, [(length + count - 1 - i) // count for i in range(count)], dim)
 
 
@@ -239,8 +245,8 @@ def roll(input: Value, shifts: Any, dims: Any) -> Value:
 
 
 @lowers()
-def repeat(input: Value, repeats: Sequence[Any]) -> Value:
-    counts = sizes_in(repeats)
+def repeat(input: Value, times: Sequence[Any], repeats: Any) -> Value:
+    counts = sizes_in(times) if repeats is None else listed(repeats)
     counts = [*[1] * (input.ndim - len(counts)), *counts]
     spaced = unsqueezed(widened(input), *range(len(counts) - input.ndim))
     return node("Tile", spaced, vector(counts)) if counts else input
@@ -248,7 +254,7 @@ def repeat(input: Value, repeats: Sequence[Any]) -> Value:
 
 @lowers()
 def tile(input: Value, repeats: Sequence[Any], dims: Any) -> Value:
-    return repeat(input, repeats if dims is None else [dims])
+    return repeat(input, repeats, dims)
 
 
 @lowers()
@@ -296,3 +302,13 @@ def diag(input: Value, diagonal: int) -> Value:
 
 
 _main_diagonal: Final = diagonal
+
+
+@lowers()
+def unfold(input: Value, dimension: int, size: int, step: int) -> Value:
+    if not input.ndim:
+        return sliced(unsqueezed(input, 0), 0, 0, size)
+    axis = axis_of(dimension, input)
+    starts = counting(dim_of(input, axis) - size + 1, 0, step)
+    windows = node("Gather", input, unsqueezed(starts, 1) + counting(size), axis=axis)
+    return transposed(windows, [*range(axis + 1), *range(axis + 2, input.ndim + 1), axis + 1])

@@ -1,0 +1,3 @@
+from cupy import _Array
+
+def as_strided(x: _Array, shape: tuple[int, ...], strides: tuple[int, ...]) -> _Array: ...
