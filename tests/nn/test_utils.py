@@ -85,6 +85,36 @@ def test_weight_norm_loads_the_keys_of_its_older_form():
     assert new(tt.ones(2)).tolist() == old(tt.ones(2)).tolist()
 
 
+@pytest.mark.parametrize("trivialize", [True, False])
+@pytest.mark.parametrize("method", [None, "cayley", "householder"])
+@pytest.mark.parametrize("shape", [(3, 3), (2, 4), (2, 4, 3)])
+def test_orthogonal_starts_and_trains_as_in_pytorch(shape, method, trivialize, device):
+    def program(library):
+        module = library.nn.Module()
+        module.weight = library.nn.Parameter(waves(library, *shape))
+        module.to(device if library is tt else "cpu")
+        library.nn.utils.parametrizations.orthogonal(
+            module, orthogonal_map=method, use_trivialization=trivialize
+        )
+        first, keys = module.weight.detach().clone(), list(module.state_dict())
+        for base in module.buffers():  # its last columns are random
+            base.copy_(waves(library, *base.shape))
+        (original,) = module.parameters()
+        step = waves(library, *shape).tril(-1) + waves(library, *shape).triu(1)
+        original.detach().add_(step.to(original.device) / 4)
+        module.weight.sin().sum().backward()
+        return first, keys, module.weight, original.grad
+
+    assert_same_in_both(program)
+
+
+@pytest.mark.parametrize("dtype", [tt.float32, tt.complex64])
+def test_an_orthogonal_weight_takes_an_assigned_value(dtype):
+    layer = parametrizations.orthogonal(nn.Linear(2, 3, dtype=dtype))
+    layer.weight = wanted = tt.linalg.qr(tt.randn(3, 2, dtype=dtype)).Q
+    assert tt.allclose(layer.weight, wanted, atol=1e-5)
+
+
 def steps_in(library):
     class Doubled(library.nn.Module):
         def forward(self, x):
@@ -189,6 +219,8 @@ def test_cached_computes_once():
         ("weight_norm(m)", ValueError, "needs a parameter"),
         ("weight_norm(m, 'bias', dim=1)", IndexError, "dim"),
         ("spectral_norm(m, 'bias', n_power_iterations=0)", ValueError, "at least 1"),
+        ("parametrizations.orthogonal(m, 'bias')", ValueError, "needs a matrix"),
+        ("parametrizations.orthogonal(m, 'weight', 'qr')", ValueError, "must be one of"),
         ("remove_weight_norm(m)", ValueError, "has no weight_norm"),
         ("vector_to_parameters(m.bias, m.parameters())", tt.ShapeError, "a vector of 6 elements"),
         (

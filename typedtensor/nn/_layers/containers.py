@@ -71,7 +71,7 @@ class Listed(Module, Generic[_Item]):
         own = {name for each in cls.__mro__[: cls.__mro__.index(base)] for name in vars(each)}
         return base if "__init__" in own and not own & {"forward", "__call__"} else cls
 
-    def _name(self, index: int) -> str:
+    def _name_at(self, index: int) -> str:
         names = list(self._slots())
         if not -len(names) <= operator.index(index) < len(names):
             raise IndexError(f"{type(self).__name__} has {len(names)} items, and no item {index}")
@@ -87,7 +87,7 @@ class Listed(Module, Generic[_Item]):
         return iter(self._slots().values())
 
     def __setitem__(self, index: int, item: _Item) -> None:
-        setattr(self, self._name(index), self._checked(item))
+        setattr(self, self._name_at(index), self._checked(item))
 
     def __delitem__(self, index: int | slice) -> None:
         items = self._items()
@@ -147,7 +147,7 @@ class Sequential(Listed[Any], Generic[Options]):
     def __getitem__(self, index: int | slice) -> Any:
         if isinstance(index, slice):
             return self._slice_class(Sequential)(OrderedDict(list(self._slots().items())[index]))
-        return getattr(self, self._name(index))
+        return getattr(self, self._name_at(index))
 
     def __add__(self, other: Sequential) -> Sequential:
         return Sequential(*self, *other) if isinstance(other, Sequential) else NotImplemented
@@ -195,7 +195,7 @@ class ModuleList(Listed[M]):
     def __getitem__(self, index: int | slice) -> M | ModuleList[M]:
         if isinstance(index, slice):
             return cast("ModuleList[M]", self._slice_class(ModuleList)(self._items()[index]))
-        return cast("M", getattr(self, self._name(index)))
+        return cast("M", getattr(self, self._name_at(index)))
 
     def __add__(self, other: Iterable[_Other]) -> ModuleList[M | _Other]:
         return ModuleList([*self, *other])

@@ -49,7 +49,7 @@ class ParameterList(Listed[Parameter[D, S]]):
     def _checked(self, item: object) -> Any:
         return _trainable(item)
 
-    def _name(self, index: int) -> str:
+    def _name_at(self, index: int) -> str:
         if not -self._size <= index < self._size:
             raise IndexError(f"{type(self).__name__} has {self._size} items, and no item {index}")
         return str(range(self._size)[index])
@@ -75,10 +75,10 @@ class ParameterList(Listed[Parameter[D, S]]):
         if isinstance(index, slice):
             sliced: ParameterList[D, S] = self._slice_class(ParameterList)()
             return sliced.extend(self[position] for position in range(len(self))[index])
-        return cast("Parameter[D, S]", getattr(self, self._name(index)))
+        return cast("Parameter[D, S]", getattr(self, self._name_at(index)))
 
     def __setitem__(self, index: int, item: Tensor[D, S]) -> None:
-        setattr(self, self._name(index), _trainable(item))
+        setattr(self, self._name_at(index), _trainable(item))
 
     def append(self, value: Tensor[D, S]) -> Self:
         """Add a parameter at the end."""

@@ -7,9 +7,10 @@ from typedtensor._tensor.tensor import Tensor
 from typedtensor.nn import functional as F
 from typedtensor.nn._module import Module
 from typedtensor.nn.utils import _norms
+from typedtensor.nn.utils._orthogonal import MAPS, Orthogonal
 from typedtensor.nn.utils.parametrize import register_parametrization
 
-__all__ = ["spectral_norm", "weight_norm"]
+__all__ = ["orthogonal", "spectral_norm", "weight_norm"]
 
 _M = TypeVar("_M", bound=Module)
 
@@ -87,3 +88,30 @@ def spectral_norm(
     weight, dim = _norms.tensor_named(module, name), _norms.output_dim(module, dim)
     norm = _SpectralNorm(weight, n_power_iterations, dim, eps)
     return register_parametrization(module, name, norm)
+
+
+def orthogonal(
+    module: _M,
+    name: str = "weight",
+    orthogonal_map: str | None = None,
+    *,
+    use_trivialization: bool = True,
+) -> _M:
+    """Keep a weight's columns orthonormal, or its rows if those are fewer. Returns the module.
+
+    `orthogonal_map` is "matrix_exp", "cayley" or "householder". The first is the default for a
+    square or complex weight, and the last for any other. With `use_trivialization`, training turns
+    a square buffer `base` that holds the first value, which costs memory and converges faster.
+    """
+    weight = _norms.tensor_named(module, name)
+    if weight.ndim < 2:
+        raise ValueError(f"orthogonal needs a matrix or a batch of them, got shape {weight.shape}")
+    if orthogonal_map is None:
+        is_square = weight.size(-2) == weight.size(-1)
+        orthogonal_map = "matrix_exp" if is_square or weight.is_complex() else "householder"
+    if orthogonal_map not in MAPS:
+        raise ValueError(f"orthogonal_map must be one of {', '.join(MAPS)}, got {orthogonal_map!r}")
+    if orthogonal_map == "householder" and weight.is_complex():
+        raise ValueError("the householder map is for real weights; use matrix_exp or cayley")
+    steps = Orthogonal(weight, orthogonal_map, use_trivialization)
+    return register_parametrization(module, name, steps, unsafe=True)
