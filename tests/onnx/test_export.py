@@ -131,6 +131,12 @@ def test_attributes_arguments_and_hooks_count_as_they_stand(export):
     file.assert_matches(lambda x: model(x, 2.0), tt.randn(7, 3))
 
 
+@pytest.mark.parametrize("tools", [nn.utils, nn.utils.parametrizations])
+def test_normalized_weights_export(tools, export):
+    model = nn.Sequential(tools.weight_norm(nn.Linear(3, 4)), tools.spectral_norm(nn.Linear(4, 2)))
+    export(model.eval(), tt.randn(2, 3)).assert_matches(model, tt.randn(2, 3))
+
+
 def test_parameters_keep_their_names_and_a_tied_one_is_stored_once(export):
     model = nn.Sequential({"first": nn.Linear(3, 3), "second": nn.Linear(3, 3)})
     model.second.weight = model.first.weight
