@@ -14,7 +14,7 @@ from scripts.manual.reference import PublicNames
 SUBMODULES = """
 autograd cuda data distributed mypy_plugin nn nn.functional nn.init nn.utils onnx optim
 fft linalg special
-nn.utils.parametrizations nn.utils.parametrize
+nn.utils.parametrizations nn.utils.parametrize nn.utils.rnn
 amp backends backends.cuda backends.cudnn backends.mps compiler fx hub jit nn.attention
 testing vision vision.datasets vision.models vision.transforms
 """

@@ -136,6 +136,40 @@ def test_a_query_that_sees_no_key_gets_zeros(additive, dropout_p):
     assert all(each.grad.isfinite().all() for each in (q, k, v))
 
 
+@pytest.mark.parametrize("is_causal", [False, True])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])  # a kernel, and composed ops
+def test_a_query_whose_scores_are_all_minus_infinity_gets_zeros(dtype, is_causal, device):
+    q, k, v = torch.rand(3, 1, 2, 3, 4, dtype=dtype)
+    q[:, :, 1] = -torch.inf
+    found = F.scaled_dot_product_attention(
+        *(from_torch(each, device) for each in (q, k, v)), is_causal=is_causal
+    )
+    assert not found[:, :, 1].any()
+    expected = torch.nn.functional.scaled_dot_product_attention(q, k, v, is_causal=is_causal)
+    assert_close(found, expected)
+
+
+def test_a_custom_encoder_gives_pytorchs_result():
+    def built(lib):
+        layer = lib.TransformerEncoderLayer(4, 2, 6, 0.0, batch_first=True)
+        encoder = lib.TransformerEncoder(layer, 2)
+        return lib.Transformer(4, 2, 1, 1, 8, 0.0, "relu", encoder, None, 1e-3, True)
+
+    ours, theirs, src, tgt = built(nn), built(torch.nn), torch.randn(2, 3, 4), torch.randn(2, 5, 4)
+    ours.load_state_dict(theirs.state_dict())
+    assert_close(ours(from_torch(src), from_torch(tgt)), theirs(src, tgt))
+
+
+def test_a_transformer_calls_the_stacks_that_it_is_given():
+    class Pooling(nn.Module):
+        def forward(self, tgt, memory, **masks):
+            return memory.mean(0)
+
+    layer = nn.Transformer(4, 2, 1, custom_decoder=Pooling())
+    assert layer(tt.randn(3, 2, 4), tt.randn(5, 2, 4)).shape == (2, 4)
+    assert all(name.startswith("encoder.") for name in layer.state_dict())
+
+
 @pytest.mark.parametrize("need_weights", [False, True])
 def test_a_sequence_of_padding_attends_to_nothing(need_weights):
     layer, x = nn.MultiheadAttention(4, 2, batch_first=True), tt.randn(2, 3, 4)

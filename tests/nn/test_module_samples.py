@@ -12,7 +12,7 @@ from torch.testing._internal.common_modules import module_db
 
 import typedtensor as tt
 import typedtensor.nn.functional as F
-from tests.opinfo.values import flattened, mapped
+from tests.opinfo.values import flattened, mapped, our_copy
 from tests.support.reference import from_torch, to_torch
 from typedtensor import nn
 
@@ -29,8 +29,8 @@ def ours(value, device):
     """Our counterpart of an argument."""
     if isinstance(value, torch.Tensor):
         return from_torch(value, device).requires_grad_(value.requires_grad)
-    if isinstance(value, torch.dtype):
-        return getattr(tt, str(value).removeprefix("torch."))
+    if isinstance(value, torch.dtype | torch.nn.LinearCrossEntropyOptions):
+        return our_copy(value)
     if isinstance(value, torch.nn.TransformerEncoderLayer):
         attention = value.self_attn
         return nn.TransformerEncoderLayer(

@@ -36,10 +36,14 @@ BEYOND_THE_RUNTIME = {
     "tt.einsum('...ij,...jk', x, y)",
 }
 # Here the first dim decides how many results there are, or their ranks, or how long a loop is.
-ONE_SIZE_ONLY = r"squeeze|chunk|\bcov\(|corrcoef|\biter\(|proj_size"
+ONE_SIZE_ONLY = (
+    r"squeeze|chunk|\bcov\(|corrcoef|\biter\(|proj_size|EntropyOptions|(pad|pack)_sequence"
+)
 # In these, which zeros an infinity is multiplied by is up to the algorithm. They get only NaN, in
 # their first input.
-ONLY_NAN = r"(?i)conv|batch_norm|upsampl|grid_sample|interpolate|gru|lstm|attention|transformer"
+ONLY_NAN = (
+    r"(?i)conv|batch_norm|upsampl|grid_sample|interpolate|gru|lstm|nn\.rnn\(|attention|transformer"
+)
 # These add zeros of both signs, or choose between them, in an order that nothing lays down.
 ANY_ZERO = r"(?i)pool|norm|einsum|clamp|relu6|attention|max|min"
 

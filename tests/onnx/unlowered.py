@@ -13,10 +13,15 @@ apply_ as_strided cauchy_ combinations complex cummax cummin gcd geometric_ hist
 histogramdd is_nonzero lcm log_normal_ logcumsumexp map_ nanquantile nonzero_static poisson quantile
 random_ tril_indices triu_indices unique_consecutive vander
 data_ptr from_dlpack numpy to_dlpack tolist
+nn.ctc_loss nn.multilabel_margin_loss
 """
 UNLOWERED = frozenset(_NAMES.split())
 # These have rules, and reach the tracer as other ops.
-SPELLINGS = frozenset(["numel", "shape", "size"])
+_SPELLING_NAMES = """
+numel shape size nn.pack_padded_sequence nn.pack_sequence nn.pad_packed_sequence nn.pad_sequence
+nn.unpack_sequence nn.unpad_sequence
+"""
+SPELLINGS = frozenset(_SPELLING_NAMES.split())
 # Steps of other ops, of the backward pass and of optimizers. A model calls none of them itself.
 _INNER_NAMES = """
 add_gradient_ copy_of_gradient erased_at first_gradient fused_gradients i1 spread_at taken_at

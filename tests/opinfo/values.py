@@ -1,5 +1,7 @@
 """Carrying a sample's arguments from PyTorch to us, and judging the results."""
 
+import dataclasses
+
 import ml_dtypes
 import numpy as np
 import torch
@@ -51,6 +53,10 @@ def our_copy(value):
         if value not in DTYPES:
             raise ForeignError
         return DTYPES[value]
+    if isinstance(value, torch.nn.LinearCrossEntropyOptions):
+        return tt.nn.LinearCrossEntropyOptions(*map(our_copy, dataclasses.astuple(value)))
+    if isinstance(value, torch.nn.PairwiseDistance):
+        return tt.nn.PairwiseDistance(value.norm, value.eps, value.keepdim)
     if isinstance(value, torch.device):
         return str(value)
     if isinstance(value, torch.memory_format):

@@ -33,7 +33,7 @@ def _reconciled(call: Call) -> tuple[Call, device]:
     """The call with its CPU scalars brought to the one device of its other tensors."""
     op = call.op
     bound = op.signature.bind(*call.args, **call.kwargs)
-    names = [name for name in bound.arguments if name != op.anywhere]
+    names = [name for name in bound.arguments if name not in (op.anywhere or "").split()]
     tensors = list(_tensors_in(bound.arguments[name] for name in names))
     first = tensors[0]
     if op.indices is not None:  # the op moves those from the CPU, and reads a lone one there

@@ -67,7 +67,7 @@ class Op:
     names: tuple[str, ...] = ()
     layout: Layout = row_major
     writes: Writes | None = None  # for an op that writes, other than by `WRITES_INPUT`
-    anywhere: str | None = None  # a parameter whose tensor may be on any device
+    anywhere: str | None = None  # the parameters whose tensors may be on any device
     indices: str | None = None  # a parameter whose tensors may be on the CPU as well
     # Turns the function into the method for its operators, where those do more.
     as_operator: Callable[[Callable[..., Any]], Callable[..., Any]] | None = None

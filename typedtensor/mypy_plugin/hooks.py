@@ -48,6 +48,7 @@ from typedtensor.mypy_plugin.typetools import (
     BUFFER,
     MODULE,
     MODULE_DICT,
+    PACKED,
     PARAMETER,
     SHAPE,
     TENSOR,
@@ -242,6 +243,8 @@ class TensorPlugin(Plugin):
         owner, _, name = fullname.rpartition(".")
         if owner == MODULE_DICT:
             return partial(_typed_attribute, partial(containers.module_dict_attribute, name))
+        if owner.startswith(PACKED.rpartition(".")[0]) and name == "data":
+            return partial(_typed_attribute, partial(ops.packed_data, Writer(self._modules_seen)))
         if owner.startswith("typedtensor.nn.") and name in ("weight", "bias"):
             return partial(_typed_attribute, self._weight)
         if not owner.startswith(("typedtensor._tensor.", "typedtensor._ops.")):

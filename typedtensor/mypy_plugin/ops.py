@@ -27,7 +27,7 @@ from typedtensor._rules.slices import Slice
 from typedtensor._rules.spec import Keywords, Operand, Spec
 from typedtensor.mypy_plugin import binding, functions, shapes, values
 from typedtensor.mypy_plugin.calls import SUSPICIOUS, Call, Notes, SignatureContext
-from typedtensor.mypy_plugin.reading import read
+from typedtensor.mypy_plugin.reading import read, read_packed
 from typedtensor.mypy_plugin.signatures import Signature
 from typedtensor.mypy_plugin.typetools import (
     MODULE,
@@ -35,10 +35,12 @@ from typedtensor.mypy_plugin.typetools import (
     as_base,
     blurred,
     members,
+    repacked,
     rewritten,
     unknown_type,
 )
 from typedtensor.mypy_plugin.values import ANYTHING, NumpyInteger, NumpyNumber, Typed, Value
+from typedtensor.mypy_plugin.writing import Writer
 
 
 def loosened(notes: Notes, ctx: SignatureContext) -> CallableType:
@@ -52,6 +54,8 @@ def loosened(notes: Notes, ctx: SignatureContext) -> CallableType:
     def in_parameter(typ: ProperType) -> Type | None:
         if isinstance(typ, Instance) and (typ.type.has_base(TENSOR) or typ.type.has_base(MODULE)):
             return typ.copy_modified(args=[unknown_type()] * len(typ.args))
+        if packed := repacked(typ, unknown_type(), unknown_type()):
+            return packed
         if isinstance(typ, UnionType) and _is_operand(typ):
             options = [rewritten(each, in_parameter) for each in typ.items]
             return UnionType([*options, notes.writer.instance("builtins.complex")])
@@ -91,7 +95,7 @@ def given_values(call: Call, rule: Callable[..., Any]) -> dict[str, Value]:
             if wanted[name].annotation == Keywords:
                 given[name] = call.keywords(argument.position)
             elif wanted[name].kind is not wanted[name].VAR_POSITIONAL:
-                given[name] = call.value(argument)
+                given[name] = read_packed(argument.type) or call.value(argument)
             else:
                 given[name] = call.spread(argument.position)
     return given
@@ -179,6 +183,13 @@ def check_parameter(call: Call) -> Type:
     if error := binding.ask(RULES["requires_grad_"], given, call.premises).error:
         call.refuse("Parameter", error)
     return functions.check_call("Parameter", call)
+
+
+def packed_data(writer: Writer, ctx: AttributeContext) -> Type:
+    """The rows of a PackedSequence have the shape of its steps."""
+    if (packed := read_packed(ctx.type)) is None or not values.is_fixed(packed.shape[:1]):
+        return ctx.default_attr_type
+    return writer.exact(packed.with_size(0, Unknown()))
 
 
 def check_requires_grad(call: Call) -> Type:

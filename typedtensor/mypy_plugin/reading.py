@@ -22,12 +22,14 @@ from mypy.types import (
 from typedtensor._rules import dtypes
 from typedtensor._rules.dtypes import DTYPES
 from typedtensor._rules.layers import LAYERS
+from typedtensor._rules.nn.sequences import Packed
 from typedtensor._rules.sizes.dims import Dim, Opaque, Symbol, Symbolic, Unknown
 from typedtensor._rules.spec import Spec
 from typedtensor.mypy_plugin import values
 from typedtensor.mypy_plugin.typetools import (
     ARITHMETIC,
     DTYPE,
+    PACKED,
     SEQUENCES,
     SHAPE,
     SIZE,
@@ -95,6 +97,12 @@ def read(typ: Type | None) -> Value:
         case TypeVarType():
             return read(proper.upper_bound)
     return ANYTHING
+
+
+def read_packed(typ: Type | None) -> Packed | None:
+    """A PackedSequence as rules take it. To `read` it is the tuple of its fields."""
+    base = as_base(typ, PACKED)
+    return Packed(read_dtype(base.args[0]), read_shape(base.args[1])) if base else None
 
 
 def _read_instance(instance: Instance) -> Value:

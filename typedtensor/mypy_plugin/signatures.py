@@ -29,12 +29,13 @@ from typedtensor._rules.sizes.dims import Symbol, Symbolic, Unknown, symbols_of
 from typedtensor._rules.spec import Spec
 from typedtensor.mypy_plugin import values
 from typedtensor.mypy_plugin.premises import Premises
-from typedtensor.mypy_plugin.reading import read, read_dtype, read_shape, read_size
+from typedtensor.mypy_plugin.reading import read, read_dtype, read_packed, read_shape, read_size
 from typedtensor.mypy_plugin.solver import Demand, Solver
 from typedtensor.mypy_plugin.typetools import (
     ARITHMETIC,
     DTYPE,
     LAYER,
+    PACKED,
     SHAPE,
     TENSOR,
     as_base,
@@ -42,6 +43,7 @@ from typedtensor.mypy_plugin.typetools import (
     is_instance_of,
     members,
     parts_of,
+    repacked,
     rewritten,
     unknown_type,
 )
@@ -91,7 +93,9 @@ class Signature:
 
     def __init__(self, written: CallableType, writer: Writer, premises: Premises) -> None:
         self.written, self._writer = written, writer
-        tensors = filter(None, (as_base(each, TENSOR) for each in parts_of(written)))
+        tensors = filter(
+            None, (as_base(each, TENSOR) or as_base(each, PACKED) for each in parts_of(written))
+        )
         in_shapes = {symbol for tensor in tensors for symbol in _symbols_in(tensor.args[1])}
         self._variables = {
             symbol: variable
@@ -132,6 +136,8 @@ class Signature:
                     for each in members(part)
                 ]
             )
+        if packed := repacked(part, unknown_type(), unknown_type()):
+            return packed
         if _is_size(part):
             return self._writer.instance("builtins.int")
         if is_bound_by(part, DTYPE) and part in self._variables.values():
@@ -212,6 +218,8 @@ def _pairs(wanted: Type, given: Value, given_type: Type | None) -> Iterator[tupl
         return
     if as_base(formal, TENSOR):
         yield read(formal), given if isinstance(given, Spec) else values.any_tensor()
+    elif packed := read_packed(formal):
+        yield packed, read_packed(actual) or values.any_tensor()
     elif _is_size(formal):
         yield read_size(formal), given if values.is_size(given) else Unknown()
     elif is_bound_by(formal, DTYPE) or as_base(formal, DTYPE):

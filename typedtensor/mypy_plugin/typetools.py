@@ -26,6 +26,7 @@ from typedtensor._rules.sizes.dims import Dim
 TENSOR: Final = "typedtensor._tensor.tensor.Tensor"
 PARAMETER: Final = "typedtensor.nn._parameter.Parameter"
 BUFFER: Final = "typedtensor.nn._parameter.Buffer"
+PACKED: Final = "typedtensor.nn._packed.PackedSequence"
 SHAPE: Final = "typedtensor._shape.Shape"
 SIZE: Final = "typedtensor._size.Size"
 MODULE: Final = "typedtensor.nn._module.Module"
@@ -83,7 +84,7 @@ def components(typ: Type) -> Sequence[Type]:
             return instance.args
         case UnionType() | TupleType() as several:
             fallback = [several.partial_fallback] if isinstance(several, TupleType) else []
-            return [*several.items, *(each for each in fallback if each.type.is_named_tuple)]
+            return [*several.items, *(each for each in fallback if each.type.tuple_type)]
         case UnpackType() as unpack:
             return [unpack.type]
         case CallableType() as function:
@@ -132,13 +133,25 @@ def rewritten(typ: Type, change: Callable[[ProperType], Type | None]) -> Type:
     return typ
 
 
+def repacked(typ: ProperType, dtype: Type, shape: Type) -> TupleType | None:
+    """A PackedSequence with another dtype and shape, or None for any other type."""
+    if not isinstance(typ, TupleType) or not is_instance_of(typ.partial_fallback, PACKED):
+        return None
+    data, *others = map(get_proper_type, typ.items)
+    assert isinstance(data, Instance)
+    return typ.copy_modified(
+        items=[data.copy_modified(args=[dtype, unknown_type()]), *others],
+        fallback=typ.partial_fallback.copy_modified(args=[dtype, shape]),
+    )
+
+
 def blurred(typ: Type) -> Type:
     """A type with nothing known of its tensors, which can draw no second error."""
 
     def blur(part: ProperType) -> Type | None:
         if isinstance(part, Instance) and part.type.fullname == TENSOR:
             return part.copy_modified(args=[unknown_type()] * 2)
-        return None
+        return repacked(part, unknown_type(), unknown_type())
 
     return rewritten(typ, blur)
 

@@ -31,6 +31,7 @@ from typedtensor.mypy_plugin.typetools import (
     TENSOR,
     as_base,
     members,
+    repacked,
     unknown_type,
 )
 from typedtensor.mypy_plugin.values import (
@@ -156,6 +157,8 @@ class Writer:
             return self.result(value, fitting[0]) if len(fitting) == 1 else declared
         if isinstance(value, DType):
             return self.exact(value)
+        if isinstance(value, Spec) and isinstance(proper, TupleType):
+            return repacked(proper, self.exact(value.dtype), self.shape(value.shape)) or declared
         if isinstance(value, Spec) and isinstance(proper, Instance):
             if proper.type.fullname in ("typing.Iterator", "typing.Generator"):
                 return proper.copy_modified(args=[self.exact(value), *proper.args[1:]])

@@ -33,6 +33,7 @@ from typedtensor.nn._layers.activations import (
     Threshold,
 )
 from typedtensor.nn._layers.attention import MultiheadAttention
+from typedtensor.nn._layers.classifiers import AdaptiveLogSoftmaxWithLoss, LinearCrossEntropyLoss
 from typedtensor.nn._layers.containers import ModuleDict, ModuleList, Sequential
 from typedtensor.nn._layers.convolution import (
     Conv1d,
@@ -52,18 +53,32 @@ from typedtensor.nn._layers.dropout import (
     FeatureAlphaDropout,
 )
 from typedtensor.nn._layers.einops import Rearrange, Reduce
-from typedtensor.nn._layers.embedding import Embedding
+from typedtensor.nn._layers.embedding import Embedding, EmbeddingBag
 from typedtensor.nn._layers.linear import Bilinear, Flatten, Identity, Linear, Unflatten
 from typedtensor.nn._layers.losses import (
     BCELoss,
     BCEWithLogitsLoss,
     CrossEntropyLoss,
+    CTCLoss,
+    GaussianNLLLoss,
     HuberLoss,
     KLDivLoss,
     L1Loss,
     MSELoss,
     NLLLoss,
+    PoissonNLLLoss,
     SmoothL1Loss,
+)
+from typedtensor.nn._layers.margin_losses import (
+    CosineEmbeddingLoss,
+    HingeEmbeddingLoss,
+    MarginRankingLoss,
+    MultiLabelMarginLoss,
+    MultiLabelSoftMarginLoss,
+    MultiMarginLoss,
+    SoftMarginLoss,
+    TripletMarginLoss,
+    TripletMarginWithDistanceLoss,
 )
 from typedtensor.nn._layers.normalization import (
     BatchNorm1d,
@@ -98,7 +113,7 @@ from typedtensor.nn._layers.pooling import (
     UpsamplingBilinear2d,
     UpsamplingNearest2d,
 )
-from typedtensor.nn._layers.recurrent import GRU, LSTM, GRUCell, LSTMCell
+from typedtensor.nn._layers.recurrent import GRU, LSTM, RNN, GRUCell, LSTMCell, RNNCell
 from typedtensor.nn._layers.softmax import LogSoftmax, Softmax, Softmax2d, Softmin
 from typedtensor.nn._layers.spatial.fractional_pooling import (
     FractionalMaxPool2d,
@@ -136,6 +151,7 @@ from typedtensor.nn._module import Module
 from typedtensor.nn._parameter import Buffer, Parameter
 from typedtensor.nn._protocol import Layer
 from typedtensor.nn._summary import summary
+from typedtensor.nn.functional._losses.linear import LinearCrossEntropyOptions
 
 __all__ = [
     "CELU",
@@ -144,10 +160,12 @@ __all__ = [
     "GLU",
     "GRU",
     "LSTM",
+    "RNN",
     "SELU",
     "AdaptiveAvgPool1d",
     "AdaptiveAvgPool2d",
     "AdaptiveAvgPool3d",
+    "AdaptiveLogSoftmaxWithLoss",
     "AdaptiveMaxPool1d",
     "AdaptiveMaxPool2d",
     "AdaptiveMaxPool3d",
@@ -162,6 +180,7 @@ __all__ = [
     "BatchNorm3d",
     "Bilinear",
     "Buffer",
+    "CTCLoss",
     "ChannelShuffle",
     "CircularPad1d",
     "CircularPad2d",
@@ -175,6 +194,7 @@ __all__ = [
     "ConvTranspose1d",
     "ConvTranspose2d",
     "ConvTranspose3d",
+    "CosineEmbeddingLoss",
     "CosineSimilarity",
     "CrossEntropyLoss",
     "Dropout",
@@ -182,17 +202,20 @@ __all__ = [
     "Dropout2d",
     "Dropout3d",
     "Embedding",
+    "EmbeddingBag",
     "FeatureAlphaDropout",
     "Flatten",
     "Fold",
     "FractionalMaxPool2d",
     "FractionalMaxPool3d",
     "GRUCell",
+    "GaussianNLLLoss",
     "GroupNorm",
     "Hardshrink",
     "Hardsigmoid",
     "Hardswish",
     "Hardtanh",
+    "HingeEmbeddingLoss",
     "HuberLoss",
     "Identity",
     "InstanceNorm1d",
@@ -208,10 +231,13 @@ __all__ = [
     "LayerNorm",
     "LeakyReLU",
     "Linear",
+    "LinearCrossEntropyLoss",
+    "LinearCrossEntropyOptions",
     "LocalResponseNorm",
     "LogSigmoid",
     "LogSoftmax",
     "MSELoss",
+    "MarginRankingLoss",
     "MaxPool1d",
     "MaxPool2d",
     "MaxPool3d",
@@ -222,6 +248,9 @@ __all__ = [
     "Module",
     "ModuleDict",
     "ModuleList",
+    "MultiLabelMarginLoss",
+    "MultiLabelSoftMarginLoss",
+    "MultiMarginLoss",
     "MultiheadAttention",
     "NLLLoss",
     "PReLU",
@@ -231,7 +260,9 @@ __all__ = [
     "ParameterList",
     "PixelShuffle",
     "PixelUnshuffle",
+    "PoissonNLLLoss",
     "RMSNorm",
+    "RNNCell",
     "RReLU",
     "ReLU",
     "ReLU6",
@@ -247,6 +278,7 @@ __all__ = [
     "SiLU",
     "Sigmoid",
     "SmoothL1Loss",
+    "SoftMarginLoss",
     "Softmax",
     "Softmax2d",
     "Softmin",
@@ -262,6 +294,8 @@ __all__ = [
     "TransformerDecoderLayer",
     "TransformerEncoder",
     "TransformerEncoderLayer",
+    "TripletMarginLoss",
+    "TripletMarginWithDistanceLoss",
     "Unflatten",
     "Unfold",
     "Upsample",

@@ -1,14 +1,23 @@
 """Rules for attention and transformers."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 from typedtensor._rules import dtypes
 from typedtensor._rules.dtypes import Bool, DType, Float32, show_dtype
-from typedtensor._rules.errors import ShapeError
+from typedtensor._rules.errors import OptionError, ShapeError
 from typedtensor._rules.layers import layer
 from typedtensor._rules.nn.common import require_real_parameter_dtype, require_width
-from typedtensor._rules.sizes.dims import Dim, Dims, differ, indivisible, most_precise, show_shape
+from typedtensor._rules.nn.linear import linear
+from typedtensor._rules.sizes.dims import (
+    Dim,
+    Dims,
+    differ,
+    indivisible,
+    most_precise,
+    product,
+    show_shape,
+)
 from typedtensor._rules.spec import (
     Spec,
     broadcast,
@@ -17,6 +26,7 @@ from typedtensor._rules.spec import (
     require_floating,
     require_rank,
     require_same_dtype,
+    require_shape,
     shapes_differ,
     stretches_to,
 )
@@ -169,6 +179,75 @@ class MultiheadAttention:
         return query, query.with_shape((*batch, *heads, length, seen))
 
 
+def multi_head_attention_forward(
+    query: Spec,
+    key: Spec,
+    value: Spec,
+    embed_dim_to_check: Dim,
+    num_heads: Dim,
+    bias_k: Spec | None,
+    add_zero_attn: bool,
+    out_proj_weight: Spec,
+    key_padding_mask: Spec | None = None,
+    need_weights: bool = True,
+    attn_mask: Spec | None = None,
+    use_separate_proj_weight: bool = False,
+    static_k: Spec | None = None,
+    static_v: Spec | None = None,
+    average_attn_weights: bool = True,
+) -> tuple[Spec, Spec | None]:
+    width = embed_dim_to_check
+    sequences = [key, value]
+    for place, (name, static) in enumerate({"static_k": static_k, "static_v": static_v}.items()):
+        require_rank(sequences[place], 2, 3, name=("key", "value")[place])
+        if static is not None:
+            _require_heads(query.dtype, embed_dim=width, num_heads=num_heads)
+            require_rank(static, 3, name=name)
+            planes = product(query.shape[1:-1]) * num_heads
+            require_shape(static, (planes, static.shape[1], width // num_heads), name)
+            sequences[place] = sequences[place].with_size(0, static.shape[1])
+    attention = MultiheadAttention(
+        dtype=query.dtype,
+        embed_dim=width,
+        num_heads=num_heads,
+        add_bias_kv=bias_k is not None,
+        add_zero_attn=add_zero_attn,
+        kdim=key.shape[-1] if use_separate_proj_weight else None,
+        vdim=value.shape[-1] if use_separate_proj_weight else None,
+    )
+    asked = (key_padding_mask, need_weights, attn_mask, average_attn_weights)
+    joined, weights = attention.forward(query, sequences[0], sequences[1], *asked)
+    return linear(joined, out_proj_weight), weights
+
+
+def require_projections(
+    sequences: Sequence[Spec],
+    weights: Spec | Sequence[Spec | None] | None,
+    bias: Spec | None,
+    learned: Sequence[Spec | None],
+    static: Sequence[Spec | None],
+) -> None:
+    """The checks of `multi_head_attention_forward` that its results' types do not depend on."""
+    width = sequences[0].shape[-1]
+    wanted: dict[str, tuple[Spec | None, Dims]]
+    if weights is None or isinstance(weights, Spec):
+        wanted = {"in_proj_weight": (weights, (3 * width, width))}
+    else:
+        trios = zip("qkv", weights, sequences, strict=True)
+        wanted = {f"{c}_proj_weight": (w, (width, each.shape[-1])) for c, w, each in trios}
+    for name, (weight, shape) in wanted.items():
+        if weight is None:
+            raise OptionError(f"needs {name}, as use_separate_proj_weight is {len(wanted) > 1}")
+        require_shape(weight, shape, name)
+    require_shape(bias, (3 * width,), "in_proj_bias")
+    if any(learned) and (not all(learned) or any(static)):
+        raise OptionError("needs bias_k and bias_v together, and without static_k or static_v")
+    for name, row in zip(("bias_k", "bias_v"), learned, strict=True):
+        require_same_dtype(query=sequences[0], **{name: row})
+        if row is not None and differ(product(row.shape), width):
+            raise ShapeError(f"needs {name} of shape {show_shape((1, 1, width))}, got {row}")
+
+
 @dataclass(frozen=True, kw_only=True)
 class _TransformerLayer:
     dtype: DType = dtypes.float32
@@ -259,6 +338,8 @@ class TransformerDecoder:
 class Transformer(_TransformerLayer):
     d_model: Dim = 512
     nhead: Dim = 8
+    custom_encoder: TransformerEncoder | None = None
+    custom_decoder: TransformerDecoder | None = None
 
     def forward(
         self,
@@ -270,10 +351,16 @@ class Transformer(_TransformerLayer):
         src_key_padding_mask: Spec | None = None,
         tgt_key_padding_mask: Spec | None = None,
         memory_key_padding_mask: Spec | None = None,
-    ) -> Spec:
+    ) -> Spec | None:
+        if self.custom_decoder is not None:
+            return None
+        if self.custom_encoder is not None:
+            self._lengths(tgt=tgt)
+            return tgt
+        shared = {field.name: getattr(self, field.name) for field in fields(_TransformerLayer)}
         self._lengths(src=src, tgt=tgt)
-        TransformerEncoderLayer(**vars(self)).forward(src, src_mask, src_key_padding_mask)
-        return TransformerDecoderLayer(**vars(self)).forward(
+        TransformerEncoderLayer(**shared).forward(src, src_mask, src_key_padding_mask)
+        return TransformerDecoderLayer(**shared).forward(
             tgt, src, tgt_mask, memory_mask, tgt_key_padding_mask, memory_key_padding_mask
         )
 

@@ -4,15 +4,21 @@ from collections.abc import Sequence
 
 from typedtensor._rules import dtypes
 from typedtensor._rules.dtypes import DType, Int32, Int64
-from typedtensor._rules.errors import OutOfRangeError, ShapeError
+from typedtensor._rules.errors import OptionError, OutOfRangeError, ShapeError
 from typedtensor._rules.layers import layer
-from typedtensor._rules.nn.common import require_parameter_dtype, require_width
+from typedtensor._rules.nn.common import (
+    require_choice,
+    require_parameter_dtype,
+    require_real_parameter_dtype,
+    require_width,
+)
 from typedtensor._rules.shape import views
 from typedtensor._rules.sizes.dims import Dim, Unknown, less, most_precise
 from typedtensor._rules.spec import (
     Spec,
     require_at_least,
     require_dtype,
+    require_floating,
     require_rank,
     require_same_dtype,
     require_shape,
@@ -103,6 +109,59 @@ class Embedding:
 
     def forward(self, input: Spec) -> Spec:
         return embedding(input, Spec(self.dtype, (self.num_embeddings, self.embedding_dim)))
+
+
+def embedding_bag(
+    input: Spec,
+    weight: Spec,
+    offsets: Spec | None = None,
+    mode: str = "mean",
+    per_sample_weights: Spec | None = None,
+    include_last_offset: bool = False,
+    padding_idx: Dim | None = None,
+) -> Spec:
+    require_choice("mode", mode, "sum", "mean", "max")
+    width = embedding(input, weight, padding_idx).shape[-1]
+    require_floating(weight.dtype)
+    require_rank(input, 1, 2)
+    if per_sample_weights is not None:
+        if isinstance(mode, str) and mode != "sum":
+            raise OptionError(f'needs mode to be "sum" for per_sample_weights, got {mode!r}')
+        require_same_dtype(per_sample_weights=per_sample_weights, weight=weight)
+        require_shape(per_sample_weights, input.shape, "per_sample_weights")
+    if offsets is None:
+        if input.ndim == 1:
+            raise ShapeError(f"needs offsets to cut input {input} into bags")
+        return weight.with_shape((input.shape[0], width))
+    if input.ndim == 2:
+        raise ShapeError(f"takes no offsets with input {input}, whose rows are the bags")
+    require_dtype(offsets.dtype, (Int64, Int32), "Int64 or Int32 offsets")
+    require_rank(offsets, 1, name="offsets")
+    bags = offsets.shape[0] - bool(include_last_offset)
+    if less(bags, 0):
+        raise ShapeError("needs at least one offset for include_last_offset")
+    return weight.with_shape((bags, width))
+
+
+@layer
+class EmbeddingBag:
+    dtype: DType = dtypes.float32
+    num_embeddings: Dim
+    embedding_dim: Dim
+    mode: str = "mean"
+    include_last_offset: bool = False
+
+    def __post_init__(self) -> None:
+        require_real_parameter_dtype(self.dtype)
+        require_at_least(0, num_embeddings=self.num_embeddings, embedding_dim=self.embedding_dim)
+        require_choice("mode", self.mode, "sum", "mean", "max")
+
+    def forward(
+        self, input: Spec, offsets: Spec | None = None, per_sample_weights: Spec | None = None
+    ) -> Spec:
+        weight = Spec(self.dtype, (self.num_embeddings, self.embedding_dim))
+        options = (self.mode, per_sample_weights, self.include_last_offset)
+        return embedding_bag(input, weight, offsets, *options)
 
 
 def one_hot(input: Spec, num_classes: Dim = -1) -> Spec:

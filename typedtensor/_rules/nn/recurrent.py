@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 from typedtensor._rules import dtypes
 from typedtensor._rules.dtypes import DType
-from typedtensor._rules.errors import ShapeError
+from typedtensor._rules.errors import RankError, ShapeError
 from typedtensor._rules.layers import layer
 from typedtensor._rules.nn.common import require_parameter_dtype, require_width
+from typedtensor._rules.nn.sequences import Packed
 from typedtensor._rules.sizes.dims import Dim, Unknown, less
 from typedtensor._rules.spec import (
     Spec,
@@ -67,6 +68,10 @@ class GRUCell(_Recurrent):
 
 
 @layer
+class RNNCell(GRUCell): ...
+
+
+@layer
 class LSTMCell(_Recurrent):
     def forward(self, input: Spec, hx: tuple[Spec, Spec] | None = None) -> tuple[Spec, Spec]:
         state = self._output(input, self.hidden_size, 1, 2)
@@ -85,6 +90,11 @@ class _Stacked(_Recurrent):
 
     def _output_and_state(self, input: Spec, width: Dim) -> tuple[Spec, Spec]:
         directions = 2 if self.bidirectional else 1
+        if isinstance(input, Packed):
+            if input.ndim != 2:
+                raise RankError(f"needs packed sequences of vectors, got steps of {input}")
+            step = self._output(input, directions * width, 2)
+            return step, step.with_shape((directions * self.num_layers, step.shape[0], width))
         output = self._output(input, directions * width, 2, 3)
         time = 1 if input.ndim == 3 and self.batch_first else 0
         if input.shape[time] == 0:
@@ -98,6 +108,10 @@ class GRU(_Stacked):
     def forward(self, input: Spec, hx: Spec | None = None) -> tuple[Spec, Spec]:
         output, state = self._output_and_state(input, self.hidden_size)
         return output, _require_state(hx, state, "hidden state")
+
+
+@layer
+class RNN(GRU): ...
 
 
 @layer

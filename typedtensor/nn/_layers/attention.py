@@ -2,14 +2,9 @@
 
 from __future__ import annotations
 
-import math
-from functools import reduce
-from operator import add
 from typing import Any, ClassVar, Generic
 
 from typedtensor._backend.devices import DeviceLike
-from typedtensor._ops.shape.joining import cat
-from typedtensor._rules import dtypes
 from typedtensor._rules.dtypes import float32
 from typedtensor._rules.nn import attention as rules
 from typedtensor._tensor.recording import tracked
@@ -28,9 +23,8 @@ from typedtensor.nn._layers.building import (
 from typedtensor.nn._layers.linear import Linear
 from typedtensor.nn._module import Module
 from typedtensor.nn._parameter import Parameter
-from typedtensor.nn.functional._attention import attention_weights
 from typedtensor.nn.functional._dropout import require_probability
-from typedtensor.nn.functional._precision import rounded
+from typedtensor.nn.functional._multi_head import Heads, project
 
 
 class MultiheadAttention(Module, Generic[D, Width, Options]):
@@ -120,24 +114,13 @@ class MultiheadAttention(Module, Generic[D, Width, Options]):
         """
         arguments = (query, key, value, key_padding_mask, need_weights, attn_mask)
         check_call(self, rules.MultiheadAttention, self.out_proj.weight, *arguments)
-        queries, keys, values = map(self._in_heads, self._projected(query, key, value))
-        length = keys.shape[2]
-        keys, values = self._extended(keys, self.bias_k), self._extended(values, self.bias_v)
-        if is_causal and key_padding_mask is None and not need_weights:
-            attn_mask = None
-        is_causal = is_causal and attn_mask is None
-        mask = self._merged(attn_mask, key_padding_mask, queries, keys.shape[2] - length)
-        rate, weights = self.dropout if self.training else 0.0, None
-        if need_weights:
-            weights = attention_weights(queries, keys, mask, is_causal, keys.shape[-1] ** -0.5)
-            weights = rounded(F.dropout(weights, rate), query)
-            attended = weights @ values
-            weights = weights.mean(1) if average_attn_weights else weights
-            weights = weights if query.ndim == 3 else weights.squeeze(0)
-        else:
-            attended = F.scaled_dot_product_attention(queries, keys, values, mask, rate, is_causal)
-        order = (0, 2, 1, 3) if self.batch_first else (2, 0, 1, 3)
-        joined = attended.permute(order).reshape(query.shape)
+        matrices = self.in_proj_weight
+        if not self._qkv_same_embed_dim or matrices is None:
+            matrices = (self.q_proj_weight, self.k_proj_weight, self.v_proj_weight)
+        projected = project((query, key, value), matrices, self.in_proj_bias)
+        rate, learned = self.dropout if self.training else 0.0, (self.bias_k, self.bias_v)
+        heads = Heads(self.num_heads, self.batch_first, self.add_zero_attn, rate, learned)
+        joined, weights = heads.attend(projected, *arguments[3:], average_attn_weights, is_causal)
         output = F.linear(joined, self.out_proj.weight, self.out_proj.bias)
         if self.batch_first and query.ndim == 3 and not self._suits_fast_path(*arguments):
             seem_length_first(output)
@@ -154,48 +137,3 @@ class MultiheadAttention(Module, Generic[D, Width, Options]):
             and not any(isinstance(each, Tensor) and each.is_floating_point() for each in options)
             and not tracked(query, *self.parameters())
         )
-
-    def _projected(self, *sequences: Tensor) -> tuple[Tensor, ...]:
-        query, key, value = sequences
-        if not self._qkv_same_embed_dim or self.in_proj_weight is None:
-            weights = (self.q_proj_weight, self.k_proj_weight, self.v_proj_weight)
-        elif query is key is value:  # one product in place of three
-            return F.linear(query, self.in_proj_weight, self.in_proj_bias).chunk(3, -1)
-        else:
-            weights = self.in_proj_weight.chunk(3)
-        biases = (None,) * 3 if self.in_proj_bias is None else self.in_proj_bias.chunk(3)
-        return tuple(map(F.linear, sequences, weights, biases))
-
-    def _in_heads(self, sequence: Tensor) -> Tensor:
-        """A sequence in any of its layouts as (N, heads, length, head_dim)."""
-        heads = sequence.unflatten(-1, (self.num_heads, self.embed_dim // self.num_heads))
-        if heads.ndim == 3:
-            return heads.transpose(0, 1).unsqueeze(0)
-        return heads.permute((0, 2, 1, 3) if self.batch_first else (1, 2, 0, 3))
-
-    def _extended(self, heads: Tensor, learned: Tensor | None) -> Tensor:
-        if learned is not None:
-            row = learned.reshape(self.num_heads, 1, -1)
-            heads = cat([heads, row.expand(len(heads), -1, -1, -1)], 2)
-        return F.pad(heads, (0, 0, 0, 1)) if self.add_zero_attn else heads
-
-    def _merged(
-        self, pairs: Tensor | None, padding: Tensor | None, queries: Tensor, appended: int
-    ) -> Tensor | None:
-        """Both masks as one to add to (N, heads, L, S). The appended keys are never hidden."""
-        batch, masks = len(queries), []
-        if pairs is not None:
-            masks.append(pairs if pairs.ndim == 2 else pairs.unflatten(0, (batch, self.num_heads)))
-        if padding is not None:
-            masks.append(padding.reshape(batch, 1, 1, padding.shape[-1]))
-        if not masks:
-            return None
-        merged: Tensor = reduce(add, (additive(mask, queries) for mask in masks))
-        return F.pad(merged, (0, appended)) if appended else merged
-
-
-def additive(mask: Tensor, like: Tensor) -> Tensor:
-    """A mask as numbers to add to the scores."""
-    if mask.dtype is not dtypes.bool_:
-        return mask
-    return like.new_zeros(mask.shape).masked_fill(mask, -math.inf)

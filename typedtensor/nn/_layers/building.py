@@ -26,6 +26,8 @@ from typedtensor.nn._parameter import Parameter
 # Sizes that layers have as type parameters, besides `In` and `Out`.
 Count = TypeVar("Count", bound=int, default=Any)
 Width = TypeVar("Width", bound=int, default=Any)
+# The fields of rules that layers do not keep as attributes.
+_NOT_KEPT = ("dtype", "custom_encoder", "custom_decoder")
 
 
 def check_options(rule: type, **fields: object) -> None:
@@ -60,7 +62,7 @@ def worded_by(rule: type, layer: Module, *args: object) -> Iterator[None]:
 
 @cache
 def _fields(rule: Any) -> tuple[list[str], Callable[[object], tuple[object, ...]]]:
-    names = [field.name for field in dataclasses.fields(rule) if field.name != "dtype"]
+    names = [field.name for field in dataclasses.fields(rule) if field.name not in _NOT_KEPT]
     return names, attrgetter(*names)
 
 

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable, Sequence
-from typing import Any, ClassVar, Generic, Self, TypeAlias
+from typing import Any, ClassVar, Generic, Self, TypeAlias, overload
 
 from typedtensor._backend.devices import DeviceLike
 from typedtensor._ops.shape.joining import cat, stack
 from typedtensor._rules.dtypes import DType
 from typedtensor._rules.nn import recurrent as rules
+from typedtensor._rules.spec import Spec
+from typedtensor._tensor.inference import naming
 from typedtensor._tensor.tensor import Tensor
 from typedtensor._typing import D, In, Options, Out, Shape
 from typedtensor.nn import functional as F
@@ -21,12 +23,14 @@ from typedtensor.nn._layers.building import (
     seem_length_first,
 )
 from typedtensor.nn._module import Module
+from typedtensor.nn._packed import PackedSequence, step_of
 from typedtensor.nn._parameter import Parameter
 from typedtensor.nn.functional._dropout import require_probability
-from typedtensor.nn.functional._recurrent import gru_step, lstm_step
+from typedtensor.nn.functional._recurrent import gru_step, lstm_step, require_nonlinearity, rnn_step
 
 # The hidden state, and for an LSTM the cell state after it.
 _State: TypeAlias = Sequence[Tensor]
+_Weights: TypeAlias = tuple[Tensor, Tensor, Tensor | None, Tensor | None]
 
 
 class _Recurrent(Module):
@@ -44,7 +48,7 @@ class _Cell(_Recurrent, Generic[D, In, Out]):
     weight_hh: Parameter[D, Shape[int, Out]]
     bias_ih: Parameter[D, Shape[int]] | None
     bias_hh: Parameter[D, Shape[int]] | None
-    _shown = ("input_size", "hidden_size")
+    _shown: ClassVar[tuple[str, ...]] = ("input_size", "hidden_size")
 
     def __init__(
         self,
@@ -82,19 +86,51 @@ class LSTMCell(_Cell[D, In, Out]):
         return h.squeeze(0), c.squeeze(0)
 
 
-class GRUCell(_Cell[D, In, Out]):
-    """One step of a gated recurrent unit."""
-
-    _rule, _gates = rules.GRUCell, 3
-
+class _HiddenOnlyCell(_Cell[D, In, Out]):
     def forward(self, input: Tensor[D], hx: Tensor[D] | None = None) -> Tensor[D]:
         """From (N, input_size), or one sample, and the state to the next state."""
         shape = check_call(self, self._rule, self.weight_ih, input, hx).shape
         h = input.new_zeros(shape) if hx is None else hx
         weights = (self.weight_ih, self.weight_hh, self.bias_ih, self.bias_hh)
         if len(shape) == 2:
-            return gru_step(input, h, *weights)
-        return gru_step(input.unsqueeze(0), h.unsqueeze(0), *weights).squeeze(0)
+            return self._step(input, h, weights)
+        return self._step(input.unsqueeze(0), h.unsqueeze(0), weights).squeeze(0)
+
+    def _step(self, input: Tensor, h: Tensor, weights: _Weights) -> Tensor:
+        raise NotImplementedError
+
+
+class GRUCell(_HiddenOnlyCell[D, In, Out]):
+    """One step of a gated recurrent unit."""
+
+    _rule, _gates = rules.GRUCell, 3
+
+    def _step(self, input: Tensor, h: Tensor, weights: _Weights) -> Tensor:
+        return gru_step(input, h, *weights)
+
+
+class RNNCell(_HiddenOnlyCell[D, In, Out]):
+    """One step of a plain recurrent network, through "tanh" or "relu"."""
+
+    _rule, _gates = rules.RNNCell, 1
+    _shown = ("input_size", "hidden_size", "nonlinearity")
+
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        bias: bool = True,
+        nonlinearity: str = "tanh",
+        device: DeviceLike = None,
+        dtype: D | None = None,
+    ) -> None:
+        with naming("RNNCell"):
+            require_nonlinearity(nonlinearity)
+        self.nonlinearity = nonlinearity
+        super().__init__(input_size, hidden_size, bias, device, dtype)
+
+    def _step(self, input: Tensor, h: Tensor, weights: _Weights) -> Tensor:
+        return rnn_step(input, h, *weights, self.nonlinearity)
 
 
 class _Stacked(_Recurrent, Generic[D, In]):
@@ -120,7 +156,7 @@ class _Stacked(_Recurrent, Generic[D, In]):
             ("_init_flat_weights", "_update_flat_weights", "_weights_have_changed"),
             "the weights are read from their attributes at each call",
         ),
-        "permute_hidden": "there are no packed sequences to sort, so override forward instead",
+        "permute_hidden": "override forward instead",
     }
 
     def __init__(
@@ -181,9 +217,15 @@ class _Stacked(_Recurrent, Generic[D, In]):
         self.flatten_parameters()
         return self
 
-    def check_forward_args(self, input: Tensor, hidden: Any, batch_sizes: None) -> None:
+    def check_forward_args(self, input: Tensor, hidden: Any, batch_sizes: Tensor | None) -> None:
         """Refuse a batch and a state that do not fit. A subclass may ask more of them."""
-        check_call(self, self._rule, self.weight_ih_l0, input, hidden)
+        self._check(input if batch_sizes is None else step_of(input, batch_sizes), hidden)
+
+    def _check(self, input: object, hidden: Any) -> Any:
+        """What the rule says of the state."""
+        if isinstance(input, PackedSequence):
+            input = step_of(input.data, input.batch_sizes)
+        return check_call(self, self._rule, self.weight_ih_l0, input, hidden)[1]
 
     def _step(self, input: Tensor, state: _State, weights: Sequence[Any]) -> _State:
         raise NotImplementedError
@@ -194,47 +236,127 @@ class _Stacked(_Recurrent, Generic[D, In]):
         """Run one direction of one layer: the output of each step, and the last state."""
         names = ("weight_ih", "weight_hh", "bias_ih", "bias_hh", "weight_hr")
         weights = [getattr(self, name + suffix, None) for name in names]
-        order = -1 if suffix.endswith("reverse") else 1
+        order, batch = -1 if suffix.endswith("reverse") else 1, len(state[0]._array)
         outputs = []
         for input in inputs[::order]:
-            state = self._step(input, state, weights)
-            outputs.append(state[0])
+            if (count := len(input._array)) == batch:
+                state = fresh = self._step(input, state, weights)
+            else:  # the shorter of packed sequences keep their state
+                fresh = self._step(input, [each[:count] for each in state], weights)
+                state = [cat([new, old[count:]]) for new, old in zip(fresh, state, strict=True)]
+            outputs.append(fresh[0])
         return outputs[::order], state
 
-    def _run(self, input: Tensor, start: _State) -> tuple[Tensor, _State]:
+    def _through_layers(
+        self,
+        input: Tensor,
+        start: _State,
+        into_steps: Callable[[Tensor], Sequence[Tensor]],
+        joined: Callable[[list[Tensor]], Tensor],
+    ) -> tuple[Tensor, _State]:
+        starts = zip(*(each.unbind() for each in start), strict=True)
+        ends: list[_State] = []
+        for layer in range(self.num_layers):
+            steps = into_steps(F.dropout(input, self.dropout, self.training) if layer else input)
+            scans = [self._scan(steps, next(starts), suffix) for suffix in self._suffixes(layer)]
+            ends += [end for _, end in scans]
+            directions = [joined(outputs) for outputs, _ in scans]
+            input = cat(directions, -1) if self.bidirectional else directions[0]
+        return input, [stack(each) for each in zip(*ends, strict=True)]
+
+    def _run(self, input: Tensor | PackedSequence, hx: Any) -> tuple[Any, _State]:
+        state = self._check(input, hx)
+        is_one, like = isinstance(state, Spec), input if isinstance(input, Tensor) else input.data
+        if hx is None:
+            start = [like.new_zeros(each.shape) for each in ([state] if is_one else state)]
+        else:
+            start = [hx] if is_one else hx
+        if isinstance(input, Tensor):
+            return self._run_padded(input, start)
+        return self._run_packed(input, start)
+
+    def _run_padded(self, input: Tensor, start: _State) -> tuple[Tensor, _State]:
         batched = input.ndim == 3
         if not batched:
             input, start = input.unsqueeze(1), [each.unsqueeze(1) for each in start]
         batch = input.transpose(0, 1) if self.batch_first and not batched else input
         self.check_forward_args(batch, start[0] if len(start) == 1 else tuple(start), None)
         time = 1 if batched and self.batch_first else 0
-        starts = zip(*(each.unbind() for each in start), strict=True)
-        ends: list[_State] = []
-        for layer in range(self.num_layers):
-            steps = (F.dropout(input, self.dropout, self.training) if layer else input).unbind(time)
-            scans = [self._scan(steps, next(starts), suffix) for suffix in self._suffixes(layer)]
-            ends += [end for _, end in scans]
-            directions = [stack(outputs, time) for outputs, _ in scans]
-            input = cat(directions, 2) if self.bidirectional else directions[0]
+        output, end = self._through_layers(
+            input, start, lambda whole: whole.unbind(time), lambda steps: stack(steps, time)
+        )
         if time:
-            seem_length_first(input)
-        end = [stack(each) for each in zip(*ends, strict=True)]
-        return (input, end) if batched else (input.squeeze(1), [each.squeeze(1) for each in end])
+            seem_length_first(output)
+        return (output, end) if batched else (output.squeeze(1), [each.squeeze(1) for each in end])
+
+    def _run_packed(self, input: PackedSequence, start: _State) -> tuple[PackedSequence, _State]:
+        data, batch_sizes, order, undoing = input
+        self.check_forward_args(data, start[0] if len(start) == 1 else tuple(start), batch_sizes)
+        sizes, start = batch_sizes.tolist(), _reordered(start, order)
+        output, end = self._through_layers(data, start, lambda whole: whole.split(sizes), cat)
+        return PackedSequence(output, batch_sizes, order, undoing), _reordered(end, undoing)
 
 
-class GRU(_Stacked[D, In], Generic[D, In, Out, Options]):
+def _reordered(state: _State, order: Tensor | None) -> _State:
+    return state if order is None else [each.index_select(1, order) for each in state]
+
+
+class _HiddenOnly(_Stacked[D, In]):
+    @overload
+    def forward(
+        self, input: Tensor[D], hx: Tensor[D] | None = None
+    ) -> tuple[Tensor[D], Tensor[D]]: ...
+    @overload
+    def forward(
+        self, input: PackedSequence[D], hx: Tensor[D] | None = None
+    ) -> tuple[PackedSequence[D], Tensor[D]]: ...
+    def forward(
+        self, input: Tensor[D] | PackedSequence[D], hx: Tensor[D] | None = None
+    ) -> tuple[Tensor[D] | PackedSequence[D], Tensor[D]]:
+        """The last layer's output at each step of (L, N, input_size), and the final state.
+
+        The state is (directions * num_layers, N, hidden_size), whatever `batch_first` says. Packed
+        sequences give packed output, and each one's state after its own last step.
+        """
+        output, (h,) = self._run(input, hx)
+        return output, h
+
+
+class RNN(_HiddenOnly[D, In], Generic[D, In, Out, Options]):
+    """Plain recurrent layers, through "tanh" or "relu", with dropout between the layers."""
+
+    _rule, _gates = rules.RNN, 1
+
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        num_layers: int = 1,
+        nonlinearity: str = "tanh",
+        bias: bool = True,
+        batch_first: bool = False,
+        dropout: float = 0.0,
+        bidirectional: bool = False,
+        device: DeviceLike = None,
+        dtype: D | None = None,
+    ) -> None:
+        with naming("RNN"):
+            require_nonlinearity(nonlinearity)
+        self.nonlinearity = nonlinearity
+        options = (num_layers, bias, batch_first, dropout, bidirectional)
+        super().__init__(input_size, hidden_size, *options, device=device, dtype=dtype)
+
+    def _step(self, input: Tensor, state: _State, weights: Sequence[Any]) -> _State:
+        weight_ih, weight_hh, bias_ih, bias_hh = weights[:4]
+        return (
+            rnn_step(input, state[0], weight_ih, weight_hh, bias_ih, bias_hh, self.nonlinearity),
+        )
+
+
+class GRU(_HiddenOnly[D, In], Generic[D, In, Out, Options]):
     """Layers of gated recurrent units run over a sequence, with dropout between the layers."""
 
     _rule, _gates = rules.GRU, 3
-
-    def forward(self, input: Tensor[D], hx: Tensor[D] | None = None) -> tuple[Tensor[D], Tensor[D]]:
-        """The last layer's output at each step of (L, N, input_size), and the final state.
-
-        The state is (directions * num_layers, N, hidden_size), whatever `batch_first` says.
-        """
-        _, state = check_call(self, self._rule, self.weight_ih_l0, input, hx)
-        output, (h,) = self._run(input, [input.new_zeros(state.shape) if hx is None else hx])
-        return output, h
 
     def _step(self, input: Tensor, state: _State, weights: Sequence[Any]) -> _State:
         return (gru_step(input, state[0], *weights[:4]),)
@@ -265,16 +387,23 @@ class LSTM(_Stacked[D, In], Generic[D, In, Out, Options]):
         options = (num_layers, bias, batch_first, dropout, bidirectional)
         super().__init__(input_size, hidden_size, *options, device=device, dtype=dtype)
 
+    @overload
     def forward(
         self, input: Tensor[D], hx: tuple[Tensor[D], Tensor[D]] | None = None
-    ) -> tuple[Tensor[D], tuple[Tensor[D], Tensor[D]]]:
+    ) -> tuple[Tensor[D], tuple[Tensor[D], Tensor[D]]]: ...
+    @overload
+    def forward(
+        self, input: PackedSequence[D], hx: tuple[Tensor[D], Tensor[D]] | None = None
+    ) -> tuple[PackedSequence[D], tuple[Tensor[D], Tensor[D]]]: ...
+    def forward(
+        self, input: Tensor[D] | PackedSequence[D], hx: tuple[Tensor[D], Tensor[D]] | None = None
+    ) -> tuple[Tensor[D] | PackedSequence[D], tuple[Tensor[D], Tensor[D]]]:
         """The last layer's output at each step of (L, N, input_size), and the final (h, c).
 
-        Each of those is (directions * num_layers, N, width), whatever `batch_first` says.
+        Each of those is (directions * num_layers, N, width), whatever `batch_first` says. Packed
+        sequences give packed output, and each one's state after its own last step.
         """
-        _, state = check_call(self, self._rule, self.weight_ih_l0, input, hx)
-        start = [input.new_zeros(each.shape) for each in state] if hx is None else hx
-        output, (h, c) = self._run(input, start)
+        output, (h, c) = self._run(input, hx)
         return output, (h, c)
 
     def _step(self, input: Tensor, state: _State, weights: Sequence[Any]) -> _State:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import math
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any, ClassVar, Generic, TypeAlias
 
 from typedtensor._backend.devices import DeviceLike
@@ -18,13 +19,14 @@ from typedtensor._tensor.tensor import Tensor
 from typedtensor._typing import Chosen, D, Options, S
 from typedtensor.nn import functional as F
 from typedtensor.nn import init
-from typedtensor.nn._layers.attention import MultiheadAttention, additive
+from typedtensor.nn._layers.attention import MultiheadAttention
 from typedtensor.nn._layers.building import Width, check_options, worded_by
 from typedtensor.nn._layers.containers import ModuleList
 from typedtensor.nn._layers.dropout import Dropout
 from typedtensor.nn._layers.linear import Linear
 from typedtensor.nn._layers.normalization import LayerNorm
 from typedtensor.nn._module import Module, is_ours
+from typedtensor.nn.functional._multi_head import additive
 
 Activation: TypeAlias = str | Callable[[Tensor], Tensor]
 
@@ -286,7 +288,14 @@ class TransformerDecoder(Module, Generic[Options]):
 
 
 class Transformer(Module, Generic[D, Width, Options]):
-    """An encoder and a decoder, each ending in a `LayerNorm`. Every matrix is drawn afresh."""
+    """An encoder and a decoder, each ending in a `LayerNorm`. Every matrix is drawn afresh.
+
+    `custom_encoder` and `custom_decoder` stand in for them, and are called as they would be.
+    """
+
+    encoder: TransformerEncoder | Any
+    decoder: TransformerDecoder | Any
+    _is_standard = True
 
     def __init__(
         self: Transformer[Chosen, Any, Any],
@@ -297,7 +306,8 @@ class Transformer(Module, Generic[D, Width, Options]):
         dim_feedforward: int = 2048,
         dropout: float = 0.1,
         activation: Activation = F.relu,
-        *,
+        custom_encoder: Module | None = None,
+        custom_decoder: Module | None = None,
         layer_norm_eps: float = 1e-5,
         batch_first: bool = False,
         norm_first: bool = False,
@@ -310,12 +320,17 @@ class Transformer(Module, Generic[D, Width, Options]):
         options: list[Any] = [d_model, nhead, dim_feedforward, dropout, activation, layer_norm_eps]
         options += [batch_first, norm_first, bias, device, dtype]
         norm = LayerNorm(d_model, layer_norm_eps, True, bias, device, dtype)
-        self.encoder: TransformerEncoder = TransformerEncoder(
-            TransformerEncoderLayer(*options), num_encoder_layers, norm
-        )
-        self.decoder: TransformerDecoder = TransformerDecoder(
-            TransformerDecoderLayer(*options), num_decoder_layers, copy.deepcopy(norm)
-        )
+        if custom_encoder is None:
+            encoding = TransformerEncoderLayer(*options)
+            self.encoder = TransformerEncoder(encoding, num_encoder_layers, norm)
+        else:
+            self.encoder = custom_encoder
+        if custom_decoder is None:
+            decoding = TransformerDecoderLayer(*options)
+            self.decoder = TransformerDecoder(decoding, num_decoder_layers, copy.deepcopy(norm))
+        else:
+            self.decoder = custom_decoder
+        self._is_standard = custom_encoder is None and custom_decoder is None
         self._reset_parameters()
 
     def _reset_parameters(self) -> None:
@@ -341,7 +356,8 @@ class Transformer(Module, Generic[D, Width, Options]):
         """Encode `src`, and decode `tgt` in the light of that."""
         masks, paddings = (tgt_mask, memory_mask), (tgt_key_padding_mask, memory_key_padding_mask)
         arguments = (src, tgt, src_mask, *masks, src_key_padding_mask, *paddings)
-        with worded_by(rules.Transformer, self, *arguments):
+        wording = worded_by(rules.Transformer, self, *arguments)
+        with wording if self._is_standard else nullcontext():
             memory = self.encoder(
                 src,
                 mask=src_mask,

@@ -52,7 +52,7 @@ from typedtensor.nn.functional._dropout import (
     dropout3d,
     feature_alpha_dropout,
 )
-from typedtensor.nn.functional._embedding import embedding, one_hot
+from typedtensor.nn.functional._embedding import embedding, embedding_bag, one_hot
 from typedtensor.nn.functional._in_place import (
     celu_,
     elu_,
@@ -64,16 +64,30 @@ from typedtensor.nn.functional._in_place import (
 )
 from typedtensor.nn.functional._interpolation import interpolate
 from typedtensor.nn.functional._linear import bilinear, linear
-from typedtensor.nn.functional._losses import (
+from typedtensor.nn.functional._losses.classes import cross_entropy, nll_loss
+from typedtensor.nn.functional._losses.ctc import ctc_loss
+from typedtensor.nn.functional._losses.elementwise import (
     binary_cross_entropy,
     binary_cross_entropy_with_logits,
-    cross_entropy,
+    gaussian_nll_loss,
     huber_loss,
     kl_div,
     l1_loss,
     mse_loss,
-    nll_loss,
+    poisson_nll_loss,
     smooth_l1_loss,
+)
+from typedtensor.nn.functional._losses.linear import linear_cross_entropy
+from typedtensor.nn.functional._losses.margins import (
+    cosine_embedding_loss,
+    hinge_embedding_loss,
+    margin_ranking_loss,
+    multi_margin_loss,
+    multilabel_margin_loss,
+    multilabel_soft_margin_loss,
+    soft_margin_loss,
+    triplet_margin_loss,
+    triplet_margin_with_distance_loss,
 )
 from typedtensor.nn.functional._max_pooling import (
     adaptive_max_pool1d,
@@ -83,6 +97,7 @@ from typedtensor.nn.functional._max_pooling import (
     max_pool2d,
     max_pool3d,
 )
+from typedtensor.nn.functional._multi_head import multi_head_attention_forward
 from typedtensor.nn.functional._normalization import (
     batch_norm,
     cosine_similarity,
@@ -134,8 +149,10 @@ __all__ = [
     "conv_transpose1d",
     "conv_transpose2d",
     "conv_transpose3d",
+    "cosine_embedding_loss",
     "cosine_similarity",
     "cross_entropy",
+    "ctc_loss",
     "dropout",
     "dropout1d",
     "dropout2d",
@@ -143,10 +160,12 @@ __all__ = [
     "elu",
     "elu_",
     "embedding",
+    "embedding_bag",
     "feature_alpha_dropout",
     "fold",
     "fractional_max_pool2d",
     "fractional_max_pool3d",
+    "gaussian_nll_loss",
     "gelu",
     "glu",
     "grid_sample",
@@ -157,6 +176,7 @@ __all__ = [
     "hardswish",
     "hardtanh",
     "hardtanh_",
+    "hinge_embedding_loss",
     "huber_loss",
     "instance_norm",
     "interpolate",
@@ -166,12 +186,14 @@ __all__ = [
     "leaky_relu",
     "leaky_relu_",
     "linear",
+    "linear_cross_entropy",
     "local_response_norm",
     "log_softmax",
     "logsigmoid",
     "lp_pool1d",
     "lp_pool2d",
     "lp_pool3d",
+    "margin_ranking_loss",
     "max_pool1d",
     "max_pool2d",
     "max_pool3d",
@@ -180,6 +202,10 @@ __all__ = [
     "max_unpool3d",
     "mish",
     "mse_loss",
+    "multi_head_attention_forward",
+    "multi_margin_loss",
+    "multilabel_margin_loss",
+    "multilabel_soft_margin_loss",
     "nll_loss",
     "normalize",
     "one_hot",
@@ -188,6 +214,7 @@ __all__ = [
     "pdist",
     "pixel_shuffle",
     "pixel_unshuffle",
+    "poisson_nll_loss",
     "prelu",
     "relu",
     "relu6",
@@ -201,6 +228,7 @@ __all__ = [
     "sigmoid",
     "silu",
     "smooth_l1_loss",
+    "soft_margin_loss",
     "softmax",
     "softmin",
     "softplus",
@@ -210,5 +238,7 @@ __all__ = [
     "tanhshrink",
     "threshold",
     "threshold_",
+    "triplet_margin_loss",
+    "triplet_margin_with_distance_loss",
     "unfold",
 ]

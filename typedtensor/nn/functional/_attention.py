@@ -11,6 +11,7 @@ from typedtensor._tensor.dispatch import op
 from typedtensor._tensor.fusion import fusable
 from typedtensor._tensor.inference import infer
 from typedtensor._tensor.memory_formats import preserve_format, strides_of_copy
+from typedtensor._tensor.observers import is_observed
 from typedtensor._tensor.result_layouts import as_made
 from typedtensor._tensor.tensor import Tensor
 from typedtensor._typing import D
@@ -105,11 +106,15 @@ def attention_weights(
     if is_causal:
         rows, columns = (arange(size, device=scores.device) for size in scores.shape[-2:])
         scores = scores.where(rows.unsqueeze(1) >= columns, -math.inf)
-    if mask is None:
+    if mask is not None:
+        is_flags = mask.dtype is dtypes.bool_
+        scores = scores.where(mask, -math.inf) if is_flags else scores + rounded(mask, scores)
+    if _all_see_the_first_key(scores):
         return scores.softmax(-1)
-    if mask.dtype is dtypes.bool_:
-        scores = scores.where(mask, -math.inf)
-    else:
-        scores = scores + rounded(mask, scores)
     sees = (scores != -math.inf).any(-1, keepdim=True)
     return scores.where(sees, 0).softmax(-1).where(sees, 0)
+
+
+def _all_see_the_first_key(scores: Tensor) -> bool:
+    """A cheap way to rule out a row of -inf, unless it would stall a GPU or mislead an observer."""
+    return not (scores.is_cuda or is_observed() or (scores._array[..., :1] == -math.inf).any())

@@ -1,5 +1,6 @@
 """From indices to vectors."""
 
+import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -13,6 +14,7 @@ from typedtensor._tensor.dispatch import op
 from typedtensor._tensor.fusion import fusable
 from typedtensor._tensor.inference import infer
 from typedtensor._tensor.recording import record, tracked
+from typedtensor._tensor.registry import COMPOSED
 from typedtensor._tensor.tensor import Tensor
 from typedtensor._typing import D
 from typedtensor.nn.functional._precision import rounded, wide
@@ -47,6 +49,90 @@ def embedding(
         uses = _uses(weight, indices).clamp(min=1).unsqueeze(1)
         weight = _stand_in(weight, lambda grad: grad / uses)
     return lookup_rows(weight, indices, None if padding_idx is None else padding_idx % len(weight))
+
+
+@op(rules.embedding_bag, COMPOSED, writes=_weight_if_limited)
+def embedding_bag(
+    input: Tensor,
+    weight: Tensor[D],
+    offsets: Tensor | None = None,
+    max_norm: float | None = None,
+    norm_type: float = 2.0,
+    scale_grad_by_freq: bool = False,
+    mode: str = "mean",
+    sparse: bool = False,
+    per_sample_weights: Tensor[D] | None = None,
+    include_last_offset: bool = False,
+    padding_idx: int | None = None,
+) -> Tensor[D]:
+    """The "sum", "mean" or "max" of the embeddings in each bag of indices. An empty bag gives 0.
+
+    The bags are the rows of a matrix, or the pieces of a vector that start at `offsets`. With
+    `include_last_offset`, those end with the vector's length. `padding_idx` is in no bag.
+    `per_sample_weights` scales each term of a sum. `embedding` explains the other options.
+    """
+    options = (mode, per_sample_weights, include_last_offset, padding_idx)
+    infer(rules.embedding_bag, input, weight, offsets, *options)
+    if scale_grad_by_freq and mode == "max":
+        raise ValueError('embedding_bag cannot use scale_grad_by_freq with mode="max"')
+    if offsets is not None:
+        _require_offsets(offsets, input._array.size, include_last_offset)
+        offsets = (offsets[:-1] if include_last_offset else offsets).long()
+    rows = wide(embedding(input, weight, None, max_norm, norm_type, scale_grad_by_freq, sparse))
+    if per_sample_weights is not None:
+        rows = rows * per_sample_weights.unsqueeze(-1)
+    counted = input.new_ones(input.shape).unsqueeze(-1)
+    if padding_idx is not None:
+        counted = (input != padding_idx % weight._array.shape[0]).unsqueeze(-1).to(input.dtype)
+        rows = rows.where(counted > 0, -math.inf if mode == "max" else 0)
+    bags = _Rows() if offsets is None else _Pieces(offsets, input.shape[0])
+    if mode == "sum" or not input._array.size:
+        return rounded(bags.sums(rows), weight)
+    sizes = bags.sums(counted)
+    if mode == "mean":
+        return rounded(bags.sums(rows) / sizes.clamp(min=1), weight)
+    return rounded(bags.peaks(rows).where(sizes > 0, 0), weight)
+
+
+def _require_offsets(offsets: Tensor, length: int, includes_last: bool) -> None:
+    marks = offsets._array.tolist() or [length]
+    if marks[0] != 0 or marks != sorted(marks) or marks[-1] > length:
+        raise ValueError(
+            f"embedding_bag needs offsets that rise from 0 to at most {length}, the input's length"
+        )
+    if includes_last and marks[-1] != length:
+        raise ValueError(
+            f"embedding_bag needs a last offset of {length}, the input's length, got {marks[-1]}"
+        )
+
+
+class _Rows:
+    """Bags that are the rows of a matrix of indices."""
+
+    def sums(self, vectors: Tensor) -> Tensor:
+        return vectors.sum(1)
+
+    def peaks(self, vectors: Tensor) -> Tensor:
+        return vectors.max(1).values
+
+
+class _Pieces:
+    """Bags that are the pieces of a vector of indices."""
+
+    def __init__(self, starts: Tensor, length: int) -> None:
+        opened = starts.new_zeros(length + 1).index_add(0, starts, starts.new_ones(starts.shape))
+        self._owners = opened.cumsum(0)[:-1] - 1
+        self._starts = starts.clamp(max=length - 1)  # an empty bag may start at the very end
+
+    def sums(self, vectors: Tensor) -> Tensor:
+        totals = vectors.new_zeros(self._starts.shape[0], vectors.shape[1])
+        return totals.index_add(0, self._owners, vectors)
+
+    def peaks(self, vectors: Tensor) -> Tensor:
+        """Sort each column by bag and then by value. Of equals, the first gets the gradient."""
+        by_value = vectors.detach().argsort(dim=0, descending=True, stable=True)
+        by_bag = by_value.gather(0, self._owners[by_value].argsort(dim=0, stable=True))
+        return vectors.gather(0, by_bag[self._starts])
 
 
 def require_dense(sparse: bool) -> None:

@@ -1,6 +1,7 @@
 """One step of each recurrent cell. The layers check a call once, so these do not."""
 
 from typedtensor._rules.nn import recurrent as rules
+from typedtensor._rules.nn.common import require_choice
 from typedtensor._tensor.dispatch import op
 from typedtensor._tensor.fusion import fusable
 from typedtensor._tensor.registry import COMPOSED
@@ -42,6 +43,27 @@ def gru_step(
     reset_by_h, keep_by_h, candidate_by_h = _projected(h, weight_hh, bias_hh).chunk(3, 1)
     fresh = (candidate + (reset + reset_by_h).sigmoid() * candidate_by_h).tanh()
     return rounded(fresh + (keep + keep_by_h).sigmoid() * (wide(h) - fresh), input)
+
+
+@op(rules.gru_step, COMPOSED)
+def rnn_step(
+    input: Tensor,
+    h: Tensor,
+    weight_ih: Tensor,
+    weight_hh: Tensor,
+    bias_ih: Tensor | None,
+    bias_hh: Tensor | None,
+    nonlinearity: str,
+) -> Tensor:
+    """The next hidden state of a batch, through "tanh" or "relu"."""
+    require_nonlinearity(nonlinearity)
+    total = _projected(input, weight_ih, bias_ih) + _projected(h, weight_hh, bias_hh)
+    return rounded(total.tanh() if nonlinearity == "tanh" else total.relu(), input)
+
+
+def require_nonlinearity(name: str) -> None:
+    """Refuse a nonlinearity that `rnn_step` does not have."""
+    require_choice("nonlinearity", name, "tanh", "relu")
 
 
 def _projected(input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:

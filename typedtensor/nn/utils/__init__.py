@@ -1,6 +1,6 @@
 """Clipping gradients, reparametrizing weights, and other tools that work on a whole module."""
 
-from typedtensor.nn.utils import parametrizations, parametrize
+from typedtensor.nn.utils import parametrizations, parametrize, rnn
 from typedtensor.nn.utils._clipping import (
     clip_grad_norm_,
     clip_grad_value_,
@@ -35,6 +35,7 @@ __all__ = [
     "parametrize",
     "remove_spectral_norm",
     "remove_weight_norm",
+    "rnn",
     "spectral_norm",
     "vector_to_parameters",
     "weight_norm",

@@ -6,7 +6,7 @@ from typing import Any, Final, Protocol
 
 from typedtensor._rules import dtypes
 from typedtensor._tensor.base import Tensor
-from typedtensor.nn import GRU, LSTM, GRUCell, LSTMCell, Module
+from typedtensor.nn import GRU, LSTM, RNN, GRUCell, LSTMCell, Module, RNNCell
 from typedtensor.onnx._lowerings.arithmetic import isnan
 from typedtensor.onnx._lowerings.reductions import reduced
 from typedtensor.onnx._lowerings.registry import Lowering
@@ -26,7 +26,9 @@ from typedtensor.onnx._values import (
 )
 
 # For each of ONNX's gates, in its order: that gate's place in our weights.
-_GATES: Final = {"LSTM": (0, 3, 1, 2), "GRU": (1, 0, 2)}
+_GATES: Final = {"LSTM": (0, 3, 1, 2), "GRU": (1, 0, 2), "RNN": (0,)}
+_CELLS: Final = (GRUCell, LSTMCell, RNNCell)
+_RECURRENT: Final = (GRU, LSTM, RNN, *_CELLS)
 
 
 class _Tracer(Protocol):
@@ -38,16 +40,16 @@ class _Tracer(Protocol):
 
 def traced_forward(module: Module, tracer: _Tracer) -> Callable[..., Any] | None:
     """What is to stand in for a recurrent layer's `forward` while it is traced."""
-    if not isinstance(module, GRU | GRUCell | LSTM | LSTMCell):
+    if not isinstance(module, _RECURRENT):
         return None
-    if type(module).forward not in (GRU.forward, GRUCell.forward, LSTM.forward, LSTMCell.forward):
+    if type(module).forward not in [each.forward for each in _RECURRENT]:
         return None
     layer, forward = module, module.forward
 
     def stand_in(input: Tensor, hx: Any = None) -> Any:
-        if not tracer.is_listening:
+        if not tracer.is_listening or not isinstance(input, Tensor):  # packed steps are unrolled
             return forward(input, hx)
-        is_cell = isinstance(layer, GRUCell | LSTMCell)
+        is_cell = isinstance(layer, _CELLS)
         # ONNX has no projections, and ONNX Runtime no recurrence in float64: those are unrolled.
         projects = isinstance(layer, LSTM) and layer.proj_size > 0
         if is_cell or projects or input._dtype is dtypes.float64:
@@ -67,25 +69,27 @@ def traced_forward(module: Module, tracer: _Tracer) -> Callable[..., Any] | None
 
 def _zero_state(layer: Any, input: Tensor) -> Any:
     """The state that a layer starts from, in a shape that follows the input's."""
-    if isinstance(layer, GRUCell | LSTMCell):
+    if isinstance(layer, _CELLS):
         leading = input.shape[:-1]
     else:
         batch = (input.shape[0 if layer.batch_first else 1],) if input.ndim == 3 else ()
         leading = (layer.num_layers * (1 + layer.bidirectional), *batch)
     h = input.new_zeros(*leading, getattr(layer, "proj_size", 0) or layer.hidden_size)
-    return (
-        h if isinstance(layer, GRU | GRUCell) else (h, input.new_zeros(*leading, layer.hidden_size))
-    )
+    has_cell = isinstance(layer, LSTM | LSTMCell)
+    return (h, input.new_zeros(*leading, layer.hidden_size)) if has_cell else h
 
 
 def _layers(layer: Any, input: Value, hx: Any, weights: dict[str, Value]) -> list[Value]:
     """The output, and then each part of the last state."""
-    op, count = ("LSTM", 2) if isinstance(layer, LSTM) else ("GRU", 1)
+    op = next(kind.__name__ for kind in (GRU, LSTM, RNN) if isinstance(layer, kind))
+    count = 2 if op == "LSTM" else 1
     directions = ["", "_reverse"][: 1 + layer.bidirectional]
     options: dict[str, Any] = {"hidden_size": layer.hidden_size}
     options["direction"] = "bidirectional" if layer.bidirectional else "forward"
     if op == "GRU":
         options["linear_before_reset"] = 1
+    elif op == "RNN":
+        options["activations"] = (layer.nonlinearity.title(),) * len(directions)
 
     def stacked(name: str, level: int) -> Value:
         parts = [weights[f"{name}_l{level}{suffix}"] for suffix in directions]

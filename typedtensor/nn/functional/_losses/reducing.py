@@ -1,0 +1,23 @@
+"""From the loss of each element to what a loss function returns."""
+
+from typedtensor._tensor.tensor import Tensor
+from typedtensor.nn.functional._precision import rounded, wide
+
+
+def weighted(losses: Tensor, weight: Tensor | None) -> Tensor:
+    """The losses times their weights, if they have any."""
+    return losses if weight is None else losses * weight
+
+
+def reduced(losses: Tensor, reduction: str, input: Tensor) -> Tensor:
+    """Their mean, their sum or themselves, in the dtype of the input."""
+    if reduction != "none":
+        losses = losses.mean() if reduction == "mean" else losses.sum()
+    return rounded(losses, input)
+
+
+def averaged_by(weight: Tensor | None, losses: Tensor, reduction: str, input: Tensor) -> Tensor:
+    """Reduce weighted losses, where a mean divides by the total weight."""
+    if weight is None or reduction != "mean":
+        return reduced(losses, reduction, input)
+    return rounded(losses.sum() / wide(weight).sum(), input)
