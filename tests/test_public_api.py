@@ -16,6 +16,8 @@ autograd cuda data distributed mypy_plugin nn nn.functional nn.init nn.utils onn
 fft linalg special
 nn.utils.parametrizations nn.utils.parametrize nn.utils.rnn
 amp backends backends.cuda backends.cudnn backends.mps compiler fx hub jit nn.attention
+optim.lr_scheduler utils utils.checkpoint utils.data utils.data.dataloader utils.data.dataset
+utils.data.distributed utils.data.sampler
 testing vision vision.datasets vision.models vision.transforms
 """
 

@@ -12,6 +12,14 @@ def require_at_least_zero(**options: float) -> None:
             raise ValueError(f"{name} must be finite and at least 0, got {value}")
 
 
+def require_above_zero(**options: float) -> None:
+    """Refuse an option that is 0, negative or NaN."""
+    for name, value in options.items():
+        _require_number(name, value)
+        if not value > 0:
+            raise ValueError(f"{name} must be above 0, got {value}")
+
+
 def require_fraction(**options: float) -> None:
     """Refuse an option outside 0 to 1."""
     for name, value in options.items():
@@ -25,6 +33,13 @@ def require_count(least: int, **options: object) -> None:
     for name, value in options.items():
         if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
             raise ValueError(f"{name} must be an integer of at least {least}, got {value!r}")
+
+
+def require_one_of(*choices: str | None, **options: object) -> None:
+    """Refuse an option that is not among some choices."""
+    for name, value in options.items():
+        if value not in choices:
+            raise ValueError(f"{name} must be {' or '.join(map(repr, choices))}, got {value!r}")
 
 
 def _require_number(name: str, value: object) -> None:

@@ -19,7 +19,7 @@ OPTIMIZERS = {
         for name in optim.__all__
         if isinstance(kind := getattr(optim, name), type)
         and issubclass(kind, optim.Optimizer)
-        and kind not in (optim.Optimizer, optim.Lookahead)
+        and kind not in (optim.Optimizer, optim.Lookahead, optim.LBFGS)
     },
     "amsgrad": lambda parameters: optim.Adam(parameters, amsgrad=True, maximize=True),
     "Lookahead": lambda parameters: optim.Lookahead(optim.SGD(parameters, 0.1, 0.9), k=2),
@@ -112,8 +112,15 @@ def test_models_train_in_half_precision(name, dtype, gpu):
     assert losses[3] < losses[0]
 
 
-@pytest.mark.parametrize("dtype", [tt.float32, tt.float16, tt.bfloat16, tt.float64, tt.complex64])
-@pytest.mark.parametrize("name", OPTIMIZERS)
+@pytest.mark.parametrize(
+    ("name", "dtype"),
+    [
+        (name, dtype)
+        for name in OPTIMIZERS
+        for dtype in (tt.float32, tt.float16, tt.bfloat16, tt.float64, tt.complex64)
+        if not (dtype.is_complex and name in ("Adafactor", "Muon"))  # which refuse it
+    ],
+)
 def test_optimizer(name, dtype, last_gpu):
     start, *grads = tt.randn(7, 3, 2, dtype=dtype)
 
@@ -128,6 +135,22 @@ def test_optimizer(name, dtype, last_gpu):
         return {"parameter": parameter}
 
     assert_same(stepped(last_gpu), stepped("cpu"), 8 * tt.finfo(dtype).eps)
+
+
+def test_lbfgs_follows_its_parameters(last_gpu):
+    model = nn.Linear(3, 1)
+    optimizer = optim.LBFGS(model.parameters(), max_iter=2, line_search_fn="strong_wolfe")
+
+    def closure():
+        optimizer.zero_grad()
+        (loss := (model.weight - 1).pow(4).sum()).backward()
+        return loss
+
+    losses = []
+    for device in ("cpu", last_gpu, "cpu"):
+        model.to(device)
+        losses.append(optimizer.step(closure).item())
+    assert losses[0] > losses[1] > losses[2]
 
 
 def test_optimizer_state_follows_the_model(last_gpu):

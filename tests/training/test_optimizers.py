@@ -22,6 +22,11 @@ CASES = [
     ("RAdam", {}),
     ("RAdam", {"betas": (0.8, 0.9), "eps": 1e-3, "maximize": True, **DECAY}),
     ("RAdam", {"decoupled_weight_decay": True, **DECAY}),
+    ("NAdam", {}),
+    ("NAdam", {"betas": (0.8, 0.9), "momentum_decay": 0.1, "maximize": True, **DECAY}),
+    ("NAdam", {"decoupled_weight_decay": True, **DECAY}),
+    ("Adamax", {}),
+    ("Adamax", {"betas": (0.8, 0.9), "eps": 1e-3, "maximize": True, **DECAY}),
     ("RMSprop", {}),
     ("RMSprop", {"momentum": 0.5, "maximize": True, **DECAY}),
     ("RMSprop", {"centered": True, "momentum": 0.5, "alpha": 0.9, "eps": 1e-3}),
@@ -31,6 +36,7 @@ CASES = [
     ("Adadelta", {"lr": 0.5, "rho": 0.5, "maximize": True, **DECAY}),
 ]
 NAMES = ["SGD", "Adam", "AdamW", "RAdam", "RMSprop", "Adagrad", "Adadelta", "Lion"]
+NAMES += ["NAdam", "Adamax"]
 
 
 def drawn(rng, shape, dtype):
@@ -47,9 +53,9 @@ def values_of(tensor):
 class Twins:
     """Our optimizer and PyTorch's, on equal parameters in two groups."""
 
-    def __init__(self, name, options, dtype="float64", device="cpu"):
+    def __init__(self, name, options, dtype="float64", device="cpu", shapes=SHAPES):
         self.rng, self.dtype, self.device = np.random.default_rng(0), dtype, device
-        starts = [drawn(self.rng, shape, dtype) for shape in SHAPES]
+        starts = [drawn(self.rng, shape, dtype) for shape in shapes]
         starts[0] = np.asfortranarray(starts[0])
         self.ours = [nn.Parameter(tt.from_numpy(each.copy("K")).to(device)) for each in starts]
         self.theirs = [torch.nn.Parameter(torch.tensor(each)) for each in starts]
@@ -106,6 +112,52 @@ def test_goes_on_from_the_live_state_of_pytorch_without_sharing_it(name, options
     twins.optimizer.load_state_dict(twins.reference.state_dict())
     twins.run(7)  # both step, so shared state would move twice
     twins.check(1e-11)
+
+
+MATRICES = [(3, 4), (5, 2), (4, 4)]
+# Muon's direction is computed in BFloat16, where the order of a sum can change the last bit.
+MATRIX_CASES = [
+    ("Adafactor", {}, SHAPES[:-1], 1e-11),
+    ("Adafactor", {"lr": 0.5, "eps": (0.9, 2), "d": 1.1, **DECAY}, SHAPES[:-1], 1e-11),
+    ("Adafactor", {"beta2_decay": -0.3, "maximize": True}, SHAPES[:-1], 1e-11),
+    ("Muon", {}, MATRICES, 1e-3),
+    ("Muon", {"nesterov": False, "ns_steps": 2, "adjust_lr_fn": "match_rms_adamw"}, MATRICES, 1e-3),
+]
+
+
+@pytest.mark.parametrize("dtype", ["float64", "float32"])
+@pytest.mark.parametrize(("name", "options", "shapes", "tolerance"), MATRIX_CASES, ids=str)
+def test_matrix_optimizers_follow_pytorch_and_its_state(
+    name, options, shapes, tolerance, dtype, device
+):
+    twins = Twins(name, options, dtype, device, shapes)
+    twins.run(50)
+    twins.optimizer = getattr(optim, name)(twins.groups(twins.ours), lr=0.7)
+    twins.optimizer.load_state_dict(twins.reference.state_dict())
+    twins.run(50)
+    twins.check(tolerance if dtype == "float64" else max(tolerance, 2e-5))
+
+
+@pytest.mark.parametrize(
+    ("build", "error", "message"),
+    [
+        (lambda: optim.Muon([tt.ones(2)]), tt.ShapeError, r"matrices, got shape \(2,\)"),
+        (lambda: optim.Muon([tt.ones(2, 2)], adjust_lr_fn="x"), ValueError, "adjust_lr_fn"),
+        (lambda: optim.Adafactor([tt.ones(2) * 1j]), tt.DTypeError, "complex"),
+        (lambda: optim.Adafactor([tt.ones(2)], eps=1e-8), ValueError, "a pair"),
+        (lambda: optim.Adafactor([tt.ones(2)], d=0.5), ValueError, "at least 1"),
+        (
+            lambda: optim.Adafactor([tt.ones(2, 2)]).load_state_dict(
+                stepped("Adafactor", (2, 3))[1].state_dict()
+            ),
+            ValueError,
+            "col_var of parameter 0",
+        ),
+    ],
+)
+def test_matrix_optimizers_refuse_what_does_not_suit_them(build, error, message):
+    with pytest.raises(error, match=message):
+        build()
 
 
 def test_options_that_pytorch_keeps_in_tensors_become_numbers():

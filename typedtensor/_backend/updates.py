@@ -83,6 +83,29 @@ def radam_update(parameter: Array, grad: Array, mean: Array, square: Array, step
     _move_along(parameter, direction, step)
 
 
+def nadam_update(
+    parameter: Array,
+    grad: Array,
+    mean: Array,
+    square: Array,
+    step: AdamStep,
+    weights: tuple[float, float],
+) -> None:
+    """Like `adam_update`, but along a blend, by `weights`, of the gradient and its mean."""
+    grad = decayed(grad, parameter, step.coupled_decay)
+    blend = weights[0] * grad + weights[1] * average_in(mean, grad, step.beta1)
+    variance = average_in(square, grad * grad, step.beta2) / (1 - step.beta2**step.number)
+    change = step.lr * blend / (np.sqrt(variance) + step.eps)
+    parameter[...] = widened(parameter) * (1 - step.lr * step.decoupled_decay) - change
+
+
+def adamax_update(parameter: Array, grad: Array, mean: Array, peak: Array, step: AdamStep) -> None:
+    """Like `adam_update`, but divide by a fading maximum of the gradient's size."""
+    grad = decayed(grad, parameter, step.coupled_decay)
+    peak[...] = largest = np.maximum(step.beta2 * widened(peak), np.abs(grad) + step.eps)
+    _move_along(parameter, average_in(mean, grad, step.beta1) / largest, step)
+
+
 def _move_moments(
     parameter: Array, grad: Array, mean: Array, square: Array, step: AdamStep
 ) -> None:

@@ -1,8 +1,10 @@
 """The graph that ops leave behind: one node for each tracked result."""
 
 import itertools
-from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, Final, TypeAlias
 
 from typedtensor._rules.dtypes import DType
 
@@ -13,6 +15,8 @@ Pullback: TypeAlias = Callable[[Gradient, Sequence[bool]], Sequence[Gradient | N
 Hook: TypeAlias = Callable[[Gradient], Gradient | None]
 
 next_order = itertools.count(0, -1).__next__
+
+REBUILT_VIEW: Final = "a view"  # the op of a view whose base has been written since it was taken
 
 
 class Version:
@@ -62,6 +66,9 @@ class Node:
         self.order = next_order()  # sorts before its parents
         self.hooks: dict[object, Hook] | None = None
         self.retain: Callable[[Gradient], None] | None = None  # adds to its tensor's `.grad`
+        if _collections:
+            for made in _thread.collections:
+                made.append(self)
 
     def pull_back(
         self, gradient: Gradient, needed: Sequence[bool], retain_graph: bool
@@ -86,6 +93,28 @@ class Node:
 
     def __repr__(self) -> str:
         return f"<gradient of {self.op}>"
+
+
+class _Thread(threading.local):
+    collections: tuple[list[Node], ...] = ()
+
+
+_thread: Final = _Thread()
+# The ids of every thread's. Testing this first spares each node the cost of asking its own.
+_collections: Final[set[int]] = set()
+
+
+@contextmanager
+def collecting() -> Iterator[list[Node]]:
+    """Gather, in order, the nodes that this thread makes for a while."""
+    outer, made = _thread.collections, list[Node]()
+    _collections.add(id(made))
+    _thread.collections = (*outer, made)
+    try:
+        yield made
+    finally:
+        _thread.collections = outer
+        _collections.remove(id(made))
 
 
 class Bundle(dict[int, Gradient]):

@@ -2,12 +2,14 @@
 
 import errno
 from collections.abc import Callable, Mapping
+from functools import partial
+from pathlib import Path
 from typing import IO, Any, TypeAlias
 
 from typedtensor._backend import devices
 from typedtensor._backend.devices import DeviceLike, device
 from typedtensor._rules.errors import DeviceError
-from typedtensor._serialization import _native
+from typedtensor._serialization import _native, _shards
 from typedtensor._serialization._files import Bounded, Refusal
 from typedtensor._tensor.tensor import Tensor
 
@@ -18,11 +20,13 @@ class _CallersError(Exception):
     """Carries an error of the caller's `map_location` past the handling of damaged files."""
 
 
-def read(file: IO[bytes], name: str, map_location: MapLocation) -> Any:
-    """The value in an open file of any format that we know."""
+def read(file: IO[bytes], name: str, map_location: MapLocation, folder: Path | None = None) -> Any:
+    """The value in an open file of any format that we know. `folder` is where that lies."""
     place = _placer(map_location)
     source = Bounded(file)
     try:
+        if _shards.is_index(source.peek(512)):
+            return _shards.read(source, folder, partial(_read_shard, place))
         return _read(source, place)
     except Refusal as refusal:
         raise ValueError(f"cannot load {name}: {refusal}") from None
@@ -34,6 +38,14 @@ def read(file: IO[bytes], name: str, map_location: MapLocation) -> Any:
         if from_disk or isinstance(error, MemoryError):
             raise
         raise ValueError(f"cannot load {name}: it is damaged ({str(error)[:200]})") from error
+
+
+def _read_shard(place: _native.Place, path: Path) -> Any:
+    with path.open("rb") as file:
+        try:
+            return _read(Bounded(file), place)
+        except Refusal as refusal:
+            raise Refusal(f"of its shard {path.name}, {refusal}") from None
 
 
 def _read(source: Bounded, place: _native.Place) -> Any:

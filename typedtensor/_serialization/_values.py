@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import os
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
 from typedtensor._backend.devices import DeviceLike
@@ -42,6 +43,9 @@ def load(
 ) -> Any:
     """Read a file from `save`, any other safetensors file, or PyTorch's `.pt` or `.pth`.
 
+    Given the path of an index, such as `model.safetensors.index.json`, it reads all the shards
+    that this names into one dict.
+
     No code in a file is ever run: an object that would need some becomes a `Placeholder`. Tensors
     go to `map_location`; without it, to the device that they were saved from, or to the CPU if
     this machine lacks that. A file that is damaged, foreign or too new raises ValueError.
@@ -52,7 +56,7 @@ def load(
         raise ValueError("load never runs code from a file, so leave out weights_only=False")
     if isinstance(f, str | os.PathLike):
         with open(f, "rb") as opened, seekable(opened) as file:
-            return _loading.read(file, name_of(f), map_location)
+            return _loading.read(file, name_of(f), map_location, Path(f).parent)
     if not hasattr(f, "read"):
         raise TypeError(f"load takes a path or a file, got {type(f).__name__}")
     _refuse_text(f, "rb")

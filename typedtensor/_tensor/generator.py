@@ -6,9 +6,9 @@ import operator
 import os
 import secrets
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Final, Self
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
+from typing import Final, Self, TypeAlias
 
 import numpy as np
 
@@ -88,12 +88,16 @@ class Generator:
 
     def _acting(self) -> Generator:
         """The generator that holds this one's state, as the present thread sees it."""
-        stand_in = _thread.stand_in
-        return stand_in if stand_in is not None and self is default_generator else self
+        return _thread.stand_ins.get(self, self)
+
+
+# Some generators, each with its seed and the state of its source.
+Places: TypeAlias = dict[Generator, tuple[int, list[int]]]
 
 
 class _Thread(threading.local):
-    stand_in: Generator | None = None  # for the default generator
+    stand_ins: Mapping[Generator, Generator] = {}
+    notes: tuple[Places, ...] = ()
 
 
 _thread = _Thread()
@@ -106,20 +110,47 @@ def source_of(generator: Generator | None) -> random.Source:
     """The bits that a `generator=` argument means."""
     if not isinstance(generator, Generator | None):
         raise TypeError(f"generator must be a tt.Generator, got {type(generator)}")
-    acting = (default_generator if generator is None else generator)._acting()
+    generator = default_generator if generator is None else generator
+    acting = generator._acting()
     if acting._process != os.getpid():  # a fork in mid-draw leaves numpy's lock held for ever
         acting._go_on_from(acting._seed, random.source_at(random.state_of(acting._source)))
+    for places in _thread.notes:
+        if generator not in places:
+            places[generator] = acting._seed, random.state_of(acting._source)
     return acting._source
 
 
-@contextmanager
-def private_stream(seed: int) -> Iterator[None]:
+def private_stream(seed: int) -> AbstractContextManager[None]:
     """For a while, and in this thread alone, the default generator is a new one with a seed."""
-    outer, _thread.stand_in = _thread.stand_in, Generator().manual_seed(seed)
+    return _standing_in({default_generator: Generator().manual_seed(seed)})
+
+
+@contextmanager
+def noting_draws() -> Iterator[Places]:
+    """Note where each generator is when this thread first draws from it, for `repeating_draws`."""
+    outer, places = _thread.notes, Places()
+    _thread.notes = (*outer, places)
+    try:
+        yield places
+    finally:
+        _thread.notes = outer
+
+
+def repeating_draws(places: Places) -> AbstractContextManager[None]:
+    """For a while, and in this thread alone, generators are back where they were noted."""
+    stand_ins = {generator: Generator() for generator in places}
+    for generator, (seed, words) in places.items():
+        stand_ins[generator]._go_on_from(seed, random.source_at(words))
+    return _standing_in(stand_ins)
+
+
+@contextmanager
+def _standing_in(stand_ins: Mapping[Generator, Generator]) -> Iterator[None]:
+    outer, _thread.stand_ins = _thread.stand_ins, {**_thread.stand_ins, **stand_ins}
     try:
         yield
     finally:
-        _thread.stand_in = outer
+        _thread.stand_ins = outer
 
 
 def manual_seed(seed: int) -> Generator:

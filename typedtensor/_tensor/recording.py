@@ -17,7 +17,7 @@ import numpy as np
 from typedtensor._backend import arrays, devices
 from typedtensor._backend.arrays import Array
 from typedtensor._graph.modes import mode
-from typedtensor._graph.nodes import Bundle, Node, Saved, Version
+from typedtensor._graph.nodes import REBUILT_VIEW, Bundle, Node, Saved, Version
 from typedtensor._rules.dtypes import Inexact
 from typedtensor._tensor.base import Tensor, View, reader, storage_of, view_of, wrap
 from typedtensor._tensor.context import current_op
@@ -252,7 +252,7 @@ def _catch_up(tensor: Tensor, view: View) -> None:
     attach(successor, [(view.base, spread)])
     inherit_history(tensor, successor)
     if tensor._node is not None:
-        tensor._node.op = "a view"
+        tensor._node.op = REBUILT_VIEW
     view.base_node, view.writes = view.base._node, writes
 
 

@@ -27,6 +27,17 @@ def default_collate(batch: Sequence[Any]) -> Any:
     return _collated(batch, "sample")
 
 
+def default_convert(data: Any) -> Any:
+    """A sample with its numpy numbers as tensors: what a loader gives with `batch_size=None`."""
+    if isinstance(data, np.ndarray | np.generic):
+        return data if data.dtype.kind in "OSU" else from_numpy(np.asarray(data))
+    if isinstance(data, Mapping):
+        return _mapping_like(data, {key: default_convert(value) for key, value in data.items()})
+    if isinstance(data, tuple | list):
+        return getattr(data, "_make", type(data))(list(map(default_convert, data)))
+    return data
+
+
 def _collated(values: Sequence[Any], where: str) -> Any:
     first = values[0]
     kinds = set(map(type, values))
@@ -77,6 +88,10 @@ def _from_mappings(values: Sequence[Any], where: str) -> Any:
         if odd := set(value) ^ set(first):
             raise ValueError(f"cannot collate {where}: only some have the key {odd.pop()!r}")
     items = {key: _collated([value[key] for value in values], f"{where}[{key!r}]") for key in first}
+    return _mapping_like(first, items)
+
+
+def _mapping_like(first: Any, items: dict[Any, Any]) -> Any:
     if not isinstance(first, MutableMapping):
         return type(first)(items)
     result = copy.copy(first) if isinstance(first, dict) else copy.deepcopy(first)

@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import accumulate
-from typing import Any, Generic, Protocol, overload
+from typing import Any, Generic, Protocol, cast, overload
 
 import numpy as np
 from typing_extensions import TypeVar
@@ -18,6 +18,8 @@ from typedtensor._tensor.generator import Generator
 from typedtensor._tensor.tensor import Tensor
 
 Sample = TypeVar("Sample")
+Second = TypeVar("Second")
+Third = TypeVar("Third")
 Sample_co = TypeVar("Sample_co", covariant=True, default=Any)
 Row_co = TypeVar("Row_co", covariant=True, default=tuple[Tensor, ...])
 
@@ -124,6 +126,12 @@ class ConcatDataset(Dataset[Sample_co]):
         self.datasets = list(datasets)
         if not self.datasets:
             raise ValueError("ConcatDataset needs at least one dataset")
+        for each in self.datasets:
+            if not hasattr(each, "__getitem__"):
+                raise TypeError(
+                    f"ConcatDataset needs datasets with __getitem__, got {type(each).__name__}; "
+                    "ChainDataset joins iterable ones"
+                )
         self.cumulative_sizes = self.cumsum(self.datasets)
 
     @staticmethod
@@ -141,6 +149,43 @@ class ConcatDataset(Dataset[Sample_co]):
 
     def __len__(self) -> int:
         return self.cumulative_sizes[-1]
+
+
+class StackDataset(Dataset[Sample_co]):
+    """Datasets of one length, side by side. A sample is a tuple, or a dict if they have names."""
+
+    @overload
+    def __init__(
+        self: StackDataset[tuple[Sample, Second]], a: Indexable[Sample], b: Indexable[Second], /
+    ) -> None: ...
+    @overload
+    def __init__(
+        self: StackDataset[tuple[Sample, Second, Third]],
+        a: Indexable[Sample],
+        b: Indexable[Second],
+        c: Indexable[Third],
+        /,
+    ) -> None: ...
+    @overload
+    def __init__(self: StackDataset[tuple[Any, ...]], *args: Indexable[Any]) -> None: ...
+    @overload
+    def __init__(self: StackDataset[dict[str, Any]], **kwargs: Indexable[Any]) -> None: ...
+    def __init__(self, *args: Indexable[Any], **kwargs: Indexable[Any]) -> None:
+        if bool(args) == bool(kwargs):
+            raise ValueError("StackDataset needs datasets, either all with names or all without")
+        self.datasets = args or kwargs
+        lengths = [len(each) for each in args or kwargs.values()]
+        if len(set(lengths)) > 1:
+            raise ValueError(f"StackDataset needs datasets of one length, got {lengths}")
+        self._length = lengths[0]
+
+    def __getitem__(self, index: int, /) -> Sample_co:
+        if isinstance(self.datasets, dict):
+            return cast("Sample_co", {name: each[index] for name, each in self.datasets.items()})
+        return cast("Sample_co", tuple(each[index] for each in self.datasets))
+
+    def __len__(self) -> int:
+        return self._length
 
 
 def random_split(

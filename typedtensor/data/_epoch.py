@@ -33,6 +33,9 @@ class Task(NamedTuple):
         # The index keeps apart the ranks of a distributed run, which share the seed.
         return self.epoch_seed, self.number + 1, abs(self.indices[0])
 
+    def __str__(self) -> str:
+        return listed(self.indices)
+
 
 @dataclass(frozen=True)
 class Recipe:
@@ -46,18 +49,18 @@ class Recipe:
         named = listed(indices)  # now, as a dataset may change the list
         if (read := batch_reader(self.dataset)) is not None:
             before_sample()
-            with _located(f"while loading {named}"):
+            with located(f"while loading {named}"):
                 samples = read(indices)
         else:
             samples = []
             for index in indices:
                 before_sample()
                 samples.append(self._sample(index))
-        with _located(f"while collating {named}"):
+        with located(f"while collating {named}"):
             return self.collate(samples)
 
     def _sample(self, index: int) -> Any:
-        try:  # `_located` would cost more than many a sample
+        try:  # `located` would cost more than many a sample
             return self.dataset[index]
         except Exception as error:
             _locate(error, f"while loading sample {index}")
@@ -65,7 +68,8 @@ class Recipe:
 
 
 @contextmanager
-def _located(where: str) -> Iterator[None]:
+def located(where: str) -> Iterator[None]:
+    """Have an error in the block say where it arose."""
     try:
         yield
     except Exception as error:

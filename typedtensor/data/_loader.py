@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain, islice
@@ -18,7 +19,7 @@ from typedtensor._ops.creation.random import randint
 from typedtensor._options import require_at_least_zero, require_count
 from typedtensor._tensor.generator import Generator
 from typedtensor._tensor.tensor import Tensor
-from typedtensor.data._collation import default_collate
+from typedtensor.data._collation import default_collate, default_convert
 from typedtensor.data._datasets import (
     Indexable,
     Sample,
@@ -28,7 +29,9 @@ from typedtensor.data._datasets import (
     checked_indices,
 )
 from typedtensor.data._epoch import Plan, Recipe, Task
-from typedtensor.data._pool import Pool
+from typedtensor.data._iterable_loop import IterableLoop, read_by_workers, read_here
+from typedtensor.data._iterables import IterableDataset, IterableRecipe, Progress, length_of
+from typedtensor.data._pool import Pool, opened
 from typedtensor.data._samplers import Sampler, batch_count
 from typedtensor.data._streams import seeded
 from typedtensor.data._worker import Setup
@@ -48,6 +51,10 @@ class _Position:
     @property
     def remaining(self) -> range:
         return range(self.batches, len(self.plan.edges) - 1)
+
+    @property
+    def is_complete(self) -> bool:
+        return not self.remaining
 
     def tasks(self) -> Iterator[Task]:
         plan = self.plan
@@ -93,13 +100,16 @@ class DataLoader(Generic[Batch_co]):
     `persistent_workers` as long as the loader. Each first calls `worker_init_fn` with its number.
     A global stream which that seeds goes on from there, in place of the epoch's seed.
 
+    An `IterableDataset` is read in its own order, by each worker in turn. With `batch_size=None`,
+    each sample is handed out alone, through `collate_fn` or else `default_convert`.
+
     `pin_memory` is accepted so that code ports: transfers need no pinned memory.
     """
 
     def __init__(
         self,
-        dataset: Indexable[Sample],
-        batch_size: int = 1,
+        dataset: Indexable[Sample] | IterableDataset[Sample],
+        batch_size: int | None = 1,
         shuffle: bool | None = None,
         sampler: Sampler | None = None,
         *,
@@ -115,10 +125,19 @@ class DataLoader(Generic[Batch_co]):
         prefetch_factor: int | None = None,
         persistent_workers: bool = False,
     ) -> None:
-        if not hasattr(dataset, "__getitem__") or not hasattr(dataset, "__len__"):
+        if isinstance(dataset, IterableDataset):
+            if shuffle or sampler is not None or batch_sampler is not None:
+                raise ValueError(
+                    "an IterableDataset decides the order, so it cannot go with shuffle, sampler "
+                    "or batch_sampler"
+                )
+        elif not hasattr(dataset, "__getitem__") or not hasattr(dataset, "__len__"):
             raise TypeError(
-                f"a dataset needs __getitem__ and __len__, and {type(dataset).__name__} lacks one"
+                "a dataset needs __getitem__ and __len__, or to derive from IterableDataset, and "
+                f"{type(dataset).__name__} does neither"
             )
+        if batch_size is None and drop_last:
+            raise ValueError("batch_size=None makes no batches, so it cannot go with drop_last")
         if shuffle and sampler is not None:
             raise ValueError("a sampler decides the order, so it cannot go with shuffle=True")
         if batch_sampler is not None and (
@@ -132,12 +151,16 @@ class DataLoader(Generic[Batch_co]):
             if not isinstance(each, Sized | None):
                 raise TypeError(f"a sampler needs __len__, and {type(each).__name__} lacks it")
         prefetch = 2 if prefetch_factor is None else prefetch_factor
-        require_count(1, batch_size=batch_size, prefetch_factor=prefetch)
+        require_count(
+            1, batch_size=1 if batch_size is None else batch_size, prefetch_factor=prefetch
+        )
         require_count(0, num_workers=num_workers)
         require_at_least_zero(timeout=timeout)
-        self.dataset: Indexable[Any] = dataset
-        self.collate_fn: Callable[[list[Any]], Batch_co] = collate_fn or default_collate
-        self.batch_size, self.drop_last = int(batch_size), drop_last
+        self.dataset: Any = dataset
+        by_default = default_convert if batch_size is None else default_collate
+        self.collate_fn: Callable[[Any], Batch_co] = collate_fn or by_default
+        self._is_batched = batch_size is not None
+        self.batch_size, self.drop_last = int(batch_size or 1), drop_last
         self.shuffle, self.generator = bool(shuffle), generator
         self.sampler, self.batch_sampler = sampler, batch_sampler
         self.num_workers, self.prefetch_factor, self.timeout = num_workers, prefetch, timeout
@@ -145,7 +168,9 @@ class DataLoader(Generic[Batch_co]):
         self.persistent_workers, self.pin_memory = persistent_workers, pin_memory
         self._pool: Pool | None = None  # of persistent workers
         self._epoch = 0
-        self._position: _Position | None = None  # in the latest epoch, until that is over
+        self._position: _Position | Progress | None = (
+            None  # in the latest epoch, until that is over
+        )
         self._resuming = False
 
     def __getstate__(self) -> dict[str, Any]:
@@ -163,9 +188,12 @@ class DataLoader(Generic[Batch_co]):
         if self._position is None or not self._resuming:
             self._end_if_complete()
             seed = randint(0, 2**62, (), generator=self.generator).item()
-            self._position = _Position(seed, self._plan(seed))
+            self._position = self._start(seed)
         self._resuming = False
-        return _Loop(partial(self._handed_out, self._position), self._position)
+        if isinstance(position := self._position, Progress):
+            end = partial(self._end_if_latest, position)
+            return IterableLoop(self._answers(position.seed), position, end)
+        return _Loop(partial(self._handed_out, position), position)
 
     def state_dict(self) -> dict[str, Any]:
         """Where the latest loop over this loader has got to."""
@@ -177,7 +205,8 @@ class DataLoader(Generic[Batch_co]):
             "batches": 0 if position is None else position.batches,
             "generator": None if self.generator is None else self.generator.get_state(),
         }
-        if position is not None and not (self.sampler is None and self.batch_sampler is None):
+        has_sampler = self.sampler is not None or self.batch_sampler is not None
+        if isinstance(position, _Position) and has_sampler:
             state["plan"] = tuple(map(from_numpy, position.plan))  # a sampler may not repeat it
         return state
 
@@ -193,14 +222,19 @@ class DataLoader(Generic[Batch_co]):
             self.generator.set_state(state_dict["generator"].cpu())
         self._epoch, self._position, self._resuming = state_dict["epoch"], position, True
 
-    def _saved_position(self, state: Mapping[str, Any]) -> _Position:
+    def _start(self, seed: int, batches: int = 0) -> _Position | Progress:
+        if isinstance(self.dataset, IterableDataset):
+            return Progress(seed, batches)
+        return _Position(seed, self._plan(seed), batches)
+
+    def _saved_position(self, state: Mapping[str, Any]) -> _Position | Progress:
         if state["settings"] != self._settings():
             raise ValueError(
                 f"cannot resume in mid-epoch: the saved loader had {state['settings']}, and "
                 f"this one has {self._settings()}"
             )
         if "plan" not in state:
-            return _Position(state["seed"], self._plan(state["seed"]), state["batches"])
+            return self._start(state["seed"], state["batches"])
         plan = Plan(*(each.cpu().numpy() for each in state["plan"]))
         return _Position(state["seed"], plan, state["batches"])
 
@@ -211,11 +245,13 @@ class DataLoader(Generic[Batch_co]):
         return batch_count(self._sample_count(), self.batch_size, self.drop_last)
 
     def _sample_count(self) -> int:
-        return len(self.dataset if self.sampler is None else self.sampler)
+        return length_of(self.dataset if self.sampler is None else self.sampler)
 
     def _settings(self) -> dict[str, Any]:
         batch_size = self.batch_size if self.batch_sampler is None else None
         options = {"batch_size": batch_size, "shuffle": self.shuffle, "drop_last": self.drop_last}
+        if isinstance(self.dataset, IterableDataset):
+            return {"num_workers": self.num_workers, **options}
         return {"samples": self._sample_count(), **options}
 
     def _plan(self, seed: int) -> Plan:
@@ -243,38 +279,63 @@ class DataLoader(Generic[Batch_co]):
                 position.batches += 1
                 yield batch
         finally:  # and no sooner: a run saved in the last batch has yet to do what follows the loop
-            if position is self._position:
-                self._end_if_complete()
+            self._end_if_latest(position)
+
+    def _end_if_latest(self, position: _Position | Progress) -> None:
+        if position is self._position:
+            self._end_if_complete()
 
     def _end_if_complete(self) -> None:
-        if self._position is not None and not self._position.remaining:
+        if self._position is not None and self._position.is_complete:
             self._epoch, self._position = self._epoch + 1, None
+
+    def _collate(self) -> Callable[[list[Any]], Any]:
+        return self.collate_fn if self._is_batched else partial(_alone, self.collate_fn)
 
     def _batches(self, position: _Position) -> Iterator[Any]:
         has_setup = self.num_workers and self.worker_init_fn is not None
-        may_gather = self.collate_fn is default_collate and not has_setup
+        may_gather = self._collate() is default_collate and not has_setup
         if may_gather and (rows := _as_rows(self.dataset, position.plan.order)):
             # One gather for each tensor takes less time than a worker would need to send it.
             tensors, order = rows
             batches = map(position.plan._replace(order=order).indices, position.remaining)
             return (_gathered(tensors, from_numpy(indices)) for indices in batches)
-        recipe = Recipe(self.dataset, self.collate_fn)
+        recipe = Recipe(self.dataset, self._collate())
         if self.num_workers:
             return self._from_workers(recipe, position)
         return (_loaded(recipe, task) for task in position.tasks())
 
     def _from_workers(self, recipe: Recipe, position: _Position) -> Iterator[Any]:
+        with self._workers(recipe, position.seed) as pool:
+            for answer in pool.answers(position.tasks(), self.prefetch_factor, self.timeout):
+                yield opened(answer)
+
+    def _answers(self, seed: int) -> Iterator[Any]:
+        """An iterable dataset's batches, with a `Failure` in place of each that has an error."""
+        recipe = IterableRecipe(self.dataset, self._collate(), self.batch_size, self.drop_last)
+        if self.num_workers:
+            with self._workers(recipe, seed) as pool:
+                yield from read_by_workers(pool, seed, self.prefetch_factor, self.timeout)
+        else:
+            yield from read_here(recipe, seed)
+
+    @contextmanager
+    def _workers(self, recipe: Recipe | IterableRecipe, seed: int) -> Iterator[Pool]:
         require_count(1, num_workers=self.num_workers, prefetch_factor=self.prefetch_factor)
         pool = self._pool
         if pool is None or not pool.is_open:
-            setup = Setup(recipe, self.num_workers, self.worker_init_fn, position.seed)
+            setup = Setup(recipe, self.num_workers, self.worker_init_fn, seed)
             pool = Pool(setup, self.multiprocessing_context)
         self._pool = pool if self.persistent_workers else None
         try:
-            yield from pool.batches(position.tasks(), self.prefetch_factor, self.timeout)
+            yield pool
         finally:
             if pool is not self._pool:
                 pool.close()
+
+
+def _alone(convert: Callable[[Any], Any], samples: list[Any]) -> Any:
+    return convert(samples[0])
 
 
 def _loaded(recipe: Recipe, task: Task) -> Any:

@@ -19,7 +19,8 @@ from multiprocessing.util import Finalize
 from typing import Any
 
 from typedtensor.data._channel import Channel, packed
-from typedtensor.data._epoch import Task, listed
+from typedtensor.data._epoch import Task
+from typedtensor.data._iterables import Pull
 from typedtensor.data._worker import GRACE_SECONDS, POLL_SECONDS, Failure, Setup, work
 
 
@@ -27,9 +28,18 @@ class WorkerTraceback(Exception):  # noqa: N818 - it only carries text
     """Where in a worker an error was raised. Shown as the cause of that error."""
 
 
+def opened(answer: Any) -> Any:
+    """The batch that an answer is. A failure is raised."""
+    if not isinstance(answer, Failure):
+        return answer
+    if answer.traceback is None:
+        raise answer.error
+    raise answer.error from WorkerTraceback(f"\n{answer.traceback}")
+
+
 @dataclass
 class _Request:
-    task: Task
+    task: Task | Pull
     is_answered: bool = False
     answer: Any = None
 
@@ -56,16 +66,17 @@ class Pool:
         """Whether the workers are there for this process to use."""
         return os.getpid() == self._owner and self.close.still_active()
 
-    def batches(self, tasks: Iterator[Task], prefetch: int, timeout: float) -> Iterator[Any]:
-        """The batches for some tasks, in order. Several of these may be under way at once."""
+    def __len__(self) -> int:
+        return len(self._workers)
+
+    def answers(self, tasks: Iterator[Task | Pull], prefetch: int, timeout: float) -> Iterator[Any]:
+        """The answers to some tasks, in order. Several of these may be under way at once."""
         requests = deque(map(_Request, islice(tasks, prefetch * len(self._workers))))
         for request in requests:
             self._exchange(_Worker.ask, request, timeout)
         while requests:
             request = requests.popleft()
             self._exchange(_Worker.wait_for, request, timeout)
-            if isinstance(request.answer, Failure):
-                raise request.answer.error from WorkerTraceback(f"\n{request.answer.traceback}")
             if (task := next(tasks, None)) is not None:
                 requests.append(_Request(task))
                 self._exchange(_Worker.ask, requests[-1], timeout)
@@ -129,8 +140,7 @@ class _Worker:
         return may_wait
 
     def _error(self, fate: str) -> RuntimeError:
-        samples = listed(self._unanswered[0].task.indices)
-        return RuntimeError(f"a DataLoader worker {fate} before it sent {samples}")
+        return RuntimeError(f"a DataLoader worker {fate} before it sent {self._unanswered[0].task}")
 
     def _fate(self) -> str:
         self.process.join(1)

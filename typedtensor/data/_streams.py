@@ -11,7 +11,14 @@ import numpy as np
 from numpy.random.mtrand import get_bit_generator, set_bit_generator
 
 from typedtensor._forking import in_each_child
-from typedtensor._tensor.generator import manual_seed, private_stream, source_of
+from typedtensor._tensor.generator import (
+    get_rng_state,
+    manual_seed,
+    private_stream,
+    set_rng_state,
+    source_of,
+)
+from typedtensor._tensor.tensor import Tensor
 
 _Reader: TypeAlias = Callable[[int], bytes]  # gives that many 64-bit words
 
@@ -60,9 +67,31 @@ def seeded(*entropy: int) -> Iterator[None]:
     which only the main thread borrows: any other would take it from under the program.
     """
     ours, numpys, pythons = _seeds(entropy)
-    is_main = threading.current_thread() is threading.main_thread()
-    with private_stream(ours), _borrowed(numpys, pythons) if is_main else nullcontext():
+    with private_stream(ours), _borrowed(numpys, pythons) if _is_main() else nullcontext():
         yield
+
+
+class OwnStreams:
+    """Streams that are `seeded` once, and go on at each use from where the last one left them."""
+
+    def __init__(self, *entropy: int) -> None:
+        self._entropy = entropy
+        self._ours: Tensor | None = None
+        self._others: tuple[Any, Any] | None = None
+
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        """Have them stand in for the global ones."""
+        with seeded(*self._entropy):
+            if self._ours is not None:
+                set_rng_state(self._ours)
+            if self._others is not None and _is_main():
+                _put_others(*self._others)
+            try:
+                yield
+            finally:
+                self._ours = get_rng_state()
+                self._others = _others() if _is_main() else self._others
 
 
 def left_unseeded_by(action: Callable[[], object]) -> list[Stream]:
@@ -93,16 +122,29 @@ def _seeds(entropy: tuple[int, ...]) -> list[int]:
     return list(map(int, seeds))
 
 
+def _is_main() -> bool:
+    return threading.current_thread() is threading.main_thread()
+
+
 @contextmanager
 def _borrowed(numpy_seed: int, python_seed: int) -> Iterator[None]:
-    pythons = random.getstate()
-    numpys: Any = np.random.get_state(legacy=False)
-    if numpys["bit_generator"] == "MT19937":  # numpy restores a list twenty times as fast
-        numpys["state"]["key"] = numpys["state"]["key"].tolist()
+    states = _others()
     try:
         _NUMPYS.seed(numpy_seed)
         _PYTHONS.seed(python_seed)
         yield
     finally:
-        np.random.set_state(numpys)
-        random.setstate(pythons)
+        _put_others(*states)
+
+
+def _others() -> tuple[Any, Any]:
+    """The states of numpy's stream and of Python's."""
+    numpys: Any = np.random.get_state(legacy=False)
+    if numpys["bit_generator"] == "MT19937":  # numpy restores a list twenty times as fast
+        numpys["state"]["key"] = numpys["state"]["key"].tolist()
+    return numpys, random.getstate()
+
+
+def _put_others(numpys: Any, pythons: Any) -> None:
+    np.random.set_state(numpys)
+    random.setstate(pythons)

@@ -13,12 +13,14 @@ import threading
 import time
 import traceback
 from collections.abc import Callable, Collection
+from dataclasses import dataclass
 from queue import SimpleQueue
 from typing import Any, Final, NamedTuple
 
 from typedtensor._tensor.generator import initial_seed
 from typedtensor.data._channel import Channel, Message, packed
 from typedtensor.data._epoch import Recipe, Task
+from typedtensor.data._iterables import IterableRecipe, Pull, Reader
 from typedtensor.data._streams import STREAMS, Stream, left_unseeded_by, reseed
 
 GRACE_SECONDS: Final = 5.0  # for a worker to end its sample, before it counts as stuck
@@ -45,7 +47,7 @@ def get_worker_info() -> WorkerInfo | None:
 class Setup(NamedTuple):
     """What all the workers of a loader start with."""
 
-    recipe: Recipe
+    recipe: Recipe | IterableRecipe
     workers: int
     init: Callable[[int], object] | None
     seed: int
@@ -55,7 +57,7 @@ class Failure(NamedTuple):
     """What a worker sends in place of a batch."""
 
     error: BaseException
-    traceback: str
+    traceback: str | None  # None if the error is this process's own
 
 
 class _Stopped(BaseException):
@@ -66,7 +68,7 @@ class _Inbox:
     """The tasks that a worker has been given, and whether they are still wanted."""
 
     def __init__(self) -> None:
-        self._tasks, self._is_closed = SimpleQueue[Task | None](), False
+        self._tasks, self._is_closed = SimpleQueue[Task | Pull | None](), False
 
     def fill_from(self, channel: Channel) -> None:
         with contextlib.suppress(EOFError):
@@ -78,7 +80,7 @@ class _Inbox:
         self._is_closed = True
         self._tasks.put(None)
 
-    def take(self) -> Task:
+    def take(self) -> Task | Pull:
         if (task := self._tasks.get()) is None:
             raise _Stopped
         return task
@@ -102,12 +104,40 @@ def work(end: socket.socket, setup: Setup, identity: int) -> None:
         except Exception as error:
             while inbox.take():
                 outbox.put(_packed_failure(error))
+        maker = _Maker(setup.recipe, identity, streams, inbox.stop_if_closed)
         while task := inbox.take():
-            reseed(streams, *task.entropy)
             try:
-                outbox.put(packed(setup.recipe.batch(task.indices, inbox.stop_if_closed)))
+                outbox.put(packed(maker.batch(task)))
             except Exception as error:
                 outbox.put(_packed_failure(error))
+
+
+@dataclass
+class _Maker:
+    """Makes a worker's batches, and keeps its place in an iterable dataset."""
+
+    recipe: Recipe | IterableRecipe
+    identity: int
+    streams: Collection[Stream]
+    before_sample: Callable[[], None]
+    reader: Reader | None = None
+    loop: int = -1
+
+    def batch(self, task: Task | Pull) -> Any:
+        if isinstance(task, Task):
+            assert isinstance(self.recipe, Recipe)
+            reseed(self.streams, *task.entropy)
+            return self.recipe.batch(task.indices, self.before_sample)
+        assert isinstance(self.recipe, IterableRecipe)
+        if task.number == self.identity:  # its first of the loop
+            reseed(self.streams, task.epoch_seed, 1, self.identity + 1)
+            self.reader, self.loop = Reader(self.recipe, self.identity), task.loop
+        if self.reader is None or task.loop != self.loop:
+            raise RuntimeError(
+                "persistent workers read an iterable dataset for one loop at a time, and a later "
+                "loop has begun"
+            )
+        return self.reader.batch(self.before_sample)
 
 
 def _start(setup: Setup, identity: int) -> Collection[Stream]:

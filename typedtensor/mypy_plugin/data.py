@@ -6,6 +6,7 @@ from mypy.subtypes import find_member
 from mypy.types import (
     CallableType,
     Instance,
+    NoneType,
     Overloaded,
     ProperType,
     TupleType,
@@ -21,9 +22,10 @@ from typedtensor._rules.spec import Spec
 from typedtensor.mypy_plugin import arrays, values
 from typedtensor.mypy_plugin.calls import Call
 from typedtensor.mypy_plugin.reading import read
-from typedtensor.mypy_plugin.typetools import rewritten, unknown_type
+from typedtensor.mypy_plugin.typetools import members, rewritten, unknown_type
 from typedtensor.mypy_plugin.writing import Writer
 
+_ITERABLE: Final = "typedtensor.data._iterables.IterableDataset"
 _NUMBERS: Final = {
     "builtins.bool": dtypes.bool_,
     "builtins.int": dtypes.int64,
@@ -67,6 +69,8 @@ def build_loader(call: Call) -> Type:
     if any(map(call.notes.alterations.is_altered, call.targets)):
         return declared.copy_modified(args=[unknown_type()])
     batch_size, drop_last = call.named("batch_size"), call.named("drop_last")
+    if batch_size and any(isinstance(each, NoneType) for each in members(batch_size.type)):
+        return declared.copy_modified(args=[unknown_type()])
     size = call.value(batch_size) if batch_size else Unknown() if call.named("batch_sampler") else 1
     is_exact = size == 1 if type(size) is int else False
     is_exact |= values.is_size(size) and drop_last is not None and call.value(drop_last) is True
@@ -76,8 +80,15 @@ def build_loader(call: Call) -> Type:
 
 def _sample(dataset: Type) -> Type:
     proper = get_proper_type(dataset)
+    if isinstance(proper, Instance) and proper.type.has_base(_ITERABLE):
+        # By `__iter__`, which may say more than the class's type argument does.
+        return _result_of("__next__", get_proper_type(_result_of("__iter__", proper)))
+    return _result_of("__getitem__", proper)
+
+
+def _result_of(method: str, proper: ProperType) -> Type:
     getter = (
-        get_proper_type(find_member("__getitem__", proper, proper))
+        get_proper_type(find_member(method, proper, proper))
         if isinstance(proper, Instance)
         else None
     )

@@ -11,6 +11,7 @@ from mypy.typevars import fill_typevars
 
 from typedtensor._rules.index import ALIASES, RULES
 from typedtensor.mypy_plugin import (
+    checkpoints,
     containers,
     data,
     einops,
@@ -70,6 +71,10 @@ _BUILDERS: Final = {
     "TensorDataset": Route(after=data.build_tensor_dataset),
     "DataLoader": Route(after=data.build_loader),
 }
+_CHECKPOINTS: Final = {
+    "typedtensor.utils.checkpoint.checkpoint": checkpoints.check_checkpoint,
+    "typedtensor.utils.checkpoint.checkpoint_sequential": checkpoints.check_checkpoint_sequential,
+}
 _GROWING: Final = {
     "append": False,
     "insert": False,
@@ -102,6 +107,8 @@ def for_function(fullname: str, node: nodes.SymbolNode | None) -> Route | None:
         return Route(after=partial(ops.check_builtin, BUILTINS[fullname]))
     if fullname in einops.FUNCTIONS:
         return Route(einops.loosened, partial(einops.check_call, name))
+    if fullname in _CHECKPOINTS:
+        return Route(after=_CHECKPOINTS[fullname])
     if not isinstance(node, nodes.TypeInfo):
         if is_ours and name == "converted":
             return Route(after=layers.convert_model)

@@ -4,11 +4,15 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from typedtensor._advice import missing_name
-from typedtensor.optim._adam import Adam, AdamW, RAdam
+from typedtensor.optim import lr_scheduler
+from typedtensor.optim._adafactor import Adafactor
+from typedtensor.optim._adam import Adam, Adamax, AdamW, NAdam, RAdam
 from typedtensor.optim._adaptive import Adadelta, Adagrad, RMSprop
 from typedtensor.optim._ema import Ema
+from typedtensor.optim._lbfgs import LBFGS
 from typedtensor.optim._lion import Lion
 from typedtensor.optim._lookahead import Lookahead
+from typedtensor.optim._muon import Muon
 from typedtensor.optim._optimizer import Optimizer
 from typedtensor.optim._schedules import (
     Constant,
@@ -21,16 +25,21 @@ from typedtensor.optim._schedules import (
 from typedtensor.optim._sgd import SGD
 
 __all__ = [
+    "LBFGS",
     "SGD",
     "Adadelta",
+    "Adafactor",
     "Adagrad",
     "Adam",
     "AdamW",
+    "Adamax",
     "Constant",
     "CosineAnnealing",
     "Ema",
     "Lion",
     "Lookahead",
+    "Muon",
+    "NAdam",
     "OneCycle",
     "Optimizer",
     "RAdam",
@@ -38,6 +47,7 @@ __all__ = [
     "Schedule",
     "StepDecay",
     "Warmup",
+    "lr_scheduler",
 ]
 
 if not TYPE_CHECKING:

@@ -3,10 +3,21 @@
 from collections.abc import Sequence
 from typing import ClassVar
 
+import numpy as np
+
 from typedtensor._backend.arrays import Array
-from typedtensor._backend.updates import AdamStep, adam_update, amsgrad_update, radam_update
+from typedtensor._backend.updates import (
+    AdamStep,
+    adam_update,
+    adamax_update,
+    amsgrad_update,
+    nadam_update,
+    radam_update,
+)
+from typedtensor._options import require_at_least_zero
+from typedtensor._tensor.tensor import Tensor
 from typedtensor.optim._elementwise import ElementwiseOptimizer
-from typedtensor.optim._optimizer import Group, Params
+from typedtensor.optim._optimizer import Group, Params, State, require_keys
 
 
 class Adam(ElementwiseOptimizer):
@@ -98,6 +109,83 @@ class RAdam(ElementwiseOptimizer):
         radam_update(parameter, grad, slots[0], slots[1], _step(number, group))
 
 
+class NAdam(ElementwiseOptimizer):
+    """Adam with Nesterov's momentum, which grows to `betas[0]` at a pace of `momentum_decay`."""
+
+    _SLOTS: ClassVar = {"exp_avg": None, "exp_avg_sq": None}
+
+    def __init__(
+        self,
+        params: Params,
+        lr: float = 2e-3,
+        betas: tuple[float, float] = (0.9, 0.999),
+        eps: float = 1e-8,
+        weight_decay: float = 0,
+        momentum_decay: float = 4e-3,
+        decoupled_weight_decay: bool = False,
+        *,
+        maximize: bool = False,
+        foreach: bool | None = None,
+    ) -> None:
+        options = _options(lr, betas, eps, weight_decay, decoupled_weight_decay, maximize)
+        super().__init__(params, options | {"momentum_decay": momentum_decay})
+
+    def _check_options(self, options: Group) -> None:
+        super()._check_options(options)
+        require_at_least_zero(momentum_decay=options["momentum_decay"])
+
+    def _step_one(self, parameter: Tensor, grad: Tensor, names: list[str], group: Group) -> None:
+        state = self.state[parameter]
+        number = self._steps_taken(state, group) + 1
+        now, upcoming = (
+            group["betas"][0] * (1 - 0.96 ** (each * group["momentum_decay"]) / 2)
+            for each in (number, number + 1)
+        )
+        with np.errstate(under="ignore"):  # in Float32, as in PyTorch, whatever the parameter is
+            product = float(np.float32(state.get("mu_product", 1)) * np.float32(now))
+        state["mu_product"] = product
+        weights = (1 - now) / (1 - product), upcoming / (1 - product * upcoming)
+        super()._step_one(parameter, grad, names, group | {"weights": weights})
+
+    def _update(
+        self, parameter: Array, grad: Array, slots: Sequence[Array], number: int, group: Group
+    ) -> None:
+        nadam_update(parameter, grad, slots[0], slots[1], _step(number, group), group["weights"])
+
+    def _restored(self, saved: State, parameter: Tensor, number: int) -> State:
+        if not saved:
+            return {}
+        require_keys(saved, "mu_product", owner=self)
+        slots = dict(saved)
+        product = float(slots.pop("mu_product"))
+        return super()._restored(slots, parameter, number) | {"mu_product": product}
+
+
+class Adamax(ElementwiseOptimizer):
+    """Adam that divides by a fading maximum of the gradient's size."""
+
+    _SLOTS: ClassVar = {"exp_avg": None, "exp_inf": None}
+
+    def __init__(
+        self,
+        params: Params,
+        lr: float = 2e-3,
+        betas: tuple[float, float] = (0.9, 0.999),
+        eps: float = 1e-8,
+        weight_decay: float = 0,
+        foreach: bool | None = None,
+        *,
+        maximize: bool = False,
+    ) -> None:
+        options = {"lr": lr, "betas": betas, "eps": eps}
+        super().__init__(params, options | {"weight_decay": weight_decay, "maximize": maximize})
+
+    def _update(
+        self, parameter: Array, grad: Array, slots: Sequence[Array], number: int, group: Group
+    ) -> None:
+        adamax_update(parameter, grad, slots[0], slots[1], _step(number, group))
+
+
 def _options(
     lr: float, betas: tuple[float, float], eps: float, decay: float, decoupled: bool, maximize: bool
 ) -> Group:
@@ -114,5 +202,5 @@ def _options(
 def _step(number: int, group: Group) -> AdamStep:
     beta1, beta2 = group["betas"]
     decay = group["weight_decay"]
-    coupled, decoupled = (0.0, decay) if group["decoupled_weight_decay"] else (decay, 0.0)
+    coupled, decoupled = (0.0, decay) if group.get("decoupled_weight_decay") else (decay, 0.0)
     return AdamStep(number, group["lr"], beta1, beta2, group["eps"], coupled, decoupled)

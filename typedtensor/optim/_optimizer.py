@@ -139,7 +139,7 @@ class Optimizer:
                 require_keys(saved, *(self.defaults.keys() - _LATER_OPTIONS), owner=self)
             options = {name: _option(value, own.get(name)) for name, value in saved.items()}
             groups.append(own | options | {"params": own["params"]})
-            self._check_options(groups[-1])
+            self._check_saved_options(groups[-1])
             for parameter, number in zip(own["params"], saved["params"], strict=True):
                 if number in state_dict["state"]:
                     state[parameter] = self._restored(
@@ -170,6 +170,14 @@ class Optimizer:
 
     def _check_options(self, options: Group) -> None:
         """Refuse options that make no sense."""
+
+    def _check_saved_options(self, options: Group) -> None:
+        # A scheduler that runs past its end may leave a rate below 0, and that run must still load.
+        if isinstance(lr := options.get("lr"), float):
+            options["lr"] = abs(lr)
+        self._check_options(options)
+        if isinstance(lr, float):
+            options["lr"] = lr
 
     def _restored(self, saved: State, parameter: Tensor, number: int) -> State:
         """A copy of one parameter's saved state, on its device."""

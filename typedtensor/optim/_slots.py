@@ -8,8 +8,15 @@ import numpy as np
 from typedtensor._backend.devices import DeviceLike
 from typedtensor._ops.creation.constructors import empty_like
 from typedtensor._ops.creation.from_data import from_dlpack
-from typedtensor._rules.dtypes import DType
+from typedtensor._rules.dtypes import DType, float16, float32
 from typedtensor._tensor.tensor import Tensor
+
+
+def dtype_for(parameter: Tensor) -> DType:
+    """The dtype of a parameter's slots."""
+    # In Float16 the square of an ordinary gradient is zero, and a step would divide by it.
+    dtype: DType = parameter._dtype
+    return float32 if dtype is float16 else dtype
 
 
 def following(slot: Tensor, parameter: Tensor) -> Tensor:

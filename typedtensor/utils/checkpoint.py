@@ -1,0 +1,86 @@
+"""Activation checkpointing: less memory for a backward pass, at the cost of a second forward."""
+
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from functools import partial
+from typing import Any, Literal, TypeAlias, TypeVar
+
+from typedtensor._backend import precision
+from typedtensor._graph.modes import is_grad_enabled
+from typedtensor._graph.nodes import collecting
+from typedtensor._graph.recomputation import Segment
+from typedtensor._options import require_count, require_one_of
+from typedtensor._tensor.generator import noting_draws, repeating_draws
+from typedtensor._tensor.recording import saved_by
+from typedtensor._tensor.tensor import Tensor
+
+__all__ = ["checkpoint", "checkpoint_sequential"]
+
+_Result = TypeVar("_Result")
+_Contexts: TypeAlias = tuple[AbstractContextManager[object], AbstractContextManager[object]]
+
+
+def checkpoint(
+    function: Callable[..., _Result],
+    /,
+    *args: Any,
+    use_reentrant: bool | None = None,
+    preserve_rng_state: bool = True,
+    context_fn: Callable[[], _Contexts] | None = None,
+    determinism_check: Literal["default", "none"] = "default",
+    **kwargs: Any,
+) -> _Result:
+    """`function(*args, **kwargs)`, but what its gradients need is computed again in `backward`.
+
+    Only the arguments stay in memory. The second run has the first one's precision, and its random
+    numbers unless `preserve_rng_state` is off. It must take the same ops, which is checked, with
+    their shapes and dtypes unless `determinism_check` is "none". `context_fn` gives a context for
+    each of the two runs. `use_reentrant` picks among PyTorch's implementations; here there is one.
+
+    mypy checks and types this call as it would the function's own.
+    """
+    require_one_of("default", "none", determinism_check=determinism_check)
+    if not is_grad_enabled():
+        return function(*args, **kwargs)
+    first_context, second_context = context_fn() if context_fn else (nullcontext(), nullcontext())
+    inputs, first_precision = saved_by((*args, *kwargs.values())), precision.current()
+    with noting_draws() as draws, first_context, collecting() as nodes:
+        result = function(*args, **kwargs)
+
+    def run_again() -> None:
+        random = repeating_draws(draws) if preserve_rng_state else nullcontext()
+        with random, first_precision, second_context:
+            function(*args, **kwargs)
+
+    Segment(run_again, inputs, compares_shapes=determinism_check == "default").take_over(nodes)
+    return result
+
+
+def checkpoint_sequential(
+    functions: Iterable[Callable[[Any], Any]],
+    segments: int,
+    input: Tensor,
+    use_reentrant: bool | None = None,
+    *,
+    preserve_rng_state: bool = True,
+) -> Tensor:
+    """Call a `Sequential` or a list of functions in `segments` parts, keeping only their inputs.
+
+    The last part runs as usual, because `backward` starts there.
+    """
+    steps = list(functions)
+    require_count(1, segments=segments)
+    if segments > len(steps):
+        raise ValueError(f"cannot make {segments} segments of {len(steps)} functions")
+    size = len(steps) // segments
+    last = size * (segments - 1)
+    for start in range(0, last, size):
+        part = partial(_in_turn, steps[start : start + size])
+        input = checkpoint(part, input, preserve_rng_state=preserve_rng_state)
+    return _in_turn(steps[last:], input)
+
+
+def _in_turn(functions: Sequence[Callable[[Any], Any]], input: Tensor) -> Tensor:
+    for function in functions:
+        input = function(input)
+    return input

@@ -1,0 +1,5 @@
+"""`DistributedSampler`, under the name of PyTorch's module."""
+
+from typedtensor.distributed import DistributedSampler
+
+__all__ = ["DistributedSampler"]
