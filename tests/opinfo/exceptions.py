@@ -14,6 +14,7 @@ class Excuse(NamedTuple):
 
 _TIES = "which of several equal elements comes first is unspecified, and PyTorch's sort is unstable"
 _TRIGAMMA = "PyTorch's trigamma is good to only nine digits in float64; SciPy's is to all"
+_BESSEL = "PyTorch's is good to as few as five digits in float64; SciPy's is to all"
 # The dtypes whose samples hold ties. The others keep the indices under test.
 _COARSE = r"\((bool|u?int\d+|b?float16)"
 
@@ -39,6 +40,11 @@ EXCUSES: list[Excuse] = [
         r"storage_offset=0\): result 0",
         "our copy of the sample has lost the elements before it, from which the offset counts",
     ),
+    *[
+        Excuse(f"special.{name}", r"\(float64.*: result 0", _BESSEL)
+        for name in ("airy_ai", "bessel_j0", "bessel_j1", "bessel_y0", "bessel_y1")
+    ],
     Excuse("digamma", r"float64.*: gradient 0", _TRIGAMMA),
+    Excuse("special.polygamma", r"float64.*, 1\): result 0", _TRIGAMMA),
     Excuse("polygamma", r"float64.*, 1\): result 0", _TRIGAMMA),
 ]

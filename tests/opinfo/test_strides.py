@@ -28,6 +28,9 @@ ACCIDENTS = {
     "slice_scatter": [with_gaps],
     # Our copy of the sample has lost the elements before it, from which the offset counts.
     "as_strided.partial_views": ARRANGEMENTS,
+    # Its solution is the top of a buffer as tall as the matrix. Ours has no gaps.
+    "linalg.lstsq": ARRANGEMENTS,
+    "linalg.lstsq.grad_oriented": ARRANGEMENTS,
     # For volumes, only some of its kernels keep channels last, and sizes decide which one runs.
     "nn.functional.conv3d": [shuffled, channels_last, with_gaps],
     "nn.functional.conv_transpose3d": [shuffled, channels_last, with_gaps],

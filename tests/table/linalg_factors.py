@@ -6,7 +6,7 @@ ROWS = [
     row("tt.linalg.cholesky_ex(x @ x.mH, upper=True)", x=c128(3, 5)),
     row("tt.linalg.qr(a)", a=c128(2, 4, 3)),
     row("tt.linalg.qr(a, mode='complete')", a=c128(3, 4)),
-    row("tt.linalg.qr(a, mode='complete'), tt.linalg.qr(a, 'r')", a=f32(4, 2, tracked=False)),
+    row("tt.linalg.qr(a, 'complete').Q, tt.linalg.qr(a, 'r')", a=f32(4, 2, tracked=False)),
     row("tt.linalg.lu(a)", a=c128(2, 4, 3)),
     row("lu, pivots, info = tt.linalg.lu_factor_ex(a); tt.lu_unpack(lu, pivots)", a=f64(3, 5)),
     row(

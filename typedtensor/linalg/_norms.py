@@ -3,13 +3,13 @@
 import math
 from collections.abc import Sequence
 
-from typedtensor._ops.linalg.matrices import row_major
 from typedtensor._ops.linalg.solvers import inverted
 from typedtensor._rules.dtypes import DType
 from typedtensor._rules.linalg import norms as rules
 from typedtensor._tensor.dispatch import op
 from typedtensor._tensor.inference import infer
 from typedtensor._tensor.registry import COMPOSED
+from typedtensor._tensor.result_layouts import as_made
 from typedtensor._tensor.tensor import Tensor
 from typedtensor.linalg._singular_values import svdvals
 
@@ -28,7 +28,7 @@ def vector_norm(
     return input.norm(ord, dim, keepdim, dtype=dtype)
 
 
-@op(rules.matrix_norm, COMPOSED)
+@op(rules.matrix_norm, COMPOSED, layout=as_made)
 def matrix_norm(
     input: Tensor,
     ord: float | str = "fro",
@@ -46,20 +46,20 @@ def matrix_norm(
     infer(rules.matrix_norm, input, ord, dim, keepdim, dtype)
     if ord == "fro" or not input.numel():
         return input.norm(2, dim, keepdim, dtype=dtype)
-    matrices = input.to(dtype or input.dtype).movedim(tuple(dim), (-2, -1))
-    if isinstance(ord, str):
-        norms = svdvals(matrices).sum(-1)
-    else:
-        sizes = (
-            svdvals(matrices) if abs(ord) == 2 else matrices.norm(1, -2 if abs(ord) == 1 else -1)
-        )
-        norms = sizes.amax(-1) if ord > 0 else sizes.amin(-1)
-    if keepdim:
-        norms = norms[..., None, None].movedim((-2, -1), tuple(dim))
-    return row_major(norms)
+    matrices, (rows, columns) = input.to(dtype or input.dtype), dim
+    if isinstance(ord, str) or abs(ord) == 2:
+        values = svdvals(matrices.movedim((rows, columns), (-2, -1)))
+        norms = values.sum(-1) if isinstance(ord, str) else _extreme(values, ord, -1)
+        return norms[..., None, None].movedim((-2, -1), (rows, columns)) if keepdim else norms
+    sums = matrices.norm(1, rows if abs(ord) == 1 else columns, keepdim=True)
+    return _extreme(sums, ord, dim, keepdim)
 
 
-@op(rules.norm, COMPOSED)
+def _extreme(sizes: Tensor, ord: float, dim: int | Sequence[int], keepdim: bool = False) -> Tensor:
+    return sizes.amax(dim, keepdim) if ord > 0 else sizes.amin(dim, keepdim)
+
+
+@op(rules.norm, COMPOSED, layout=as_made)
 def norm(
     input: Tensor,
     ord: float | str | None = None,
