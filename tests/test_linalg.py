@@ -96,6 +96,26 @@ def test_a_singular_determinant_has_a_gradient(device):
     assert_close(a.grad, torch.tensor([[[2.0, -1], [-1, 2]], [[4, -2], [-2, 1]]]))
 
 
+def test_a_nearly_singular_determinant_has_an_exact_gradient():
+    a = (tt.arange(1, 10, dtype=tt.float64) / 10).view(3, 3).requires_grad_()
+    a.det().backward()
+    assert_close(a.grad, torch.tensor([[-3, 6, -3], [6, -12, 6], [-3, 6, -3]]).double() / 100)
+
+
+def test_a_determinant_of_small_integers_is_exact():
+    assert tt.tensor([[0, 2], [4, 0]], dtype=tt.float64).det().item() == -8
+
+
+@pytest.mark.parametrize("upper", [False, True])
+@pytest.mark.parametrize("unit", [False, True])
+def test_many_small_triangular_systems(upper, unit):
+    generator = torch.Generator().manual_seed(0)
+    a, b = torch.randn(2, 40, 3, 3, dtype=torch.complex128, generator=generator)
+    options = {"upper": upper, "unitriangular": unit}
+    found = linalg.solve_triangular(from_torch(a), from_torch(b), **options)
+    assert_close(found, torch.linalg.solve_triangular(a, b, **options))
+
+
 def test_equal_values_leave_their_own_gradients_finite():
     a = tt.eye(3, requires_grad=True)
     (linalg.svdvals(a).sum() + linalg.eigvalsh(a).sum() + linalg.pinv(a).trace()).backward()

@@ -10,7 +10,7 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import cache, partial
-from typing import Any
+from typing import Any, Final
 
 import numpy as np
 
@@ -19,6 +19,8 @@ from typedtensor._backend.arrays import Array
 from typedtensor._backend.cpu import resources
 from typedtensor._rules import dtypes
 from typedtensor._rules.errors import LinAlgError, OutOfRangeError
+
+_SMALL: Final = 8
 
 
 @cache
@@ -119,6 +121,16 @@ def _unpivoted_lu(matrices: Array) -> Sequence[Array]:
         packed[..., rest, rest] -= packed[..., rest, here] * packed[..., here, rest]
     pivots = np.tile(np.arange(1, steps + 1, dtype=np.int32), (*matrices.shape[:-2], 1))
     return packed, pivots, zero_pivots(packed)
+
+
+def det(matrices: Array) -> Any:
+    """The determinants. numpy's come through a logarithm, which costs double precision digits."""
+    if not isinstance(matrices, np.ndarray) or matrices.real.dtype == np.float32:
+        return np.linalg.det(matrices)
+    packed, pivots, _ = _pivoted_lu(matrices)
+    is_swapped = pivots != np.arange(1, matrices.shape[-1] + 1)
+    diagonal = packed.diagonal(0, -2, -1)
+    return np.where(is_swapped, -diagonal, diagonal).prod(-1)
 
 
 def row_order(pivots: Array, rows: int) -> Array:
@@ -233,10 +245,26 @@ def solve_triangular(matrices: Array, right: Array, upper: bool, unit: bool) -> 
 
 
 def _substitute(matrices: Array, right: Array, lower: bool, unit_diagonal: bool) -> Array:
+    size = matrices.shape[-1]
+    if size <= _SMALL < matrices.size // size**3:
+        return _substitute_in_step(matrices, right, lower, unit_diagonal)
     trsm = _scipy().get_blas_funcs("trsm", dtype=matrices.dtype)
     found = np.empty(right.shape, right.dtype)
     for at in _each_of(matrices):
         found[at] = trsm(1, matrices[at], right[at], lower=lower, diag=unit_diagonal)
+    return found
+
+
+def _substitute_in_step(matrices: Array, right: Array, lower: bool, unit_diagonal: bool) -> Array:
+    """A row of every system at a time, since for many small ones a call for each costs more."""
+    found, size = right.copy(), matrices.shape[-1]
+    for row in range(size) if lower else reversed(range(size)):
+        known = slice(row) if lower else slice(row + 1, None)
+        found[..., row, :] -= np.einsum(
+            "...i,...ij", matrices[..., row, known], found[..., known, :]
+        )
+        if not unit_diagonal:
+            found[..., row, :] /= matrices[..., row, row, None]
     return found
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Generic, NamedTuple, TypeVar
+from typing import Final, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -28,6 +28,9 @@ from typedtensor._typing import D, S
 _Sign = TypeVar("_Sign")
 _Size = TypeVar("_Size")
 
+# From this condition number on, rounding would show in a determinant times an inverse.
+_NEARLY_SINGULAR: Final = 1e6
+
 
 class SignLog(NamedTuple, Generic[_Sign, _Size]):
     """A determinant as its sign, and the logarithm of its magnitude."""
@@ -45,7 +48,7 @@ def det(input: Tensor[D]) -> Tensor[D]:
     """The determinant of each square matrix."""
     infer(rules.det, input)
     return record(
-        np.linalg.det(input._array),
+        lapack.det(input._array),
         (input, lambda grad: _per_matrix(grad) * cofactors(input).conj()),
     )
 
@@ -54,7 +57,8 @@ def det(input: Tensor[D]) -> Tensor[D]:
 def cofactors(input: Tensor) -> Tensor:
     """The derivative of `det`, which singular matrices have too."""
     inverses, info = inverted(input)
-    if not info.any():
+    conditions = input.detach().norm(dim=(-2, -1)) * inverses.detach().norm(dim=(-2, -1))
+    if not ((info != 0) | (conditions > _NEARLY_SINGULAR)).any():
         return _per_matrix(det(input)) * inverses.mT
     u, s, vh = singular_factors(input)
     others = s.unsqueeze(-2).where(identity(s, s.shape[-1]) == 0, 1).prod(-1)

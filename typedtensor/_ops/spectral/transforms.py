@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from typing import Final, Literal, TypeAlias
 
-import numpy as np
-
+from typedtensor._backend import fourier
 from typedtensor._ops.creation.constructors import arange
 from typedtensor._ops.shape.joining import cat
 from typedtensor._rules import promotion
@@ -42,9 +41,8 @@ def resized(input: Tensor, dim: int, size: int) -> Tensor:
 @op(rules.fft)
 def complex_transform(input: Tensor, dim: int, norm: Norm, inverse: bool) -> Tensor:
     """The Fourier transform of a complex tensor, or its inverse."""
-    transform = np.fft.ifft if inverse else np.fft.fft
     return record(
-        transform(input._array, axis=dim, norm=norm),
+        fourier.complex_transform(input._array, dim, norm, inverse),
         (input, lambda grad: complex_transform(grad, dim, OPPOSITE[norm], not inverse)),
     )
 
@@ -59,7 +57,7 @@ def to_half_spectrum(input: Tensor, dim: int, norm: Norm) -> Tensor:
             grad / copies_of_each(grad, length, dim), length, dim, OPPOSITE[norm]
         )
 
-    return record(np.fft.rfft(input._array, axis=dim, norm=norm), (input, gradient))
+    return record(fourier.to_half_spectrum(input._array, dim, norm), (input, gradient))
 
 
 @op(rules.irfft)
@@ -70,11 +68,7 @@ def from_half_spectrum(input: Tensor, n: int, dim: int, norm: Norm) -> Tensor:
         spectrum = to_half_spectrum(grad, dim, OPPOSITE[norm])
         return spectrum * copies_of_each(spectrum, n, dim)
 
-    array = input._array
-    if input.is_cuda:  # numpy ignores these imaginary parts, and cuFFT leaves the result undefined
-        array = array.copy()
-        array.imag.swapaxes(dim, 0)[:: n // 2 if n % 2 == 0 else n] = 0
-    return record(np.fft.irfft(array, n, axis=dim, norm=norm), (input, gradient))
+    return record(fourier.from_half_spectrum(input._array, n, dim, norm), (input, gradient))
 
 
 def copies_of_each(half: Tensor, length: int, dim: int) -> Tensor:
