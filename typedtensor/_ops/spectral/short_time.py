@@ -83,9 +83,7 @@ def stft(
         signal = _extended(input, n_fft // 2, pad_mode)
     elif align_to_window:
         signal = _extended(input, (n_fft - width) // 2, "constant")
-    count = 1 + (signal.shape[-1] - n_fft) // hop
-    frames = signal.index_select(-1, _positions(input, count, n_fft, hop))
-    frames = frames.unflatten(-1, (count, n_fft)) * _full_window(window, input, width, n_fft)
+    frames = signal.unfold(-1, n_fft, hop) * _full_window(window, input, width, n_fft)
     norm: Norm = "ortho" if normalized else "backward"
     if frames.is_complex() or onesided is False:
         frames = frames.to(promotion.promoted(frames.dtype, dtypes.complex64))
