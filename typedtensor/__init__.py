@@ -12,7 +12,9 @@ if TYPE_CHECKING:
     from typedtensor import cuda as cuda
     from typedtensor import data as data
     from typedtensor import distributed as distributed
+    from typedtensor import distributions as distributions
     from typedtensor import fft as fft
+    from typedtensor import func as func
     from typedtensor import fx as fx
     from typedtensor import hub as hub
     from typedtensor import jit as jit

@@ -10,6 +10,7 @@ from typedtensor._rules import optim as _optim
 from typedtensor._rules import vision as _vision
 from typedtensor._rules.creation import constructors as _creation_constructors
 from typedtensor._rules.creation import random as _creation_random
+from typedtensor._rules.creation import variates as _creation_variates
 from typedtensor._rules.indexing import positions as _indexing_positions
 from typedtensor._rules.indexing import scatter as _indexing_scatter
 from typedtensor._rules.indexing import subscripts as _indexing_subscripts
@@ -117,6 +118,7 @@ RULES: Final[dict[str, Callable[..., object]]] = {
     "bernoulli": _creation_random.bernoulli,
     "bernoulli_": _creation_random.bernoulli_,
     "bincount": _reductions_histograms.bincount,
+    "binomial_variates": _creation_variates.binomial_variates,
     "bitwise_and": _pointwise_arithmetic.bitwise,
     "bitwise_and_": _pointwise_in_place.of(_pointwise_arithmetic.bitwise),
     "bitwise_left_shift": _pointwise_arithmetic.shift,
@@ -278,6 +280,7 @@ RULES: Final[dict[str, Callable[..., object]]] = {
     "full": _creation_constructors.full,
     "full_like": _creation_constructors.full_like,
     "fused_gradients": _gradients.of_tensors,
+    "gamma_variates": _creation_variates.gamma_variates,
     "gather": _indexing_scatter.gather,
     "gcd": _pointwise_arithmetic.of_integers,
     "gcd_": _pointwise_in_place.of(_pointwise_arithmetic.of_integers),

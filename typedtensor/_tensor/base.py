@@ -70,6 +70,11 @@ class TensorBase(Generic[D_co, S_co]):
         if TensorBase in cls.__bases__:
             _tensor_class = cls
 
+    def _whole(self: Any) -> Tensor:
+        """The tensor that has the elements: itself, or under `vmap` that of all the samples."""
+        whole: Tensor = self
+        return whole
+
 
 leave_out(TensorBase, "Tensor")
 

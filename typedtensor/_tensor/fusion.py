@@ -6,12 +6,13 @@ from typing import Any, TypeVar, cast
 
 from typedtensor._backend.kernels import fast_form
 from typedtensor._graph.engine import backpropagate
-from typedtensor._graph.modes import mode
+from typedtensor._graph.modes import GradMode, mode
 from typedtensor._graph.nodes import Saved
 from typedtensor._rules import gradients as rules
 from typedtensor._tensor.base import Tensor, alias, storage_of, wrap
 from typedtensor._tensor.dispatch import inner_op
 from typedtensor._tensor.gradients import conformed
+from typedtensor._tensor.observers import observers
 from typedtensor._tensor.recording import attach, attach_jointly, node_of
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -34,7 +35,7 @@ def fusable(composed: _Function) -> _Function:
 
     @wraps(composed)
     def run(*args: Any) -> Any:
-        if (fast := fast_form(name, args[0]._array)) is None:
+        if (observers and _any_batched(args)) or (fast := fast_form(name, args[0]._array)) is None:
             return composed(*args)
         arrays, tensors, parents = [], [], []
         for arg in args:  # one plain loop: for a small layer this costs more than the kernel
@@ -61,6 +62,11 @@ def fusable(composed: _Function) -> _Function:
     return cast("_Function", run)
 
 
+def _any_batched(values: Sequence[object]) -> bool:
+    """Whether `vmap` has made one of some values, which then has no array to give a kernel."""
+    return any(isinstance(each, Tensor) and each._whole() is not each for each in values)
+
+
 def _several(values: Any) -> tuple[Any, ...]:
     return values if isinstance(values, tuple) else (values,)
 
@@ -73,7 +79,7 @@ def _gradients(
     grads: Sequence[Tensor | None],
     needed: Sequence[bool],
 ) -> Sequence[Tensor | None]:
-    if mode.recording:
+    if mode.recording or (observers and _any_batched(grads)):
         return _differentiated(composed, args, grads, needed)
     return fused_gradients(tensors, pullback, grads, needed)
 
@@ -108,12 +114,13 @@ def _differentiated(
     needed: Sequence[bool],
 ) -> list[Tensor | None]:
     # Fresh nodes keep apart arguments that are one tensor, or that come from each other.
-    inputs = [_passed_on(arg) if isinstance(arg, Tensor) else arg for arg in args]
-    pairs = zip(map(node_of, _several(composed(*inputs))), grads, strict=True)
+    with GradMode(True):
+        inputs = [_passed_on(arg) if isinstance(arg, Tensor) else arg for arg in args]
+        pairs = zip(map(node_of, _several(composed(*inputs))), grads, strict=True)
     seeds = [(node, grad) for node, grad in pairs if node is not None and grad is not None]
     nodes = [each._node for each in inputs if isinstance(each, Tensor)]
     targets = {node for node, need in zip(nodes, needed, strict=True) if need and node is not None}
-    found = backpropagate(seeds, targets, retain_graph=True, create_graph=True)
+    found = backpropagate(seeds, targets, retain_graph=True, create_graph=mode.recording)
     return [None if node is None else found.get(node) for node in nodes]
 
 

@@ -25,10 +25,12 @@ from mypy.typeanal import TypeAnalyser
 from mypy.types import CallableType, Type
 
 from typedtensor._rules import load_all
+from typedtensor._rules.distributions import PROPERTIES
 from typedtensor._rules.index import RULES
 from typedtensor.mypy_plugin import (
     annotations,
     containers,
+    distributions,
     functions,
     members,
     ops,
@@ -245,6 +247,10 @@ class TensorPlugin(Plugin):
             return partial(_typed_attribute, partial(containers.module_dict_attribute, name))
         if owner.startswith(PACKED.rpartition(".")[0]) and name == "data":
             return partial(_typed_attribute, partial(ops.packed_data, Writer(self._modules_seen)))
+        if owner == distributions.DISTRIBUTION and name in PROPERTIES:
+            return partial(
+                self._attribute, partial(distributions.check_call, name, PROPERTIES[name])
+            )
         if owner.startswith("typedtensor.nn.") and name in ("weight", "bias"):
             return partial(_typed_attribute, self._weight)
         if not owner.startswith(("typedtensor._tensor.", "typedtensor._ops.")):

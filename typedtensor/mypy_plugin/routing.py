@@ -9,16 +9,19 @@ from mypy.operators import reverse_op_methods
 from mypy.types import CallableType, FunctionLike, Type, get_proper_type
 from mypy.typevars import fill_typevars
 
+from typedtensor._rules import distributions as laws
 from typedtensor._rules.index import ALIASES, RULES
 from typedtensor.mypy_plugin import (
     checkpoints,
     containers,
     data,
+    distributions,
     einops,
     functions,
     layers,
     numbers,
     ops,
+    transforms,
     variables,
 )
 from typedtensor.mypy_plugin.arrays import NDARRAY
@@ -109,14 +112,20 @@ def for_function(fullname: str, node: nodes.SymbolNode | None) -> Route | None:
         return Route(einops.loosened, partial(einops.check_call, name))
     if fullname in _CHECKPOINTS:
         return Route(after=_CHECKPOINTS[fullname])
+    if fullname in transforms.HOOKS:
+        return Route(after=transforms.HOOKS[fullname])
     if not isinstance(node, nodes.TypeInfo):
         if is_ours and name == "converted":
             return Route(after=layers.convert_model)
+        if fullname == f"{distributions.PACKAGE}kl.kl_divergence":
+            return _by_rule(partial(distributions.check_call, name, laws.kl_divergence))
         if is_ours and (route := _op(name, node, module)):
             return route
         return _by_signature(name) if node is None or _concerns_us(node) else None
     if rule := layer_rule(node):
         return _by_rule(partial(layers.check_constructor, rule))
+    if law := distributions.constructor_rule(node):
+        return _by_rule(partial(distributions.check_call, name, law))
     if is_ours and name in _BUILDERS:
         return _BUILDERS[name]
     constructor = node.get_method("__new__" if node.is_named_tuple else "__init__")
@@ -161,6 +170,8 @@ def for_method(info: nodes.TypeInfo, name: str) -> Route | None:
             return _op(name, node, owner.module_name)
         if name == "forward" and (layer := next(filter(layer_rule, info.mro), None)):
             return _by_rule(partial(layers.check_forward, layer.fullname))
+    if owner.fullname == distributions.DISTRIBUTION and name in laws.METHODS:
+        return _by_rule(partial(distributions.check_call, name, laws.METHODS[name]))
     if owner.fullname == SEQUENTIAL and name == "forward":
         return _by_rule(containers.check_sequential)
     if owner.fullname == SEQUENTIAL and name == "__getitem__":

@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 from collections import deque
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Final, Literal, TypeAlias, TypeVar
 
@@ -138,6 +139,24 @@ def replace_tensor(module: Module, name: str, tensor: Tensor) -> None:
     else:
         parameter = tensor if isinstance(tensor, Parameter) else Parameter(tensor, False)
         _store(module, name, parameter.requires_grad_(old.requires_grad), "Parameter")
+
+
+@contextmanager
+def lending(module: Module, name: str, tensor: Tensor) -> Iterator[None]:
+    """For a while, put any tensor in the place of a parameter or a buffer, and count it as one."""
+    if _has_setter(module, name):
+        raise TypeError(f"{type(module).__name__}.{name} is computed; replace what it comes from")
+    attributes, touched = vars(module), {name, "_buffer_names", "_lent", "_vacant"}
+    before = {each: attributes[each] for each in touched & attributes.keys()}
+    kind = _kind(module, name, attributes.get(name))
+    _note_kind(module, name, tensor, kind, _is_persistent(module, name))
+    attributes[name] = tensor
+    try:
+        yield
+    finally:
+        for each in touched - before.keys():
+            attributes.pop(each, None)
+        attributes.update(before)
 
 
 def walk(module: Module, prefix: str = "") -> Iterator[tuple[str, Module]]:

@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+from typedtensor import _trees
 from typedtensor._tensor.base import Tensor, alias, share
 from typedtensor.nn import Module
-from typedtensor.onnx import _trees
 
 _lent: set[int] = set()  # the ids of the modules that are being exported
 _returned = threading.Condition()

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar, TypeVarTuple, Union, get
 
 import numpy as np
 
+from typedtensor import _trees
 from typedtensor._annotations import field_annotation, signature_of
 from typedtensor._ops.creation.from_data import from_numpy
 from typedtensor._rules.patterns import bare_symbol
@@ -17,7 +18,6 @@ from typedtensor._rules.sizes.dims import Dim, Symbol, Symbolic, substituted, sy
 from typedtensor._tensor.base import Tensor
 from typedtensor._tensor.checking import _expanded, pattern_of
 from typedtensor.nn import Module
-from typedtensor.onnx import _trees
 from typedtensor.onnx._errors import ExportError
 from typedtensor.onnx._graph import Dims
 from typedtensor.onnx._tracer import on_host

@@ -10,10 +10,10 @@ from contextlib import suppress
 from types import CodeType, FrameType
 from typing import Any, Final
 
+from typedtensor import _trees
 from typedtensor._rules.errors import OpError, RankError, ShapeError
 from typedtensor._tensor.observers import Call
 from typedtensor._tensor.tensor import Tensor
-from typedtensor.onnx import _trees
 from typedtensor.onnx._errors import ExportError, is_the_users
 from typedtensor.onnx._showing import is_only_shown
 from typedtensor.onnx._sizes import ACTS_ON_DATA, Decision, Size

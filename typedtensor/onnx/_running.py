@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from typedtensor import _trees
 from typedtensor._graph.modes import no_grad
 from typedtensor._ops.creation.from_data import tensor
 from typedtensor._rules import promotion
 from typedtensor._tensor.base import Tensor
 from typedtensor._tensor.observers import observing
 from typedtensor.nn import Module
-from typedtensor.onnx import _trees
 from typedtensor.onnx._borrowing import evaluating
 from typedtensor.onnx._draws import Draws
 from typedtensor.onnx._errors import ExportError

@@ -8,6 +8,7 @@ from typing import Any, Final
 
 import numpy as np
 
+from typedtensor import _trees
 from typedtensor._backend import devices
 from typedtensor._backend.kernels import numpy_forms_only
 from typedtensor._tensor.base import Tensor
@@ -15,7 +16,6 @@ from typedtensor._tensor.inference import describe
 from typedtensor._tensor.observers import Call
 from typedtensor._tensor.registry import Op, Trait
 from typedtensor._tensor.tensor import SHAPE
-from typedtensor.onnx import _trees
 from typedtensor.onnx._errors import Unsupported
 from typedtensor.onnx._lowerings import LOWERINGS, Lowering
 from typedtensor.onnx._memory import Memory

@@ -38,7 +38,8 @@ _PLAIN: Final = frozenset({int, type(None)})
 _SIGNED: Final = (dtypes.int8, dtypes.int16, dtypes.int32, dtypes.int64)
 
 
-def _keys_of(key: Any) -> tuple[Any, ...]:
+def keys_of(key: Any) -> tuple[Any, ...]:
+    """The parts of a subscript."""
     if isinstance(key, tuple):
         return key
     # As in PyTorch, a short list that holds more than numbers is a key for each dim.
@@ -82,7 +83,7 @@ def _index_tensor(key: Any) -> Tensor:
     raise DTypeError(f"needs integers, slices, masks or index tensors, got {found}")
 
 
-def _normalised(key: Any, input: Tensor) -> Any:
+def normalised(key: Any, input: Tensor) -> Any:
     """A key as an int, a slice of ints, None, an ellipsis, or a tensor on the input's device."""
     if key is None or key is ...:
         return key
@@ -154,7 +155,7 @@ def _require_in_range(input: Tensor, keys: Sequence[Any]) -> None:
 @op(rules.index, METHOD, names="__getitem__", layout=as_made, indices="key")
 def index(input: Tensor[D], key: Key | tuple[Key, ...]) -> Tensor[D]:
     """`input[key]`: a view, or a copy if the key holds index tensors, lists or masks."""
-    keys = key if type(key) is tuple else _keys_of(key)
+    keys = key if type(key) is tuple else keys_of(key)
     if (basic := _basic(keys)) is not None:
         try:
             result = checked_keys.viewed(input, basic)
@@ -164,7 +165,7 @@ def index(input: Tensor[D], key: Key | tuple[Key, ...]) -> Tensor[D]:
             if result._view is not None and not isinstance(key, list):  # a list may change
                 result._view.subscript = (input._array, key)
             return result
-    keys = tuple([_normalised(each, input) for each in keys])
+    keys = tuple([normalised(each, input) for each in keys])
     _region(input, keys)
     if (basic := _basic(keys)) is not None:
         return checked_keys.viewed(input, basic)
@@ -207,7 +208,7 @@ def _place(
             return input, basic, Spec(input._dtype, input._array[basic].shape)
         except IndexError:
             pass  # the rule has the words for it
-    keys = [_normalised(each, input) for each in keys]
+    keys = [normalised(each, input) for each in keys]
     region = _region(input, keys)
     if (basic := _basic(tuple(keys))) is not None:
         return input, basic, region
@@ -234,7 +235,7 @@ def set_item(input: Tensor, key: Key | tuple[Key, ...], value: Tensor | Number) 
     """`input[key] = value`. Of repeated indices the last wins."""
     if _is_there_already(input, key, value):
         return
-    _store(checked_keys.write, input, _keys_of(key), value)
+    _store(checked_keys.write, input, keys_of(key), value)
 
 
 def _store(

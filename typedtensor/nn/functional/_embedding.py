@@ -183,7 +183,7 @@ def lookup_rows(weight: Tensor, indices: Tensor, padding_idx: int | None) -> Ten
 
 def require_below(count: int, indices: Tensor, name: str) -> None:
     """Refuse indices that are negative or too large. One value is read on the host."""
-    array = indices._array
+    array = indices._whole()._array
     outside = (array < 0) | (array >= count)
     if outside.any():
         raise OutOfRangeError(f"needs {name} from 0 to {count - 1}, got {int(array[outside][0])}")

@@ -4,9 +4,9 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+from typedtensor import _trees
 from typedtensor._rules import dtypes
 from typedtensor._rules.spec import Spec
-from typedtensor.onnx import _trees
 from typedtensor.onnx._errors import Unsupported
 from typedtensor.onnx._lowerings.registry import lowers
 from typedtensor.onnx._lowerings.shaping import sizes_in

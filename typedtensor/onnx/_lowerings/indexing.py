@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from typedtensor import _trees
 from typedtensor._rules import dtypes
 from typedtensor._rules.spec import Spec, common_dtype
-from typedtensor.onnx import _trees
 from typedtensor.onnx._errors import Unsupported
 from typedtensor.onnx._lowerings.arithmetic import isnan
 from typedtensor.onnx._lowerings.registry import lowers

@@ -1,7 +1,8 @@
 """Walking the tuples, lists and dicts in which arguments and results are nested."""
 
 import dataclasses
-from collections.abc import Callable, Iterator
+from collections import OrderedDict
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeAlias
 
 Path: TypeAlias = tuple[Any, ...]
@@ -39,9 +40,15 @@ def mapped(function: Callable[[Any], Any], tree: Any) -> Any:
     if all(changed[key] is item for key, item in items.items()):
         return tree
     if isinstance(tree, dict):
-        return changed
+        return OrderedDict(changed) if type(tree) is OrderedDict else changed
     if hasattr(tree, "_fields"):
         return type(tree)(**changed)
     if isinstance(tree, tuple | list):
         return type(tree)(changed.values())
     return dataclasses.replace(tree, **changed)
+
+
+def refilled(tree: Any, items: Iterable[Any]) -> Any:
+    """The same containers, around other leaves in the order of `leaves`."""
+    remaining = iter(items)
+    return mapped(lambda _: next(remaining), tree)

@@ -1,0 +1,84 @@
+"""Probability distributions, whose types hold their dtypes and their batch and event shapes."""
+
+from typedtensor.distributions import constraints, kl, transforms, utils
+from typedtensor.distributions._counts import Binomial, Geometric, Multinomial, Poisson
+from typedtensor.distributions._mixture import MixtureSameFamily
+from typedtensor.distributions._relaxed import RelaxedBernoulli, RelaxedOneHotCategorical
+from typedtensor.distributions._tailed import Cauchy, Gumbel, Laplace, StudentT
+from typedtensor.distributions.bernoulli import Bernoulli
+from typedtensor.distributions.beta import Beta
+from typedtensor.distributions.categorical import (
+    Categorical,
+    OneHotCategorical,
+    OneHotCategoricalStraightThrough,
+)
+from typedtensor.distributions.dirichlet import Dirichlet
+from typedtensor.distributions.distribution import Distribution
+from typedtensor.distributions.gamma import Chi2, Exponential, Gamma
+from typedtensor.distributions.independent import Independent
+from typedtensor.distributions.kl import kl_divergence, register_kl
+from typedtensor.distributions.multivariate_normal import MultivariateNormal
+from typedtensor.distributions.normal import HalfNormal, LogNormal, Normal
+from typedtensor.distributions.transformed_distribution import TransformedDistribution
+from typedtensor.distributions.transforms import (
+    AbsTransform,
+    AffineTransform,
+    ComposeTransform,
+    ExpTransform,
+    IndependentTransform,
+    PowerTransform,
+    SigmoidTransform,
+    SoftmaxTransform,
+    SoftplusTransform,
+    TanhTransform,
+    Transform,
+)
+from typedtensor.distributions.uniform import Uniform
+
+__all__ = [
+    "AbsTransform",
+    "AffineTransform",
+    "Bernoulli",
+    "Beta",
+    "Binomial",
+    "Categorical",
+    "Cauchy",
+    "Chi2",
+    "ComposeTransform",
+    "Dirichlet",
+    "Distribution",
+    "ExpTransform",
+    "Exponential",
+    "Gamma",
+    "Geometric",
+    "Gumbel",
+    "HalfNormal",
+    "Independent",
+    "IndependentTransform",
+    "Laplace",
+    "LogNormal",
+    "MixtureSameFamily",
+    "Multinomial",
+    "MultivariateNormal",
+    "Normal",
+    "OneHotCategorical",
+    "OneHotCategoricalStraightThrough",
+    "Poisson",
+    "PowerTransform",
+    "RelaxedBernoulli",
+    "RelaxedOneHotCategorical",
+    "SigmoidTransform",
+    "SoftmaxTransform",
+    "SoftplusTransform",
+    "StudentT",
+    "TanhTransform",
+    "Transform",
+    "TransformedDistribution",
+    "Uniform",
+    "constraints",
+    "kl",
+    "kl_divergence",
+    "register_kl",
+    "transforms",
+    "utils",
+]
