@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from typedtensor import utils as utils
     from typedtensor import vision as vision
     from typedtensor._api import *
+    from typedtensor._from_nn import *
 else:
     from typedtensor import _einops
 
@@ -41,6 +42,9 @@ else:
         api = import_module(f"{__name__}._api")
         exported = {each: value for each, value in vars(api).items() if not each.startswith("_")}
         globals().update(exported, __all__=sorted(exported))
+        if name not in globals() and not name.startswith("_"):
+            from_nn = import_module(f"{__name__}._from_nn")  # only now, as it loads every layer
+            globals().update({each: getattr(from_nn, each) for each in from_nn.__all__})
         if name not in globals():
             import_module(f"{__name__}._advice").missing_name(__name__, name)
         return globals()[name]

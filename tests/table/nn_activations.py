@@ -16,6 +16,7 @@ ELEMENTWISE = [
     row("F.threshold(x, -2.5, 7)", x=i32(12)),
     row("F.softsign(x), F.tanhshrink(x)", x=i64(5)),
     row("F.softsign(x)", x=c64(5)),
+    row("x.hardshrink(1.0), tt.selu(x)", x=f32(5)),
     row(
         "F.hardtanh_(F.leaky_relu_(F.elu_(F.threshold_(x * 2, -3.0, -1.0) + 0) + 0, 0.5) + 0)",
         x=f32(12),

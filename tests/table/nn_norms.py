@@ -26,7 +26,7 @@ DISTANCES = [
     layer("PairwiseDistance(3.0, keepdim=True)", "layer(x, y)", x=f32(2, 3), y=f32(3)),
     row("F.pairwise_distance(x, y)", x=c64(2, 3), y=i64(2, 3)),
     row("F.pairwise_distance(x, y)", x=f32(2, 3), y=f32(2, 4), error="cannot broadcast"),
-    row("F.pdist(x)", x=f32(4, 3)),
+    row("F.pdist(x), tt.cosine_similarity(x, x[:1])", x=f32(4, 3)),
     row("F.pdist(x + (x.round() - x).detach(), np.inf)", x=f64(5, 3)),
     row("F.pdist(x)", x=f32(2, 4, 3), error="2 dims"),
 ]

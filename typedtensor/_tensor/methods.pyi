@@ -625,6 +625,7 @@ class Methods(Members):
     gt = _pointwise_comparison.gt
     gt_ = _gt_
     half = _conversion_casts.to_float16
+    hardshrink = _pointwise_comparison.hardshrink
     heaviside = _pointwise_comparison.heaviside
     heaviside_ = _heaviside_
     histc = _reductions_histograms.histc

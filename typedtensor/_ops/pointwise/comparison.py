@@ -311,3 +311,10 @@ def nan_to_num(
         values = np.empty_like(input._array)
         values.real, values.imag = mended(input._array.real), mended(input._array.imag)
     return record(values, (input, lambda grad: grad * isfinite(input)))
+
+
+@op(rules.hardshrink, PUBLIC | COMPOSED, layout=like_tensors)
+def hardshrink(input: Tensor[D, S], lambd: float = 0.5) -> Tensor[D, S]:
+    """Each element, or zero if it is within `lambd` of zero."""
+    infer(rules.hardshrink, input)
+    return input.masked_fill(input.abs() <= lambd, 0)

@@ -16,6 +16,7 @@ from typedtensor._rules.spec import (
     Spec,
     common_dtype,
     require_dtype,
+    require_floating,
     require_real,
     require_same_dtype,
 )
@@ -88,3 +89,8 @@ def where(
 
 def contains(input: Spec, element: Operand) -> None:
     equality(input, element)
+
+
+def hardshrink(input: Spec) -> Spec:
+    require_floating(input.dtype)
+    return input

@@ -1,5 +1,6 @@
 """Layers and losses as functions of their inputs and weights."""
 
+from typedtensor._ops.pointwise.comparison import hardshrink
 from typedtensor._ops.pointwise.exponentials import sigmoid, tanh
 from typedtensor._ops.pointwise.in_place import relu_
 from typedtensor.nn.functional._activations import (
@@ -7,7 +8,6 @@ from typedtensor.nn.functional._activations import (
     elu,
     gelu,
     glu,
-    hardshrink,
     hardsigmoid,
     hardswish,
     hardtanh,

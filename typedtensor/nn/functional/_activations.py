@@ -234,13 +234,6 @@ def tanhshrink(input: Tensor[Any, S]) -> Tensor[Any, S]:
 
 
 @op(rules.floating, COMPOSED, layout=like_tensors)
-def hardshrink(input: Tensor[D, S], lambd: float = 0.5) -> Tensor[D, S]:
-    """Each element, or zero if it is within `lambd` of zero."""
-    infer(rules.floating, input)
-    return input.masked_fill(input.abs() <= lambd, 0)
-
-
-@op(rules.floating, COMPOSED, layout=like_tensors)
 def softshrink(input: Tensor[D, S], lambd: float = 0.5) -> Tensor[D, S]:
     """Each element moved towards zero by `lambd`, and no further than zero."""
     infer(rules.floating, input)
