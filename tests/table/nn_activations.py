@@ -22,6 +22,7 @@ ELEMENTWISE = [
         x=f32(12),
     ),
     row("F.relu_(F.rrelu_(F.celu_(F.selu_(x * 2) + 0, 2.0) + 0) + 0.2)", x=f32(12)),
+    row("y = x * 2; F.selu_(y); y + (x + 1).addmv_(x.outer(x), x.detach())", x=f32(3)),
     row("y = x * 2; F.mish(y, inplace=True); y * y", x=f32(6)),
     layer("PReLU(3, 0.1)", x=f32(2, 3, 2, 2)),
     row("F.prelu(x, w)", x=f64(), w=f64(1)),

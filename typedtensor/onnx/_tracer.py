@@ -41,6 +41,10 @@ def on_host(tensor: Tensor) -> Any:
     return devices.moved(tensor._array, devices.CPU)
 
 
+def _run_body(call: Call) -> Any:
+    return call.op.function(*call.args, **call.kwargs)
+
+
 class Tracer:
     """The observer of one run. `names` has the names of the model's arrays, by id."""
 
@@ -124,7 +128,9 @@ class Tracer:
         if given.get("inplace") or (is_composed_in_place and lowering is None):
             if "inplace" in given:
                 given["inplace"] = False
-            value = self.value_of(self._follow(Call(op.plain, bound.args, bound.kwargs), carry_out))
+            # `carry_out` runs this very op, which for an in-place form would write too soon.
+            fresh = Call(op.plain, bound.args, bound.kwargs)
+            value = self.value_of(self._follow(fresh, carry_out if op.plain is op else _run_body))
             target = run()
             self.memory.write(target, value)
             return target
