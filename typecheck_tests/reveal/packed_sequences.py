@@ -46,3 +46,8 @@ def untyped(x: Tensor, packed: rnn.PackedSequence, n: Tensor) -> None:
         Tensor[Float32, Shape[int, int, L[8]]],
     )
     assert_type(rnn.PackedSequence(x, n).data, Tensor)
+
+
+class TakesOnlyTensors(nn.GRU):
+    def forward(self, input: Tensor, hx: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        return super().forward(input.tanh(), hx)

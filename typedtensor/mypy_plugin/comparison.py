@@ -19,7 +19,7 @@ from typedtensor._rules.sizes.divisibility import closing, simplified
 from typedtensor.mypy_plugin import values
 from typedtensor.mypy_plugin.premises import Premises
 from typedtensor.mypy_plugin.reading import read_dtype, read_shape
-from typedtensor.mypy_plugin.typetools import SEQUENCES, TENSOR, as_base, members
+from typedtensor.mypy_plugin.typetools import PACKED, SEQUENCES, TENSOR, as_base, members
 from typedtensor.mypy_plugin.values import AnyDType, Run
 
 
@@ -51,6 +51,12 @@ def differences(got: Type, wanted: Type, premises: Premises) -> list[Difference]
 
 
 def _of_pair(got: ProperType, wanted: ProperType, premises: Premises) -> list[Difference] | None:
+    for shaped in (TENSOR, PACKED):
+        if (needed := as_base(wanted, shaped)) and (given := as_base(got, shaped)):
+            if isinstance(wanted, Instance) and not as_base(got, wanted.type.fullname):
+                return None  # such as a plain tensor for a Parameter
+            dtypes, shapes = zip(given.args, needed.args, strict=True)
+            return [*_of_dtypes(*dtypes, premises), *_of_shapes(*shapes, premises)]
     if isinstance(wanted, TupleType):
         is_alike = isinstance(got, TupleType) and got.length() == wanted.length()
         if not (is_alike and as_base(got, wanted.partial_fallback.type.fullname)):
@@ -60,9 +66,6 @@ def _of_pair(got: ProperType, wanted: ProperType, premises: Premises) -> list[Di
         return [each for pair in pairs for each in differences(*pair, premises)]
     if not isinstance(wanted, Instance) or not (base := as_base(got, wanted.type.fullname)):
         return None
-    if (needed := as_base(wanted, TENSOR)) and (given := as_base(got, TENSOR)):
-        dtypes, shapes = zip(given.args, needed.args, strict=True)
-        return [*_of_dtypes(*dtypes, premises), *_of_shapes(*shapes, premises)]
     if wanted.type.fullname not in SEQUENCES:
         return None
     items = got.items if isinstance(got, TupleType) else base.args

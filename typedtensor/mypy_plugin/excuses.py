@@ -6,7 +6,15 @@ from mypy.errors import ErrorInfo
 from mypy.meet import is_overlapping_types
 from mypy.server.subexpr import get_subexpressions
 from mypy.subtypes import find_member, is_subtype
-from mypy.types import AnyType, CallableType, Instance, Type, TypeVarType, get_proper_type
+from mypy.types import (
+    AnyType,
+    CallableType,
+    FunctionLike,
+    Instance,
+    Type,
+    TypeVarType,
+    get_proper_type,
+)
 from mypy.typevars import fill_typevars
 
 from typedtensor._rules.spec import Spec
@@ -170,10 +178,14 @@ def _specialises_a_layer(notes: Notes) -> bool:
     if not isinstance(instance, Instance) or not (parent := as_base(instance, base.fullname)):
         return False
     own, ours = (get_proper_type(find_member("forward", each, each)) for each in (instance, parent))
-    if not (isinstance(own, CallableType) and isinstance(ours, CallableType)):
+    if not (isinstance(own, CallableType) and isinstance(ours, FunctionLike)):
         return False
     if base.fullname == SEQUENTIAL:
         return True  # a chain takes and gives whatever its modules do
+    return any(_overlaps(own, each) for each in ours.items)
+
+
+def _overlaps(own: CallableType, ours: CallableType) -> bool:
     written, inherited = (
         [blurred(erase_typevars(each)) for each in (forward.ret_type, *forward.arg_types)]
         for forward in (own, ours)

@@ -157,7 +157,7 @@ def gaussian_nll_loss(
     input: Spec, target: Spec, var: Spec | float, reduction: str = "mean"
 ) -> Spec:
     require_no_wider(input, target=target)
-    if not _spreads_over(target, input):
+    if target.shape and not _spreads_over(target, input):
         compared(input, target)
     if isinstance(var, Spec):
         require_no_wider(input, var=var)
