@@ -1,6 +1,6 @@
+"""A PackedSequence is held to its annotation, as a tensor is."""
 # ruff: noqa: E501
 # fmt: off
-"""A PackedSequence is held to its annotation, as a tensor is."""
 
 from typing import Literal as L
 

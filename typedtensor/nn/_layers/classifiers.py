@@ -18,17 +18,17 @@ from typedtensor.nn import functional as F
 from typedtensor.nn._layers.building import check_call, check_options
 from typedtensor.nn._layers.containers import ModuleList, Sequential
 from typedtensor.nn._layers.linear import Linear
-from typedtensor.nn._layers.losses import WeightedLoss
+from typedtensor.nn._layers.losses import _WeightedLoss
 from typedtensor.nn._module import Module
 from typedtensor.nn.functional._embedding import require_below
 from typedtensor.nn.functional._losses.linear import LinearCrossEntropyOptions
 
 _Batch = TypeVar("_Batch", bound=int)
 _Output = TypeVar("_Output")
-_Loss = TypeVar("_Loss")
+_Mean = TypeVar("_Mean")
 
 
-class LinearCrossEntropyLoss(WeightedLoss, Generic[D, In, Out, Options]):
+class LinearCrossEntropyLoss(_WeightedLoss, Generic[D, In, Out, Options]):
     """A linear layer and the cross-entropy of its logits. See `F.linear_cross_entropy`."""
 
     linear: Linear[D, In, Any]
@@ -76,11 +76,11 @@ class LinearCrossEntropyLoss(WeightedLoss, Generic[D, In, Out, Options]):
         )
 
 
-class OutputLoss(NamedTuple, Generic[_Output, _Loss]):
+class OutputLoss(NamedTuple, Generic[_Output, _Mean]):
     """The log-probability of each label, and the negated mean of those."""
 
     output: _Output
-    loss: _Loss
+    loss: _Mean
 
 
 class AdaptiveLogSoftmaxWithLoss(Module, Generic[D, In, Out]):

@@ -10,27 +10,28 @@ from typedtensor._tensor.tensor import Tensor
 from typedtensor._typing import D, Options
 from typedtensor.nn import functional as F
 from typedtensor.nn._layers.building import check_options
-from typedtensor.nn._module import Module
+from typedtensor.nn._module import Module, is_ours
 
 
-class Loss(Module):
+class _Loss(Module):
     """What every loss has."""
 
     _shown: ClassVar[tuple[str, ...]] = ("reduction",)
 
     def __init__(self, *, reduction: str = "mean") -> None:
-        with naming(type(self).__name__):
-            rules.Loss(reduction=reduction)
+        if is_ours(type(self)):  # a subclass may know other reductions
+            with naming(type(self).__name__):
+                rules.Loss(reduction=reduction)
         self.reduction = reduction
 
 
-class WeightedLoss(Loss):
+class _WeightedLoss(_Loss):
     """A loss whose `weight` is a buffer."""
 
     _buffer_names = MappingProxyType({"weight": True})
 
 
-class CrossEntropyLoss(WeightedLoss, Generic[Options]):
+class CrossEntropyLoss(_WeightedLoss, Generic[Options]):
     """The negative log-probability that logits give each target."""
 
     def __init__(
@@ -57,7 +58,7 @@ class CrossEntropyLoss(WeightedLoss, Generic[Options]):
         )
 
 
-class NLLLoss(WeightedLoss, Generic[Options]):
+class NLLLoss(_WeightedLoss, Generic[Options]):
     """The negated log-probability of each label."""
 
     def __init__(
@@ -77,7 +78,7 @@ class NLLLoss(WeightedLoss, Generic[Options]):
         )
 
 
-class MSELoss(Loss, Generic[Options]):
+class MSELoss(_Loss, Generic[Options]):
     """The squared difference between input and target."""
 
     def forward(self, input: Tensor[D], target: Tensor) -> Tensor[D]:
@@ -85,7 +86,7 @@ class MSELoss(Loss, Generic[Options]):
         return F.mse_loss(input, target, reduction=self.reduction)
 
 
-class L1Loss(Loss, Generic[Options]):
+class L1Loss(_Loss, Generic[Options]):
     """The absolute difference between input and target."""
 
     def forward(self, input: Tensor[D], target: Tensor) -> Tensor[D]:
@@ -93,7 +94,7 @@ class L1Loss(Loss, Generic[Options]):
         return F.l1_loss(input, target, reduction=self.reduction)
 
 
-class HuberLoss(Loss, Generic[Options]):
+class HuberLoss(_Loss, Generic[Options]):
     """Half the squared difference up to `delta`, and a straight line of slope `delta` beyond."""
 
     def __init__(self, reduction: str = "mean", delta: float = 1.0) -> None:
@@ -107,7 +108,7 @@ class HuberLoss(Loss, Generic[Options]):
         return F.huber_loss(input, target, self.reduction, self.delta)
 
 
-class SmoothL1Loss(Loss, Generic[Options]):
+class SmoothL1Loss(_Loss, Generic[Options]):
     """The absolute difference, rounded off into a parabola within `beta` of zero."""
 
     def __init__(self, *, reduction: str = "mean", beta: float = 1.0) -> None:
@@ -119,7 +120,7 @@ class SmoothL1Loss(Loss, Generic[Options]):
         return F.smooth_l1_loss(input, target, reduction=self.reduction, beta=self.beta)
 
 
-class BCELoss(WeightedLoss, Generic[Options]):
+class BCELoss(_WeightedLoss, Generic[Options]):
     """The cross-entropy of probabilities with targets from 0 to 1."""
 
     def __init__(self, weight: Tensor | None = None, *, reduction: str = "mean") -> None:
@@ -131,7 +132,7 @@ class BCELoss(WeightedLoss, Generic[Options]):
         return F.binary_cross_entropy(input, target, self.weight, reduction=self.reduction)
 
 
-class BCEWithLogitsLoss(WeightedLoss, Generic[Options]):
+class BCEWithLogitsLoss(_WeightedLoss, Generic[Options]):
     """`BCELoss` of `sigmoid(input)`, exact for logits of any size."""
 
     _buffer_names = MappingProxyType({"weight": True, "pos_weight": True})
@@ -168,7 +169,7 @@ class KLDivLoss(Module, Generic[Options]):
         return F.kl_div(input, target, reduction=self.reduction, log_target=self.log_target)
 
 
-class PoissonNLLLoss(Loss, Generic[Options]):
+class PoissonNLLLoss(_Loss, Generic[Options]):
     """The negative log-likelihood of counts under Poisson distributions."""
 
     def __init__(
@@ -189,7 +190,7 @@ class PoissonNLLLoss(Loss, Generic[Options]):
         )
 
 
-class GaussianNLLLoss(Loss, Generic[Options]):
+class GaussianNLLLoss(_Loss, Generic[Options]):
     """The negative log-likelihood of targets under normal distributions."""
 
     def __init__(self, *, full: bool = False, eps: float = 1e-6, reduction: str = "mean") -> None:
@@ -201,7 +202,7 @@ class GaussianNLLLoss(Loss, Generic[Options]):
         return F.gaussian_nll_loss(input, target, var, self.full, self.eps, self.reduction)
 
 
-class CTCLoss(Loss, Generic[Options]):
+class CTCLoss(_Loss, Generic[Options]):
     """The negative log-probability that a sequence of frames spells a target, however aligned."""
 
     def __init__(

@@ -10,11 +10,11 @@ from typedtensor._typing import D, Options
 from typedtensor.nn import functional as F
 from typedtensor.nn._layers.building import check_options
 from typedtensor.nn._layers.distances import PairwiseDistance
-from typedtensor.nn._layers.losses import Loss, WeightedLoss
+from typedtensor.nn._layers.losses import _Loss, _WeightedLoss
 from typedtensor.nn.functional._losses.margins import require_positive_margin
 
 
-class SoftMarginLoss(Loss, Generic[Options]):
+class SoftMarginLoss(_Loss, Generic[Options]):
     """The logistic loss of scores for two classes."""
 
     def forward(self, input: Tensor[D], target: Tensor) -> Tensor[D]:
@@ -22,7 +22,7 @@ class SoftMarginLoss(Loss, Generic[Options]):
         return F.soft_margin_loss(input, target, reduction=self.reduction)
 
 
-class HingeEmbeddingLoss(Loss, Generic[Options]):
+class HingeEmbeddingLoss(_Loss, Generic[Options]):
     """Draws like pairs together, and pushes unlike ones `margin` apart."""
 
     def __init__(self, margin: float = 1.0, *, reduction: str = "mean") -> None:
@@ -34,7 +34,7 @@ class HingeEmbeddingLoss(Loss, Generic[Options]):
         return F.hinge_embedding_loss(input, target, self.margin, reduction=self.reduction)
 
 
-class MarginRankingLoss(Loss, Generic[Options]):
+class MarginRankingLoss(_Loss, Generic[Options]):
     """Asks one score of each pair to lead the other by `margin`."""
 
     def __init__(self, margin: float = 0.0, *, reduction: str = "mean") -> None:
@@ -46,7 +46,7 @@ class MarginRankingLoss(Loss, Generic[Options]):
         return F.margin_ranking_loss(input1, input2, target, self.margin, reduction=self.reduction)
 
 
-class CosineEmbeddingLoss(Loss, Generic[Options]):
+class CosineEmbeddingLoss(_Loss, Generic[Options]):
     """Asks for a cosine of 1 between like vectors, and at most `margin` between unlike ones."""
 
     def __init__(self, margin: float = 0.0, *, reduction: str = "mean") -> None:
@@ -60,7 +60,7 @@ class CosineEmbeddingLoss(Loss, Generic[Options]):
         )
 
 
-class TripletMarginLoss(Loss, Generic[Options]):
+class TripletMarginLoss(_Loss, Generic[Options]):
     """Asks that a negative be `margin` further from the anchor than a positive is."""
 
     def __init__(
@@ -82,7 +82,7 @@ class TripletMarginLoss(Loss, Generic[Options]):
         return F.triplet_margin_loss(anchor, positive, negative, *options, reduction=self.reduction)
 
 
-class TripletMarginWithDistanceLoss(Loss, Generic[Options]):
+class TripletMarginWithDistanceLoss(_Loss, Generic[Options]):
     """`TripletMarginLoss` by any distance. The default is the Euclidean one."""
 
     def __init__(
@@ -113,7 +113,7 @@ class TripletMarginWithDistanceLoss(Loss, Generic[Options]):
         )
 
 
-class MultiMarginLoss(WeightedLoss, Generic[Options]):
+class MultiMarginLoss(_WeightedLoss, Generic[Options]):
     """Asks the label's score to lead every other by `margin`."""
 
     def __init__(
@@ -134,7 +134,7 @@ class MultiMarginLoss(WeightedLoss, Generic[Options]):
         return F.multi_margin_loss(input, target, *options, reduction=self.reduction)
 
 
-class MultiLabelMarginLoss(Loss, Generic[Options]):
+class MultiLabelMarginLoss(_Loss, Generic[Options]):
     """Asks the scores of a sample's labels to lead every other by 1."""
 
     def forward(self, input: Tensor[D], target: Tensor) -> Tensor[D]:
@@ -142,7 +142,7 @@ class MultiLabelMarginLoss(Loss, Generic[Options]):
         return F.multilabel_margin_loss(input, target, reduction=self.reduction)
 
 
-class MultiLabelSoftMarginLoss(WeightedLoss, Generic[Options]):
+class MultiLabelSoftMarginLoss(_WeightedLoss, Generic[Options]):
     """The binary cross-entropy of logits, averaged over the classes of each sample."""
 
     def __init__(self, weight: Tensor | None = None, *, reduction: str = "mean") -> None:
