@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from typedtensor import vision as vision
     from typedtensor._api import *
     from typedtensor._from_nn import *
+    from typedtensor.func import vmap as vmap
 else:
     from typedtensor import _einops
 
@@ -39,6 +40,8 @@ else:
 
         if name != "__all__" and name.isidentifier() and util.find_spec(f"{__name__}.{name}"):
             return import_module(f"{__name__}.{name}")
+        if name == "vmap":  # PyTorch has it here too
+            return import_module(f"{__name__}.func").vmap
         api = import_module(f"{__name__}._api")
         exported = {each: value for each, value in vars(api).items() if not each.startswith("_")}
         globals().update(exported, __all__=sorted(exported))

@@ -140,6 +140,15 @@ def test_a_subclass_is_validated_composed_and_registered(monkeypatch):
     assert distributions.kl_divergence(Shifted(5), Normal(0, 1)) == 5
 
 
+def test_a_subclass_may_build_rsample_on_sample():
+    class Through(distributions.OneHotCategorical):
+        def rsample(self, sample_shape=()):
+            return self.sample(sample_shape) + (self.probs - self.probs.detach())
+
+    draw = Through(tt.tensor([0.0, 1.0], requires_grad=True)).rsample()
+    assert (draw.tolist(), draw.requires_grad) == ([0, 1], True)
+
+
 def test_distributions_are_scored_drawn_from_and_validated_under_vmap():
     logits, labels = tt.randn(4, 3), tt.tensor([0, 2, 1, 2])
     scores = func.vmap(func.grad(lambda x, y: Categorical(logits=x).log_prob(y)))(logits, labels)

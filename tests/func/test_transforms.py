@@ -7,9 +7,10 @@ import torch
 from torch.utils import _pytree
 
 import typedtensor as tt
-from tests.support.reference import OURS, THEIRS, assert_close, from_torch
+from tests.support.reference import OURS, THEIRS, assert_close, from_torch, to_torch
 from typedtensor import func, nn
 from typedtensor._tensor.observers import observing
+from typedtensor.utils.checkpoint import checkpoint
 
 PRELUDE = """
 from {}.func import *
@@ -52,6 +53,7 @@ CASES = [
 
 @pytest.fixture(autouse=True)
 def _seeded():
+    tt.manual_seed(0)
     torch.manual_seed(0)
 
 
@@ -118,6 +120,7 @@ MODELS = {
     "convolutional": (
         "nn.Sequential(nn.Conv2d(2, 4, 3, padding=1, padding_mode='reflect'), nn.GroupNorm(2, 4), "
         "nn.ReLU(inplace=True), nn.MaxPool2d(2), nn.ConvTranspose2d(4, 4, 2, 2, groups=2), "
+        "nn.ReLU(inplace=True), "
         "nn.BatchNorm2d(4).eval(), nn.LeakyReLU(), nn.AvgPool2d(2), nn.Upsample(scale_factor=2), "
         "nn.AdaptiveAvgPool2d(2), nn.Flatten(), nn.Linear(16, 3))",
         lambda count: torch.randn(count, 2, 6, 6),
@@ -164,6 +167,27 @@ def test_per_sample_gradients_are_pytorchs_and_take_as_many_ops_for_any_batch(na
             found = per_sample_gradients(tt, ours.to(device), *given)
         assert_same_tree(found, per_sample_gradients(torch, theirs, *batch))
     assert counts[0] == counts[1]
+
+
+@pytest.mark.parametrize("kind", [nn.LSTM, nn.GRU])
+def test_a_recurrent_layer_has_per_sample_gradients(kind):
+    layer, x = kind(3, 2, bidirectional=True), tt.randn(2, 4, 3)
+    gradient = func.grad(lambda state, x: func.functional_call(layer, state, x)[0].sum())
+    found = tt.vmap(gradient, (None, 0))(dict(layer.named_parameters()), x)
+    expected = tt.autograd.grad(layer(x[1])[0].sum(), layer.parameters())
+    assert_close([each[1] for each in found.values()], list(map(to_torch, expected)))
+
+
+def test_a_checkpoint_runs_again_with_the_tensors_that_it_was_lent():
+    class Checkpointed(nn.Linear):
+        def forward(self, x):
+            return checkpoint(lambda x: nn.Linear.forward(self, x).tanh(), x)
+
+    model, weight, x = Checkpointed(3, 2, bias=False), tt.randn(2, 3), tt.randn(4, 3)
+    gradient = func.grad(lambda w, x: func.functional_call(model, {"weight": w}, x).sum())
+    expected = to_torch(func.grad(lambda w: (x @ w.T).tanh().sum())(weight))
+    assert_close(gradient(weight, x), expected)
+    assert_close(func.vmap(gradient, (None, 0))(weight, x).sum(0), expected)
 
 
 def test_an_ensemble_runs_at_once_and_keeps_each_members_statistics():

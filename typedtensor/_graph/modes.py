@@ -22,6 +22,7 @@ class _Mode(threading.local):
     def __init__(self) -> None:
         self.recording = True
         self.inference = False
+        self.batches: tuple[Any, ...] = ()  # the calls of `vmap` under way, outermost first
 
 
 mode = _Mode()

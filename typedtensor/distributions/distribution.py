@@ -105,8 +105,6 @@ class Distribution(Generic[D, Batch, Event, Value]):
     def sample(self, sample_shape: Sequence[int] = ()) -> Tensor[Value]:
         """Draws with no gradient, whose shape is `sample_shape`, the batch's and the event's."""
         with no_grad():
-            if type(self).rsample is not Distribution.rsample:
-                return self.rsample(sample_shape)
             return self._sample(self._sizes("sample", sample_shape))
 
     def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor[Value]:
@@ -237,10 +235,10 @@ class Distribution(Generic[D, Batch, Event, Value]):
         return self.variance.sqrt()
 
     def _sample(self, sample_shape: tuple[int, ...]) -> Tensor:
-        return self._rsample(sample_shape)
+        return self.rsample(sample_shape)
 
     def _rsample(self, sample_shape: tuple[int, ...]) -> Tensor:
-        self._lacks("sample or rsample")
+        self._lacks("rsample")
 
     def _log_prob(self, value: Tensor) -> Tensor:
         self._lacks("log_prob")

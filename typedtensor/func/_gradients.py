@@ -21,7 +21,6 @@ from typedtensor._tensor.inference import naming
 from typedtensor._tensor.recording import node_of, tracked
 from typedtensor._tensor.tensor import Tensor
 from typedtensor._trees import leaves, mapped, refilled
-from typedtensor.func._batching.batched import thread
 
 Argnums: TypeAlias = int | tuple[int, ...]
 
@@ -38,7 +37,7 @@ class Recording:
     def __init__(
         self, caller: str, func: Callable[..., Any], primals: tuple[Any, ...], has_aux: bool
     ) -> None:
-        self._caller, self._levels, self.primals = caller, thread.levels, primals
+        self._caller, self._levels, self.primals = caller, mode.batches, primals
         # Gradients are differentiable in turn if the function used anything that is tracked.
         self._is_within_graph = mode.recording
         self._inputs = [self._variable(each) for each in self._tensors(primals, "inputs")]

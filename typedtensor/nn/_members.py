@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import threading
 from collections import deque
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -141,6 +142,14 @@ def replace_tensor(module: Module, name: str, tensor: Tensor) -> None:
         _store(module, name, parameter.requires_grad_(old.requires_grad), "Parameter")
 
 
+class _Loans(threading.local):
+    standing: tuple[tuple[Module, str, Tensor], ...] = ()
+
+
+# What this thread is `lending`, for whoever must run a module again later as it runs now.
+loans: Final = _Loans()
+
+
 @contextmanager
 def lending(module: Module, name: str, tensor: Tensor) -> Iterator[None]:
     """For a while, put any tensor in the place of a parameter or a buffer, and count it as one."""
@@ -150,10 +159,12 @@ def lending(module: Module, name: str, tensor: Tensor) -> Iterator[None]:
     before = {each: attributes[each] for each in touched & attributes.keys()}
     kind = _kind(module, name, attributes.get(name))
     _note_kind(module, name, tensor, kind, _is_persistent(module, name))
-    attributes[name] = tensor
+    attributes[name], outer = tensor, loans.standing
+    loans.standing = (*outer, (module, name, tensor))
     try:
         yield
     finally:
+        loans.standing = outer
         for each in touched - before.keys():
             attributes.pop(each, None)
         attributes.update(before)

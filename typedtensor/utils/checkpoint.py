@@ -1,18 +1,19 @@
 """Activation checkpointing: less memory for a backward pass, at the cost of a second forward."""
 
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from functools import partial
 from typing import Any, Literal, TypeAlias, TypeVar
 
 from typedtensor._backend import precision
-from typedtensor._graph.modes import is_grad_enabled
+from typedtensor._graph.modes import mode
 from typedtensor._graph.nodes import collecting
 from typedtensor._graph.recomputation import Segment
 from typedtensor._options import require_count, require_one_of
 from typedtensor._tensor.generator import noting_draws, repeating_draws
 from typedtensor._tensor.recording import saved_by
 from typedtensor._tensor.tensor import Tensor
+from typedtensor.nn._members import lending, loans
 
 __all__ = ["checkpoint", "checkpoint_sequential"]
 
@@ -40,16 +41,19 @@ def checkpoint(
     mypy checks and types this call as it would the function's own.
     """
     require_one_of("default", "none", determinism_check=determinism_check)
-    if not is_grad_enabled():
+    if not mode.recording or mode.batches:  # a function cannot run again once its `vmap` has ended
         return function(*args, **kwargs)
     first_context, second_context = context_fn() if context_fn else (nullcontext(), nullcontext())
     inputs, first_precision = saved_by((*args, *kwargs.values())), precision.current()
+    lent = loans.standing  # by `functional_call`, which will have returned
     with noting_draws() as draws, first_context, collecting() as nodes:
         result = function(*args, **kwargs)
 
     def run_again() -> None:
         random = repeating_draws(draws) if preserve_rng_state else nullcontext()
-        with random, first_precision, second_context:
+        with random, first_precision, second_context, ExitStack() as swaps:
+            for each in lent:
+                swaps.enter_context(lending(*each))
             function(*args, **kwargs)
 
     Segment(run_again, inputs, compares_shapes=determinism_check == "default").take_over(nodes)

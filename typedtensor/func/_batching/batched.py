@@ -8,12 +8,12 @@ from __future__ import annotations
 
 import itertools
 import math
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, Final, Literal, NoReturn, TypeAlias, TypeGuard
 
 from typedtensor._backend import devices
+from typedtensor._graph.modes import mode
 from typedtensor._ops.shape.views import reshape_to_read
 from typedtensor._rules.dtypes import show_dtype
 from typedtensor._rules.sizes.dims import show_shape
@@ -75,13 +75,6 @@ class Level:
             self.draws_plainly = outer
 
 
-class _Thread(threading.local):
-    levels: tuple[Level, ...] = ()  # the calls of `vmap` that are under way, outermost first
-
-
-thread: Final = _Thread()
-
-
 class _NoArray:
     """Has a sample's sizes in place of its array. Code that wants the elements is stopped."""
 
@@ -91,8 +84,11 @@ class _NoArray:
         self.level, self.shape, self.itemsize = level, shape, itemsize
         self.ndim, self.size = len(shape), math.prod(shape)
 
+    def __len__(self) -> int:
+        return self.shape[0]
+
     def refuse(self, *_: object, **__: object) -> NoReturn:
-        if self.level not in thread.levels:
+        if self.level not in mode.batches:
             raise RuntimeError(
                 "this tensor stands for the samples of a vmap that has ended, or is in another "
                 "thread; have the function return it"
@@ -108,7 +104,7 @@ class _NoArray:
 # Python and numpy look these up on the class, past `__getattr__`.
 _OPERATORS: Final = "add sub mul truediv floordiv mod pow matmul and or xor lshift rshift"
 _PROTOCOLS: Final = """
-array array_function array_ufunc getitem setitem iter len bool int float index
+array array_function array_ufunc getitem setitem iter bool int float index
 eq ne lt le gt ge neg abs invert
 """
 for _name in (*_PROTOCOLS.split(), *_OPERATORS.split(), *map("r{}".format, _OPERATORS.split())):

@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 from functools import cache, partial
 from typing import Any
 
+from typedtensor._graph.modes import mode
 from typedtensor._ops.shape.joining import stack
 from typedtensor._tensor import result_layouts
 from typedtensor._tensor.generator import Generator, default_generator
@@ -18,7 +19,7 @@ from typedtensor._tensor.registry import PUBLIC, RANDOM, READS_VALUES, Op
 from typedtensor._tensor.tensor import Tensor
 from typedtensor._trees import leaves, mapped
 from typedtensor.func._batching import creation
-from typedtensor.func._batching.batched import BatchingError, Level, Randomness, thread
+from typedtensor.func._batching.batched import BatchingError, Level, Randomness
 from typedtensor.func._batching.rules import (
     BATCHING_RULES,
     BatchingRule,
@@ -31,13 +32,13 @@ from typedtensor.func._batching.rules import (
 @contextmanager
 def batching(size: int, randomness: Randomness) -> Iterator[Level]:
     """For a while, have this thread's ops take the tensors of a new level."""
-    level, outer = Level(size, randomness), thread.levels
-    thread.levels = (*outer, level)
+    level, outer = Level(size, randomness), mode.batches
+    mode.batches = (*outer, level)
     try:
         with observing(partial(_observe, level)):
             yield level
     finally:
-        thread.levels = outer
+        mode.batches = outer
 
 
 def repeating_draws(generator: Generator, randomness: Randomness, count: int) -> Iterator[int]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any, Final, TypeAlias
 
+from typedtensor._backend import devices
 from typedtensor._ops.shape.views import reshape_to_read
 from typedtensor._rules.sizes.dims import Unknown
 from typedtensor._rules.spec import Spec
@@ -82,7 +83,9 @@ class SampleCall:
     def follow(self, **changes: Any) -> Any:
         """Run the op's body as for one sample, so that the ops in it are batched in its place."""
         _, args, kwargs = self.changed(**changes)
-        return _contexts(self.op.name)().run(self.op.function, *args, **kwargs)
+        sample = next(each for _, each in leaves((args, kwargs)) if self.level.holds(each))
+        with devices.working_on(sample.device):
+            return _contexts(self.op.name)().run(self.op.function, *args, **kwargs)
 
     def shaped(self, results: Any) -> Any:
         """Fresh results in the shapes that the op's rule gives, after the batch's dim."""
