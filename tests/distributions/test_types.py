@@ -1,45 +1,46 @@
-"""What mypy infers of each distribution is what runs."""
+"""Each distribution has a rule, which the plugin finds, and which says what runs."""
+
+import inspect
 
 import pytest
 
-import typedtensor as tt
-from tests.distributions.cases import CASES, PARAMETERS, names_in_both
-from tests.support.checker import PRELUDE, revealed_tensors, run_mypy
+from tests.distributions.cases import CASES, names_in_both
+from typedtensor import distributions
+from typedtensor._rules import distributions as rules
+from typedtensor._tensor.inference import describe
 
-pytestmark = pytest.mark.xdist_group("distribution types")
-
-USES = "it.sample((5, 1)), it.log_prob(it.sample((5,))), it.expand((4, 2, 3)).sample()"
-# The types of these transforms do not say what shape they give.
-UNKNOWN = ("AffineTransform(real", "PowerTransform", "ComposeTransform")
-
-
-def uses_of(code):
-    rank = len(eval(code, names_in_both()[0]).batch_shape)
-    return USES.replace("(4, 2, 3)", str((4, 2, 3)[: rank + 1]))
+CLASSES = {
+    name: each
+    for name, each in vars(distributions).items()
+    if inspect.isclass(each) and distributions.Distribution in each.__mro__[1:]
+}
 
 
-@pytest.fixture(scope="module")
-def revealed(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("distributions")
-    parameters = ", ".join(f"{name}: {each.annotation()}" for name, each in PARAMETERS.items())
-    functions = [
-        f"def f{place}({parameters}) -> None:\n    it = {code}\n"
-        f"    reveal_type(({uses_of(code)}))\n"
-        for place, code in enumerate(CASES)
-    ]
-    source = f"{PRELUDE}from typedtensor.distributions import *\n{''.join(functions)}"
-    (folder / "cases.py").write_text(source)
-    report = run_mypy(folder, folder / "cases.py")
-    assert [each for each in report if each.severity == "error"] == []
-    return dict(zip(CASES, (revealed_tensors(each.text) for each in report), strict=True))
+def test_every_class_has_a_rule_and_a_case():
+    assert CLASSES.keys() == rules.CONSTRUCTORS.keys() == {each.split("(")[0] for each in CASES}
 
 
-@pytest.mark.parametrize("code", CASES)
-def test_inferred_types_are_exact_or_unknown(code, revealed):
-    results = eval(uses_of(code), {"it": eval(code, names_in_both()[0])})
-    for result, (dtype, shape) in zip(results, revealed[code], strict=True):
-        if not any(each in code for each in UNKNOWN):
-            assert getattr(tt, dtype) is type(result.dtype)
-            assert shape == result.shape
-        else:
-            assert (dtype, shape) == (None, None)
+def by_rule(name):
+    """Stands in for a class: it gives the rule's answer, from arguments named as the class's."""
+
+    def law(*args, **kwargs):
+        rule, given = (
+            rules.CONSTRUCTORS[name],
+            inspect.signature(CLASSES[name]).bind(*args, **kwargs),
+        )
+        wanted = inspect.signature(rule).parameters
+        return rule(
+            **{key: describe(each) for key, each in given.arguments.items() if key in wanted}
+        )
+
+    return law
+
+
+@pytest.mark.parametrize("code", [each for each in CASES if not each.startswith("Transformed")])
+def test_the_rules_give_the_dtypes_and_shapes_that_run(code):
+    names = names_in_both()[0]
+    it, law = eval(code, names), eval(code, names | {name: by_rule(name) for name in CLASSES})
+    drawn = it.sample((5, 1))
+    assert describe(drawn) == rules.sample(law, (5, 1))
+    narrow = drawn.float()
+    assert describe(it.log_prob(narrow)) == rules.log_prob(law, describe(narrow))

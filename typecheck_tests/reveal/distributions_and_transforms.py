@@ -6,12 +6,16 @@ from typing import Literal as L
 import typedtensor as tt
 from typedtensor import Float32, Float64, Int64, Shape, Tensor, func, nn
 from typedtensor.distributions import (
+    AffineTransform,
     Categorical,
     Dirichlet,
     Distribution,
     Independent,
+    MixtureSameFamily,
     MultivariateNormal,
     Normal,
+    TanhTransform,
+    TransformedDistribution,
     kl_divergence,
 )
 
@@ -38,6 +42,11 @@ def shapes(x: Tensor[Float32, Shape[B, L[4]]], count: int) -> None:
     assert_type(draw(Independent(q, 1)), Tensor[Float32, Shape[B, L[4]]])
     assert_type(Dirichlet(x).mean, Tensor[Float32, Shape[B, L[4]]])
     assert_type(Categorical(logits=x).mode, Tensor[Int64, Shape[B]])
+    assert_type(q.expand((2, len(x), 4)).scale, Tensor[Float32, Shape[L[2], B, L[4]]])
+    assert_type(MixtureSameFamily(Categorical(x), q).sample(), Tensor[Float32, Shape[B]])
+    squashed = TransformedDistribution(q, [TanhTransform(), AffineTransform(0, 2).inv])
+    assert_type(squashed.log_prob(squashed.rsample()), Tensor[Float32, Shape[B, L[4]]])
+    assert_type(TransformedDistribution(q, AffineTransform(x, 2)).sample(), Tensor)
 
 
 class Summed(Normal):
