@@ -141,6 +141,15 @@ def test_anomalies_are_sought_only_in_the_thread_that_asked():
             gradient_of_a_nan()
 
 
+def test_blocks_may_end_in_either_order():
+    first, second = tt.autograd.detect_anomaly(), tt.autograd.detect_anomaly()
+    first.__enter__(), second.__enter__()
+    first.__exit__(None, None, None), second.__exit__(None, None, None)
+    x = tt.tensor(-1.0, requires_grad=True)
+    x.sqrt().backward()
+    assert x.grad.isnan()
+
+
 def test_kernels_are_set_aside_for_one_thread(monkeypatch):
     array = tt.ones(1)._array
     monkeypatch.setitem(kernels.FAST_FORMS["cpu"], "probe", threading.get_ident)

@@ -131,6 +131,17 @@ def test_threads_may_hand_out_parts_of_one_block_at_once():
             assert not y.any()
 
 
+def test_a_write_is_not_lost_while_another_thread_hands_the_memory_out():
+    with ThreadPoolExecutor(1) as pool:
+        for _ in range(100):
+            first, second = F.conv2d(tt.ones(2, 3, 66, 66), tt.ones(32, 3, 3, 3))
+            handed_out = pool.submit(first.numpy)
+            for _ in range(20):
+                second.add_(1)
+            handed_out.result()
+            assert (second == 47).all()
+
+
 def test_gradients_seem_to_lie_like_their_tensors():
     x = tt.randn(2, 3, 6, 6, requires_grad=True)
     hidden = F.conv2d(x, tt.randn(4, 3, 3, 3))

@@ -119,6 +119,8 @@ REFUSED = {
     "x * np.prod(x.shape)": "cannot make B dynamic",
     "tt.stack(list(x))": "cannot make B dynamic",
     "x.squeeze()": "another graph at B=1",
+    "y = x * 1; y[:, :100].contiguous().mul_(2); y": "another graph at T=101",
+    "y = x * 1; F.relu(y[:, -64:].flatten(), inplace=True); y": "another graph at T=65",
     "sum(x[:, i] for i in range(t))": "cannot make T dynamic",
     "x / math.sqrt(t)": "cannot make T dynamic",
     "x * x.stride(0)": "cannot make T dynamic",

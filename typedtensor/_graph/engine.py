@@ -26,12 +26,11 @@ _walks = _Walks()
 @contextmanager
 def auditing(auditor: Auditor) -> Iterator[None]:
     """Show the walks of this thread to `auditor` for a while."""
-    outer = _walks.auditors
-    _walks.auditors = (*outer, auditor)
+    _walks.auditors = (*_walks.auditors, auditor)
     try:
         yield
     finally:
-        _walks.auditors = outer
+        _walks.auditors = tuple(each for each in _walks.auditors if each is not auditor)
 
 
 def backpropagate(

@@ -1,6 +1,7 @@
 """`@op`, and the way of a call from the user to the op's body."""
 
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import nullcontext
 from functools import wraps
 from types import EllipsisType, NoneType
 from typing import Any, Final, TypeVar, cast
@@ -11,6 +12,7 @@ from typedtensor._rules.errors import OpError
 from typedtensor._tensor import placement, result_layouts, spellings
 from typedtensor._tensor.base import Tensor, tensors_have
 from typedtensor._tensor.context import contexts_for
+from typedtensor._tensor.layout.disguise import held_still
 from typedtensor._tensor.observers import Call, is_observed, observed, observers
 from typedtensor._tensor.registry import (
     NO_TRAITS,
@@ -121,9 +123,21 @@ def _spread(args: Sequence[Any], kwargs: dict[str, Any]) -> list[Any]:
     return values
 
 
+def _with_its_target_held(function: Callable[..., Any]) -> Callable[..., Any]:
+    @wraps(function)
+    def write(*args: Any, **kwargs: Any) -> Any:
+        target = args[0] if args else kwargs.get("input")
+        with held_still(target) if isinstance(target, Tensor) else nullcontext():
+            return function(*args, **kwargs)
+
+    return write
+
+
 def _dispatching(op: Op) -> Callable[..., Any]:
     """The function that users call."""
     name, function, layout, fresh_context = op.name, op.function, op.layout, contexts_for(op.name)
+    if WRITES_INPUT in op.traits:
+        function = _with_its_target_held(function)
     has_no_layout = layout is result_layouts.as_made or op.traits & (WRITES_INPUT | READS_VALUES)
     concerns = _ON_A_GPU if has_no_layout else _ON_A_GPU | _STRIDED
 

@@ -50,11 +50,10 @@ def _through(observer: Observer, carry_out: Callable[[Call], Any], call: Call) -
 @contextmanager
 def observing(observer: Observer) -> Iterator[None]:
     """Show every op of this thread to `observer` for a while."""
-    outer = _thread.observers
     observers.append(observer)
-    _thread.observers = (*outer, observer)
+    _thread.observers = (*_thread.observers, observer)
     try:
         yield
-    finally:
-        _thread.observers = outer
+    finally:  # the blocks of two coroutines may end in either order
+        _thread.observers = tuple(each for each in _thread.observers if each is not observer)
         observers.remove(observer)

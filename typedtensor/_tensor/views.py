@@ -18,7 +18,7 @@ from typedtensor._tensor.base import (
 )
 from typedtensor._tensor.context import current_op
 from typedtensor._tensor.inference import infer
-from typedtensor._tensor.layout.disguise import Step, drop_disguise
+from typedtensor._tensor.layout.disguise import Step, drop_disguise, held_still
 from typedtensor._tensor.layout.strides import Strides
 from typedtensor._tensor.recording import (
     Edge,
@@ -174,7 +174,8 @@ def overwrite(target: Target, source: Tensor, *, is_derived: bool = False) -> Ta
     """
     values = arrays.converted(source._array, target._dtype)
     recorded = prepare_write(target, source)
-    layouts.assign(target._array, arrays.apart_from(target._array, values))
+    with held_still(target):
+        layouts.assign(target._array, arrays.apart_from(target._array, values))
     if recorded:
         erased = None if is_derived else target
         record_write(target, (erased, _no_gradient), (source, lambda grad: grad))

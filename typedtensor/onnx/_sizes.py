@@ -46,6 +46,19 @@ class Log:
 
     decisions: list[Decision] = field(default_factory=list)
     failure: ExportError | None = None
+    # Dims that were sliced at a fixed bound, each with that bound.
+    clipped: list[tuple[int, int]] = field(default_factory=list)
+
+    def note_a_write(self) -> None:
+        """Have the run tried on both sides of each fixed bound.
+
+        Whether a slice is all of its base decides whether `reshape` and `contiguous` copy it, and
+        so where a write lands.
+        """
+        for size, bound in self.clipped:
+            outcome = _derived(operator.gt, size, bound)
+            self.decisions.append(Decision(outcome, is_the_users=False))
+        self.clipped.clear()
 
     def refusing(self, problem: str) -> ExportError:
         """An error about the line that is running."""
@@ -68,6 +81,13 @@ def logging_to(log: Log) -> Iterator[None]:
         yield
     finally:
         _current.log = None
+
+
+def note_a_slice(size: int, key: slice) -> None:
+    """Tell this thread's log of a slice that is the whole of a dim only at some of its sizes."""
+    if _current.log is not None and isinstance(size, Size) and not size.from_data:
+        reaches = [-key.start if type(key.start) is int else 0, key.stop]
+        _current.log.clipped += [(size, each) for each in reaches if type(each) is int and each > 0]
 
 
 def _derived(function: Callable[..., Any], *operands: Any) -> Any:

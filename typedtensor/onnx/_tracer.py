@@ -119,6 +119,7 @@ class Tracer:
             )
             return made
         for written in tensors_in(op.written(given)):
+            self.log.note_a_write()
             if self.memory.is_borrowed(written):
                 raise Unsupported(
                     "as it writes to a tensor that outlives the call, such as a buffer"

@@ -12,13 +12,13 @@ from typedtensor._rules import spec
 from typedtensor._rules.errors import ShapeError
 from typedtensor._rules.shape import copies as rules
 from typedtensor._rules.shape import views
-from typedtensor._tensor.base import Tensor, wrap
+from typedtensor._tensor.base import Tensor, lay_out, wrap
 from typedtensor._tensor.dispatch import op
 from typedtensor._tensor.inference import infer
 from typedtensor._tensor.memory_formats import contiguous_format
 from typedtensor._tensor.recording import record
 from typedtensor._tensor.registry import COMPOSED, METHOD, PUBLIC
-from typedtensor._tensor.result_layouts import as_made, like_input
+from typedtensor._tensor.result_layouts import as_made, like_any_image, like_input
 from typedtensor._typing import D, S
 
 
@@ -56,7 +56,7 @@ def rot90(input: Tensor[D], k: int = 1, dims: Sequence[int] = (0, 1)) -> Tensor[
     return flip(input, dims) if k % 4 else input.clone(memory_format=contiguous_format)
 
 
-@op(rules.roll, PUBLIC)
+@op(rules.roll, PUBLIC, layout=as_made)
 def roll(
     input: Tensor[D, S], shifts: int | Sequence[int], dims: int | Sequence[int] | None = None
 ) -> Tensor[D, S]:
@@ -64,7 +64,8 @@ def roll(
     infer(rules.roll, input, shifts, dims)
     steps, axes = infer(spec.as_dims, shifts), infer(spec.as_dims, () if dims is None else dims)
     array = np.roll(input._array, steps, axes) if axes else np.roll(input._array, steps[0])
-    return record(array, (input, lambda grad: roll(grad, [-step for step in steps], axes)))
+    result = record(array, (input, lambda grad: roll(grad, [-step for step in steps], axes)))
+    return lay_out(result, like_any_image(array.shape, [input]) if axes else None)
 
 
 def _copied(input: Tensor, shape: Sequence[int]) -> Tensor:

@@ -8,6 +8,7 @@ that it claims and takes every view again.
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Final, NamedTuple, TypeAlias
 from weakref import WeakValueDictionary
 
@@ -42,8 +43,9 @@ class Disguise(NamedTuple):
     steps: tuple[Step, ...]
 
 
-# No view may be taken of a block while another thread moves it.
+# No block may be viewed or written while another thread moves it.
 _moving: Final = fork_safe_lock()
+_NO_NEED: Final = nullcontext()
 
 
 def lies_as_it_seems(tensor: Tensor) -> bool:
@@ -52,6 +54,11 @@ def lies_as_it_seems(tensor: Tensor) -> bool:
     if tensor._strides is None:
         return array.flags.c_contiguous
     return strides.agree(array.shape, array.strides, tensor._strides, array.itemsize)
+
+
+def held_still(tensor: Tensor) -> AbstractContextManager[object]:
+    """Keep other threads from moving a tensor's memory, which would lose a write into it."""
+    return _NO_NEED if tensor._disguise is None and lies_as_it_seems(tensor) else _moving
 
 
 def look_into(source: Tensor, view: Tensor, step: Step | None) -> None:

@@ -201,7 +201,7 @@ def _swish(x: Tensor) -> Tensor:
     return x * _ramp(x)
 
 
-@op(rules.floating, layout=like_tensors)
+@op(rules.floating)
 def logsigmoid(input: Tensor[D, S]) -> Tensor[D, S]:
     """`log(sigmoid(x))`, without underflow."""
     infer(rules.floating, input)

@@ -35,18 +35,9 @@ def of_batch_norm(shape: Shape, arguments: Sequence[Any]) -> Strides | None:
 
 def of_interpolation(shape: Shape, arguments: Sequence[Any]) -> Strides | None:
     """Channels-last if the images are. The mode "area" is a pooling."""
-    if not _has_mode("area", arguments):
+    if not any(isinstance(each, str) and each == "area" for each in arguments):
         return like_any_image(shape, arguments)
     return of_pooling(len(shape) - 2)(shape, arguments) if len(shape) < 5 else None
-
-
-def of_padding(shape: Shape, arguments: Sequence[Any]) -> Strides | None:
-    """Channels-last if the images are, unless they wrap round."""
-    return None if _has_mode("circular", arguments) else like_any_image(shape, arguments)
-
-
-def _has_mode(mode: str, arguments: Sequence[Any]) -> bool:
-    return any(isinstance(each, str) and each == mode for each in arguments)
 
 
 def _of_convolution(rank: int, shape: Shape, arguments: Sequence[Any]) -> Strides | None:

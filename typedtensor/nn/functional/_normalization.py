@@ -132,7 +132,7 @@ def layer_norm(
     return layer_normalize(rows, _flat(weight), _flat(bias), eps).reshape(input.shape)
 
 
-@op(rules.rms_norm)
+@op(rules.rms_norm, layout=like_any_image)
 def rms_norm(
     input: Tensor[D, S],
     normalized_shape: int | Sequence[int],

@@ -8,17 +8,19 @@ import numpy as np
 from typedtensor._ops.pointwise.evaluation import operand_array
 from typedtensor._ops.shape.joining import cat
 from typedtensor._rules.nn import resizing as rules
+from typedtensor._tensor.base import lay_out, strides_of
 from typedtensor._tensor.dispatch import inner_op, op
 from typedtensor._tensor.inference import infer
+from typedtensor._tensor.layout.strides import preserved
 from typedtensor._tensor.recording import record
+from typedtensor._tensor.result_layouts import as_made, like_any_image
 from typedtensor._tensor.tensor import Tensor
 from typedtensor._typing import D
-from typedtensor.nn.functional._image_layouts import of_padding
 
 _Margins: TypeAlias = Sequence[tuple[int, int]]
 
 
-@op(rules.pad, layout=of_padding)
+@op(rules.pad, layout=as_made)
 def pad(
     input: Tensor[D],
     pad: Sequence[int],
@@ -32,6 +34,14 @@ def pad(
     """
     infer(rules.pad, input, pad, mode)
     margins = [(0, 0)] * (input.ndim - len(pad) // 2) + [*zip(pad[-2::-2], pad[::-2], strict=True)]
+    result = _padded(input, margins, mode, value)
+    if mode == "constant" and max(pad, default=0) <= 0:  # PyTorch's is a clone of what is left
+        return lay_out(result, preserved(result._array.shape, strides_of(input)))
+    is_wrapped = mode == "circular"
+    return lay_out(result, None if is_wrapped else like_any_image(result._array.shape, [input]))
+
+
+def _padded(input: Tensor, margins: _Margins, mode: str, value: complex | None) -> Tensor:
     if mode == "constant":
         return with_margins(input, margins, value or 0)
     if value:
@@ -41,7 +51,7 @@ def pad(
     for dim, (before, after) in enumerate(margins):
         if before > 0 or after > 0:
             result = _extended(result, dim, max(before, 0), max(after, 0), mode)
-    if mode != "circular" and (result is input or min(pad) < 0):
+    if mode != "circular" and (result is input or min(map(min, margins)) < 0):
         return with_margins(result, cuts, 0)
     return result
 

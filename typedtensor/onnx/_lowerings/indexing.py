@@ -21,7 +21,7 @@ from typedtensor.onnx._lowerings.shaping import (
     sliced,
     spec_of,
 )
-from typedtensor.onnx._sizes import Size, plain
+from typedtensor.onnx._sizes import Size, note_a_slice, plain
 from typedtensor.onnx._values import (
     Operand,
     Value,
@@ -90,7 +90,9 @@ def _keys(input: Value, key: Any) -> list[Any]:
 @lowers()
 def index(input: Value, key: Any) -> Value:
     axis, result, picks = 0, input, {}
+    sizes = iter(() if input.example is None else input.shape)
     for each in _keys(input, key):
+        size = 1 if each is None else next(sizes, 1)
         if isinstance(each, Value) and each.ndim:
             picks[axis] = each
         elif each is None:
@@ -99,6 +101,7 @@ def index(input: Value, key: Any) -> Value:
             result = node("Gather", result, as_value(each, dtypes.int64), axis=axis)
             continue
         elif any(bound is not None for bound in (each.start, each.stop, each.step)):
+            note_a_slice(size, each)
             pairs = zip((each.start, each.stop, each.step), (0, END, 1), strict=True)
             result = sliced(
                 result, axis, *(usual if n is None else _bound(n) for n, usual in pairs)
