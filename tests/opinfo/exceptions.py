@@ -44,6 +44,11 @@ EXCUSES: list[Excuse] = [
         Excuse(f"special.{name}", r"\(float64.*: result 0", _BESSEL)
         for name in ("airy_ai", "bessel_j0", "bessel_j1", "bessel_y0", "bessel_y1")
     ],
+    Excuse(
+        "cov",
+        r"complex128.*correction=2.*: result 0 is \(inf\+nanj\)",
+        "with no degrees of freedom left, PyTorch divides a rounding error by zero",
+    ),
     Excuse("digamma", r"float64.*: gradient 0", _TRIGAMMA),
     Excuse("special.polygamma", r"float64.*, 1\): result 0", _TRIGAMMA),
     Excuse("polygamma", r"float64.*, 1\): result 0", _TRIGAMMA),

@@ -6,6 +6,7 @@ TURNS = [
     row("x.H", x=c64(2, 3)),
     row("tt.atleast_1d(x), tt.atleast_2d(x), tt.atleast_3d(x)", x=f32(3)),
     row("tt.atleast_2d(x, y)", x=f32(), y=i64(2, 3)),
+    row("tt.atleast_1d([x, y])", x=f32(), y=i64(2, 3)),
     row("tt.row_stack([x, x])", x=f32(3)),
     row("x.unfold(1, 3, 2)", x=f32(2, 7, 4)),
     row("x.as_strided((3, 2), (1, 2), 1)", x=f32(2, 4)),
@@ -31,8 +32,7 @@ KEYWORDS = [
     row("tt.concatenate([x, x], dim=1)", x=f32(2, 3)),
     row("tt.empty(2, 3, 4, 5, memory_format=tt.channels_last)", random=True),
     row("tt.randn_like(x, memory_format=tt.channels_last)", x=f32(2, 3, 4, 5), random=True),
-    # The type of a shape holds its rank, and not its sizes.
-    row("x.expand(tt.broadcast_shapes((4, 1, 1), (2, 3)))", x=f32(2, 3), data_dependent=True),
+    row("x.expand(tt.broadcast_shapes((4, 1, 1), (2, 3)))", x=f32(2, 3)),
     row("x.to(tt.result_type(x, 1.5)), x.to(tt.promote_types(tt.int8, tt.uint8))", x=i32(2)),
     row("tt.asarray(x, dtype=tt.float64, copy=True)", x=i32(2, 3)),
 ]

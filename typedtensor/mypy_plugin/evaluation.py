@@ -1,6 +1,7 @@
 """The value of an expression, from its type and, where that says too little, from its source."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Final
 
 from mypy import nodes
@@ -9,9 +10,10 @@ from mypy.nodes import Expression, MemberExpr, NameExpr
 from mypy.subtypes import find_member
 from mypy.types import Instance, TupleType, Type, get_proper_type
 
+from typedtensor._rules.errors import OpError
 from typedtensor._rules.sizes.dims import Opaque, Symbolic, Unknown, product
 from typedtensor._rules.slices import Slice
-from typedtensor._rules.spec import Spec
+from typedtensor._rules.spec import Spec, broadcast
 from typedtensor.mypy_plugin import arithmetic, arrays, attributes, sequences, values
 from typedtensor.mypy_plugin.flow import Event, Flow, Place
 from typedtensor.mypy_plugin.reading import field_names, read
@@ -19,6 +21,7 @@ from typedtensor.mypy_plugin.typetools import as_base
 from typedtensor.mypy_plugin.values import ANYTHING, Layer, OneOf, Run, Typed, Value
 
 _DEEPEST: Final = 60
+_BROADCAST_SHAPES: Final = "typedtensor._ops.conversion.promotion.broadcast_shapes"
 
 
 class Evaluator:
@@ -219,6 +222,8 @@ class Evaluator:
                 )
                 return (Run(ANYTHING, count),) if values.is_size(count) else ANYTHING
         name = callee.fullname if isinstance(callee, nodes.RefExpr) else ""
+        if name == _BROADCAST_SHAPES and set(call.arg_kinds) == {nodes.ARG_POS}:
+            return _broadcast([self.value(arg) for arg in call.args])
         if name not in arithmetic.FUNCTIONS or set(call.arg_kinds) != {nodes.ARG_POS}:
             return ANYTHING
         match name, call.args:
@@ -230,6 +235,14 @@ class Evaluator:
         if found is ANYTHING and len(call.args) == 1:
             return arithmetic.of_items(name, self.spread(call.args[0]))
         return found
+
+
+def _broadcast(shapes: Sequence[Value]) -> Value:
+    """What `broadcast_shapes` gives. If the shapes do not fit, the call itself is reported."""
+    if all(type(each) is tuple and all(map(values.is_size, each)) for each in shapes):
+        with suppress(OpError):
+            return broadcast(*shapes)
+    return ANYTHING
 
 
 def _merged(by_source: Value, by_type: Value) -> Value:

@@ -13,7 +13,6 @@ from typedtensor._backend.arrays import Array, converted, widened
 from typedtensor._backend.devices import DeviceLike
 from typedtensor._ops.creation.constructors import created
 from typedtensor._ops.creation.random import Whole
-from typedtensor._ops.shape.joining import stack
 from typedtensor._rules.dtypes import Bool, Int64
 from typedtensor._rules.indexing import positions as rules
 from typedtensor._rules.spec import common_dtype
@@ -90,9 +89,9 @@ def unravel_index(
 ) -> tuple[Tensor[Int64, S], ...]:
     """For indices into a flattened tensor of some shape, the indices in each of its dims."""
     infer(rules.unravel_index, indices, shape)
-    sizes, flat = shape if isinstance(shape, Sequence) else (shape,), indices.long()
-    each = [flat // math.prod(sizes[dim + 1 :]) % size for dim, size in enumerate(sizes)]
-    return stack(each, -1).unbind(-1) if each else ()
+    sizes, flat = shape if isinstance(shape, Sequence) else (shape,), indices.long().unsqueeze(-1)
+    strides = [math.prod(sizes[dim + 1 :]) for dim in range(len(sizes))]
+    return (flat // flat.new_tensor(strides) % flat.new_tensor(sizes)).unbind(-1)
 
 
 @op(rules.tril_indices, FUNCTION | FROM_DATA)

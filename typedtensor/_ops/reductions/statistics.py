@@ -150,7 +150,7 @@ def cov(
     `fweights` say how often each observation occurred, and `aweights` how much it matters.
     """
     result = infer(rules.cov, input, fweights, aweights)
-    rows: Tensor = atleast_2d(input).to(promotion.accumulator(result.dtype))
+    rows = atleast_2d(input).to(promotion.accumulator(result.dtype))
     weights = rows.new_ones(rows.shape[1], dtype=promotion.real_part(rows.dtype))
     for given in (fweights, aweights):
         if given is not None:
