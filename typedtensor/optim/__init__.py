@@ -4,7 +4,6 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from typedtensor._advice import missing_name
-from typedtensor.optim import lr_scheduler
 from typedtensor.optim._adafactor import Adafactor
 from typedtensor.optim._adam import Adam, Adamax, AdamW, NAdam, RAdam
 from typedtensor.optim._adaptive import Adadelta, Adagrad, RMSprop
@@ -23,6 +22,9 @@ from typedtensor.optim._schedules import (
     Warmup,
 )
 from typedtensor.optim._sgd import SGD
+
+if TYPE_CHECKING:  # at run time it is imported when it is first asked for
+    from typedtensor.optim import lr_scheduler
 
 __all__ = [
     "LBFGS",
