@@ -22,6 +22,10 @@ RUNS = {
         "train text.txt --steps 2 --batch-size 2 --context 8 --width 8 --heads 2 --layers 1",
         "generate --model gpt.safetensors --prompt one --tokens 10",
     ],
+    "llama": [
+        "train answers.jsonl --model . --steps 1",
+        "generate sky --model . --adapter adapter.safetensors --tokens 2",
+    ],
     "dcgan": ["--dataset-dir photos --width 2 --batch-size 4 --epochs 1"],
     "image_classifier": [
         "train --dataset-dir photos --base-model resnet18 --no-pretrained --image-size 64 "
@@ -55,6 +59,11 @@ def test_example(name, gpu, monkeypatch, capsys):
     spec.loader.exec_module(example)
     if name == "sequence":  # which has no option for the length of its waves
         example.PERIOD, example.GIVEN, example.FUTURE = 2, 4, 2
+    if name == "llama":  # whose tokenizer needs a package that the others do not
+        from tests.support import tiny_llama
+
+        tiny_llama.write_model(Path())
+        tiny_llama.write_examples(Path("answers.jsonl"))
     for arguments in RUNS[name]:
         monkeypatch.setattr(sys, "argv", [f"{name}.py", *arguments.split(), "--device", gpu])
         example.main()

@@ -19,6 +19,8 @@ def test_the_readme_has_a_section_for_each_example():
         "gpt.py generate",
         "image_classifier.py train",
         "image_classifier.py predict",
+        "llama.py generate",
+        "llama.py train",
     ],
 )
 def test_help_names_the_common_options(example, capsys, command):
