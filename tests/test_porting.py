@@ -4,6 +4,7 @@ import copy
 import pickle
 import subprocess
 import sys
+from collections import OrderedDict, namedtuple
 
 import numpy as np
 import pytest
@@ -11,6 +12,9 @@ import torch
 
 import typedtensor as tt
 from typedtensor import nn
+from typedtensor.utils import _pytree
+
+Pair = namedtuple("Pair", "left right")
 
 LINES = """
 tt.zeros(n, 3), tt.ones((n, 3)), tt.eye(n), tt.arange(n), x.view(n, -1), x.repeat(n, 1), x[:n]
@@ -57,6 +61,9 @@ tt.cummax(tt.tensor([1, tt.nan, 2, tt.nan, 0]), 0), tt.searchsorted(x, x * tt.na
 x.ndimension(), x.itemsize, x.is_cpu, x.get_device(), x.is_signed(), x.byte().is_signed()
 tt.can_cast(tt.float32, tt.int64), tt.can_cast(tt.bool, tt.half), tt.broadcast_shapes(2, (3, 1))
 a = np.ones(2); tt.asarray(a).add_(1); tt.asarray(a, copy=True).add_(1); a, tt.is_nonzero(n)
+tt.conv1d(x[None], w[None]), tt.cosine_similarity(x, w), x.is_sparse
+tt.get_float32_matmul_precision(), tt.autograd.no_grad()(w.sum)(), x.is_meta
+tt.distributed.is_available() and tt.onnx.is_in_onnx_export()
 sum((part * part).sum() for part in w.split(1, 1) * 2).backward(); w.grad
 """.strip().splitlines()
 
@@ -127,6 +134,22 @@ def test_autocast_turned_off_gives_full_precision():
             exact = x @ x
     assert tt.equal(exact, x @ x)
     assert not tt.equal(exact, rounded)
+
+
+def test_trees_are_walked_as_in_pytorch():
+    tree = {"a": [1, (2, None)], "b": Pair(3, OrderedDict(c="text"))}
+
+    def walked(trees):
+        leaves, nesting = trees.tree_flatten(tree)
+        return (
+            leaves,
+            trees.tree_unflatten(leaves[::-1], nesting),
+            trees.tree_map(max, [1, {"a": 5}], [2, {"a": 4}]),
+            trees.tree_map_only(int, str, tree),
+            trees.tree_leaves(tree, is_leaf=lambda each: isinstance(each, list)),
+        )
+
+    assert repr(walked(_pytree)) == repr(walked(torch.utils._pytree))
 
 
 def test_a_number_is_a_gpu():

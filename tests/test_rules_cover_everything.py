@@ -16,7 +16,7 @@ load_all()
 # The data alone decides what these give.
 UNTYPED_DATA = {"__dlpack__", "data_ptr", "from_dlpack", "numpy", "tolist"}
 # The plugin types these from the modules that they hold.
-CONTAINERS = {"Module", "ModuleDict", "ModuleList", "ParameterList", "Sequential"}
+CONTAINERS = {"Module", "ModuleDict", "ModuleList", "ParameterDict", "ParameterList", "Sequential"}
 
 CALLABLES = {
     f"{owner.__name__}.{name}": (name, function)

@@ -27,8 +27,7 @@ if TYPE_CHECKING:
     from typedtensor import utils as utils
     from typedtensor import vision as vision
     from typedtensor._api import *
-    from typedtensor._from_nn import *
-    from typedtensor.func import vmap as vmap
+    from typedtensor._late_api import *
 else:
     from typedtensor import _einops
 
@@ -40,14 +39,12 @@ else:
 
         if name != "__all__" and name.isidentifier() and util.find_spec(f"{__name__}.{name}"):
             return import_module(f"{__name__}.{name}")
-        if name == "vmap":  # PyTorch has it here too
-            return import_module(f"{__name__}.func").vmap
         api = import_module(f"{__name__}._api")
         exported = {each: value for each, value in vars(api).items() if not each.startswith("_")}
         globals().update(exported, __all__=sorted(exported))
         if name not in globals() and not name.startswith("_"):
-            from_nn = import_module(f"{__name__}._from_nn")  # only now, as it loads every layer
-            globals().update({each: getattr(from_nn, each) for each in from_nn.__all__})
+            late = import_module(f"{__name__}._late_api")  # only now, as it loads every layer
+            globals().update({each: getattr(late, each) for each in late.__all__})
         if name not in globals():
             import_module(f"{__name__}._advice").missing_name(__name__, name)
         return globals()[name]

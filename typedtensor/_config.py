@@ -4,6 +4,7 @@ import operator
 import os
 import platform
 import sys
+from typing import Literal
 
 import numpy as np
 
@@ -15,13 +16,16 @@ from typedtensor._rules.dtypes import Float32, float32
 __all__ = [
     "get_default_device",
     "get_default_dtype",
+    "get_float32_matmul_precision",
     "get_num_threads",
     "mixed_precision",
+    "set_float32_matmul_precision",
     "set_num_threads",
     "show_config",
 ]
 
 _threads_without_kernels: int | None = None
+_matmul_precision: Literal["highest", "high", "medium"] = "highest"
 
 
 def get_default_dtype() -> Float32:
@@ -32,6 +36,19 @@ def get_default_dtype() -> Float32:
 def get_default_device() -> devices.device:
     """Where a tensor is made unless `device=` is given, which is always the CPU."""
     return devices.CPU
+
+
+def set_float32_matmul_precision(precision: Literal["highest", "high", "medium"]) -> None:
+    """Permit Float32 products to round. They do so only under `mixed_precision`."""
+    global _matmul_precision
+    if precision not in ("highest", "high", "medium"):
+        raise ValueError(f'expected "highest", "high" or "medium", got {precision!r}')
+    _matmul_precision = precision
+
+
+def get_float32_matmul_precision() -> Literal["highest", "high", "medium"]:
+    """What `set_float32_matmul_precision` last permitted."""
+    return _matmul_precision
 
 
 def get_num_threads() -> int:

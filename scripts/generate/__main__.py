@@ -6,9 +6,10 @@ import sys
 from pathlib import Path
 from typing import Final
 
-from scripts.generate import ops, signatures
+from scripts.generate import left_out, ops, signatures
 
 PACKAGE: Final = Path(__file__).parents[2] / "typedtensor"
+PORTING: Final = PACKAGE.parent / "docs/from-pytorch.md"
 GENERATED: Final = {
     "_ops/functions.pyi": ops.functions,
     "_rules/index.py": ops.rule_index,
@@ -29,13 +30,16 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--check", action="store_true", help="write nothing; fail if one is stale")
     check = parser.parse_args().check
-    for name, generate in GENERATED.items():
-        path = PACKAGE / name
-        text = tidied(NOTICE + generate(), path)
+    texts = {
+        PACKAGE / name: tidied(NOTICE + generate(), PACKAGE / name)
+        for name, generate in GENERATED.items()
+    }
+    texts[PORTING] = left_out.page(PORTING.read_text())
+    for path, text in texts.items():
         if path.exists() and path.read_text() == text:
             continue
         if check:
-            sys.exit(f"{name} is stale: run make generate")
+            sys.exit(f"{path.name} is stale: run make generate")
         path.write_text(text)
 
 

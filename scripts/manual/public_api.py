@@ -9,7 +9,15 @@ from typing import Any, Final, get_origin
 
 ROOT: Final = Path(__file__).resolve().parents[2]
 # These only repeat other modules' names, at the paths where PyTorch has them too.
-_FOR_PORTS: Final = (".cuda.amp", ".jit.annotations", ".nn.modules", ".nn.parameter")
+_FOR_PORTS: Final = (
+    ".cuda.amp",
+    ".jit.annotations",
+    ".nn.modules",
+    ".nn.parameter",
+    ".nn.utils.fusion",
+    ".optim.optimizer",
+    ".utils.model_zoo",
+)
 
 
 @cache

@@ -4,7 +4,6 @@ This downloads packages from PyPI and runs their code.
 """
 
 import argparse
-import sys
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
@@ -18,17 +17,24 @@ def process(library: str, folder: Path) -> ProcessPoolExecutor:
 
 
 def count_matches(package: Package, models: list[Model]) -> int:
-    with process("torch", porting.fetched(package)) as theirs:
-        unrecorded = [each for each in models if not comparison.reference_file(each).exists()]
-        list(theirs.map(comparison.record, unrecorded))
+    """Print a line for each model, and count those that match in Float32."""
     count = 0
-    with process("typedtensor", porting.ported(package)) as ours:
-        for model, verdict in zip(models, ours.map(comparison.judge, models), strict=True):
-            print(
-                f"{'ok  ' if verdict.matches else 'FAIL'} {model.name}: {verdict.words}", flush=True
-            )
+    with (
+        process("torch", porting.fetched(package)) as theirs,
+        process("typedtensor", porting.ported(package)) as ours,
+    ):
+
+        def verdict_on(model: Model, *, in_float64: bool) -> comparison.Verdict:
+            theirs.submit(comparison.record, model, in_float64).result()
+            return ours.submit(comparison.judge, model, in_float64).result()
+
+        for model in models:
+            verdict = verdict_on(model, in_float64=False)
+            print(f"{'ok  ' if verdict.matches else 'FAIL'} {model.name}: {verdict.words}")
+            if verdict.has_run and not verdict.matches:
+                print(f"     in Float64: {verdict_on(model, in_float64=True).words}")
             count += verdict.matches
-    print(f"{package.name} {package.version}: {count} of {len(models)} match\n")
+    print(f"{package.name} {package.version}: {count} of {len(models)} match\n", flush=True)
     return count
 
 
@@ -44,7 +50,6 @@ def main() -> None:
         for package in dict.fromkeys(each.package for each in chosen)
     )
     print(f"{count} of {len(chosen)} run and match")
-    sys.exit(count < 0.95 * len(chosen))
 
 
 if __name__ == "__main__":

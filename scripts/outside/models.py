@@ -151,4 +151,32 @@ _TIMMS: Final = [
     _timm("volo_d1_224", "img_size=64"),
 ]
 
-MODELS: Final = [*_VITS, *_DIFFUSERS, *_TIMMS]
+
+def _held_out(module: str, name: str, size: int = 224) -> Model:
+    return Model(HELD_OUT, name, f"from pytorchcv.models.{module} import {name}", f"{name}()", _images(size))
+
+
+_HELD_OUTS: Final = [
+    _held_out("preresnet", "preresnet10"),
+    _held_out("seresnet", "seresnet10"),
+    _held_out("cbamresnet", "cbam_resnet18"),
+    _held_out("diaresnet", "diaresnet10"),
+    _held_out("diracnetv2", "diracnet18v2"),
+    _held_out("octresnet", "octresnet10_ad2"),
+    _held_out("condensenet", "condensenet74_c8_g8"),
+    _held_out("darknet", "darknet_tiny"),
+    _held_out("squeezenext", "sqnxt23_w1"),
+    _held_out("shufflenet", "shufflenet_g3_wd4"),
+    _held_out("shufflenetv2", "shufflenetv2_wd2"),
+    _held_out("menet", "menet108_8x1_g3"),
+    _held_out("igcv3", "igcv3_wd4"),
+    _held_out("dicenet", "dicenet_wd5"),
+    _held_out("mixnet", "mixnet_s"),
+    _held_out("hardnet", "hardnet39ds"),
+    _held_out("pyramidnet_cifar", "pyramidnet110_a48_cifar10", 32),
+    _held_out("shakeshakeresnet_cifar", "shakeshakeresnet20_2x16d_cifar10", 32),
+    _held_out("xdensenet_cifar", "xdensenet40_2_k24_bc_cifar10", 32),
+    _held_out("lwopenpose_cmupan", "lwopenpose2d_mobilenet_cmupan_coco", 64),
+]
+
+MODELS: Final = [*_VITS, *_DIFFUSERS, *_TIMMS, *_HELD_OUTS]

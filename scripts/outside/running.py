@@ -60,16 +60,29 @@ def _tensors(library: Any, result: object) -> list[Any]:
     return [result] if isinstance(result, library.Tensor) else []
 
 
+def take_float64(model: Any) -> None:
+    """Have a model that has been converted to Float64 convert its inputs too."""
+    model.register_forward_pre_hook(
+        lambda _, args: tuple(
+            each.double() if hasattr(each, "double") and each.is_floating_point() else each
+            for each in args
+        )
+    )
+
+
 def results(library: Any, names: dict[str, Any], call: str) -> Arrays:
     """The outputs and gradients of a training step, and then the outputs in evaluation mode."""
     model, run = names["model"], partial(eval, call, names)
+    for each in model.modules():
+        if "Dropout" in type(each).__name__:  # whose draws cannot be reached from outside
+            each.p = 0.0
     model.train()
     with same_draws(library):
         outputs = _tensors(library, run())
         floating = [each for each in outputs if each.requires_grad]
         # Random weights, as the gradient of a plain sum vanishes behind a normalization.
         loss: Any = sum((each * library.randn_like(each)).sum() for each in floating)
-    loss.backward()
+        loss.backward()
     model.eval()
     with same_draws(library), library.no_grad():
         evaluated = _tensors(library, run())

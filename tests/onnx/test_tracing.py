@@ -256,3 +256,16 @@ def test_windows_hold_at_every_size(export, code):
     file = export(model, **options())
     for length in range(4, 48):
         file.assert_matches(lambda x: model(x=x), tt.randn(1, length, 4))
+
+
+def test_a_model_can_ask_whether_it_is_being_exported(export):
+    answers = []
+
+    class Asking(tt.nn.Module):
+        def forward(self, x):
+            answers.append(tt.onnx.is_in_onnx_export())
+            return x + 1
+
+    export(Asking(), tt.ones(2))
+    assert answers[0]
+    assert not tt.onnx.is_in_onnx_export()

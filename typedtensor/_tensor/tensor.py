@@ -151,6 +151,14 @@ class Tensor(Methods, CopyingMethods, DisplayMethods, GradientMethods, TensorBas
         """The number of the GPU that holds the elements, or -1 for the CPU."""
         return -1 if (index := self.device.index) is None else index
 
+    # What PyTorch's tensors may be, and ours never are.
+    is_meta: Final = False
+    is_mps: Final = False
+    is_nested: Final = False
+    is_quantized: Final = False
+    is_sparse: Final = False
+    is_xpu: Final = False
+
     @property
     def is_cpu(self) -> bool:
         """Whether the elements are on the CPU."""

@@ -4,6 +4,10 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from typedtensor._advice import missing_name
+from typedtensor._graph.modes import enable_grad as enable_grad
+from typedtensor._graph.modes import inference_mode as inference_mode
+from typedtensor._graph.modes import no_grad as no_grad
+from typedtensor._graph.modes import set_grad_enabled as set_grad_enabled
 from typedtensor.autograd._anomaly import detect_anomaly
 from typedtensor.autograd._function import Function, FunctionCtx
 from typedtensor.autograd._grad import Variable, backward, grad

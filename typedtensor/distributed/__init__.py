@@ -7,6 +7,8 @@ from typedtensor.distributed._job import (
     get_rank,
     get_world_size,
     init_process_group,
+    is_available,
+    is_initialized,
 )
 from typedtensor.distributed._parallel import DistributedDataParallel
 from typedtensor.distributed._sampler import DistributedSampler
@@ -22,6 +24,8 @@ __all__ = [
     "get_rank",
     "get_world_size",
     "init_process_group",
+    "is_available",
+    "is_initialized",
     "load_training",
     "save_training",
 ]

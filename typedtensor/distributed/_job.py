@@ -67,6 +67,16 @@ def current_group() -> Group:
     return _group
 
 
+def is_available() -> bool:
+    """Always True: a process that no launcher started is a group of one."""
+    return True
+
+
+def is_initialized() -> bool:
+    """Whether `init_process_group` has been called."""
+    return _group is not None
+
+
 def get_rank() -> int:
     """The number of this process in the job, from 0."""
     return current_group().rank

@@ -1,5 +1,9 @@
 """Probability distributions, whose types hold their dtypes and their batch and event shapes."""
 
+from functools import partial
+from typing import TYPE_CHECKING
+
+from typedtensor._advice import missing_name
 from typedtensor.distributions import constraints, kl, transforms, utils
 from typedtensor.distributions._counts import Binomial, Geometric, Multinomial, Poisson
 from typedtensor.distributions._mixture import MixtureSameFamily
@@ -82,3 +86,6 @@ __all__ = [
     "transforms",
     "utils",
 ]
+
+if not TYPE_CHECKING:
+    __getattr__ = partial(missing_name, __name__)

@@ -9,8 +9,9 @@ from typedtensor.nn import Module
 from typedtensor.onnx import _options
 from typedtensor.onnx._errors import ExportError
 from typedtensor.onnx._options import TrainingMode
+from typedtensor.onnx._sizes import is_in_onnx_export
 
-__all__ = ["ExportError", "TrainingMode", "export"]
+__all__ = ["ExportError", "TrainingMode", "export", "is_in_onnx_export"]
 
 
 def export(

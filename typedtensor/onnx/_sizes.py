@@ -90,6 +90,11 @@ def note_a_slice(size: int, key: slice) -> None:
         _current.log.clipped += [(size, each) for each in reaches if type(each) is int and each > 0]
 
 
+def is_in_onnx_export() -> bool:
+    """Whether `export` is tracing a model in this thread."""
+    return _current.log is not None
+
+
 def _derived(function: Callable[..., Any], *operands: Any) -> Any:
     if not all(isinstance(each, int | float) for each in operands):
         return NotImplemented  # a tensor's reflected operator takes over

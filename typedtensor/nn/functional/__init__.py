@@ -1,5 +1,9 @@
 """Layers and losses as functions of their inputs and weights."""
 
+from functools import partial
+from typing import TYPE_CHECKING
+
+from typedtensor import _advice
 from typedtensor._ops.pointwise.comparison import hardshrink
 from typedtensor._ops.pointwise.exponentials import sigmoid, tanh
 from typedtensor._ops.pointwise.in_place import relu_
@@ -242,3 +246,6 @@ __all__ = [
     "triplet_margin_with_distance_loss",
     "unfold",
 ]
+
+if not TYPE_CHECKING:
+    __getattr__ = partial(_advice.missing_name, __name__)

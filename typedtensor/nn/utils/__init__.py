@@ -1,17 +1,15 @@
 """Clipping gradients, reparametrizing weights, and other tools that work on a whole module."""
 
+from functools import partial
+from typing import TYPE_CHECKING
+
+from typedtensor._advice import missing_name
 from typedtensor.nn.utils import parametrizations, parametrize, rnn
 from typedtensor.nn.utils._clipping import (
     clip_grad_norm_,
     clip_grad_value_,
     clip_grads_with_norm_,
     get_total_norm,
-)
-from typedtensor.nn.utils._fusion import (
-    fuse_conv_bn_eval,
-    fuse_conv_bn_weights,
-    fuse_linear_bn_eval,
-    fuse_linear_bn_weights,
 )
 from typedtensor.nn.utils._norm_hooks import (
     remove_spectral_norm,
@@ -20,6 +18,12 @@ from typedtensor.nn.utils._norm_hooks import (
     weight_norm,
 )
 from typedtensor.nn.utils._vectors import parameters_to_vector, vector_to_parameters
+from typedtensor.nn.utils.fusion import (
+    fuse_conv_bn_eval,
+    fuse_conv_bn_weights,
+    fuse_linear_bn_eval,
+    fuse_linear_bn_weights,
+)
 
 __all__ = [
     "clip_grad_norm_",
@@ -40,3 +44,6 @@ __all__ = [
     "vector_to_parameters",
     "weight_norm",
 ]
+
+if not TYPE_CHECKING:
+    __getattr__ = partial(missing_name, __name__)

@@ -1,9 +1,12 @@
-"""The functions of `nn.functional` that PyTorch also has at the top, with the same arguments."""
+"""The functions of `nn.functional` and `func` that PyTorch also has at the top."""
 
+from typedtensor.func import vmap
 from typedtensor.nn.functional import (
+    adaptive_avg_pool1d,
     avg_pool1d,
     bilinear,
     celu,
+    celu_,
     channel_shuffle,
     conv1d,
     conv2d,
@@ -23,14 +26,19 @@ from typedtensor.nn.functional import (
     pixel_unshuffle,
     prelu,
     rms_norm,
+    rrelu_,
     selu,
+    selu_,
     threshold,
+    threshold_,
 )
 
 __all__ = [
+    "adaptive_avg_pool1d",
     "avg_pool1d",
     "bilinear",
     "celu",
+    "celu_",
     "channel_shuffle",
     "conv1d",
     "conv2d",
@@ -50,6 +58,10 @@ __all__ = [
     "pixel_unshuffle",
     "prelu",
     "rms_norm",
+    "rrelu_",
     "selu",
+    "selu_",
     "threshold",
+    "threshold_",
+    "vmap",
 ]
