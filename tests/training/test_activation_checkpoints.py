@@ -185,6 +185,7 @@ def test_it_runs_once_without_gradients_and_each_run_has_its_context():
     [
         (lambda x, model: x.add_(1), "argument of a checkpointed function was changed"),
         (lambda x, model: model[2].weight.detach().add_(1), "linear needs .* changed in place"),
+        (lambda x, model: setattr(model[0], "bias", nn.Parameter(tt.ones(2))), "other parameters"),
         (lambda x, model: model.eval(), "ran mul .* the first time, and linear"),
         (lambda x, model: model[2].bias.requires_grad_(False), "gradients for 2 of its inputs"),
     ],

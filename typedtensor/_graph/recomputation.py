@@ -36,11 +36,13 @@ class Segment:
         self._run_again, self._inputs, self._compares_shapes = run_again, inputs, compares_shapes
         self._outlines: list[_Outline] = []
         self._nodes: list[weakref.ref[Node]] = []
+        self._leaves: set[int] = set()
         self._twins: dict[int, Node] = {}
         self._twins_are_kept = False
 
     def take_over(self, made: Sequence[Node]) -> None:
         """Free what the nodes of the first run have saved."""
+        self._leaves = _leaves_beneath(made)
         for position, node in enumerate(_savers(made)):
             self._outlines.append(self._outline(node))
             self._nodes.append(weakref.ref(node))
@@ -74,6 +76,11 @@ class Segment:
                     f"{second or 'nothing more'} when backward ran it again; it must not depend "
                     "on anything that changes in between"
                 )
+        if _leaves_beneath(made) - {node.order for node in made} - self._leaves:
+            raise RuntimeError(
+                "a checkpointed function used other parameters when backward ran it again; "
+                "replace them only after backward"
+            )
         return {position: twins[position] for position, node in enumerate(self._nodes) if node()}
 
     def _outline(self, node: Node) -> _Outline:
@@ -81,6 +88,12 @@ class Segment:
         if self._compares_shapes:
             return outline._replace(shape=node.shape, dtype=node.dtype)
         return outline
+
+
+def _leaves_beneath(nodes: Sequence[Node]) -> set[int]:
+    """The leaves that some nodes take as inputs, each by its order."""
+    parents = (parent for node in nodes for parent in node.parents)
+    return {parent.order for parent in parents if parent is not None and not parent.parents}
 
 
 def _savers(nodes: Sequence[Node]) -> list[Node]:
