@@ -5,7 +5,9 @@ import inspect
 import pkgutil
 import sys
 from collections.abc import Callable
+from functools import cache
 from importlib import import_module
+from types import ModuleType
 from typing import Any
 
 import typedtensor
@@ -27,11 +29,23 @@ class Imports:
         self.lines.add(f"from {package} import {last} as _{name}\n")
         return f"_{name}"
 
+    def take(self, name: str, module: ModuleType) -> None:
+        """Import a name from wherever a module has it, unless it is a builtin."""
+        if name in vars(module):
+            self.lines.add(f"from {_origins(module).get(name, module.__name__)} import {name}\n")
+
     def reference(self, op: Op) -> str:
         return f"{self.name_for(op.function.__module__)}.{op.name}"
 
     def __str__(self) -> str:
         return "".join(sorted(self.lines))
+
+
+@cache
+def _origins(module: ModuleType) -> dict[str, str | None]:
+    statements = ast.parse(inspect.getsource(module)).body
+    imports = [each for each in statements if isinstance(each, ast.ImportFrom)]
+    return {name.name: each.module for each in imports for name in each.names if not name.asname}
 
 
 def functions() -> str:
@@ -53,26 +67,26 @@ def methods() -> str:
         if name in vars(Members):
             continue
         if op.plain is not op and IN_PLACE in op.plain.traits:
-            in_place_forms[op.name] = _in_place_definition(op)
+            in_place_forms[op.name] = _in_place_definition(op, imports)
             members.append(f"    {name} = _{op.name}\n")
         else:
             members.append(f"    {name} = {imports.reference(op)}\n")
     return (
-        "from typing import Literal\n"
         "from typedtensor._ops.members import Members\n"
-        "from typedtensor._rules.dtypes import DType\n"
-        "from typedtensor._tensor.base import Integral, Number, Real, Tensor\n"
         "from typedtensor._tensor.views import Target\n"
         f"{imports}\n{''.join(in_place_forms.values())}\n"
         f"class Methods(Members):\n    __slots__ = ()\n\n{''.join(members)}"
     )
 
 
-def _in_place_definition(op: Op) -> str:
+def _in_place_definition(op: Op, imports: Imports) -> str:
     """The plain op's parameters, with a first one whose type is that of the result."""
     (definition,) = ast.parse(inspect.getsource(op.plain.function)).body
     assert isinstance(definition, ast.FunctionDef)
     parameters = _WithBareTensors().visit(definition.args)
+    parameters.args[0].annotation = None
+    for name in (node.id for node in ast.walk(parameters) if isinstance(node, ast.Name)):
+        imports.take(name, sys.modules[op.plain.function.__module__])
     parameters.args[0].annotation = ast.Name("Target")
     return (
         f'def _{op.name}({ast.unparse(parameters)}) -> Target:\n    """{op.function.__doc__}"""\n'
