@@ -10,6 +10,7 @@ from typing import Any, Final, TypeAlias
 
 import numpy as np
 
+from typedtensor._backend.arrays import Array
 from typedtensor._ops.creation.from_data import from_numpy
 from typedtensor._tensor.tensor import Tensor
 
@@ -82,7 +83,19 @@ class _Pickler(pickle.Pickler):
             return NotImplemented
         if value.requires_grad:
             raise RuntimeError("a worker cannot send a tensor that requires grad; detach it")
-        return from_numpy, (value.numpy(force=True),)
+        array = value.numpy(force=True)
+        # numpy's pickle would put permuted dims back in order, so they travel in that of memory.
+        steps = np.array(array.strides)
+        order = np.argsort(-steps, kind="stable") if steps.all() else np.arange(array.ndim)
+        is_dense = array.size and array.transpose(order).flags.c_contiguous
+        strides = array.strides if is_dense else None
+        return _permuted, (array.transpose(order), np.argsort(order).tolist(), strides)
+
+
+def _permuted(sent: Array, dims: list[int], strides: tuple[int, ...] | None) -> Tensor:
+    if strides is None:
+        return from_numpy(sent.transpose(dims))
+    return from_numpy(np.ndarray(sent.transpose(dims).shape, sent.dtype, sent, strides=strides))
 
 
 def packed(value: object) -> Message:

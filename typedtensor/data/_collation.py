@@ -11,6 +11,7 @@ from typedtensor._ops.creation.from_data import from_numpy
 from typedtensor._ops.shape.joining import stack
 from typedtensor._rules.errors import ShapeError
 from typedtensor._tensor.tensor import Tensor
+from typedtensor.data._worker import get_worker_info
 
 # Each holds the values of those before it.
 _NUMBERS = {bool: np.bool_, int: np.int64, float: np.float64, complex: np.complex128}
@@ -38,6 +39,11 @@ def default_convert(data: Any) -> Any:
     return data
 
 
+def in_row_major_order(batch: Tensor) -> Tensor:
+    """A batch with the strides of a new tensor, even in its dims of size 1."""
+    return batch.contiguous().view(-1).view(batch.shape)
+
+
 def _collated(values: Sequence[Any], where: str) -> Any:
     first = values[0]
     kinds = set(map(type, values))
@@ -45,7 +51,8 @@ def _collated(values: Sequence[Any], where: str) -> Any:
         return list(values)
     if all(issubclass(kind, Tensor) for kind in kinds):
         _require_one_shape([value.shape for value in values], where)
-        return stack(list(values))
+        batch = stack(list(values))
+        return batch if get_worker_info() is None else in_row_major_order(batch)  # as in PyTorch
     if all(issubclass(kind, (np.ndarray, np.generic, *_NUMBERS)) for kind in kinds):
         return _from_numbers(values, kinds, where)
     if len(kinds) > 1:

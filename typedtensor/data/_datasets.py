@@ -27,7 +27,7 @@ Row_co = TypeVar("Row_co", covariant=True, default=tuple[Tensor, ...])
 class Indexable(Protocol[Sample_co]):
     """What can serve as a dataset: a `Dataset`, a list, or anything else with these methods."""
 
-    def __getitem__(self, index: int, /) -> Sample_co: ...
+    def __getitem__(self, index: Any, /) -> Sample_co: ...
 
     def __len__(self) -> int: ...
 
@@ -39,7 +39,7 @@ class Dataset(ABC, Generic[Sample_co]):
     """
 
     @abstractmethod
-    def __getitem__(self, index: int, /) -> Sample_co: ...
+    def __getitem__(self, index: Any, /) -> Sample_co: ...
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -80,25 +80,32 @@ class TensorDataset(Dataset[Row_co]):
         return len(self.tensors[0])
 
 
-def checked_indices(indices: Sequence[int] | Tensor) -> Sequence[int]:
-    """Indices of samples. A mask would pass for indices of 0 and 1, so it is refused."""
-    listed: Sequence[int] = indices.tolist() if isinstance(indices, Tensor) else indices
-    for kind in set(map(type, listed)):
-        if issubclass(kind, bool | np.bool_):
-            raise TypeError("expected indices, got a mask; convert it with .nonzero().flatten()")
-        if not hasattr(kind, "__index__"):
-            raise TypeError(f"expected integers as indices, got {kind.__name__}")
+def checked_indices(indices: Sequence[Any] | Tensor) -> Sequence[Any]:
+    """Indices of samples: integers, or keys such as strings and tuples."""
+    listed: Sequence[Any] = indices.tolist() if isinstance(indices, Tensor) else indices
+    refuse_mask(kinds := set(map(type, listed)))
+    for kind in kinds:
+        if issubclass(kind, float | np.floating | list):
+            raise TypeError(f"expected integers or keys as indices, got {kind.__name__}")
     return listed
+
+
+def refuse_mask(kinds: set[type]) -> None:
+    """Raise if indices of these types are a mask, which would pass for indices of 0 and 1."""
+    if kinds & {bool, np.bool_}:
+        raise TypeError("expected indices, got a mask; convert it with .nonzero().flatten()")
 
 
 class Subset(Dataset[Sample_co]):
     """The samples of a dataset at some indices."""
 
-    def __init__(self, dataset: Indexable[Sample_co], indices: Sequence[int] | Tensor) -> None:
+    def __init__(self, dataset: Indexable[Sample_co], indices: Sequence[Any] | Tensor) -> None:
         self.dataset = dataset
         self.indices = checked_indices(indices)
 
-    def __getitem__(self, index: int, /) -> Sample_co:
+    def __getitem__(self, index: int | list[int], /) -> Sample_co:
+        if isinstance(index, list):  # from a `BatchSampler` that serves as a loader's `sampler`
+            return self.dataset[[self.indices[each] for each in index]]
         return self.dataset[self.indices[index]]
 
     def __getitems__(self, indices: list[int], /) -> list[Sample_co]:

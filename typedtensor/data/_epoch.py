@@ -1,11 +1,16 @@
 """One pass over a dataset, in which any batch can be made alone, by any process, alike."""
 
-from collections.abc import Callable, Iterator
+import zlib
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import PurePath
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from typedtensor._backend.arrays import Array
+from typedtensor._tensor.tensor import Tensor
 from typedtensor.data._datasets import Indexable, batch_reader
 
 
@@ -25,13 +30,13 @@ class Task(NamedTuple):
 
     epoch_seed: int
     number: int
-    indices: list[int]
+    indices: list[Any]
 
     @property
     def entropy(self) -> tuple[int, ...]:
         """What decides the batch's random numbers."""
         # The index keeps apart the ranks of a distributed run, which share the seed.
-        return self.epoch_seed, self.number + 1, abs(self.indices[0])
+        return self.epoch_seed, self.number + 1, digest(self.indices[0])
 
     def __str__(self) -> str:
         return listed(self.indices)
@@ -43,11 +48,12 @@ class Recipe:
 
     dataset: Indexable[Any]
     collate: Callable[[list[Any]], Any]
+    is_batched: bool
 
-    def batch(self, indices: list[int], before_sample: Callable[[], None] = lambda: None) -> Any:
+    def batch(self, indices: list[Any], before_sample: Callable[[], None] = lambda: None) -> Any:
         """Load and collate some samples. `before_sample` may raise, to give up between two."""
         named = listed(indices)  # now, as a dataset may change the list
-        if (read := batch_reader(self.dataset)) is not None:
+        if self.is_batched and (read := batch_reader(self.dataset)) is not None:
             before_sample()
             with located(f"while loading {named}"):
                 samples = read(indices)
@@ -59,7 +65,7 @@ class Recipe:
         with located(f"while collating {named}"):
             return self.collate(samples)
 
-    def _sample(self, index: int) -> Any:
+    def _sample(self, index: Any) -> Any:
         try:  # `located` would cost more than many a sample
             return self.dataset[index]
         except Exception as error:
@@ -77,7 +83,24 @@ def located(where: str) -> Iterator[None]:
         raise
 
 
-def listed(indices: list[int]) -> str:
+def are_integers(indices: Iterable[Any]) -> bool:
+    """Whether some indices are all plain ints."""
+    return set(map(type, indices)) <= {int}
+
+
+def digest(index: Any) -> int:
+    """A number for an index that, unlike its hash, is the same in every process."""
+    if isinstance(index, Tensor | np.ndarray | np.generic):
+        index = index.tolist()
+    if isinstance(index, int):
+        return abs(index)
+    if isinstance(index, tuple | list):
+        index = str(list(map(digest, index)))
+    is_text = isinstance(index, str | bytes | float | slice | PurePath)
+    return zlib.crc32(ascii(index).encode()) if is_text else 0
+
+
+def listed(indices: list[Any]) -> str:
     """Name the samples of a batch, briefly."""
     more = f" and {len(indices) - 8} more" if len(indices) > 8 else ""
     return f"samples {', '.join(map(str, indices[:8]))}{more}"

@@ -2,37 +2,35 @@
 
 from __future__ import annotations
 
-import operator
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import partial
-from itertools import chain, islice
-from typing import TYPE_CHECKING, Any, Generic
+from typing import TYPE_CHECKING, Any, Generic, TypeAlias
 
 import numpy as np
 from typing_extensions import TypeVar
 
-from typedtensor._backend.arrays import Array
-from typedtensor._ops.creation.from_data import from_numpy
 from typedtensor._ops.creation.random import randint
 from typedtensor._options import require_at_least_zero, require_count
 from typedtensor._tensor.generator import Generator
-from typedtensor._tensor.tensor import Tensor
 from typedtensor.data._collation import default_collate, default_convert
-from typedtensor.data._datasets import (
-    Indexable,
-    Sample,
-    Subset,
-    TensorDataset,
-    batch_reader,
-    checked_indices,
-)
-from typedtensor.data._epoch import Plan, Recipe, Task
+from typedtensor.data._datasets import Indexable, Sample
+from typedtensor.data._epoch import Plan, Recipe, Task, are_integers
+from typedtensor.data._gathering import Rows, as_rows
 from typedtensor.data._iterable_loop import IterableLoop, read_by_workers, read_here
 from typedtensor.data._iterables import IterableDataset, IterableRecipe, Progress, length_of
 from typedtensor.data._pool import Pool, opened
-from typedtensor.data._samplers import Sampler, batch_count
+from typedtensor.data._positions import Drawn, Planned, Source
+from typedtensor.data._sampler_state import Journal
+from typedtensor.data._samplers import (
+    BatchSampler,
+    Endless,
+    RandomSampler,
+    Sampler,
+    SequentialSampler,
+    cannot_adapt,
+    length_if_known,
+)
 from typedtensor.data._streams import seeded
 from typedtensor.data._worker import Setup
 
@@ -41,24 +39,7 @@ if TYPE_CHECKING:
 
 Batch_co = TypeVar("Batch_co", covariant=True, default=Any)
 
-
-@dataclass
-class _Position:
-    seed: int
-    plan: Plan
-    batches: int = 0  # handed out so far
-
-    @property
-    def remaining(self) -> range:
-        return range(self.batches, len(self.plan.edges) - 1)
-
-    @property
-    def is_complete(self) -> bool:
-        return not self.remaining
-
-    def tasks(self) -> Iterator[Task]:
-        plan = self.plan
-        return (Task(self.seed, number, plan.indices(number).tolist()) for number in self.remaining)
+_Position: TypeAlias = Planned | Drawn
 
 
 class _Loop(Iterator[Batch_co]):
@@ -69,11 +50,11 @@ class _Loop(Iterator[Batch_co]):
         self._batches, self._has_failed = rest(), False
 
     def __len__(self) -> int:
-        return len(self._position.plan.edges) - 1
+        return len(self._position)
 
     def __next__(self) -> Batch_co:
         if self._has_failed:  # skipped only now, so that a run saved at the error tries it again
-            self._position.batches += 1
+            self._position.advance()
             self._batches, self._has_failed = self._rest(), False
         try:
             return next(self._batches)
@@ -93,7 +74,7 @@ class DataLoader(Generic[Batch_co]):
     Each epoch draws one seed, from `generator` or else from the global stream. That seed decides
     the order and all that the dataset and `collate_fn` draw from typedtensor's, numpy's and
     Python's global streams. So the batches are the same for any `num_workers`, and an epoch can
-    be resumed from its middle.
+    be resumed from its middle. A sampler is asked for each batch as it is loaded, so it may adapt.
 
     `num_workers` processes each keep `prefetch_factor` batches ready; after `timeout` seconds of
     waiting for one, unless that is 0, the loader gives up. They last for one loop, or with
@@ -111,9 +92,9 @@ class DataLoader(Generic[Batch_co]):
         dataset: Indexable[Sample] | IterableDataset[Sample],
         batch_size: int | None = 1,
         shuffle: bool | None = None,
-        sampler: Sampler | None = None,
+        sampler: Sampler[Any] | None = None,
         *,
-        batch_sampler: Sampler[Iterable[int]] | None = None,
+        batch_sampler: Sampler[Iterable[Any]] | None = None,
         num_workers: int = 0,
         collate_fn: Callable[[list[Sample]], Batch_co] | None = None,
         pin_memory: bool = False,
@@ -131,7 +112,9 @@ class DataLoader(Generic[Batch_co]):
                     "an IterableDataset decides the order, so it cannot go with shuffle, sampler "
                     "or batch_sampler"
                 )
-        elif not hasattr(dataset, "__getitem__") or not hasattr(dataset, "__len__"):
+        elif not hasattr(dataset, "__getitem__") or (
+            sampler is None and batch_sampler is None and not hasattr(dataset, "__len__")
+        ):
             raise TypeError(
                 "a dataset needs __getitem__ and __len__, or to derive from IterableDataset, and "
                 f"{type(dataset).__name__} does neither"
@@ -148,8 +131,8 @@ class DataLoader(Generic[Batch_co]):
                 "sampler or drop_last"
             )
         for each in (sampler, batch_sampler):
-            if not isinstance(each, Sized | None):
-                raise TypeError(f"a sampler needs __len__, and {type(each).__name__} lacks it")
+            if not isinstance(each, Iterable | None) and not hasattr(each, "__getitem__"):
+                raise TypeError(f"a sampler must be iterable, and {type(each).__name__} is not")
         prefetch = 2 if prefetch_factor is None else prefetch_factor
         require_count(
             1, batch_size=1 if batch_size is None else batch_size, prefetch_factor=prefetch
@@ -160,18 +143,30 @@ class DataLoader(Generic[Batch_co]):
         by_default = default_convert if batch_size is None else default_collate
         self.collate_fn: Callable[[Any], Batch_co] = collate_fn or by_default
         self._is_batched = batch_size is not None
-        self.batch_size, self.drop_last = int(batch_size or 1), drop_last
-        self.shuffle, self.generator = bool(shuffle), generator
-        self.sampler, self.batch_sampler = sampler, batch_sampler
+        is_sized = batch_size is not None and batch_sampler is None
+        self.batch_size: int | Any = int(batch_size or 1) if is_sized else None
+        self.drop_last, self.shuffle, self.generator = drop_last, bool(shuffle), generator
+        self._own_sampler = _default_sampler(dataset, self.shuffle, generator)
+        self._own_options = dict(vars(self._own_sampler))
+        self.sampler: Any = self._own_sampler if sampler is None else sampler
+        self._own_batches = BatchSampler(self.sampler, self.batch_size or 1, drop_last)
+        self.batch_sampler: Any = self._own_batches if is_sized else batch_sampler
         self.num_workers, self.prefetch_factor, self.timeout = num_workers, prefetch, timeout
         self.worker_init_fn, self.multiprocessing_context = worker_init_fn, multiprocessing_context
         self.persistent_workers, self.pin_memory = persistent_workers, pin_memory
         self._pool: Pool | None = None  # of persistent workers
-        self._epoch = 0
+        self._epoch, self._journal = 0, Journal()
         self._position: _Position | Progress | None = (
             None  # in the latest epoch, until that is over
         )
         self._resuming = False
+
+    if not TYPE_CHECKING:  # or mypy would let any attribute be set
+
+        def __setattr__(self, name: str, value: Any) -> None:
+            super().__setattr__(name, value)
+            if name in ("sampler", "batch_size", "drop_last") and "_own_batches" in vars(self):
+                setattr(self._own_batches, name, value)
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_pool": None}  # a copy starts workers of its own
@@ -182,7 +177,9 @@ class DataLoader(Generic[Batch_co]):
         return self._epoch
 
     def __len__(self) -> int:
-        return self._batch_count()
+        source = self._source()
+        items = self.dataset if source.sampler is None else source.sampler
+        return source.batch_count(length_of(items))
 
     def __iter__(self) -> Iterator[Batch_co]:
         if self._position is None or not self._resuming:
@@ -193,6 +190,9 @@ class DataLoader(Generic[Batch_co]):
         if isinstance(position := self._position, Progress):
             end = partial(self._end_if_latest, position)
             return IterableLoop(self._answers(position.seed), position, end)
+        if isinstance(position, Drawn):
+            position.begin()
+            position.draw_ahead(self.num_workers * self.prefetch_factor)
         return _Loop(partial(self._handed_out, position), position)
 
     def state_dict(self) -> dict[str, Any]:
@@ -205,14 +205,13 @@ class DataLoader(Generic[Batch_co]):
             "batches": 0 if position is None else position.batches,
             "generator": None if self.generator is None else self.generator.get_state(),
         }
-        has_sampler = self.sampler is not None or self.batch_sampler is not None
-        if isinstance(position, _Position) and has_sampler:
-            state["plan"] = tuple(map(from_numpy, position.plan))  # a sampler may not repeat it
+        if isinstance(position, Planned | Drawn) and self._source().sampler is not None:
+            state["plan"] = position.saved()  # a sampler may not repeat it
         return state
 
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
         """Make the next loop go on from a saved place. If that does not fit, nothing changes."""
-        if missing := sorted(self.state_dict().keys() - {"plan", *state_dict}):
+        if missing := sorted({"settings", "epoch", "seed", "batches", "generator"} - {*state_dict}):
             raise ValueError(f"this is not a DataLoader's state: it lacks {', '.join(missing)}")
         if (state_dict["generator"] is None) != (self.generator is None):
             raise ValueError("only one of this loader and the saved one has a generator")
@@ -225,7 +224,10 @@ class DataLoader(Generic[Batch_co]):
     def _start(self, seed: int, batches: int = 0) -> _Position | Progress:
         if isinstance(self.dataset, IterableDataset):
             return Progress(seed, batches)
-        return _Position(seed, self._plan(seed), batches)
+        source = self._source()
+        if source.batch_size and (source.sampler is None or cannot_adapt(source.sampler)):
+            return Planned(seed, self._plan(source, seed), batches)
+        return Drawn(source, self.dataset, self._journal, seed, batches)
 
     def _saved_position(self, state: Mapping[str, Any]) -> _Position | Progress:
         if state["settings"] != self._settings():
@@ -235,49 +237,55 @@ class DataLoader(Generic[Batch_co]):
             )
         if "plan" not in state:
             return self._start(state["seed"], state["batches"])
-        plan = Plan(*(each.cpu().numpy() for each in state["plan"]))
-        return _Position(state["seed"], plan, state["batches"])
+        if isinstance(saved := state["plan"], Mapping):
+            if (source := self._source()).sampler is None:
+                raise ValueError("cannot resume in mid-epoch: only the saved loader had a sampler")
+            return Drawn(
+                source, self.dataset, self._journal, state["seed"], state["batches"], saved
+            )
+        plan = Plan(*(each.cpu().numpy() for each in saved))
+        return Planned(state["seed"], plan, state["batches"])
 
-    def _batch_count(self) -> int:
-        """What `len` gives, unless a subclass has made that mean something else."""
-        if self.batch_sampler is not None:
-            return len(self.batch_sampler)
-        return batch_count(self._sample_count(), self.batch_size, self.drop_last)
-
-    def _sample_count(self) -> int:
-        return length_of(self.dataset if self.sampler is None else self.sampler)
+    def _source(self) -> Source:
+        batches = self.batch_sampler
+        if batches is None:
+            source = Source(self.sampler, 1, False)
+        elif batches is self._own_batches:
+            source = Source(batches.sampler, batches.batch_size, batches.drop_last)
+        else:
+            return Source(batches, None, False)
+        is_default = source.sampler is self._own_sampler and all(
+            getattr(source.sampler, name) is value for name, value in self._own_options.items()
+        )
+        return source._replace(sampler=None) if is_default else source
 
     def _settings(self) -> dict[str, Any]:
-        batch_size = self.batch_size if self.batch_sampler is None else None
-        options = {"batch_size": batch_size, "shuffle": self.shuffle, "drop_last": self.drop_last}
+        sampler, batch_size, drop_last = self._source()
+        options = {"batch_size": batch_size, "shuffle": self.shuffle, "drop_last": drop_last}
         if isinstance(self.dataset, IterableDataset):
             return {"num_workers": self.num_workers, **options}
-        return {"samples": self._sample_count(), **options}
+        samples = self.dataset if sampler is None or batch_size is None else sampler
+        return {"samples": length_if_known(samples), **options}
 
-    def _plan(self, seed: int) -> Plan:
-        if self.batch_sampler is not None:
+    def _plan(self, source: Source, seed: int) -> Plan:
+        if source.sampler is not None:
             with seeded(seed):
-                # Each is copied, as the sampler may refill one list.
-                batches = _drawn(map(list, self.batch_sampler), self._batch_count())
-            if not all(batches):
-                raise ValueError("the batch_sampler gave a batch with no samples")
-            return Plan(_as_order(chain(*batches)), np.cumsum([0, *map(len, batches)]))
-        count = self._sample_count()
-        if self.sampler is not None:
-            with seeded(seed):
-                order = _as_order(_drawn(self.sampler, count))
+                order = np.fromiter(source.sampler, np.int64)
         elif self.shuffle:
-            order = np.random.default_rng(seed).permutation(count)
+            order = np.random.default_rng(seed).permutation(len(self.dataset))
         else:
-            order = np.arange(count)
-        edges = np.arange(self._batch_count() + 1) * self.batch_size
-        return Plan(order, np.minimum(edges, count))
+            order = np.arange(len(self.dataset))
+        edges = np.arange(source.batch_count(len(order)) + 1) * (source.batch_size or 1)
+        return Plan(order, np.minimum(edges, len(order)))
 
     def _handed_out(self, position: _Position) -> Iterator[Batch_co]:
         try:
-            for batch in self._batches(position) if position.remaining else ():
-                position.batches += 1
+            is_over = isinstance(position, Planned) and position.is_complete
+            for batch in () if is_over else self._batches(position):
+                position.advance()
                 yield batch
+            if isinstance(position, Drawn):
+                position.raise_any_error()
         finally:  # and no sooner: a run saved in the last batch has yet to do what follows the loop
             self._end_if_latest(position)
 
@@ -295,15 +303,26 @@ class DataLoader(Generic[Batch_co]):
     def _batches(self, position: _Position) -> Iterator[Any]:
         has_setup = self.num_workers and self.worker_init_fn is not None
         may_gather = self._collate() is default_collate and not has_setup
-        if may_gather and (rows := _as_rows(self.dataset, position.plan.order)):
+        recipe = Recipe(self.dataset, self._collate(), self._is_batched)
+        if may_gather and (rows := as_rows(self.dataset)):
             # One gather for each tensor takes less time than a worker would need to send it.
-            tensors, order = rows
-            batches = map(position.plan._replace(order=order).indices, position.remaining)
-            return (_gathered(tensors, from_numpy(indices)) for indices in batches)
-        recipe = Recipe(self.dataset, self._collate())
+            return self._gathered(rows, recipe, position)
         if self.num_workers:
             return self._from_workers(recipe, position)
         return (_loaded(recipe, task) for task in position.tasks())
+
+    def _gathered(self, rows: Rows, recipe: Recipe, position: _Position) -> Iterator[Any]:
+        ahead = self.num_workers * self.prefetch_factor
+        if isinstance(position, Planned):
+            for number in range(position.batches, len(position)):
+                yield rows.batch(position.plan.indices(number), as_worker=ahead > 0)
+            return
+        for task in position.tasks():
+            position.draw_ahead(1 + ahead)  # as it would be for workers
+            if are_integers(task.indices):
+                yield rows.batch(np.array(task.indices, np.int64), as_worker=ahead > 0)
+            else:
+                yield _loaded(recipe, task)
 
     def _from_workers(self, recipe: Recipe, position: _Position) -> Iterator[Any]:
         with self._workers(recipe, position.seed) as pool:
@@ -312,7 +331,8 @@ class DataLoader(Generic[Batch_co]):
 
     def _answers(self, seed: int) -> Iterator[Any]:
         """An iterable dataset's batches, with a `Failure` in place of each that has an error."""
-        recipe = IterableRecipe(self.dataset, self._collate(), self.batch_size, self.drop_last)
+        _, batch_size, drop_last = self._source()
+        recipe = IterableRecipe(self.dataset, self._collate(), batch_size or 1, drop_last)
         if self.num_workers:
             with self._workers(recipe, seed) as pool:
                 yield from read_by_workers(pool, seed, self.prefetch_factor, self.timeout)
@@ -343,28 +363,10 @@ def _loaded(recipe: Recipe, task: Task) -> Any:
         return recipe.batch(task.indices)
 
 
-def _drawn(sampler: Iterable[Any], count: int) -> list[Any]:
-    """All that a sampler gives in an epoch, which must be as much as it promised."""
-    items = list(islice(sampler, count + 1))  # it may never end
-    if len(items) != count:
-        gave = "more" if len(items) > count else len(items)
-        raise ValueError(f"the sampler has length {count}, and gave {gave} items")
-    return items
-
-
-def _as_order(indices: Iterable[int]) -> Array:
-    return np.fromiter(map(operator.index, checked_indices(list(indices))), np.int64)
-
-
-def _as_rows(dataset: Any, order: Array) -> tuple[tuple[Tensor, ...], Array] | None:
-    """The tensors and the rows of them that these samples are, if they are no more than that."""
-    if batch_reader(dataset) is not None:
-        return None
-    reader = type(dataset).__getitem__  # a subclass with its own may do anything
-    if reader is Subset.__getitem__:
-        return _as_rows(dataset.dataset, np.asarray(dataset.indices, np.int64)[order])
-    return (dataset.tensors, order) if reader is TensorDataset.__getitem__ else None
-
-
-def _gathered(tensors: tuple[Tensor, ...], rows: Tensor) -> tuple[Tensor, ...]:
-    return tuple(tensor[rows.to(tensor.device)] for tensor in tensors)
+def _default_sampler(dataset: Any, shuffle: bool, generator: Generator | None) -> Sampler[Any]:
+    """What `loader.sampler` shows. While it is left as it is, the epoch's seed gives the order."""
+    if isinstance(dataset, IterableDataset):
+        return Endless()
+    if shuffle and len(dataset):
+        return RandomSampler(dataset, generator=generator)
+    return SequentialSampler(dataset)

@@ -2,8 +2,8 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence, Sized
-from itertools import islice
-from typing import Protocol
+from itertools import islice, repeat
+from typing import Any, Protocol, cast
 
 from typing_extensions import TypeVar
 
@@ -15,18 +15,16 @@ from typedtensor._rules.errors import ShapeError
 from typedtensor._tensor.generator import Generator
 from typedtensor._tensor.tensor import Tensor
 from typedtensor.data._datasets import checked_indices
+from typedtensor.data._epoch import are_integers
 
 Index_co = TypeVar("Index_co", covariant=True, default=int)
 
 
 class Sampler(Protocol[Index_co]):
-    """An epoch's indices in order, or its lists of them. A list or a range will do."""
+    """An epoch's indices in order, or its lists of them. `len(loader)` also needs `__len__`."""
 
     @abstractmethod
     def __iter__(self) -> Iterator[Index_co]: ...
-
-    @abstractmethod
-    def __len__(self) -> int: ...
 
 
 class SequentialSampler(Sampler):
@@ -78,7 +76,7 @@ class RandomSampler(Sampler):
 class SubsetRandomSampler(Sampler):
     """Some indices, each once, in random order."""
 
-    def __init__(self, indices: Sequence[int] | Tensor, generator: Generator | None = None) -> None:
+    def __init__(self, indices: Sequence[Any] | Tensor, generator: Generator | None = None) -> None:
         self.indices, self.generator = checked_indices(indices), generator
 
     def __iter__(self) -> Iterator[int]:
@@ -118,7 +116,7 @@ class WeightedRandomSampler(Sampler):
 class BatchSampler(Sampler[list[int]]):
     """Another sampler's indices in lists of `batch_size`, for `DataLoader(batch_sampler=...)`."""
 
-    def __init__(self, sampler: Sampler, batch_size: int, drop_last: bool) -> None:
+    def __init__(self, sampler: Sampler[Any], batch_size: int, drop_last: bool) -> None:
         require_count(1, batch_size=batch_size)
         self.sampler, self.batch_size, self.drop_last = sampler, batch_size, drop_last
 
@@ -129,7 +127,29 @@ class BatchSampler(Sampler[list[int]]):
                 yield batch
 
     def __len__(self) -> int:
-        return batch_count(len(self.sampler), self.batch_size, self.drop_last)
+        return batch_count(len(cast("Sized", self.sampler)), self.batch_size, self.drop_last)
+
+
+class Endless(Sampler[None]):
+    """The `sampler` of a loader over an iterable dataset, which has no indices."""
+
+    def __iter__(self) -> Iterator[None]:
+        return repeat(None)
+
+
+def cannot_adapt(sampler: object) -> bool:
+    """Whether a sampler is known to give integers that no later change to it could affect."""
+    if type(sampler) is SubsetRandomSampler:
+        return are_integers(sampler.indices)
+    return type(sampler) in (range, SequentialSampler, RandomSampler, WeightedRandomSampler)
+
+
+def length_if_known(sampler: Any) -> int | None:
+    """A sampler's length. One that wraps another may have `__len__`, and still not know."""
+    try:
+        return len(sampler)
+    except (TypeError, NotImplementedError):
+        return None
 
 
 def batch_count(samples: int, batch_size: int, drop_last: bool) -> int:

@@ -75,23 +75,41 @@ class OwnStreams:
     """Streams that are `seeded` once, and go on at each use from where the last one left them."""
 
     def __init__(self, *entropy: int) -> None:
-        self._entropy = entropy
+        self._seeds = _seeds(entropy)
         self._ours: Tensor | None = None
         self._others: tuple[Any, Any] | None = None
+
+    @property
+    def place(self) -> tuple[Any, Any]:
+        """How far they have got, as values that can be saved."""
+        return self._ours, listed_state(self._others)
+
+    @place.setter
+    def place(self, saved: tuple[Any, Any]) -> None:
+        self._ours, self._others = saved
 
     @contextmanager
     def in_use(self) -> Iterator[None]:
         """Have them stand in for the global ones."""
-        with seeded(*self._entropy):
+        ours, numpys, pythons = self._seeds
+        others = _borrowed(numpys, pythons, self._others) if _is_main() else nullcontext()
+        with private_stream(ours), others:
             if self._ours is not None:
                 set_rng_state(self._ours)
-            if self._others is not None and _is_main():
-                _put_others(*self._others)
             try:
                 yield
             finally:
                 self._ours = get_rng_state()
                 self._others = _others() if _is_main() else self._others
+
+
+def listed_state(state: Any) -> Any:
+    """A generator's state with lists for its arrays, which are of dtypes that tensors lack."""
+    if isinstance(state, dict):
+        return {key: listed_state(item) for key, item in state.items()}
+    if isinstance(state, tuple):
+        return tuple(map(listed_state, state))
+    return state.tolist() if isinstance(state, np.ndarray) else state
 
 
 def left_unseeded_by(action: Callable[[], object]) -> list[Stream]:
@@ -127,11 +145,16 @@ def _is_main() -> bool:
 
 
 @contextmanager
-def _borrowed(numpy_seed: int, python_seed: int) -> Iterator[None]:
+def _borrowed(
+    numpy_seed: int, python_seed: int, place: tuple[Any, Any] | None = None
+) -> Iterator[None]:
     states = _others()
     try:
-        _NUMPYS.seed(numpy_seed)
-        _PYTHONS.seed(python_seed)
+        if place is None:
+            _NUMPYS.seed(numpy_seed)
+            _PYTHONS.seed(python_seed)
+        else:
+            _put_others(*place)
         yield
     finally:
         _put_others(*states)
