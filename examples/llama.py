@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
 from itertools import chain, islice, repeat, takewhile
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from typing import NamedTuple, TypeAlias, TypeVar
 
 from huggingface_hub import snapshot_download
 from tokenizers import CompiledTokenizer, Tokenizer
@@ -249,7 +249,7 @@ def load_adapter(model: Llama, path: Path) -> None:
     model.load_state_dict(saved["adapter"], strict=False)
 
 
-def shapes(tensors: dict[str, Tensor]) -> dict[str, Any]:
+def shapes(tensors: dict[str, Tensor]) -> dict[str, tuple[int, ...]]:
     return {name: tensor.shape for name, tensor in tensors.items()}
 
 
