@@ -18,6 +18,8 @@ H = TypeVar("H", bound=int)
 T = TypeVar("T", bound=int)
 Ts = TypeVarTuple("Ts")
 
+spread = repeat
+
 
 def heads(x: Tensor[Float32, Shape[B, T, E]], h: H) -> Tensor[Float32, Shape[B, T, E]]:
     q = rearrange(x, "b t (h d) -> b h t d", h=h)
@@ -37,6 +39,9 @@ def others(x: Tensor[Float32, Shape[B, T, E]]) -> None:
     packed, shapes = pack([x[:, 0], x], "b * e")
     assert_type(packed, Tensor[Float32, Shape[B, Add[T, L[1]], E]])
     assert_type(unpack(packed, shapes, "b * e"), list[Tensor[Float32]])
+    turn = rearrange
+    assert_type(turn(x, "b t e -> e t b"), Any)
+    assert_type(spread(x[0, 0], "e -> e 2"), Any)
     token = nn.Parameter(tt.zeros(4))
     assert_type(rearrange(token, "e -> 1 e"), Tensor[Float32, Shape[L[1], L[4]]])
 

@@ -4,7 +4,7 @@ from typing import Final
 
 from mypy import nodes
 from mypy.erasetype import erase_typevars
-from mypy.types import AnyType, CallableType, Type, get_proper_type
+from mypy.types import AnyType, CallableType, FunctionLike, Type, get_proper_type
 
 from typedtensor._rules import einops as rules
 from typedtensor._rules.spec import Spec
@@ -24,6 +24,13 @@ FUNCTIONS: Final = {
     *(f"einops.einops.{name}" for name in ("rearrange", "reduce", "repeat", "einsum")),
     *("einops.packing.pack", "einops.packing.unpack"),
 }
+
+
+def is_its_type(typ: Type | None) -> bool:
+    """Whether a type is that of a function of einops."""
+    function = get_proper_type(typ)
+    signatures = function.items if isinstance(function, FunctionLike) else []
+    return any(v.fullname.startswith("einops.") for each in signatures for v in each.variables)
 
 
 def loosened(notes: Notes, ctx: SignatureContext) -> CallableType:

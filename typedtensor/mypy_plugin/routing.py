@@ -52,6 +52,12 @@ def _by_signature(name: str) -> Route:
     return Route(functions.set_aside, partial(functions.check_call, name))
 
 
+def _for_variable(notes: Notes, ctx: SignatureContext) -> CallableType:
+    """A variable may hold a function of einops. Its type does not say which, so it gives `Any`."""
+    is_einops = einops.is_its_type(ctx.default_signature)
+    return (einops.loosened if is_einops else functions.set_aside)(notes, ctx)
+
+
 STANDARD: Final = ("builtins.", "typing.", "collections.", "functools.", "dataclasses.", "numpy.")
 # The builtins that reach an op through a protocol, where no hook is called.
 BUILTINS: Final = {
@@ -121,7 +127,9 @@ def for_function(fullname: str, node: nodes.SymbolNode | None) -> Route | None:
             return _by_rule(partial(distributions.check_call, name, laws.kl_divergence))
         if is_ours and (route := _op(name, node, module)):
             return route
-        return _by_signature(name) if node is None or _concerns_us(node) else None
+        if node is None or (isinstance(node, nodes.Var) and einops.is_its_type(node.type)):
+            return Route(_for_variable, partial(functions.check_call, name))
+        return _by_signature(name) if _concerns_us(node) else None
     if rule := layer_rule(node):
         return _by_rule(partial(layers.check_constructor, rule))
     if law := distributions.constructor_rule(node):

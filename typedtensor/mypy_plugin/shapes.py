@@ -20,8 +20,8 @@ def as_plain_tuple(notes: Notes, expression: nodes.Context, declared: Type) -> T
 
 
 def _is_used_as_a_size(notes: Notes, expression: nodes.Context) -> bool:
-    wanted = notes.checker.expr_checker.type_context[-1]
-    if wanted is not None and any(is_instance_of(each, SIZE) for each in members(wanted)):
+    wanted = filter(None, notes.checker.expr_checker.type_context[-2:])  # of it, or of its slice
+    if any(is_instance_of(each, SIZE) for typ in wanted for each in members(typ)):
         return True
     return any(expression in _sources(notes, each) for each in notes.counted)
 

@@ -18,7 +18,7 @@ def count(shape: tt.Size) -> int:
 def flat(x: Tensor[Float32, Shape[B, L[3], L[4]]]) -> Tensor[Float32, Shape[B, L[12]]]:
     assert_type(x.shape, tuple[int, int, int])
     rest = x.size()[1:]
-    assert count(x.shape) == rest.numel()
+    assert count(x.shape) == rest.numel() == 3 * count(x.shape[1:])
     assert_type(x.view(-1, x.shape[1:].numel()), Tensor[Float32, Shape[B, L[12]]])
     return x.flatten(1)
 
