@@ -7,7 +7,7 @@ import shutil
 import sys
 import tempfile
 from pathlib import Path
-from typing import Any, Final, Literal
+from typing import Any, Final
 from urllib.parse import urlparse
 from urllib.request import urlopen
 
@@ -66,7 +66,7 @@ def load_state_dict_from_url(
     progress: bool = True,
     check_hash: bool = False,
     file_name: str | None = None,
-    weights_only: Literal[True] = True,
+    weights_only: bool = True,
 ) -> Any:
     """`load` a file from the cache, after downloading it if it is not there.
 

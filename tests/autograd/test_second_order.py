@@ -150,3 +150,10 @@ def test_a_fused_kernel_notices_a_write_to_its_argument():
     b.zero_()
     with pytest.raises(RuntimeError, match="changed in place"):
         y.backward()
+
+
+def test_a_gradient_penalty_as_it_is_usually_spelt():
+    x = tt.tensor([1.0, 2.0], requires_grad=True)
+    (slope,) = grad(x**3, x, tt.ones(2), create_graph=True, retain_graph=True, only_inputs=True)
+    slope.sum().backward()
+    assert x.grad.tolist() == [6, 12]

@@ -98,3 +98,11 @@ def test_the_first_of_equals_in_a_bag_gets_the_gradient():
     layer(tt.tensor([2, 0, 1]), tt.tensor([0])).sum().backward()
     layer(tt.tensor([[1, 2, 0]])).sum().backward()
     assert layer.weight.grad.flatten().tolist() == [0, 1, 1]
+
+
+def test_a_distance_of_another_dtype_is_refused():
+    a, p, n = tt.randn(3, 2, 4)
+    with pytest.raises(tt.DTypeError, match="needs distances in the anchor's"):
+        F.triplet_margin_with_distance_loss(
+            a, p, n, distance_function=lambda x, y: (x - y).double().norm(dim=1)
+        )

@@ -43,6 +43,7 @@ SIZES = [
     "x[tt.arange(b), x[..., 0].argmax(1)]",
     "x + tt.tensor(t) + x.new_tensor([b, t]).sum() + tt.full((c,), t)",
     "tt.eye(t) @ x * tt.linspace(0, 1, t)[:, None]",
+    "tt.linspace(-1, 999, 13 * t + 1).long()",
     "tt.empty(b, c).copy_(x[:, 0])",
     "nn.Transformer.generate_square_subsequent_mask(t)",
     "F.pad(x, (0, 0, 0, -t % 4)).roll(t // 2, 1)",

@@ -203,3 +203,9 @@ def test_bad_arguments():
         checkpoint_sequential([tt.sin], 3, tt.ones(1))
     with pytest.raises(ValueError, match="determinism_check"):
         checkpoint(tt.sin, tt.ones(1), determinism_check="all")
+
+
+def test_pytorchs_options_are_not_passed_to_the_function():
+    x = tt.tensor(3.0, requires_grad=True)
+    checkpoint(tt.square, x, use_reentrant=False, debug=False, early_stop=False).backward()
+    assert x.grad.item() == 6

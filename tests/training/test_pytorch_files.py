@@ -304,6 +304,8 @@ def test_code_in_a_file_is_not_run(zipped, protocol, tmp_path):
     folder = str(tmp_path / "made")
     placeholder = loaded(saved(Reduced(os.mkdir, (folder,)), zipped, pickle_protocol=protocol))
     assert (placeholder.name.rpartition(".")[2], placeholder.args) == ("mkdir", (folder,))
+    content = io.BytesIO(saved(Reduced(os.mkdir, (folder,)), zipped, pickle_protocol=protocol))
+    assert tt.load(content, weights_only=False).args == (folder,)
     assert not os.listdir(tmp_path)
     with pytest.raises(TypeError, match=r"only stands for a \w+.mkdir"):
         tt.save(placeholder, io.BytesIO())

@@ -6,7 +6,7 @@ import io
 import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, Literal, TypeAlias
+from typing import Any, TypeAlias
 
 from typedtensor._backend.devices import DeviceLike
 from typedtensor._serialization._streams import Readable, Writable, seekable
@@ -39,21 +39,20 @@ def load(
     f: Source,
     map_location: DeviceLike | Mapping[str, str] | Callable[[Tensor, str], Tensor | None] = None,
     *,
-    weights_only: Literal[True] = True,
+    weights_only: bool = True,
 ) -> Any:
     """Read a file from `save`, any other safetensors file, or PyTorch's `.pt` or `.pth`.
 
     Given the path of an index, such as `model.safetensors.index.json`, it reads all the shards
     that this names into one dict.
 
-    No code in a file is ever run: an object that would need some becomes a `Placeholder`. Tensors
-    go to `map_location`; without it, to the device that they were saved from, or to the CPU if
-    this machine lacks that. A file that is damaged, foreign or too new raises ValueError.
+    No code in a file is ever run, whatever `weights_only` says: an object that would need some
+    becomes a `Placeholder`, which raises when it is used. Tensors go to `map_location`; without
+    it, to the device that they were saved from, or to the CPU if this machine lacks that. A file
+    that is damaged, foreign or too new raises ValueError.
     """
     from typedtensor._serialization import _loading
 
-    if not weights_only:
-        raise ValueError("load never runs code from a file, so leave out weights_only=False")
     if isinstance(f, str | os.PathLike):
         with open(f, "rb") as opened, seekable(opened) as file:
             return _loading.read(file, name_of(f), map_location, Path(f).parent)

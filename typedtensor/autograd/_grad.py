@@ -34,6 +34,7 @@ def grad(
     grad_outputs: Seeds = None,
     retain_graph: bool | None = None,
     create_graph: bool = False,
+    only_inputs: bool = True,
     *,
     allow_unused: Literal[False] | None = None,
     materialize_grads: bool = False,
@@ -45,6 +46,7 @@ def grad(
     grad_outputs: Seeds = None,
     retain_graph: bool | None = None,
     create_graph: bool = False,
+    only_inputs: bool = True,
     *,
     allow_unused: Literal[False] | None = None,
     materialize_grads: bool = False,
@@ -56,6 +58,7 @@ def grad(
     grad_outputs: Seeds = None,
     retain_graph: bool | None = None,
     create_graph: bool = False,
+    only_inputs: bool = True,
     *,
     allow_unused: Literal[False] | None = None,
     materialize_grads: bool = False,
@@ -67,6 +70,7 @@ def grad(
     grad_outputs: Seeds = None,
     retain_graph: bool | None = None,
     create_graph: bool = False,
+    only_inputs: bool = True,
     *,
     allow_unused: bool,
     materialize_grads: Literal[False] = False,
@@ -78,6 +82,7 @@ def grad(
     grad_outputs: Seeds = None,
     retain_graph: bool | None = None,
     create_graph: bool = False,
+    only_inputs: bool = True,
     *,
     allow_unused: bool,
     materialize_grads: Literal[False] = False,
@@ -89,6 +94,7 @@ def grad(
     grad_outputs: Seeds = None,
     retain_graph: bool | None = None,
     create_graph: bool = False,
+    only_inputs: bool = True,
     *,
     allow_unused: Literal[True],
     materialize_grads: Literal[True],
@@ -99,6 +105,7 @@ def grad(
     grad_outputs: Seeds = None,
     retain_graph: bool | None = None,
     create_graph: bool = False,
+    only_inputs: bool = True,
     *,
     allow_unused: bool | None = None,
     materialize_grads: bool = False,
@@ -106,7 +113,8 @@ def grad(
     """The gradient of `outputs` for each of `inputs`, leaving the leaves' `.grad` alone.
 
     `grad_outputs` weighs the elements of each output. An input that the outputs do not depend on is
-    an error; it gets None with `allow_unused`, and zeros with `materialize_grads`.
+    an error; it gets None with `allow_unused`, and zeros with `materialize_grads`. `only_inputs`
+    is accepted so that code ports: PyTorch ignores it too.
     """
     if materialize_grads and allow_unused is False:
         raise ValueError("grad cannot both fill in unused gradients and have allow_unused=False")

@@ -29,6 +29,8 @@ def checkpoint(
     preserve_rng_state: bool = True,
     context_fn: Callable[[], _Contexts] | None = None,
     determinism_check: Literal["default", "none"] = "default",
+    debug: bool = False,
+    early_stop: bool = True,
     **kwargs: Any,
 ) -> _Result:
     """`function(*args, **kwargs)`, but what its gradients need is computed again in `backward`.
@@ -36,7 +38,8 @@ def checkpoint(
     Only the arguments stay in memory. The second run has the first one's precision, and its random
     numbers unless `preserve_rng_state` is off. It must take the same ops, which is checked, with
     their shapes and dtypes unless `determinism_check` is "none". `context_fn` gives a context for
-    each of the two runs. `use_reentrant` picks among PyTorch's implementations; here there is one.
+    each of the two runs. `use_reentrant`, `debug` and `early_stop` choose among PyTorch's ways to
+    the same result. Here there is one, which runs the function to its end.
 
     mypy checks and types this call as it would the function's own.
     """

@@ -13,7 +13,7 @@ from typedtensor._backend.arrays import NUMPY_DTYPE, Array, converted
 from typedtensor._backend.devices import DeviceLike
 from typedtensor._ops.pointwise.evaluation import operand_array
 from typedtensor._rules.creation import constructors as rules
-from typedtensor._rules.dtypes import DType, Integer
+from typedtensor._rules.dtypes import DType, Integer, float32
 from typedtensor._tensor import memory_formats
 from typedtensor._tensor.base import Number, Real, Tensor, lay_out, wrap
 from typedtensor._tensor.dispatch import op
@@ -410,8 +410,8 @@ def arange(
     return created(converted(values, spec.dtype), device, requires_grad)
 
 
-def _evenly_spaced(start: complex, end: complex, steps: int) -> Array:
-    """Counted from the nearer end, so that both ends are exact."""
+def _evenly_spaced(start: Any, end: Any, steps: int) -> Array:
+    """Counted from the nearer end, so that both ends are exact. The step has their precision."""
     if steps == 1:
         return np.array([start])
     index, step = np.arange(steps), (end - start) / (steps - 1)
@@ -433,6 +433,8 @@ def linspace(
     result = infer(rules.spaced, first, last, steps, dtype).dtype
     if isinstance(result, Integer):
         first, last = int(first), int(last)
+    elif result is float32:  # PyTorch's last bits, which decide what `.long()` makes of a schedule
+        first, last = np.float32(first), np.float32(last)
     return created(converted(_evenly_spaced(first, last, steps), result), device, requires_grad)
 
 

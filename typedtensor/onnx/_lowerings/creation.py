@@ -21,6 +21,7 @@ from typedtensor.onnx._values import (
     shape_of,
     unsqueezed,
     vector,
+    where,
 )
 
 
@@ -77,9 +78,12 @@ def arange(start: float, end: float | None, step: float) -> Value:
 def linspace(start: Operand, end: Operand, steps: int, result: Spec) -> Value:
     if not result.dtype.is_floating_point:  # where a last bit decides which integer comes out
         raise Unsupported("of integers from a dynamic size or a tensor")
-    first, last, gaps = (as_value(each, dtypes.float64) for each in (start, end, steps - 1))
-    gaps = node("Max", gaps, as_value(1, gaps.dtype))
-    return first + counting(steps).to(first.dtype) * (last - first) / gaps
+    precision = dtypes.float32 if result.dtype is dtypes.float32 else dtypes.float64
+    first, last, gaps = (as_value(each, precision) for each in (start, end, steps - 1))
+    step = (last - first) / node("Max", gaps, as_value(1, precision))
+    index = counting(steps).to(dtypes.float64)
+    left = -index + gaps
+    return where((index < left) | index.equals(0), index * step + first, -left * step + last)
 
 
 @lowers()

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from typedtensor._ops.creation.constructors import arange
+from typedtensor._rules.errors import DTypeError
 from typedtensor._rules.nn import margins as rules
 from typedtensor._tensor.dispatch import op
 from typedtensor._tensor.inference import infer
@@ -115,7 +116,10 @@ def triplet_margin_with_distance_loss(
     if distance_function is None:
         return triplet_margin_loss(*triplet, margin, swap=swap, reduction=reduction)
     infer(rules.require_triplet, *triplet, reduction)
-    return reduced(_shortfalls(distance_function, *triplet, margin, swap), reduction, anchor)
+    losses = _shortfalls(distance_function, *triplet, margin, swap)
+    if losses.dtype is not anchor.dtype:  # which is what the result is declared to have
+        raise DTypeError(f"needs distances in the anchor's {anchor.dtype}, got {losses.dtype}")
+    return reduced(losses, reduction, anchor)
 
 
 def require_positive_margin(margin: float) -> None:
