@@ -2,6 +2,7 @@
 
 import copy
 import pickle
+import pkgutil
 import subprocess
 import sys
 from collections import OrderedDict, namedtuple
@@ -225,3 +226,10 @@ import ml_dtypes, numpy
 assert tt.from_numpy(numpy.ones(1, ml_dtypes.bfloat16)).dtype is tt.bfloat16
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.parametrize("path", [each.name for each in pkgutil.iter_modules(nn.modules.__path__)])
+def test_a_longer_path_to_the_layers_has_those_that_pytorchs_does(path):
+    ours, theirs = getattr(nn.modules, path), getattr(torch.nn.modules, path)
+    for name in set(theirs.__all__) & set(nn.__all__):
+        assert getattr(ours, name) is getattr(nn, name)

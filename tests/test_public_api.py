@@ -13,7 +13,7 @@ from scripts.manual.reference import PublicNames
 
 SUBMODULES = """
 autograd cuda data distributed mypy_plugin nn nn.functional nn.init nn.utils onnx optim
-fft linalg special
+autograd.function fft linalg special
 nn.utils.parametrizations nn.utils.parametrize nn.utils.rnn
 amp backends backends.cuda backends.cudnn backends.mps compiler fx hub jit nn.attention
 optim.lr_scheduler utils utils.checkpoint utils.data utils.data.dataloader utils.data.dataset

@@ -12,6 +12,7 @@ ROOT: Final = Path(__file__).resolve().parents[2]
 _FOR_PORTS: Final = (
     ".cuda.amp",
     ".jit.annotations",
+    ".nn.common_types",
     ".nn.modules",
     ".nn.parameter",
     ".nn.utils.fusion",

@@ -15,6 +15,7 @@ from typedtensor.autograd import (
     gradcheck,
     gradgradcheck,
 )
+from typedtensor.autograd.function import once_differentiable
 
 
 def leaf(*values):
@@ -294,3 +295,23 @@ def test_types(tmp_path):
     messages = run_mypy(tmp_path, tmp_path / "use.py")
     errors = [(each.line, each.code) for each in messages if each.severity == "error"]
     assert errors == [(source.count("\n"), "arg-type")], messages
+
+
+def test_once_differentiable_gives_a_first_derivative_and_refuses_a_second():
+    class Cube(Function):
+        @staticmethod
+        def forward(ctx, x, scale):
+            ctx.save_for_backward(x)
+            return x**3
+
+        @staticmethod
+        @once_differentiable
+        def backward(ctx, slope):
+            return slope * 3 * ctx.saved_tensors[0] ** 2, None
+
+    x = leaf(1.0, 2.0)
+    assert grad(Cube.apply(x, 1).sum(), x)[0].tolist() == [3, 12]
+    (slope,) = grad(Cube.apply(x, 1).square().sum(), x, create_graph=True)
+    assert slope.tolist() == [6, 192]
+    with pytest.raises(RuntimeError, match="has no second derivative"):
+        slope.sum().backward()

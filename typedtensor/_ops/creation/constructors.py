@@ -415,7 +415,8 @@ def _evenly_spaced(start: Any, end: Any, steps: int) -> Array:
     if steps == 1:
         return np.array([start])
     index, step = np.arange(steps), (end - start) / (steps - 1)
-    return np.where(index < steps // 2, start + index * step, end - (steps - 1 - index) * step)
+    rising: Array = start + index * step
+    return np.where(index < steps // 2, rising, end - (steps - 1 - index) * step)
 
 
 @op(rules.spaced, FUNCTION | FROM_DATA)

@@ -4,4 +4,18 @@ from typedtensor.nn import *
 
 # isort: split
 import typedtensor.nn.modules.utils  # noqa: F401 - takes the name from `nn.utils`
-from typedtensor.nn.modules import batchnorm, conv, instancenorm, loss, module  # noqa: F401
+from typedtensor.nn.modules import (  # noqa: F401
+    activation,
+    batchnorm,
+    container,
+    conv,
+    dropout,
+    instancenorm,
+    linear,
+    loss,
+    module,
+    normalization,
+    pooling,
+    rnn,
+    transformer,
+)

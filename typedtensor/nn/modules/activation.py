@@ -1,0 +1,31 @@
+"""Activations and attention."""
+
+from typedtensor.nn import CELU as CELU
+from typedtensor.nn import ELU as ELU
+from typedtensor.nn import GELU as GELU
+from typedtensor.nn import GLU as GLU
+from typedtensor.nn import SELU as SELU
+from typedtensor.nn import Hardshrink as Hardshrink
+from typedtensor.nn import Hardsigmoid as Hardsigmoid
+from typedtensor.nn import Hardswish as Hardswish
+from typedtensor.nn import Hardtanh as Hardtanh
+from typedtensor.nn import LeakyReLU as LeakyReLU
+from typedtensor.nn import LogSigmoid as LogSigmoid
+from typedtensor.nn import LogSoftmax as LogSoftmax
+from typedtensor.nn import Mish as Mish
+from typedtensor.nn import MultiheadAttention as MultiheadAttention
+from typedtensor.nn import PReLU as PReLU
+from typedtensor.nn import ReLU as ReLU
+from typedtensor.nn import ReLU6 as ReLU6
+from typedtensor.nn import RReLU as RReLU
+from typedtensor.nn import Sigmoid as Sigmoid
+from typedtensor.nn import SiLU as SiLU
+from typedtensor.nn import Softmax as Softmax
+from typedtensor.nn import Softmax2d as Softmax2d
+from typedtensor.nn import Softmin as Softmin
+from typedtensor.nn import Softplus as Softplus
+from typedtensor.nn import Softshrink as Softshrink
+from typedtensor.nn import Softsign as Softsign
+from typedtensor.nn import Tanh as Tanh
+from typedtensor.nn import Tanhshrink as Tanhshrink
+from typedtensor.nn import Threshold as Threshold
