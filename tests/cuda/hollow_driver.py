@@ -10,10 +10,10 @@ import ctypes
 import sys
 import threading
 from collections import Counter
-from types import ModuleType
 
-from cupy_backends.cuda import libs
 from cupy_backends.cuda.api import driver, runtime
+
+from tests.cuda import hollow_libraries
 
 # "uploads" do not wait for the GPU. "downloads" and "waits" do.
 traffic = Counter()
@@ -108,24 +108,17 @@ _DRIVER = {
 }
 
 
-def _of_cublas(name):
-    """Any constant, and any function, of a library that is not installed."""
-    if name.startswith("_"):
-        raise AttributeError(name)
-    constants = {"CUBLAS_COMPUTE_32F": 68, "CUBLAS_COMPUTE_64F": 70}
-    return constants.get(name, 0) if name.startswith("CUBLAS_") else _giving(1)
-
-
 def install(launching=(), load=lambda source, options, names: 0):
     """`launching` may replace functions of the driver, and `load` give a program's handle."""
     assert "cupy" not in sys.modules
     for module, functions in ((runtime, _RUNTIME), (driver, _DRIVER | dict(launching))):
         for name, function in functions.items():
             _replace(module, name, function)
-    libs.cublas = sys.modules[f"{libs.__name__}.cublas"] = ModuleType("cublas")
-    libs.cublas.__getattr__ = _of_cublas
+    hollow_libraries.install_bindings()
 
     import cupy
+
+    hollow_libraries.install_compiled_callers(cupy)
 
     def note(source, options, *, name_expressions, **_):
         programs.add((source, options))

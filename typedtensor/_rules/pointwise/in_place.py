@@ -16,7 +16,6 @@ from typedtensor._rules.sizes.dims import Dim, differ
 from typedtensor._rules.spec import (
     Operand,
     Spec,
-    require_matrices,
     require_same_dtype,
 )
 
@@ -48,7 +47,8 @@ def fill_(input: Spec, value: Operand) -> Spec:
 
 
 def fill_diagonal_(input: Spec, fill_value: Operand) -> Spec:
-    require_matrices(input)
+    if input.ndim < 2:
+        raise ShapeError(f"needs input with 2 dims or more, got {input}")
     if input.ndim > 2 and any(differ(input.shape[0], size) for size in input.shape):
         raise ShapeError(f"needs a matrix, or dims that all have one size, got {input}")
     return fill_(input, fill_value)
