@@ -96,3 +96,26 @@ def transforms(w: Tensor[Float32, Shape[L[3]]], model: nn.Linear) -> None:
     func.vmap(tt.dot)(w, w)
     func.vjp(lambda x: x.sin(), w)[1](w)
     func.grad(energy)(w, "2")  # error: Argument 2 has incompatible type "str" [arg-type]
+
+
+def product(a: Tensor[Float32], b: Tensor[Float32]) -> Tensor[Float32]:
+    return a * b
+
+
+def halved(a: Tensor[Float32]) -> Tensor[Float32]:
+    return a / 2
+
+
+def other_dtypes(w: Tensor[Float32, Shape[L[5], L[3]]]) -> None:
+    func.vmap(energy, (0, None))(w.double(), 2)  # error: this passes [tensor-dtype]
+    assert_type(func.vjp(product, w.double(), w)[0], Tensor)
+    assert_type(func.vjp(lambda a: (product(w, w), 0), w, has_aux=True)[0], Tensor)
+    assert_type(func.vjp(halved, w)[0], Tensor[Float32])
+
+
+def wrapped(x: Tensor[Float32, Shape[B, L[4]]]) -> None:
+    q = Independent(Normal(x, 1), 1)
+    assert_type(q.base_dist.loc, Tensor[Float32, Shape[B, L[4]]])
+    q.base_dist.rate  # error: "Normal[ [attr-defined]
+    mixture = MixtureSameFamily(Categorical(x), Normal(x, 1))
+    assert_type(mixture.component_distribution.loc, Tensor[Float32, Shape[B, L[4]]])

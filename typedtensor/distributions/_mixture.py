@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Generic
+
+from typing_extensions import TypeVar
 
 from typedtensor._rules import distributions as rules
 from typedtensor._rules.errors import ShapeError
@@ -14,14 +16,18 @@ from typedtensor.distributions.categorical import Categorical
 from typedtensor.distributions.constraints import Constraint
 from typedtensor.distributions.distribution import Batch, Distribution, Event, Value
 
+Component = TypeVar("Component", bound=Distribution, default=Distribution, covariant=True)
 
-class MixtureSameFamily(Distribution[D, Batch, Event, Value]):
+
+class MixtureSameFamily(
+    Distribution[D, Batch, Event, Value], Generic[D, Batch, Event, Value, Component]
+):
     """A draw from one of the components along a last batch dim, which a `Categorical` picks."""
 
     def __init__(
         self,
         mixture_distribution: Categorical,
-        component_distribution: Distribution,
+        component_distribution: Component,
         validate_args: bool | None = None,
     ) -> None:
         mixture, components = mixture_distribution, component_distribution

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Generic
+
+from typing_extensions import TypeVar
 
 from typedtensor._rules import distributions as rules
 from typedtensor._tensor.tensor import Tensor
@@ -14,13 +16,15 @@ from typedtensor.distributions.utils import _sum_rightmost
 
 __all__ = ["Independent"]
 
+Base = TypeVar("Base", bound=Distribution, default=Distribution, covariant=True)
 
-class Independent(Distribution[D, Batch, Event, Value]):
+
+class Independent(Distribution[D, Batch, Event, Value], Generic[D, Batch, Event, Value, Base]):
     """A distribution with its last batch dims moved into the event, and so summed in `log_prob`."""
 
     def __init__(
         self,
-        base_distribution: Distribution,
+        base_distribution: Base,
         reinterpreted_batch_ndims: int,
         validate_args: bool | None = None,
     ) -> None:

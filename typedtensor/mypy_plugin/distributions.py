@@ -19,6 +19,8 @@ from typedtensor.mypy_plugin.values import Run, Typed, Value
 PACKAGE: Final = "typedtensor.distributions."
 DISTRIBUTION: Final = f"{PACKAGE}distribution.Distribution"
 _TRANSFORM: Final = f"{PACKAGE}transforms.Transform"
+# The type parameters that record a distribution inside another, each with its argument.
+_WRAPPED: Final = {"Base": "base_distribution", "Component": "component_distribution"}
 
 
 def constructor_rule(info: TypeInfo) -> Callable[..., Any] | None:
@@ -73,10 +75,13 @@ def check_call(name: str, rule: Callable[..., Any], call: Call) -> Type:
 
 
 def _written(info: TypeInfo, law: Value, call: Call) -> Instance:
-    """A distribution's class, with whichever of the four type parameters it has filled in."""
+    """A distribution's class, with whichever of its type parameters it has filled in."""
     types: dict[str, Type] = {}
     if values.is_sequence(law) and values.is_fixed(law):
         (batch, event), writer = law, call.writer
         types = {"D": writer.exact(batch.dtype), "Batch": writer.shape(batch.shape)}
         types |= {"Value": writer.exact(event.dtype), "Event": writer.shape(event.shape)}
+    for variable, parameter in _WRAPPED.items():
+        if (wrapped := call.named(parameter)) and not wrapped.kind.is_star():
+            types[variable] = wrapped.type
     return Instance(info, [types.get(each.name, unknown_type()) for each in info.defn.type_vars])

@@ -5,16 +5,35 @@ from typing import Final
 
 from mypy.erasetype import erase_typevars
 from mypy.subtypes import find_member
-from mypy.types import CallableType, Instance, TupleType, Type, UnpackType, get_proper_type
+from mypy.types import (
+    CallableType,
+    Instance,
+    ProperType,
+    TupleType,
+    Type,
+    TypedDictType,
+    UnpackType,
+    get_proper_type,
+)
 
 from typedtensor.mypy_plugin.calls import Call
-from typedtensor.mypy_plugin.typetools import MODULE, TENSOR, as_base, blurred, unknown_type
+from typedtensor.mypy_plugin.typetools import (
+    MODULE,
+    TENSOR,
+    as_base,
+    blurred,
+    mentions,
+    rewritten,
+    unknown_type,
+)
 
 
 def _signature(call: Call) -> CallableType | None:
     """That of the function or module which a transform is given, less its own type variables."""
     given = get_proper_type(call.arguments[0].type) if call.arguments else None
     if isinstance(given, Instance) and as_base(given, MODULE):
+        if call.notes.is_stale(call.arguments[0].expression, given):
+            return None
         given = get_proper_type(find_member("forward", given, given))
     if not isinstance(given, CallableType):
         return None
@@ -45,9 +64,38 @@ def _giving(result: Type, call: Call) -> Type:
     return declared.copy_modified(ret_type=result)
 
 
+def _is_record(typ: ProperType) -> bool:
+    """Whether its class fixes the shapes of its tensors, so that a batch has another class."""
+    is_named = isinstance(typ, TupleType) and typ.partial_fallback.type.is_named_tuple
+    return is_named or isinstance(typ, TypedDictType)
+
+
+def _batched(part: ProperType) -> Type | None:
+    if _is_record(part):
+        return unknown_type()
+    return _without_shapes(part) if as_base(part, TENSOR) else None
+
+
 def _vmap(call: Call) -> Type:
-    function = _signature(call)
-    return _giving(_without_shapes(function.ret_type), call) if function else call.declared
+    """The result has the function's dtypes only if the arguments are held to its dtypes."""
+    function, declared = _signature(call), get_proper_type(call.declared)
+    if function is None or not isinstance(declared, CallableType):
+        return call.declared
+    result = _without_shapes(function.ret_type)
+    is_unchecked = any(mentions(each, _is_record) for each in function.arg_types)
+    return declared.copy_modified(
+        arg_types=[rewritten(each, _batched) for each in function.arg_types],
+        arg_kinds=function.arg_kinds,
+        arg_names=function.arg_names,
+        is_ellipsis_args=function.is_ellipsis_args,
+        ret_type=blurred(result) if is_unchecked else result,
+    )
+
+
+def _vjp(call: Call) -> Type:
+    """Only a lone primal is held to the function's signature."""
+    is_checked = {"others", "primals"}.isdisjoint(call.ctx.callee_arg_names)
+    return call.declared if is_checked else blurred(call.declared)
 
 
 def _jacobian(call: Call) -> Type:
@@ -68,6 +116,7 @@ def _functional_call(call: Call) -> Type:
 
 
 HOOKS: Final[dict[str, Callable[[Call], Type]]] = {
+    "typedtensor.func._gradients.vjp": _vjp,
     "typedtensor.func._jacobians.hessian": _jacobian,
     "typedtensor.func._jacobians.jacrev": _jacobian,
     "typedtensor.func._modules.functional_call": _functional_call,
