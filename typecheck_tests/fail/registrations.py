@@ -1,7 +1,7 @@
 """Mistakes with members that are registered by name."""
 
 import typedtensor as tt
-from typedtensor import Tensor, nn
+from typedtensor import Float32, Tensor, nn
 
 
 class Masked(nn.Module):
@@ -23,3 +23,20 @@ class Bystander:
     def register_buffer(self, name: str, value: object) -> None:
         self.register_buffer("mask", value)
         self.mask  # error: "Bystander" has no attribute "mask"  [attr-defined]
+
+
+def from_outside(other: nn.Linear) -> None:
+    layer = nn.Linear(2, 2)
+    layer.register_buffer("keep", tt.ones(2))
+    layer.kepe  # error: "Linear  [attr-defined]
+    other.keep  # error: "Linear  [attr-defined]
+    normed = nn.utils.weight_norm(nn.Linear(2, 2))
+    normed.weight_orig  # error: "Linear  [attr-defined]
+    nn.utils.remove_weight_norm(normed)
+    normed.weight_g  # error: "Linear  [attr-defined]
+
+
+def annotated(x: Tensor[Float32]) -> None:
+    held: nn.ParameterList[Float32] = nn.ParameterList([x])
+    held.append(x.double())  # error: append needs  [tensor-dtype]
+    _: nn.ParameterList[Float32] = nn.ParameterList([x.double()])  # error: List item  [list-item]

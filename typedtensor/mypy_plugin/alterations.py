@@ -18,6 +18,7 @@ from typedtensor._rules.layers import LAYERS
 from typedtensor.mypy_plugin.attributes import is_self
 from typedtensor.mypy_plugin.flow import CHANGING, Flow, Place, class_built
 from typedtensor.mypy_plugin.reading import field_names, layer_rule, read
+from typedtensor.mypy_plugin.registrations import Registration, registration
 from typedtensor.mypy_plugin.typetools import (
     MODULE,
     MODULE_DICT,
@@ -76,10 +77,12 @@ class Alterations:
         self._reaches: dict[Holder, set[Holder]] = defaultdict(set)
         self._changed: set[Holder] = set()
         self._lent: list[tuple[set[Holder], Place]] = []  # to a function in another file
+        self._registered: list[tuple[set[Holder], Registration]] = []  # from outside the class
         for node, place in flow.places.items():
             self._note(node, place)
         self._changed = self._closure(self._changed)
         self._lent = [(self._closure(holders), place) for holders, place in self._lent]
+        self._registered = [(self._closure(holders), each) for holders, each in self._registered]
 
     def is_altered(self, model: Expression) -> bool:
         """Whether this file changes the model, a part of it, or a model that it is part of."""
@@ -94,6 +97,17 @@ class Alterations:
         return use is not None and any(
             not holders.isdisjoint(lent) and _may_follow(use, place) for lent, place in self._lent
         )
+
+    def registrations_of(self, model: Expression, name: str) -> list[Registration]:
+        """Those from outside the class that may set an attribute of the model.
+
+        One that writes the name out counts for every model, as it may be reached by any route.
+        """
+        return [
+            each
+            for holders, each in self._registered
+            if each.name == name or (each.name is None and holders & self._holders(model))
+        ]
 
     def _closure(self, holders: set[Holder]) -> set[Holder]:
         found, pending = set(holders), list(holders)
@@ -163,6 +177,7 @@ class Alterations:
                 self._note_resizing(container)
             case CallExpr():
                 self._note_call(node, place)
+                self._note_registration(node)
 
     def _link(self, target: Expression, source: Expression) -> None:
         """Note that a target shares modules with what it is set to."""
@@ -224,6 +239,19 @@ class Alterations:
         is_built = is_named and all(isinstance(e, _PLAIN) or class_built(e) for e in sources)
         if not (sources and (is_plain or is_built)):
             self._note_change(container)
+
+    def _note_registration(self, call: CallExpr) -> None:
+        if not (isinstance(call.callee, MemberExpr) and (found := registration(call))):
+            return
+        model = call.callee.expr
+        if is_self(model):
+            return
+        if found.registry == "_modules":
+            classes = self._classes(model)
+            if classes and all(each.fullname in _CONTAINERS for each in classes):
+                return  # that is a resizing
+            self._note_change(model)
+        self._registered.append((self._holders(model), found))
 
     def _note_call(self, call: CallExpr, place: Place) -> None:
         match call.callee, call.args:

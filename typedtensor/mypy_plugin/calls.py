@@ -20,11 +20,13 @@ from typedtensor._rules.sizes.divisibility import Division, simplified
 from typedtensor._rules.spec import Spec
 from typedtensor.mypy_plugin import values
 from typedtensor.mypy_plugin.alterations import Alterations
+from typedtensor.mypy_plugin.attributes import is_self
 from typedtensor.mypy_plugin.crashes import unwatched
 from typedtensor.mypy_plugin.evaluation import Evaluator
 from typedtensor.mypy_plugin.flow import Flow, Place
 from typedtensor.mypy_plugin.premises import Conditions
 from typedtensor.mypy_plugin.reading import read
+from typedtensor.mypy_plugin.registrations import METHODS
 from typedtensor.mypy_plugin.signatures import Signature
 from typedtensor.mypy_plugin.typetools import has_unknowns, members
 from typedtensor.mypy_plugin.values import ANYTHING, Run, Value
@@ -82,6 +84,14 @@ class Notes:
         """What the module calls `numel` on."""
         everything = get_subexpressions(self.checker.tree)
         return [e.expr for e in everything if isinstance(e, nodes.MemberExpr) and e.name == "numel"]
+
+    @cached_property
+    def registers_members(self) -> bool:
+        """Whether the module calls `register_buffer` or its like on anything but `self`."""
+        return not self.defines_ops and any(
+            isinstance(each, nodes.MemberExpr) and each.name in METHODS and not is_self(each.expr)
+            for each in get_subexpressions(self.checker.tree)
+        )
 
     @cached_property
     def imports_typedtensor(self) -> bool:

@@ -160,7 +160,7 @@ def build_module_dict(call: Call) -> Type:
     if None in keys:
         return built
     entries = [
-        write.tuple_of([write.exact(k), _module_type(m, write)])
+        write.tuple_of([write.exact(k), item_type(m, write)])
         for k, m in zip(keys, modules, strict=True)
     ]
     return built.copy_modified(args=[built.args[0], write.tuple_of(entries)])
@@ -194,14 +194,14 @@ def module_dict_attribute(name: str, ctx: AttributeContext) -> Type:
     return entries.get(name, ctx.default_attr_type)
 
 
-def _module_type(module: Value, writer: Writer) -> Type:
+def item_type(module: Value, writer: Writer) -> Type:
     """A module's type. A ModuleList that is written out is a tuple too, so that it unpacks."""
     if isinstance(module, Run | OneOf):
         options = module.options if isinstance(module, OneOf) else [module.item]
-        return common_type([_module_type(each, writer) for each in options], writer)
+        return common_type([item_type(each, writer) for each in options], writer)
     if not values.is_sequence(module):
         return writer.exact(module)
-    types = [_module_type(each, writer) for each in module]
+    types = [item_type(each, writer) for each in module]
     if types and values.is_fixed(module) and len(set(types)) > 1:
         return TupleType(types, writer.instance(MODULE_LIST, unknown_type()))
     return writer.instance(MODULE_LIST, common_type(types, writer) if types else unknown_type())
@@ -210,7 +210,7 @@ def _module_type(module: Value, writer: Writer) -> Type:
 def _holding(modules: Sequence[Value], call: Call) -> Instance:
     declared = get_proper_type(call.declared)
     assert isinstance(declared, Instance)
-    types = [_module_type(each, call.writer) for each in modules]
+    types = [item_type(each, call.writer) for each in modules]
     annotated = as_base(call.checker.expr_checker.type_context[-1], declared.type.fullname)
     if annotated and all(is_subtype(each, annotated.args[0]) for each in types):
         return annotated

@@ -27,6 +27,7 @@ CHANGING = (
     "add_module",
     "register_module",
     "update",
+    "setdefault",
 )
 
 

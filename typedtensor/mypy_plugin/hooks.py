@@ -28,6 +28,7 @@ from typedtensor._rules import load_all
 from typedtensor._rules.distributions import PROPERTIES
 from typedtensor._rules.index import RULES
 from typedtensor.mypy_plugin import (
+    additions,
     annotations,
     containers,
     distributions,
@@ -251,7 +252,11 @@ class TensorPlugin(Plugin):
             return partial(
                 self._attribute, partial(distributions.check_call, name, PROPERTIES[name])
             )
-        if owner.startswith("typedtensor.nn.") and name in ("weight", "bias"):
+        is_weight = owner.startswith("typedtensor.nn.") and name in ("weight", "bias")
+        if self._may_be_registered(owner):
+            self._prepare_for_attribute(fullname)
+            return partial(_typed_attribute, partial(self._registered, name, is_weight=is_weight))
+        if is_weight:
             return partial(_typed_attribute, self._weight)
         if not owner.startswith(("typedtensor._tensor.", "typedtensor._ops.")):
             self._prepare_for_attribute(fullname)
@@ -278,6 +283,18 @@ class TensorPlugin(Plugin):
             )
             if symbol and symbol.type and variables.holds_ours(symbol.type):
                 self._prepare(checker.tree)
+
+    def _may_be_registered(self, owner: str) -> bool:
+        checker = checker_state.type_checker
+        return (
+            isinstance(checker, TypeChecker)
+            and self._may_be_a_module(owner)
+            and self._notes_for(checker).registers_members
+        )
+
+    def _registered(self, name: str, ctx: AttributeContext, *, is_weight: bool) -> Type:
+        declared = self._weight(ctx) if is_weight else ctx.default_attr_type
+        return additions.attribute(self._notes_for(ctx.api), name, ctx, declared)
 
     def _weight(self, ctx: AttributeContext) -> Type:
         notes = self._notes_for(ctx.api)

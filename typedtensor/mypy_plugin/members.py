@@ -10,6 +10,7 @@ from mypy.typevars import fill_typevars_with_any
 from typedtensor.mypy_plugin import attributes
 from typedtensor.mypy_plugin.calls import Notes
 from typedtensor.mypy_plugin.flow import Event, class_built
+from typedtensor.mypy_plugin.registrations import registration
 from typedtensor.mypy_plugin.typetools import (
     BUFFER,
     DTYPE,
@@ -106,6 +107,8 @@ def calls_altered_model(notes: Notes, ctx: FunctionContext | MethodContext) -> b
     """Whether a model is called whose layers are not all those that its type was checked with."""
     callee = getattr(ctx.context, "callee", None)
     if not (callee and isinstance(ctx, MethodContext) and as_base(ctx.type, MODULE)):
+        return False
+    if registration(ctx.context):
         return False
     owner = callee.expr if isinstance(callee, nodes.MemberExpr) else callee
     is_own_method = (

@@ -20,7 +20,7 @@ from typedtensor.mypy_plugin.typetools import MODULE
 _Node = TypeVar("_Node", bound=nodes.Context)
 
 # Each method, with its parameter for the member and the dict that members of that kind are in.
-_METHODS: Final = {
+METHODS: Final = {
     "register_buffer": ("tensor", "_buffers"),
     "register_parameter": ("param", "_parameters"),
     "register_module": ("module", "_modules"),
@@ -28,18 +28,22 @@ _METHODS: Final = {
 }
 
 
-class _Registration(NamedTuple):
+class Registration(NamedTuple):
+    """A call that gives a module a member."""
+
     call: nodes.CallExpr
-    name: str
+    name: str | None  # None where it is not written out
     position: int  # of the member among the call's arguments
     registry: str
 
     @property
     def value(self) -> nodes.Expression:
+        """The member."""
         return self.call.args[self.position]
 
     @property
     def is_none(self) -> bool:
+        """Whether the name is only reserved."""
         return isinstance(self.value, nodes.NameExpr) and self.value.name == "None"
 
 
@@ -56,7 +60,7 @@ def declare_members(ctx: ClassDefContext) -> None:
 def _rewrite(method: nodes.FuncDef, owner: str) -> None:
     blocks = list(_blocks(method.body))
     statements = [statement for block in blocks for statement in block.body]
-    found = {each: match for each in statements if (match := _registration(each, owner))}
+    found = {each: match for each in statements if (match := _own_registration(each, owner))}
     if not found:
         return
     filled = {each.name for each in found.values() if not each.is_none}
@@ -66,8 +70,8 @@ def _rewrite(method: nodes.FuncDef, owner: str) -> None:
     for block in blocks:
         body: list[nodes.Statement] = []
         for statement in block.body:
-            if match := found.get(statement):
-                body.append(_assignment(match, owner, is_filled=match.name in filled))
+            if (match := found.get(statement)) and match.name:
+                body.append(_assignment(match, owner, match.name, is_filled=match.name in filled))
                 match.call.args[match.position] = _member(owner, match.name, match.value)
                 statement.line = 0  # so that the line's statement is the assignment
             body.append(statement)
@@ -86,20 +90,30 @@ def _blocks(block: nodes.Block) -> Iterator[nodes.Block]:
             yield from _blocks(each)
 
 
-def _registration(statement: nodes.Statement, owner: str) -> _Registration | None:
+def _own_registration(statement: nodes.Statement, owner: str) -> Registration | None:
     """What a statement registers on `self` under a name that is written out."""
-    call = statement.expr if isinstance(statement, nodes.ExpressionStmt) else None
-    if not isinstance(call, nodes.CallExpr):
+    found = registration(statement.expr) if isinstance(statement, nodes.ExpressionStmt) else None
+    if found is None or _attribute(found.call.callee, owner) is None:
         return None
-    if (method := _attribute(call.callee, owner)) not in _METHODS:
+    if not (found.name and found.name.isidentifier()):
         return None
-    parameter, registry = _METHODS[method]
+    return None if _attribute(found.value, owner) == found.name else found
+
+
+def registration(call: nodes.Context) -> Registration | None:
+    """What an expression registers, on whichever module."""
+    if not (isinstance(call, nodes.CallExpr) and isinstance(call.callee, nodes.MemberExpr)):
+        return None
+    if call.callee.name not in METHODS:
+        return None
+    parameter, registry = METHODS[call.callee.name]
     key, position = _position(call, 0, "name"), _position(call, 1, parameter)
-    if key is None or position is None or not isinstance(name := call.args[key], nodes.StrExpr):
+    if key is None or position is None:
         return None
-    if not name.value.isidentifier() or _attribute(call.args[position], owner) == name.value:
-        return None
-    return _Registration(call, name.value, position, registry)
+    name = call.args[key]
+    return Registration(
+        call, name.value if isinstance(name, nodes.StrExpr) else None, position, registry
+    )
 
 
 def _position(call: nodes.CallExpr, index: int, keyword: str) -> int | None:
@@ -115,13 +129,13 @@ def _attribute(expression: nodes.Expression, owner: str) -> str | None:
     return None
 
 
-def _assignment(match: _Registration, owner: str, *, is_filled: bool) -> nodes.Statement:
+def _assignment(match: Registration, owner: str, name: str, *, is_filled: bool) -> nodes.Statement:
     value = match.value
     if match.is_none and not is_filled:
         # It may be given any member later, and `self._buffers["mask"]` has that type.
-        key = _at(value, nodes.StrExpr(match.name))
+        key = _at(value, nodes.StrExpr(name))
         value = _at(value, nodes.IndexExpr(_member(owner, match.registry, value), key))
-    return _at(match.call, nodes.AssignmentStmt([_member(owner, match.name, match.call)], value))
+    return _at(match.call, nodes.AssignmentStmt([_member(owner, name, match.call)], value))
 
 
 def _member(owner: str, name: str, place: nodes.Context) -> nodes.MemberExpr:

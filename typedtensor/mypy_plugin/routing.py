@@ -12,6 +12,7 @@ from mypy.typevars import fill_typevars
 from typedtensor._rules import distributions as laws
 from typedtensor._rules.index import ALIASES, RULES
 from typedtensor.mypy_plugin import (
+    additions,
     checkpoints,
     containers,
     data,
@@ -21,6 +22,8 @@ from typedtensor.mypy_plugin import (
     layers,
     numbers,
     ops,
+    parameter_containers,
+    registrations,
     transforms,
     variables,
 )
@@ -32,6 +35,7 @@ from typedtensor.mypy_plugin.typetools import (
     MODULE,
     MODULE_DICT,
     MODULE_LIST,
+    PARAMETER_DICT,
     SEQUENTIAL,
     TENSOR,
 )
@@ -77,6 +81,8 @@ _BUILDERS: Final = {
     "Sequential": Route(containers.taking_any_list, containers.build_sequential),
     "ModuleList": Route(containers.taking_anything, containers.build_module_list),
     "ModuleDict": Route(containers.taking_anything, containers.build_module_dict),
+    "ParameterList": Route(parameter_containers.loosened, parameter_containers.build_list),
+    "ParameterDict": Route(parameter_containers.loosened),
     "TensorDataset": Route(after=data.build_tensor_dataset),
     "DataLoader": Route(after=data.build_loader),
 }
@@ -120,6 +126,8 @@ def for_function(fullname: str, node: nodes.SymbolNode | None) -> Route | None:
         return Route(after=_CHECKPOINTS[fullname])
     if fullname in transforms.HOOKS:
         return Route(after=transforms.HOOKS[fullname])
+    if fullname in additions.HOOKS:
+        return Route(after=additions.HOOKS[fullname])
     if not isinstance(node, nodes.TypeInfo):
         if is_ours and name == "converted":
             return Route(after=layers.convert_model)
@@ -176,10 +184,14 @@ def for_method(info: nodes.TypeInfo, name: str) -> Route | None:
     if owner.fullname.startswith("typedtensor."):
         if info.has_base(TENSOR):
             return _op(name, node, owner.module_name)
+        if name in registrations.METHODS and info.has_base(MODULE):
+            return Route(after=additions.register)
         if name == "forward" and (layer := next(filter(layer_rule, info.mro), None)):
             return _by_rule(partial(layers.check_forward, layer.fullname))
     if owner.fullname == distributions.DISTRIBUTION and name in laws.METHODS:
         return _by_rule(partial(distributions.check_call, name, laws.METHODS[name]))
+    if owner.fullname == PARAMETER_DICT and name in ("update", "__or__", "__ior__"):
+        return Route(parameter_containers.expecting_a_dict)
     if owner.fullname == SEQUENTIAL and name == "forward":
         return _by_rule(containers.check_sequential)
     if owner.fullname == SEQUENTIAL and name == "__getitem__":

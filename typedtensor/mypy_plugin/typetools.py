@@ -34,6 +34,7 @@ LAYER: Final = "typedtensor.nn._protocol.Layer"
 SEQUENTIAL: Final = "typedtensor.nn._layers.containers.Sequential"
 MODULE_LIST: Final = "typedtensor.nn._layers.containers.ModuleList"
 MODULE_DICT: Final = "typedtensor.nn._layers.containers.ModuleDict"
+PARAMETER_DICT: Final = "typedtensor.nn._layers.parameter_containers.ParameterDict"
 SEQUENCES: Final = ("builtins.tuple", "builtins.list", "typing.Sequence")
 DTYPE: Final = f"{dtypes.__name__}.DType"
 
