@@ -2,6 +2,7 @@
 
 A line that must be refused ends in `# error: <start of the message>`, in fixtures followed by
 `[<code>]`. Every other line must pass. What passes is also run.
+The programs in pass/ must suit checkers with no plugin too, unlike those in needs_plugin/.
 """
 
 import re
@@ -17,7 +18,9 @@ from tests.support.checker import ROOT, run_mypy
 pytestmark = pytest.mark.xdist_group("fixtures")
 
 HERE = Path(__file__).parent
-RUNNABLE = sorted([*HERE.glob("pass/*.py"), *HERE.glob("models/*.py")])
+RUNNABLE = sorted(
+    file for folder in ("pass", "needs_plugin", "models") for file in HERE.glob(f"{folder}/*.py")
+)
 FILES = [
     *RUNNABLE,
     *sorted([*HERE.glob("fail/*.py"), *HERE.glob("reveal/*.py"), *ROOT.glob("examples/*.py")]),
