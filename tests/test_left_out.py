@@ -41,11 +41,16 @@ def is_documented(value):
     return is_code and not is_borrowed and isinstance(value.__doc__, str)
 
 
+def submodules(place):
+    folders = getattr(found_at(torch, place), "__path__", [])
+    return {each.name for each in pkgutil.iter_modules(folders)}
+
+
 def documented(place):
     theirs = found_at(torch, place)
     names = {name for name in dir(theirs) if is_documented(getattr(theirs, name, None))}
     if not place:
-        names |= {each.name for each in pkgutil.iter_modules(torch.__path__)}
+        names |= submodules(place)
     return {name for name in names if not name.startswith("_")}
 
 
@@ -62,11 +67,10 @@ def test_every_name_that_we_lack_is_listed(place):
 def test_every_listed_name_is_pytorchs_and_not_ours():
     assert len(set(LISTED)) == len(LISTED)
     assert [each for each in LISTED if we_have(*each)] == []
-    modules = {each.name for each in pkgutil.iter_modules(torch.__path__)}
     assert not [
         (place, name)
         for place, name in LISTED
-        if not (hasattr(found_at(torch, place), name) or (not place and name in modules))
+        if not hasattr(found_at(torch, place), name) and name not in submodules(place)
     ]
 
 

@@ -15,9 +15,17 @@ class Group(NamedTuple):
     names: dict[str, str]
 
 
+_PATHS: Final = {
+    "F": "nn.functional",
+    "Module": "nn.Module",
+    "data": "utils.data",
+    "tools": "utils",
+    "utils": "nn.utils",
+}
+
+
 def _group(title: str, advice: str, top: str = "", **places: str) -> Group:
-    paths = {"F": "nn.functional", "Module": "nn.Module", "data": "utils.data", "utils": "nn.utils"}
-    names = {"": top} | {paths.get(place, place): each for place, each in places.items()}
+    names = {"": top} | {_PATHS.get(place, place): each for place, each in places.items()}
     return Group(title, advice, {place: each for place, each in names.items() if each})
 
 
@@ -80,6 +88,7 @@ _OTHER_TENSORS: Final = (
         quint2x4 quint4x2 quint8""",
         Tensor="""dequantize int_repr q_per_channel_axis q_per_channel_scales
         q_per_channel_zero_points q_scale q_zero_point qscheme""",
+        nn="intrinsic qat quantizable quantized",
     ),
     _group(
         "Rare dtypes",
@@ -116,6 +125,7 @@ _OTHER_TENSORS: Final = (
         "Tensor subclasses and custom ops",
         "write a function of tensors, or a tt.autograd.Function",
         "library overrides",
+        tools="cpp_extension",
         Tensor="as_subclass module_load",
         autograd="NestedIOFunction handle_torch_function has_torch_function is_tensor_like",
         F="""handle_torch_function has_torch_function has_torch_function_unary
@@ -169,12 +179,27 @@ _OTHER_SPELLINGS: Final = (
         "use tt.optim.SGD with tt.optim.Ema, or tt.optim.RMSprop",
         optim="ASGD Rprop",
     ),
+    _group("Averaged weights", "use tt.optim.Ema", optim="swa_utils"),
+    _group("Pruning", "multiply by a mask in a nn.utils.parametrize module", utils="prune"),
+    _group("Calls with other weights", "use tt.func.functional_call", utils="stateless"),
+    _group("Gradients of convolutions", "use tt.autograd.grad", nn="grad"),
+    _group(
+        "Hooks on saved tensors",
+        "use tt.utils.checkpoint to save memory, and register_hook to see gradients",
+        autograd="graph",
+    ),
+    _group("TensorBoard", "give tensorboardX numbers and numpy's arrays", tools="tensorboard"),
     _group("Data pipes", "subclass Dataset or IterableDataset", data="IterDataPipe MapDataPipe"),
     _group("The base of recurrent layers", "name nn.RNN, nn.GRU and nn.LSTM", nn="RNNBase"),
     _group("Segments", "use tt.scatter_reduce with each element's segment", "segment_reduce"),
     _group("Indexing by a method", "use a subscript, as in x[i]", Tensor="index"),
     _group("Hashing", "hash x.numpy().tobytes() with hashlib", "hash_tensor"),
-    _group("DLPack capsules", "pass the tensor itself to the other's from_dlpack", "to_dlpack"),
+    _group(
+        "DLPack capsules",
+        "pass the tensor itself to the other's from_dlpack",
+        "to_dlpack",
+        tools="dlpack",
+    ),
     _group(
         "Modules that are gathered at the top",
         "import from typedtensor itself, as in tt.manual_seed and tt.load",
@@ -345,6 +370,7 @@ _MACHINERY: Final = (
         "Profilers",
         "use cProfile, or a profiler that samples",
         "monitor profiler",
+        tools="benchmark flop_counter",
         autograd="DeviceType ProfilerActivity ProfilerState kineto_available profiler",
     ),
     _group(
