@@ -36,15 +36,22 @@ ACCIDENTS = {
     "nn.functional.conv_transpose3d": [shuffled, channels_last, with_gaps],
     "nn.functional.max_pool3d": [shuffled, with_gaps],
 }
+# Here PyTorch's stride for a dim of size 1, which no step ever takes, is an accident too.
+ACCIDENTS_AT_SIZE_ONE = {"einsum"}
 
 
-def _described(function, arguments):
+def _strides(name, tensor):
+    steps = zip(tensor.stride(), tensor.shape, strict=True)
+    return [step for step, size in steps if size > 1 or name not in ACCIDENTS_AT_SIZE_ONE]
+
+
+def _described(name, function, arguments):
     """Each result's strides, and which of the arguments it shares memory with."""
     args, options = arguments
     results = [each for each in flattened(function(*args, **options)) if hasattr(each, "stride")]
     tensors = [each for each in flattened(arguments) if hasattr(each, "stride") and each.numel()]
     return [
-        (each.stride(), [shares_memory(each, tensor) for tensor in tensors])
+        (_strides(name, each), [shares_memory(each, tensor) for tensor in tensors])
         for each in results
         if each.numel()
     ]
@@ -52,14 +59,14 @@ def _described(function, arguments):
 
 def _differences(form, arguments):
     try:
-        expected = _described(form.theirs, mapped(their_copy, arguments))
+        expected = _described(form.name, form.theirs, mapped(their_copy, arguments))
         ours = mapped(our_copy, arguments)
     except (RuntimeError, TypeError, ValueError, IndexError, ForeignError):
         return
     hidden = mapped(lambda x: disguised(x) if isinstance(x, tt.Tensor) else x, ours)
     for each in (ours, hidden):
         try:
-            found = _described(form.ours, each)
+            found = _described(form.name, form.ours, each)
         except (RuntimeError, TypeError, ValueError):
             return  # test_opinfo.py judges refusals
         if found != expected:

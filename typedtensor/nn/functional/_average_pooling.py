@@ -14,7 +14,7 @@ from typedtensor._tensor.inference import infer
 from typedtensor._tensor.recording import record
 from typedtensor._tensor.tensor import Tensor
 from typedtensor._typing import D
-from typedtensor.nn.functional._image_layouts import of_pooling
+from typedtensor.nn.functional._image_layouts import of_averaged_volumes, of_pooling
 from typedtensor.nn.functional._precision import rounded, wide
 from typedtensor.nn.functional._resampling import averaging_taps, resampled
 from typedtensor.nn.functional._windows import OutputSize, Sizes, pooling_windows
@@ -77,7 +77,7 @@ def adaptive_avg_pool2d(input: Tensor[D], output_size: OutputSize) -> Tensor[D]:
     return adaptive_means(input, infer(rules.ADAPTIVE_AVG_POOL[2], input, output_size).shape[-2:])
 
 
-@op(rules.ADAPTIVE_AVG_POOL[3])
+@op(rules.ADAPTIVE_AVG_POOL[3], layout=of_averaged_volumes)
 def adaptive_avg_pool3d(input: Tensor[D], output_size: OutputSize) -> Tensor[D]:
     """`avg_pool3d` with windows that are chosen to give `output_size`."""
     return adaptive_means(input, infer(rules.ADAPTIVE_AVG_POOL[3], input, output_size).shape[-3:])

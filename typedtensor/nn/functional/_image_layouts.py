@@ -67,3 +67,8 @@ def _channels_last(rank: int, shape: Shape) -> Strides:
     for dim in added:
         shape = (*shape[:dim], 1, *shape[dim:])
     return tuple(step for dim, step in enumerate(strides.channels_last(shape)) if dim not in added)
+
+
+def of_averaged_volumes(shape: Shape, arguments: Sequence[Any]) -> Strides | None:
+    """Channels stay last only where each volume becomes one number."""
+    return like_any_image(shape, arguments) if shape[2:] == (1, 1, 1) else None
