@@ -37,14 +37,18 @@ NORMS = {
 
 
 def run(library, code, module=None):
-    return eval(code, vars(library.nn) | vars(library.nn.utils) | {"m": module})
+    return eval(
+        code, vars(library.nn) | vars(library.nn.utils) | {"m": module, "float64": library.float64}
+    )
 
 
 @pytest.mark.parametrize("norm", NORMS)
 @pytest.mark.parametrize("layer", LAYERS)
 def test_a_norm_trains_and_comes_off_as_in_pytorch(layer, norm):
     def program(library):
-        module, x = filled(library, run(library, layer)), waves(library, *LAYERS[layer])
+        # In Float64, as some gradients are zero but for rounding, which varies with the threads.
+        module = filled(library, run(library, f"{layer[:-1]}, dtype=float64)"))
+        x = waves(library, *LAYERS[layer]).double()
         run(library, norm, module)
         first = [each.detach().clone() for each in module.parameters()]
         filled(library, module)  # the singular vectors start at random

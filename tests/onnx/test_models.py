@@ -94,7 +94,7 @@ TYPED = [
     ),
     ("densenet", "DenseNet()", "forward", images),
     (
-        "llama",
+        "generic_llama",
         "Block(24, 2, 6)",
         "forward",
         lambda b, t, past: (tt.randn(b, t, 24), tuple(tt.randn(2, b, 2, past, 6))),
