@@ -4,15 +4,15 @@ from functools import cache
 
 import pytest
 
+from typedtensor._analysis.inference.explore import explore
+from typedtensor._analysis.inference.premises import Premises
+from typedtensor._analysis.inference.values import DTypeVariable
 from typedtensor._rules import dtypes
 from typedtensor._rules.linalg.products import matmul
 from typedtensor._rules.reductions.totals import mean
 from typedtensor._rules.shape.views import regrouped
 from typedtensor._rules.sizes.dims import Assumptions, Quotient, Symbol, Symbolic, assuming, differ
 from typedtensor._rules.spec import Spec
-from typedtensor.mypy_plugin.explore import explore
-from typedtensor.mypy_plugin.premises import Premises
-from typedtensor.mypy_plugin.values import DTypeVariable
 
 both_orders = pytest.mark.parametrize("order", [(True, False, True), (False, True, False)])
 

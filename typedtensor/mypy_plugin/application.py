@@ -6,14 +6,14 @@ from typing import Final
 from mypy.subtypes import find_member
 from mypy.types import CallableType, Instance, TupleType, Type, get_proper_type
 
+from typedtensor._analysis.inference import binding, values
+from typedtensor._analysis.inference.explore import Answer
+from typedtensor._analysis.inference.premises import Premises
+from typedtensor._analysis.inference.values import ANYTHING, Layer, Run, Typed, Value
 from typedtensor._rules.errors import OpError, ShapeError
-from typedtensor.mypy_plugin import binding, values
-from typedtensor.mypy_plugin.explore import Answer
-from typedtensor.mypy_plugin.premises import Premises
 from typedtensor.mypy_plugin.reading import read
 from typedtensor.mypy_plugin.signatures import Signature
 from typedtensor.mypy_plugin.typetools import SEQUENTIAL, as_base
-from typedtensor.mypy_plugin.values import ANYTHING, Layer, Run, Typed, Value
 from typedtensor.mypy_plugin.writing import Writer
 
 _MOST_TURNS: Final = 4

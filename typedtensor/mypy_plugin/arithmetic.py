@@ -5,10 +5,11 @@ import operator
 from collections.abc import Callable, Sequence
 from typing import Any, Final
 
+from typedtensor._analysis.inference import values
+from typedtensor._analysis.inference.values import ANYTHING, Run, Value, Variadic
 from typedtensor._rules.sizes.dims import Unknown, product, total
-from typedtensor.mypy_plugin import sequences, values
+from typedtensor.mypy_plugin import sequences
 from typedtensor.mypy_plugin.typetools import MODULE_LIST
-from typedtensor.mypy_plugin.values import ANYTHING, Run, Value, Variadic
 
 _OPERATORS: Final[dict[str, Callable[[Any, Any], Value]]] = {
     "+": operator.add,

@@ -7,12 +7,12 @@ from typing import Final, TypeAlias
 from mypy import nodes
 from mypy.types import CallableType, Instance, TupleType, Type, get_proper_type
 
+from typedtensor._analysis.inference import values
+from typedtensor._analysis.inference.values import AnyDType, Value
 from typedtensor._rules.dtypes import DTYPES
 from typedtensor._rules.spec import Spec
-from typedtensor.mypy_plugin import values
 from typedtensor.mypy_plugin.flow import Event, Flow
 from typedtensor.mypy_plugin.typetools import as_base
-from typedtensor.mypy_plugin.values import AnyDType, Value
 
 _TypeOf: TypeAlias = Callable[[nodes.Expression], Type | None]
 

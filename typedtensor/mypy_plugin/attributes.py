@@ -4,11 +4,11 @@ from mypy import nodes
 from mypy.maptype import map_instance_to_supertype
 from mypy.types import CallableType, Instance, Type
 
+from typedtensor._analysis.inference import values
+from typedtensor._analysis.inference.values import ANYTHING, Run, Value
 from typedtensor._rules.sizes.dims import Symbol, Unknown, substituted, symbols_of
-from typedtensor.mypy_plugin import values
 from typedtensor.mypy_plugin.flow import Event, Flow, Place
 from typedtensor.mypy_plugin.reading import read_size
-from typedtensor.mypy_plugin.values import ANYTHING, Run, Value
 
 
 def definition(flow: Flow, info: nodes.TypeInfo, name: str) -> Event | nodes.Expression | None:

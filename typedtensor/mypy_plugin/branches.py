@@ -10,9 +10,9 @@ from mypy import nodes
 from mypy.meet import is_overlapping_types
 from mypy.types import AnyType, ProperType, Type
 
+from typedtensor._analysis.inference.premises import Premises
 from typedtensor.mypy_plugin.calls import Notes
 from typedtensor.mypy_plugin.flow import EXITS, Event
-from typedtensor.mypy_plugin.premises import Premises
 from typedtensor.mypy_plugin.typetools import members, parts_of
 
 _MOST_WAYS: Final = 64

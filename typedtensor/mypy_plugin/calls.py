@@ -14,22 +14,22 @@ from mypy.plugin import FunctionContext, FunctionSigContext, MethodContext, Meth
 from mypy.server.subexpr import get_subexpressions
 from mypy.types import FunctionLike, Instance, Type, get_proper_type
 
+from typedtensor._analysis.inference import values
+from typedtensor._analysis.inference.values import ANYTHING, Run, Value
 from typedtensor._rules.errors import DTypeError, OpError, OptionError
 from typedtensor._rules.sizes.dims import Opaque
 from typedtensor._rules.sizes.divisibility import Division, simplified
 from typedtensor._rules.spec import Spec
-from typedtensor.mypy_plugin import values
 from typedtensor.mypy_plugin.alterations import Alterations
 from typedtensor.mypy_plugin.attributes import is_self
+from typedtensor.mypy_plugin.conditions import Conditions
 from typedtensor.mypy_plugin.crashes import unwatched
 from typedtensor.mypy_plugin.evaluation import Evaluator
 from typedtensor.mypy_plugin.flow import Flow, Place
-from typedtensor.mypy_plugin.premises import Conditions
 from typedtensor.mypy_plugin.reading import read
 from typedtensor.mypy_plugin.registrations import METHODS
 from typedtensor.mypy_plugin.signatures import Signature
 from typedtensor.mypy_plugin.typetools import has_unknowns, members
-from typedtensor.mypy_plugin.values import ANYTHING, Run, Value
 from typedtensor.mypy_plugin.writing import Writer
 
 DTYPE_ERROR: Final = ErrorCode("tensor-dtype", "Check the dtypes of tensors", "typedtensor")

@@ -14,13 +14,13 @@ from mypy.types import (
     get_proper_type,
 )
 
+from typedtensor._analysis.inference import values
+from typedtensor._analysis.inference.premises import Premises
+from typedtensor._analysis.inference.values import AnyDType, Run
 from typedtensor._rules.sizes.dims import Symbolic, differ
 from typedtensor._rules.sizes.divisibility import closing, simplified
-from typedtensor.mypy_plugin import values
-from typedtensor.mypy_plugin.premises import Premises
 from typedtensor.mypy_plugin.reading import read_dtype, read_shape
 from typedtensor.mypy_plugin.typetools import PACKED, SEQUENCES, TENSOR, as_base, members
-from typedtensor.mypy_plugin.values import AnyDType, Run
 
 
 class Difference(NamedTuple):

@@ -17,9 +17,11 @@ from mypy.types import (
     get_proper_type,
 )
 
+from typedtensor._analysis.inference import values
+from typedtensor._analysis.inference.values import ANYTHING, Layer, OneOf, Run, Typed, Value
 from typedtensor._rules.errors import OpError
 from typedtensor._rules.slices import Slice
-from typedtensor.mypy_plugin import sequences, values
+from typedtensor.mypy_plugin import sequences
 from typedtensor.mypy_plugin.application import overrides_a_step, read_steps, through, write_steps
 from typedtensor.mypy_plugin.calls import Call, Notes, SignatureContext
 from typedtensor.mypy_plugin.reading import read
@@ -31,7 +33,6 @@ from typedtensor.mypy_plugin.typetools import (
     rewritten,
     unknown_type,
 )
-from typedtensor.mypy_plugin.values import ANYTHING, Layer, OneOf, Run, Typed, Value
 from typedtensor.mypy_plugin.variables import common_type
 from typedtensor.mypy_plugin.writing import Writer
 

@@ -15,11 +15,12 @@ from mypy.types import (
     get_proper_type,
 )
 
+from typedtensor._analysis.inference import values
 from typedtensor._rules import dtypes
 from typedtensor._rules.errors import ShapeError
 from typedtensor._rules.sizes.dims import Dim, Unknown, differ
 from typedtensor._rules.spec import Spec
-from typedtensor.mypy_plugin import arrays, values
+from typedtensor.mypy_plugin import arrays
 from typedtensor.mypy_plugin.calls import Call
 from typedtensor.mypy_plugin.reading import read
 from typedtensor.mypy_plugin.typetools import members, rewritten, unknown_type

@@ -7,14 +7,14 @@ from mypy.nodes import TypeInfo
 from mypy.plugin import MethodContext
 from mypy.types import Instance, Type, get_proper_type
 
+from typedtensor._analysis.inference import binding, values
+from typedtensor._analysis.inference.values import Run, Typed, Value
 from typedtensor._rules import distributions as rules
 from typedtensor._rules.spec import Spec
-from typedtensor.mypy_plugin import binding, values
 from typedtensor.mypy_plugin.calls import Call
 from typedtensor.mypy_plugin.ops import given_values
 from typedtensor.mypy_plugin.reading import read, read_dtype, read_shape
 from typedtensor.mypy_plugin.typetools import as_base, blurred, unknown_type
-from typedtensor.mypy_plugin.values import Run, Typed, Value
 
 PACKAGE: Final = "typedtensor.distributions."
 DISTRIBUTION: Final = f"{PACKAGE}distribution.Distribution"

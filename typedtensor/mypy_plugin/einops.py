@@ -6,9 +6,10 @@ from mypy import nodes
 from mypy.erasetype import erase_typevars
 from mypy.types import AnyType, CallableType, FunctionLike, Type, get_proper_type
 
+from typedtensor._analysis.inference import binding, values
+from typedtensor._analysis.inference.values import ANYTHING, Value
 from typedtensor._rules import einops as rules
 from typedtensor._rules.spec import Spec
-from typedtensor.mypy_plugin import binding, values
 from typedtensor.mypy_plugin.calls import Call, Notes, SignatureContext
 from typedtensor.mypy_plugin.ops import given_values
 from typedtensor.mypy_plugin.reading import read
@@ -18,7 +19,6 @@ from typedtensor.mypy_plugin.typetools import (
     members,
     rewritten,
 )
-from typedtensor.mypy_plugin.values import ANYTHING, Value
 
 FUNCTIONS: Final = {
     *(f"einops.einops.{name}" for name in ("rearrange", "reduce", "repeat", "einsum")),

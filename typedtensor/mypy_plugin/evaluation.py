@@ -10,15 +10,16 @@ from mypy.nodes import Expression, MemberExpr, NameExpr
 from mypy.subtypes import find_member
 from mypy.types import Instance, TupleType, Type, get_proper_type
 
+from typedtensor._analysis.inference import values
+from typedtensor._analysis.inference.values import ANYTHING, Layer, OneOf, Run, Typed, Value
 from typedtensor._rules.errors import OpError
 from typedtensor._rules.sizes.dims import Opaque, Symbolic, Unknown, product
 from typedtensor._rules.slices import Slice
 from typedtensor._rules.spec import Spec, broadcast
-from typedtensor.mypy_plugin import arithmetic, arrays, attributes, sequences, values
+from typedtensor.mypy_plugin import arithmetic, arrays, attributes, sequences
 from typedtensor.mypy_plugin.flow import Event, Flow, Place
 from typedtensor.mypy_plugin.reading import field_names, read
 from typedtensor.mypy_plugin.typetools import as_base
-from typedtensor.mypy_plugin.values import ANYTHING, Layer, OneOf, Run, Typed, Value
 
 _DEEPEST: Final = 60
 _BROADCAST_SHAPES: Final = "typedtensor._ops.conversion.promotion.broadcast_shapes"

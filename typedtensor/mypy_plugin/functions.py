@@ -4,16 +4,17 @@ from mypy.nodes import ReturnStmt
 from mypy.traverser import all_return_statements
 from mypy.types import CallableType, Instance, ProperType, Type, get_proper_type
 
+from typedtensor._analysis.inference import values
+from typedtensor._analysis.inference.solver import Demand, Solver
+from typedtensor._analysis.inference.values import Value
 from typedtensor._rules.errors import OpError, ShapeError
 from typedtensor._rules.sizes.dims import Symbolic, Unknown, indivisible, substituted, symbols_of
 from typedtensor._rules.spec import Spec
-from typedtensor.mypy_plugin import values
 from typedtensor.mypy_plugin.application import applied
 from typedtensor.mypy_plugin.calls import Call, Notes, SignatureContext
 from typedtensor.mypy_plugin.flow import class_built
 from typedtensor.mypy_plugin.reading import layer_rule, read
 from typedtensor.mypy_plugin.signatures import Signature
-from typedtensor.mypy_plugin.solver import Demand, Solver
 from typedtensor.mypy_plugin.typetools import (
     LAYER,
     MODULE,
@@ -27,7 +28,6 @@ from typedtensor.mypy_plugin.typetools import (
     rewritten,
     unknown_type,
 )
-from typedtensor.mypy_plugin.values import Value
 from typedtensor.mypy_plugin.writing import Writer
 
 

@@ -72,7 +72,7 @@ class TensorPlugin(Plugin):
         super().__init__(options)
         folder = Path(__file__).parent
         sources = sorted(
-            [*map(Path, load_all()), *folder.glob("*.py"), *folder.glob("../_advice/*.py")]
+            [*map(Path, load_all()), *folder.glob("*.py"), *folder.glob("../_a[dn]*/**/*.py")]
         )
         self._version = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
         self._rewording = Rewording(self._notes_for)

@@ -6,11 +6,12 @@ from typing import Any
 from mypy.plugin import MethodContext
 from mypy.types import Instance, ProperType, Type, get_proper_type
 
+from typedtensor._analysis.inference import binding, values
+from typedtensor._analysis.inference.explore import explore
+from typedtensor._analysis.inference.values import ANYTHING, Layer
 from typedtensor._rules.dtypes import DType, Floating
-from typedtensor.mypy_plugin import binding, values
 from typedtensor.mypy_plugin.application import ask_layer, overrides_a_step
 from typedtensor.mypy_plugin.calls import Call
-from typedtensor.mypy_plugin.explore import explore
 from typedtensor.mypy_plugin.ops import given_values
 from typedtensor.mypy_plugin.reading import read
 from typedtensor.mypy_plugin.typetools import (
@@ -23,7 +24,6 @@ from typedtensor.mypy_plugin.typetools import (
     rewritten,
     unknown_type,
 )
-from typedtensor.mypy_plugin.values import ANYTHING, Layer
 
 
 def check_constructor(rule: type[Any], call: Call) -> Type:

@@ -12,13 +12,13 @@ from mypy.checker_state import checker_state
 from mypy.errors import ErrorInfo, Errors, ErrorWatcher
 from mypy.types import TupleType, Type, get_proper_type
 
+from typedtensor._analysis.inference.premises import Premises
 from typedtensor._rules.sizes.dims import Symbolic
 from typedtensor.mypy_plugin import branches, excuses, mismatches
 from typedtensor.mypy_plugin.calls import DTYPE_ERROR, SHAPE_ERROR, Notes
 from typedtensor.mypy_plugin.comparison import Difference, NotAboutTensorsError, differences
 from typedtensor.mypy_plugin.crashes import reported
 from typedtensor.mypy_plugin.mismatches import Mismatch
-from typedtensor.mypy_plugin.premises import Premises
 from typedtensor.mypy_plugin.reading import read_size
 from typedtensor.mypy_plugin.typetools import blurred, is_instance_of
 from typedtensor.mypy_plugin.variables import retype

@@ -7,8 +7,8 @@ from mypy.plugin import MethodContext
 from mypy.server.subexpr import get_subexpressions
 from mypy.types import AnyType, Type, UnionType, get_proper_type
 
+from typedtensor._analysis.inference import binding, values
 from typedtensor._rules.index import ALIASES, RULES
-from typedtensor.mypy_plugin import binding, values
 from typedtensor.mypy_plugin.calls import DTYPE_ERROR, Call
 from typedtensor.mypy_plugin.reading import read
 from typedtensor.mypy_plugin.typetools import TENSOR, as_base, members

@@ -19,13 +19,15 @@ from mypy.types import (
     get_proper_type,
 )
 
+from typedtensor._analysis.inference import binding, values
+from typedtensor._analysis.inference.values import ANYTHING, NumpyInteger, NumpyNumber, Typed, Value
 from typedtensor._rules import dtypes, suspicions
 from typedtensor._rules.errors import OpError, ShapeError
 from typedtensor._rules.index import ALIASES, RULES
 from typedtensor._rules.sizes.dims import Unknown
 from typedtensor._rules.slices import Slice
 from typedtensor._rules.spec import Keywords, Operand, Spec
-from typedtensor.mypy_plugin import binding, functions, shapes, values
+from typedtensor.mypy_plugin import functions, shapes
 from typedtensor.mypy_plugin.calls import SUSPICIOUS, Call, Notes, SignatureContext
 from typedtensor.mypy_plugin.reading import read, read_packed
 from typedtensor.mypy_plugin.signatures import Signature
@@ -39,7 +41,6 @@ from typedtensor.mypy_plugin.typetools import (
     rewritten,
     unknown_type,
 )
-from typedtensor.mypy_plugin.values import ANYTHING, NumpyInteger, NumpyNumber, Typed, Value
 from typedtensor.mypy_plugin.writing import Writer
 
 

@@ -19,13 +19,26 @@ from mypy.types import (
     get_proper_type,
 )
 
+from typedtensor._analysis.inference import values
+from typedtensor._analysis.inference.values import (
+    ANYTHING,
+    AnyDType,
+    DTypeVariable,
+    Layer,
+    NumpyInteger,
+    NumpyNumber,
+    OneOf,
+    Run,
+    Typed,
+    Value,
+    Variadic,
+)
 from typedtensor._rules import dtypes
 from typedtensor._rules.dtypes import DTYPES
 from typedtensor._rules.layers import LAYERS
 from typedtensor._rules.nn.sequences import Packed
 from typedtensor._rules.sizes.dims import Dim, Opaque, Symbol, Symbolic, Unknown
 from typedtensor._rules.spec import Spec
-from typedtensor.mypy_plugin import values
 from typedtensor.mypy_plugin.typetools import (
     ARITHMETIC,
     DTYPE,
@@ -38,19 +51,6 @@ from typedtensor.mypy_plugin.typetools import (
     is_bound_by,
     members,
     unknown_type,
-)
-from typedtensor.mypy_plugin.values import (
-    ANYTHING,
-    AnyDType,
-    DTypeVariable,
-    Layer,
-    NumpyInteger,
-    NumpyNumber,
-    OneOf,
-    Run,
-    Typed,
-    Value,
-    Variadic,
 )
 
 _OPAQUE: Final[dict[str, type]] = {

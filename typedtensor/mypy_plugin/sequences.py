@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from mypy import nodes
 
+from typedtensor._analysis.inference import values
+from typedtensor._analysis.inference.values import ANYTHING, Run, Value
 from typedtensor._rules.sizes.dims import Dim, Unknown
 from typedtensor._rules.slices import Slice
-from typedtensor.mypy_plugin import values
-from typedtensor.mypy_plugin.values import ANYTHING, Run, Value
 
 _LONGEST_SPELLED_OUT = 64
 

@@ -24,13 +24,14 @@ from mypy.types import (
     get_proper_type,
 )
 
+from typedtensor._analysis.inference import values
+from typedtensor._analysis.inference.premises import Premises
+from typedtensor._analysis.inference.solver import Demand, Solver
+from typedtensor._analysis.inference.values import ANYTHING, AnyDType, DTypeVariable, Run, Value
 from typedtensor._rules.dtypes import DType
 from typedtensor._rules.sizes.dims import Symbol, Symbolic, Unknown, symbols_of
 from typedtensor._rules.spec import Spec
-from typedtensor.mypy_plugin import values
-from typedtensor.mypy_plugin.premises import Premises
 from typedtensor.mypy_plugin.reading import read, read_dtype, read_packed, read_shape, read_size
-from typedtensor.mypy_plugin.solver import Demand, Solver
 from typedtensor.mypy_plugin.typetools import (
     ARITHMETIC,
     DTYPE,
@@ -47,7 +48,6 @@ from typedtensor.mypy_plugin.typetools import (
     rewritten,
     unknown_type,
 )
-from typedtensor.mypy_plugin.values import ANYTHING, AnyDType, DTypeVariable, Run, Value
 from typedtensor.mypy_plugin.writing import Writer
 
 # A helper that returns `Layer[Tensor[D, Shape[B, In]], ...]` leaves B to each call of the layer.

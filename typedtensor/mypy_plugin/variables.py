@@ -17,8 +17,8 @@ from mypy.types import (
     get_proper_type,
 )
 
+from typedtensor._analysis.inference import values
 from typedtensor._rules.spec import Spec
-from typedtensor.mypy_plugin import values
 from typedtensor.mypy_plugin.calls import Notes, SignatureContext
 from typedtensor.mypy_plugin.flow import Event
 from typedtensor.mypy_plugin.reading import read

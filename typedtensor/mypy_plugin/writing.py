@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import reduce
+from typing import cast
 
 from mypy.nodes import MypyFile, TypeInfo
 from mypy.typeops import make_simplified_union
@@ -20,11 +21,20 @@ from mypy.types import (
     get_proper_type,
 )
 
+from typedtensor._analysis.inference import values
+from typedtensor._analysis.inference.values import (
+    DTypeVariable,
+    Layer,
+    OneOf,
+    Run,
+    Typed,
+    Value,
+    Variadic,
+)
 from typedtensor._rules import dtypes
 from typedtensor._rules.dtypes import DType
 from typedtensor._rules.sizes.dims import Factor, Opaque, Symbol, Symbolic
 from typedtensor._rules.spec import Spec
-from typedtensor.mypy_plugin import values
 from typedtensor.mypy_plugin.typetools import (
     SEQUENCES,
     SHAPE,
@@ -33,15 +43,6 @@ from typedtensor.mypy_plugin.typetools import (
     members,
     repacked,
     unknown_type,
-)
-from typedtensor.mypy_plugin.values import (
-    DTypeVariable,
-    Layer,
-    OneOf,
-    Run,
-    Typed,
-    Value,
-    Variadic,
 )
 
 
@@ -82,7 +83,7 @@ class Writer:
             case OneOf():
                 return make_simplified_union([self.exact(each) for each in value.options])
             case Typed():
-                return value.type
+                return cast("Type", value.type)
             case Layer():
                 is_vision = value.rule.__module__.endswith(".vision")
                 module = "typedtensor.vision.transforms" if is_vision else "typedtensor.nn"

@@ -10,6 +10,19 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any, Final, NamedTuple, TypeAlias
 
+from typedtensor._analysis.inference import values
+from typedtensor._analysis.inference.premises import Premises
+from typedtensor._analysis.inference.values import (
+    ANYTHING,
+    AnyDType,
+    DTypeVariable,
+    Hole,
+    Layer,
+    OneOf,
+    Run,
+    Value,
+    Variadic,
+)
 from typedtensor._rules import dtypes
 from typedtensor._rules.dtypes import DType
 from typedtensor._rules.errors import DTypeError, OpError, RankError
@@ -25,19 +38,6 @@ from typedtensor._rules.sizes.dims import (
 )
 from typedtensor._rules.sizes.divisibility import Division, closing
 from typedtensor._rules.spec import Many, Spec
-from typedtensor.mypy_plugin import values
-from typedtensor.mypy_plugin.premises import Premises
-from typedtensor.mypy_plugin.values import (
-    ANYTHING,
-    AnyDType,
-    DTypeVariable,
-    Hole,
-    Layer,
-    OneOf,
-    Run,
-    Value,
-    Variadic,
-)
 
 Filling: TypeAlias = dict[Any, Any]
 

@@ -3,6 +3,9 @@
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
+from typedtensor._analysis.inference import values
+from typedtensor._analysis.inference.premises import Premises
+from typedtensor._analysis.inference.values import AnyDType, DTypeVariable, Run, Value, Variadic
 from typedtensor._rules.dtypes import DType, show_dtype
 from typedtensor._rules.errors import DTypeError, ShapeError
 from typedtensor._rules.patterns import bare_symbol
@@ -18,9 +21,6 @@ from typedtensor._rules.sizes.dims import (
 )
 from typedtensor._rules.sizes.divisibility import Division, closing
 from typedtensor._rules.spec import Spec
-from typedtensor.mypy_plugin import values
-from typedtensor.mypy_plugin.premises import Premises
-from typedtensor.mypy_plugin.values import AnyDType, DTypeVariable, Run, Value, Variadic
 
 
 class Demand(NamedTuple):

@@ -1,4 +1,4 @@
-"""What the plugin knows of a value: what a rule takes, with holes for what is not known.
+"""What is known of a value without running it: what a rule takes, with holes for what is not known.
 
 A value is a Spec, a size, a dtype, a Python constant, a `Layer`, or a tuple of values. A hole may
 stand for any part of one. `explore` fills the holes in, so rules never see them.
@@ -8,8 +8,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any, Final, NamedTuple, TypeAlias
-
-from mypy.types import Type
 
 from typedtensor._rules.dtypes import DType
 from typedtensor._rules.sizes.dims import Dim, Opaque, Symbol, Symbolic, Unknown, show_shape, total
@@ -82,7 +80,7 @@ class Layer(NamedTuple):
 class Typed(NamedTuple):
     """Something that rules cannot read, such as a user's module, with its mypy type."""
 
-    type: Type
+    type: Any
 
 
 Hole: TypeAlias = AnyDType | DTypeVariable | OneOf | Run | Variadic

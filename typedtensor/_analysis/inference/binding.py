@@ -7,13 +7,13 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from typing import Any
 
+from typedtensor._analysis.inference import values
+from typedtensor._analysis.inference.explore import Answer, explore
+from typedtensor._analysis.inference.premises import Premises
+from typedtensor._analysis.inference.values import ANYTHING, AnyDType, Layer, OneOf, Run, Value
 from typedtensor._rules.dtypes import DType
 from typedtensor._rules.sizes.dims import Opaque, Symbolic, Unknown
 from typedtensor._rules.spec import Spec
-from typedtensor.mypy_plugin import values
-from typedtensor.mypy_plugin.explore import Answer, explore
-from typedtensor.mypy_plugin.premises import Premises
-from typedtensor.mypy_plugin.values import ANYTHING, AnyDType, Layer, OneOf, Run, Value
 
 
 @cache

@@ -1,0 +1,1 @@
+"""Asking the rules about values that are only partly known."""
