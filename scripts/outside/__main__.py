@@ -9,7 +9,7 @@ from multiprocessing import get_context
 from pathlib import Path
 
 from scripts.outside import comparison, porting
-from scripts.outside.models import MODELS, Model, Package
+from scripts.outside.models import Model, Package, by_package, known_name
 
 
 def process(library: str, folder: Path) -> ProcessPoolExecutor:
@@ -40,16 +40,10 @@ def count_matches(package: Package, models: list[Model]) -> int:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", help="only these packages and models")
-    names = set(parser.parse_args().names)
-    if unknown := names - {name for each in MODELS for name in (each.name, each.package.name)}:
-        parser.error(f"no package or model is called {min(unknown)}")
-    chosen = [each for each in MODELS if not names or names & {each.name, each.package.name}]
-    count = sum(
-        count_matches(package, [each for each in chosen if each.package is package])
-        for package in dict.fromkeys(each.package for each in chosen)
-    )
-    print(f"{count} of {len(chosen)} run and match")
+    parser.add_argument("names", nargs="*", type=known_name, help="only these packages and models")
+    chosen = by_package(parser.parse_args().names)
+    count = sum(count_matches(package, models) for package, models in chosen.items())
+    print(f"{count} of {sum(map(len, chosen.values()))} run and match")
 
 
 if __name__ == "__main__":

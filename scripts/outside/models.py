@@ -1,6 +1,8 @@
 """The models. They were chosen before any was tried, and one that fails stays in the list."""
 
 import re
+from argparse import ArgumentTypeError
+from collections.abc import Collection
 from typing import Final, NamedTuple
 
 
@@ -180,3 +182,19 @@ _HELD_OUTS: Final = [
 ]
 
 MODELS: Final = [*_VITS, *_DIFFUSERS, *_TIMMS, *_HELD_OUTS]
+
+
+def known_name(name: str) -> str:
+    """A package's or a model's name, from the command line."""
+    if not by_package([name]):
+        raise ArgumentTypeError(f"no package or model is called {name}")
+    return name
+
+
+def by_package(names: Collection[str]) -> dict[Package, list[Model]]:
+    """The models that are named, or whose package is. No names mean all."""
+    chosen: dict[Package, list[Model]] = {}
+    for model in MODELS:
+        if not names or model.name in names or model.package.name in names:
+            chosen.setdefault(model.package, []).append(model)
+    return chosen

@@ -1,0 +1,132 @@
+"""What looks for mistakes. A judge is opened for a package, and shown one edit at a time."""
+
+import itertools
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Final, NamedTuple, TypeAlias
+
+from scripts.outside import absent, porting
+from scripts.outside.mistakes.mistake import PROGRAM, Mistake, program_of
+from scripts.outside.models import Model, Package
+
+
+class Error(NamedTuple):
+    file: str
+    line: int
+    code: str
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}: {self.message}  [{self.code}]"
+
+
+class NoVerdictError(Exception):
+    """The judge crashed, or stopped before it had read the code."""
+
+
+# The errors in a model's program and package, with a mistake or with none.
+Judge: TypeAlias = Callable[[Model, Mistake | None], list[Error]]
+
+# The README's settings. The rest makes imports resolve as where PyTorch is not installed.
+_SETTINGS: Final = f"""\
+[mypy]
+plugins = typedtensor.mypy_plugin
+allow_redefinition = true
+enable_error_code = tensor-suspicious
+ignore_missing_imports = true
+
+[mypy-{",".join(f"{name}.*" for name in ("torch", *absent.PACKAGES))}]
+follow_imports = skip
+follow_imports_for_stubs = true
+"""
+_ERROR: Final = re.compile(r"^(.+?):(\d+): error: (.*)  \[(tensor-[\w-]+)\]$", re.MULTILINE)
+_DAEMON: Final = (sys.executable, "-m", "mypy.dmypy")
+
+
+class Project:
+    """A scratch folder that holds mypy's settings, a copy of a ported package, and one program.
+
+    With one program at a time, a model gets no credit for what another's call reveals.
+    """
+
+    def __init__(self, ported: Path, folder: Path) -> None:
+        self.folder = folder
+        self.packages = sorted(each.parent.name for each in ported.glob("*/__init__.py"))
+        for name in self.packages:
+            shutil.copytree(ported / name, folder / name, ignore=shutil.ignore_patterns("*.pyc"))
+        (folder / "mypy.ini").write_text(_SETTINGS, encoding="utf-8")
+        self._seconds = itertools.count(int(time.time()) + 1)
+
+    def errors(self, command: list[str], model: Model, mistake: Mistake | None) -> list[Error]:
+        self._write(PROGRAM, porting.with_our_imports(program_of(model)))
+        if mistake is None:
+            return self._check(command)
+        correct = (self.folder / mistake.file).read_text(encoding="utf-8")
+        self._write(mistake.file, mistake.ported_text())
+        try:
+            return self._check(command)
+        finally:
+            self._write(mistake.file, correct)
+
+    def run(self, *command: str) -> subprocess.CompletedProcess[str]:
+        return subprocess.run(command, cwd=self.folder, capture_output=True, text=True)
+
+    def _check(self, command: list[str]) -> list[Error]:
+        done = self.run(*command, PROGRAM, *self.packages)
+        if not re.search(r"^Success: |^Found .* \(checked ", done.stdout, re.MULTILINE):
+            raise NoVerdictError(f"{done.stdout[-2000:]}{done.stderr[-2000:]}".strip())
+        found = _ERROR.findall(done.stdout)
+        return [Error(file, int(line), code, message) for file, line, message, code in found]
+
+    def _write(self, file: str, text: str) -> None:
+        (self.folder / file).write_text(text, encoding="utf-8")
+        # mypy misses an edit that keeps the file's size and the second of its last change.
+        os.utime(self.folder / file, (next(self._seconds),) * 2)
+
+
+@contextmanager
+def _project(package: Package) -> Iterator[Project]:
+    with tempfile.TemporaryDirectory() as folder:
+        yield Project(porting.ported(package), Path(folder))
+
+
+@contextmanager
+def incremental_mypy(package: Package) -> Iterator[Judge]:
+    with _project(package) as project:
+        yield partial(project.errors, [sys.executable, "-m", "mypy"])
+
+
+@contextmanager
+def mypy_daemon(package: Package) -> Iterator[Judge]:
+    with _project(package) as project:
+        # The timeout ends a daemon that outlives this process.
+        start = partial(project.run, *_DAEMON, "start", "--timeout", "300")
+
+        def judge(model: Model, mistake: Mistake | None) -> list[Error]:
+            try:
+                return project.errors([*_DAEMON, "check"], model, mistake)
+            except NoVerdictError:
+                project.run(*_DAEMON, "kill")
+                start()
+                raise
+
+        start()
+        try:
+            yield judge
+        finally:
+            project.run(*_DAEMON, "kill")
+
+
+JUDGES: Final[dict[str, Callable[[Package], AbstractContextManager[Judge]]]] = {
+    "dmypy": mypy_daemon,
+    "mypy": incremental_mypy,
+}
