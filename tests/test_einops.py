@@ -71,6 +71,27 @@ def test_either_may_be_imported_first(imports):
     subprocess.run([sys.executable, "-c", f"import sys; {imports}; {call}"], check=True)
 
 
+@pytest.mark.parametrize(
+    ("patterns", "lengths"),
+    [
+        (("b n c -> b n d", "c d", "d"), {"c": 6, "d": 3}),
+        (("b (n p) (g c) -> b n (g d)", "g p c d"), {"p": 2, "g": 2, "c": 3, "d": 5}),
+        (("... c -> ... d", "c d", "d"), {"c": 6, "d": 1}),
+    ],
+)
+def test_einmix_is_that_of_einops(patterns, lengths):
+    ours, theirs = (each.EinMix(*patterns, **lengths) for each in (nn, einops.layers.torch))
+    ours.load_state_dict(theirs.state_dict())
+    x = torch.randn(2, 4, 6, generator=torch.Generator().manual_seed(0))
+    results = pickle.loads(pickle.dumps(ours))(tt.tensor(x)), ours(tt.tensor(x)), theirs(x)
+    for each in results:
+        np.testing.assert_allclose(each.detach().numpy(), results[-1].detach().numpy(), atol=1e-5)
+        each.square().sum().backward()
+    np.testing.assert_allclose(ours.weight.grad.numpy(), theirs.weight.grad.numpy(), atol=1e-4)
+    with pytest.raises(tt.ShapeError, match="EinMix needs a size of 6"):
+        ours(tt.ones(2, 4, 7))
+
+
 def test_a_layer_can_be_shown_copied_and_pickled():
     model = nn.Sequential(nn.Rearrange("(a b) -> a b", a=2), nn.Reduce("a b -> b", "sum"))
     twin = pickle.loads(pickle.dumps(copy.deepcopy(model)))

@@ -1,6 +1,7 @@
 """The table of names that we lack is true of the installed PyTorch."""
 
 import importlib
+import importlib.util
 import inspect
 import pkgutil
 import re
@@ -9,13 +10,14 @@ import pytest
 import torch
 
 import typedtensor as tt
-from typedtensor._advice import LeftOut, advice_on
+from typedtensor._advice import LeftOut, advice_on, advice_on_module
+from typedtensor._advice.paths import SOURCES
 from typedtensor._advice.table import GROUPS
 
 CLASSES = ("Tensor", "nn.Module")
 MODULES = """
 autograd cuda distributions fft func linalg nn nn.functional nn.init nn.utils optim special
-utils.data
+utils.data distributions.constraints
 """
 PLACES = ["", *MODULES.split(), *CLASSES]
 LISTED = [
@@ -87,6 +89,52 @@ def test_an_import_says_it_too():
         from typedtensor import set_default_dtype  # noqa: F401
     with pytest.raises(ImportError, match="give its sizes"):
         from typedtensor.nn import LazyLinear  # noqa: F401
+
+
+@pytest.mark.parametrize(
+    ("statement", "advice"),
+    [
+        ("from typedtensor.optim.swa_utils import AveragedModel", "use tt.optim.Ema"),
+        ("import typedtensor.multiprocessing as mp", "use tt.distributed"),
+        ("from typedtensor.utils.tensorboard.summary import hparams", "tensorboardX"),
+        ("from typedtensor.distributions.von_mises import VonMises", "subclass"),
+        ("from typedtensor.nn.attention.flex_attention import flex_attention", "attn_mask"),
+        ("from typedtensor.nn.parallel import DataParallel", "use tt.distributed"),
+    ],
+)
+def test_a_dotted_import_says_it_too(statement, advice):
+    with pytest.raises(ImportError, match=advice):
+        exec(statement)
+
+
+def test_a_module_that_is_left_out_is_not_found():
+    assert importlib.util.find_spec("typedtensor.optim.swa_utils") is None
+    with pytest.raises(ModuleNotFoundError, match=r"'typedtensor\.optim\.nonesuch'$"):
+        import typedtensor.optim.nonesuch  # noqa: F401
+
+
+@pytest.mark.parametrize("path", SOURCES)
+def test_a_longer_path_is_pytorchs_and_offers_its_names(path):
+    ours, theirs = map(importlib.import_module, (path, path.replace("typedtensor", "torch")))
+    package = importlib.import_module(SOURCES[path])
+    names = {name for name in vars(theirs) if name[0] != "_" and callable(vars(package).get(name))}
+    assert names or path.endswith("._utils")
+    assert all(getattr(ours, name) is vars(package)[name] for name in names)
+
+
+def test_a_longer_path_hides_no_function_of_its_name():
+    from typedtensor.nn.utils.weight_norm import WeightNorm, weight_norm
+
+    assert tt.nn.utils.weight_norm is weight_norm
+    assert isinstance(WeightNorm.apply(tt.nn.Linear(2, 2), "weight", 0), WeightNorm)
+    assert tt.utils.data._utils.collate.default_collate is tt.data.default_collate
+
+
+@pytest.mark.parametrize("place", ["optim", "distributions"])
+def test_every_module_of_pytorchs_is_here_or_has_advice(place):
+    for name in (each for each in submodules(place) if each[0] != "_"):
+        path = f"typedtensor.{place}.{name}"
+        assert advice_on_module(path) or importlib.import_module(path)
 
 
 def test_the_advice_names_only_what_exists():

@@ -18,6 +18,9 @@ UNTYPED_DATA = {"__dlpack__", "data_ptr", "from_dlpack", "numpy", "tolist"}
 # The plugin types these from the modules that they hold.
 CONTAINERS = {"Module", "ModuleDict", "ModuleList", "ParameterDict", "ParameterList", "Sequential"}
 
+# These cannot be built.
+BASES = {"RNNBase", "RNNCellBase"}
+
 CALLABLES = {
     f"{owner.__name__}.{name}": (name, function)
     for owner in (tt, F, tt.Tensor)
@@ -57,7 +60,7 @@ def test_an_op_has_a_rule_with_its_parameters(label):
     assert_reads_only_what_is_passed(RULES[op_of(function).key], function)
 
 
-@pytest.mark.parametrize("name", sorted(LAYERS.keys() - CONTAINERS))
+@pytest.mark.parametrize("name", sorted(LAYERS.keys() - CONTAINERS - BASES))
 def test_a_layer_has_a_rule_with_its_parameters(name):
     rule, layer = layers.LAYERS[name], LAYERS[name]
     assert_reads_only_what_is_passed(rule, layer)

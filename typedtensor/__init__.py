@@ -29,9 +29,10 @@ if TYPE_CHECKING:
     from typedtensor._api import *
     from typedtensor._late_api import *
 else:
-    from typedtensor import _einops
+    from typedtensor import _absent, _einops
 
     _einops.introduce()
+    _absent.explain_missing_modules()
 
     # mypy imports this package to reach the plugin, so nothing loads until it is asked for.
     def __getattr__(name: str) -> object:

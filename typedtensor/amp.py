@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, Literal, Protocol, TypeVar, overload
 
 from typedtensor._advice import NO_AUTOCAST
+from typedtensor._advice.paths import add_longer_paths
 from typedtensor._backend.precision import mixed_precision
 from typedtensor._rules.dtypes import DType
 
@@ -90,3 +91,6 @@ class GradScaler:
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         """Leave the scale at 1, whatever it was when saved."""
+
+
+add_longer_paths(__name__)

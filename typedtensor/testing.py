@@ -1,17 +1,24 @@
 """Checks for the tests of programs that use tensors."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Final, NamedTuple, TypeGuard
 
 import numpy as np
 
+from typedtensor._backend.devices import DeviceLike
+from typedtensor._limits import finfo, iinfo
+from typedtensor._ops.creation.constructors import empty
 from typedtensor._ops.creation.from_data import tensor
 from typedtensor._ops.indexing.positions import unravel_index
+from typedtensor._ops.shape.complex_pairs import view_as_real
 from typedtensor._rules import dtypes, promotion
 from typedtensor._rules.dtypes import DType, show_dtype
+from typedtensor._tensor.memory_formats import memory_format as MemoryFormat
 from typedtensor._tensor.tensor import Tensor
+from typedtensor._typing import D
 
-__all__ = ["assert_close"]
+__all__ = ["assert_close", "make_tensor"]
 
 # Relative and absolute. Bool and integers must be equal.
 _TOLERANCES: Final[dict[DType, tuple[float, float]]] = {
@@ -157,3 +164,49 @@ def _difference_in_values(
             f"allowed: got {actual[at].item()}, expected {expected[at].item()}."
         )
     return "\n".join(lines)
+
+
+def make_tensor(
+    *shape: int | Sequence[int],
+    dtype: D,
+    device: DeviceLike,
+    low: float | None = None,
+    high: float | None = None,
+    requires_grad: bool = False,
+    noncontiguous: bool = False,
+    exclude_zero: bool = False,
+    memory_format: MemoryFormat | None = None,
+) -> Tensor[D]:
+    """A tensor of any dtype, drawn evenly from `low` up to, not at, `high`.
+
+    Those are by default -9 and 9, or 10 for integers, and are kept within the dtype's range.
+    `noncontiguous` leaves a gap after each element. `exclude_zero` replaces each zero by 1, or by
+    the least normal float.
+    """
+    if noncontiguous and memory_format is not None:
+        raise ValueError("make_tensor takes noncontiguous or a memory_format, and not both")
+    result: Tensor = empty(*shape or [()], dtype=dtype, device=device)
+    is_inexact = dtype.is_floating_point or dtype.is_complex
+    if is_inexact:
+        parts = view_as_real(result) if dtype.is_complex else result
+        limits = finfo(parts.dtype)
+        parts.uniform_(*_bounds(low, high, 9, limits.min, limits.max))
+    else:
+        least, most = (0, 1) if dtype is dtypes.bool_ else (iinfo(dtype).min, iinfo(dtype).max)
+        result.random_(*map(math.ceil, _bounds(low, high, 10, least, most + 1)))
+    if exclude_zero:
+        result.masked_fill_(result == 0, limits.tiny if is_inexact else True)
+    if noncontiguous and result.numel() > 1:
+        result = result.repeat_interleave(2, -1)[..., ::2].detach()
+    elif memory_format is not None:
+        result = result.clone(memory_format=memory_format)
+    return result.requires_grad_(requires_grad)
+
+
+def _bounds(
+    low: float | None, high: float | None, usual_high: int, least: float, most: float
+) -> tuple[float, float]:
+    low, high = -9 if low is None else low, usual_high if high is None else high
+    if not max(low, least) < min(high, most):
+        raise ValueError(f"make_tensor finds no value of its dtype from {low} up to {high}")
+    return max(low, least), min(high, most)

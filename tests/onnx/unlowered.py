@@ -13,7 +13,7 @@ apply_ as_strided cauchy_ combinations complex cummax cummin gcd geometric_ hist
 histogramdd is_nonzero lcm log_normal_ logcumsumexp map_ nanquantile nonzero_static poisson quantile
 random_ tril_indices triu_indices unique_consecutive vander
 data_ptr from_dlpack numpy to_dlpack tolist
-nn.ctc_loss nn.multilabel_margin_loss
+nn.ctc_loss nn.grouped_mm nn.multilabel_margin_loss
 """
 UNLOWERED = frozenset(_NAMES.split())
 # These have rules, and reach the tracer as other ops.
@@ -57,4 +57,4 @@ _STEPS_OF_MATHEMATICAL = """cofactors complex_transform from_half_spectrum inver
 orthogonal_factors row_order singular_factors solved substituted to_half_spectrum"""
 INNER |= set(_STEPS_OF_MATHEMATICAL.split())
 # These are composed, and for some arguments reach an op that has no form.
-LOWERED_IN_PART = frozenset(["linalg.matrix_norm", "linalg.norm", "matrix_power"])
+LOWERED_IN_PART = frozenset(["empty_strided", "linalg.matrix_norm", "linalg.norm", "matrix_power"])

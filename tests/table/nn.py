@@ -26,6 +26,12 @@ DENSE = [
     layer("Bilinear(2, 3, 4)", "layer(x, y)", x=f32(5, 2), y=f32(5, 3)),
     layer("Bilinear(2, 3, 4)", "layer(x, y)", x=f32(5, 2), y=f32(4, 3), error="(5, 2) and (4, 3)"),
     row("F.bilinear(x, y, w)", x=f32(2), y=f32(3), w=f32(4, 2, 3)),
+    row("F.grouped_mm(x, w)", x=f32(2, 4, 4), w=f32(2, 4, 8)),
+    *(
+        row("F.grouped_mm(x, w, offs=tt.tensor([4, 8], dtype=tt.int32))", x=f32(*x), w=f32(*w))
+        for x, w in [((8, 4), (2, 4, 4)), ((2, 4, 4), (4, 8)), ((4, 8), (8, 4))]
+    ),
+    row("F.grouped_mm(x, w)", x=f32(8, 4), w=f32(2, 4, 4), error="needs offs"),
     layer("Identity()", x=i32(2, 3)),
     layer("Flatten()", x=f32(2, 3, 4)),
     layer("Unflatten(1, (2, -1))", x=f32(2, 6)),

@@ -82,6 +82,7 @@ JOINS_AND_SPLITS = [
     row("tt.dstack([x, y])", x=f32(3), y=f32(1, 3, 2)),
     row("tt.column_stack([x, y])", x=f32(3), y=f32(3, 2)),
     row("x.split(2, 1)", x=f32(2, 5)),
+    row("x.split_with_sizes([2, 3], 1)", x=f32(2, 5)),
     row("x.split([1, 0, 4], dim=-1)", x=f32(2, 5)),
     row("a, b, c = x.chunk(3, -1); a * c", x=f32(2, 6)),
     row("x.chunk(4)", x=f32(6)),

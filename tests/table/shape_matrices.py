@@ -10,6 +10,8 @@ TURNS = [
     row("tt.row_stack([x, x])", x=f32(3)),
     row("x.unfold(1, 3, 2)", x=f32(2, 7, 4)),
     row("x.as_strided((3, 2), (1, 2), 1)", x=f32(2, 4)),
+    row("tt.empty_strided((3, 2), (1, 4), dtype=tt.int64)", random=True),
+    row("tt.empty_strided((3, 2), (1,))", error="needs a stride for each"),
     row("x.fliplr()", x=f32(3), error="needs a matrix or a batch of them"),
     row("x.unfold(0, 4, 1)", x=f32(3), error="cannot fit a window of 4 in dim 0 of (3,)"),
 ]

@@ -71,6 +71,8 @@ def layers(images: Tensor[Float32, Shape[B, L[3], L[32], L[32]]], n: int) -> Non
         nn.Reduce("b n d -> b d", "mean"),
     )
     assert_type(stem(images), Tensor[Float32, Shape[B, L[64]]])
+    mixed = nn.EinMix("b c (h p) w -> b h (w d)", "c p d", c=3, p=8, d=2)(images)
+    assert_type(mixed, Tensor[Float32, Shape[B, L[4], L[64]]])
     rows = nn.Rearrange("b c (h p) w -> b c h (p w)", p=n)
     assert_type(rows(images), Tensor[Float32, Shape[B, L[3], Any, Any]])
 

@@ -27,6 +27,16 @@ def advice_on(owner: str, name: str) -> str | None:
     return _names_of(owner).get(name)
 
 
+def advice_on_module(module: str) -> str | None:
+    """What to write in place of a module, or of one inside it, given its whole path."""
+    owner, _, name = module.rpartition(".")
+    if not owner:
+        return None
+    # PyTorch names most modules after their class: `von_mises` has `VonMises`.
+    classes = {each.lower(): advice for each, advice in _names_of(owner).items()}
+    return advice_on(owner, name) or classes.get(name.replace("_", "")) or advice_on_module(owner)
+
+
 def is_left_out(name: str) -> bool:
     """Whether any module or class has advice on a name."""
     return any(name in names.split() for group in GROUPS for names in group.names.values())

@@ -18,7 +18,13 @@ class Group(NamedTuple):
 _PATHS: Final = {
     "F": "nn.functional",
     "Module": "nn.Module",
+    "attention": "nn.attention",
+    "checkpoint": "utils.checkpoint",
+    "constraints": "distributions.constraints",
     "data": "utils.data",
+    "module": "nn.modules.module",
+    "parallel": "nn.parallel",
+    "transforms": "distributions.transforms",
     "tools": "utils",
     "utils": "nn.utils",
 }
@@ -58,6 +64,7 @@ _WOULD_MAKE_TYPES_FALSE: Final = (
         LazyConvTranspose1d LazyConvTranspose2d LazyConvTranspose3d LazyInstanceNorm1d
         LazyInstanceNorm2d LazyInstanceNorm3d LazyLinear UninitializedBuffer
         UninitializedParameter""",
+        **{"nn.modules": "lazy", "nn.parameter": "UninitializedBuffer UninitializedParameter"},
     ),
 )
 
@@ -99,9 +106,9 @@ _OTHER_TENSORS: Final = (
         Tensor="chalf",
     ),
     _group(
-        "Scaled and grouped products",
-        "use tt.matmul on each group, and multiply by the scales",
-        F="ScalingType SwizzleType grouped_mm scaled_grouped_mm scaled_mm",
+        "Scaled products of 8-bit floats",
+        "use tt.matmul or F.grouped_mm, and multiply by the scales",
+        F="ScalingType SwizzleType scaled_grouped_mm scaled_mm",
     ),
     _group(
         "Storage",
@@ -111,8 +118,8 @@ _OTHER_TENSORS: Final = (
     ),
     _group(
         "Chosen strides",
-        "make the tensor in the order that is wanted, and use .permute or .as_strided on it",
-        "as_strided_scatter empty_permuted empty_strided",
+        "use tt.empty_strided, or .permute or .as_strided on a tensor",
+        "as_strided_scatter empty_permuted",
         Tensor="as_strided_scatter dim_order new_empty_strided",
     ),
     _group(
@@ -137,15 +144,48 @@ _OTHER_SPELLINGS: Final = (
     _group(
         "Older linear algebra",
         "use tt.linalg's cholesky, multi_dot, eigh, lu_factor, lu_solve, qr, svd, solve_triangular",
-        "chain_matmul cholesky lobpcg lu lu_solve qr svd triangular_solve",
+        "chain_matmul cholesky lu lu_solve qr svd triangular_solve",
         Tensor="cholesky lu lu_solve qr svd triangular_solve",
+    ),
+    _group("A few eigenpairs", "use tt.linalg.eigh, and keep the columns that you need", "lobpcg"),
+    _group("Layers' functions as methods", "use F.prelu", Tensor="prelu"),
+    _group(
+        "Ops on lists",
+        "loop over the tensors, or pass foreach=False to the code that calls it",
+        """_foreach_add _foreach_add_ _foreach_addcdiv_ _foreach_addcmul_ _foreach_copy_
+        _foreach_div _foreach_div_ _foreach_lerp_ _foreach_maximum_ _foreach_mul _foreach_mul_
+        _foreach_neg _foreach_norm _foreach_sign_ _foreach_sqrt _foreach_sub _foreach_sub_
+        _foreach_zero_""",
     ),
     _group(
         "Older upsampling", "use F.interpolate", F="upsample upsample_bilinear upsample_nearest"
     ),
     _group("Older ranges", "use tt.arange, which stops before its end", "range"),
     _group("Older clipping", "use nn.utils.clip_grad_norm_", utils="clip_grad_norm"),
-    _group("Older hooks", "use register_full_backward_hook", Module="register_backward_hook"),
+    _group(
+        "Older hooks",
+        "use register_full_backward_hook",
+        Module="register_backward_hook",
+        module="register_module_backward_hook",
+    ),
+    _group(
+        "Hooks on registration",
+        "go through model.named_modules() once it is built",
+        module="""register_module_buffer_registration_hook register_module_module_registration_hook
+        register_module_parameter_registration_hook""",
+    ),
+    _group(
+        "Selective checkpointing, and its insides",
+        "call tt.utils.checkpoint.checkpoint on the parts that are to run again",
+        checkpoint="""CheckpointError CheckpointFunction CheckpointPolicy DefaultDeviceType
+        GraphExecGroup SelectiveCheckpointContext check_backward_validity
+        create_selective_checkpoint_contexts""",
+    ),
+    _group(
+        "Other forms of attention",
+        "use F.scaled_dot_product_attention with an attn_mask",
+        attention="bias flex_attention varlen",
+    ),
     _group(
         "Hooks after accumulation",
         "use register_hook, which sees each gradient before it is added",
@@ -189,8 +229,11 @@ _OTHER_SPELLINGS: Final = (
         autograd="graph",
     ),
     _group("TensorBoard", "give tensorboardX numbers and numpy's arrays", tools="tensorboard"),
-    _group("Data pipes", "subclass Dataset or IterableDataset", data="IterDataPipe MapDataPipe"),
-    _group("The base of recurrent layers", "name nn.RNN, nn.GRU and nn.LSTM", nn="RNNBase"),
+    _group(
+        "Data pipes",
+        "subclass Dataset or IterableDataset",
+        data="IterDataPipe MapDataPipe datapipes",
+    ),
     _group("Segments", "use tt.scatter_reduce with each element's segment", "segment_reduce"),
     _group("Indexing by a method", "use a subscript, as in x[i]", Tensor="index"),
     _group("Hashing", "hash x.numpy().tobytes() with hashlib", "hash_tensor"),
@@ -245,7 +288,7 @@ _RARE_MATHEMATICS: Final = (
         "Other distributions",
         "subclass tt.distributions.Distribution; scipy.stats can sample most",
         distributions="""ContinuousBernoulli ExponentialFamily LKJCholesky NegativeBinomial VonMises
-        Wishart""",
+        Wishart exp_family""",
     ),
     _group(
         "Covariances of low rank",
@@ -257,7 +300,15 @@ _RARE_MATHEMATICS: Final = (
         "choose among tt.distributions.transforms, or subclass tt.distributions.Transform",
         distributions="""CatTransform CorrCholeskyTransform CumulativeDistributionTransform
         LowerCholeskyTransform PositiveDefiniteTransform ReshapeTransform StackTransform
-        StickBreakingTransform biject_to identity_transform transform_to""",
+        StickBreakingTransform biject_to constraint_registry identity_transform transform_to""",
+        transforms="""CatTransform CorrCholeskyTransform CumulativeDistributionTransform
+        LowerCholeskyTransform PositiveDefiniteTransform ReshapeTransform StackTransform
+        StickBreakingTransform identity_transform""",
+    ),
+    _group(
+        "Constraints of mixtures",
+        "use the support of the components",
+        constraints="MixtureSameFamilyConstraint",
     ),
     _group(
         "Forward-mode derivatives",
@@ -282,14 +333,14 @@ _MACHINERY: Final = (
     _group(
         "Compilers and captured graphs",
         "write plain Python, and use tt.onnx.export to run a model without it",
-        """AggregationType DispatchKey ScriptFunction SymBool SymFloat SymInt Tag cond export
-        import_ir_module import_ir_module_from_buffer merge_type_from_type_comment nativert package
-        parse_ir parse_schema parse_type_comment sym_float sym_int sym_ite sym_max sym_min sym_not
-        sym_sum unify_type_list while_loop""",
+        """AggregationType DispatchKey ScriptFunction SymBool SymFloat SymInt Tag _C _dynamo
+        _inductor cond export import_ir_module import_ir_module_from_buffer
+        merge_type_from_type_comment nativert package parse_ir parse_schema parse_type_comment
+        sym_float sym_int sym_ite sym_max sym_min sym_not sym_sum unify_type_list while_loop""",
         Module="compile",
         F="boolean_dispatch",
-        jit="ScriptModule freeze load save trace trace_module",
-        cuda="""CUDAGraph graph graph_pool_handle is_current_stream_capturing
+        jit="freeze load save trace trace_module",
+        cuda="""CUDAGraph graph graph_pool_handle graphs is_current_stream_capturing
         make_graphed_callables""",
     ),
     _group(
@@ -305,7 +356,20 @@ _MACHINERY: Final = (
         "fork futures multiprocessing numa wait",
         Tensor="is_shared share_memory_",
         Module="share_memory",
-        nn="DataParallel parallel",
+        nn="DataParallel",
+        parallel="DataParallel data_parallel gather parallel_apply replicate scatter",
+    ),
+    _group(
+        "Other collectives",
+        "use tt.distributed.all_reduce and tt.distributed.broadcast, or mpi4py on x.numpy()",
+        distributed="""all_gather all_gather_into_tensor all_gather_object all_to_all
+        broadcast_object_list gather irecv isend new_group nn recv reduce reduce_scatter rpc scatter
+        send""",
+    ),
+    _group(
+        "Sharded training",
+        "use tt.distributed.DistributedDataParallel, and tt.distributed.save_training",
+        distributed="checkpoint device_mesh fsdp optim pipelining tensor",
     ),
     _group(
         "Streams and events",
@@ -313,7 +377,7 @@ _MACHINERY: Final = (
         "Event Stream",
         Tensor="record_stream",
         cuda="""Event ExternalStream GreenContext Stream StreamContext current_stream default_stream
-        get_stream_from_external set_stream stream""",
+        get_stream_from_external set_stream stream streams""",
     ),
     _group(
         "The current GPU",
@@ -370,6 +434,7 @@ _MACHINERY: Final = (
         "Profilers",
         "use cProfile, or a profiler that samples",
         "monitor profiler",
+        cuda="nvtx profiler",
         tools="benchmark flop_counter",
         autograd="DeviceType ProfilerActivity ProfilerState kineto_available profiler",
     ),
@@ -384,6 +449,7 @@ _MACHINERY: Final = (
         "The build",
         "use tt.show_config()",
         "compiled_with_cxx11_abi torch_version version",
+        tools="collect_env",
     ),
 )
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from itertools import chain
 from typing import Final, TypeAlias
 
+from typedtensor._rules.dtypes import DType, float32
 from typedtensor._rules.errors import OptionError, RankError, ShapeError
 from typedtensor._rules.layers import layer
 from typedtensor._rules.linalg.einsum import Equation, contracted
@@ -23,7 +24,7 @@ from typedtensor._rules.sizes.dims import (
     most_precise,
     product,
 )
-from typedtensor._rules.spec import Keywords, Spec, as_dim, require_floating
+from typedtensor._rules.spec import Keywords, Spec, as_dim, require_floating, require_same_dtype
 
 # The axes that one dim is made of: each a name, an ellipsis, or a length with no name.
 Group: TypeAlias = tuple[str | int, ...]
@@ -155,6 +156,18 @@ def reduce(
     pattern, operation = _text(pattern), _text(reduction)
     left, right = _sides(pattern, operation, axes_lengths)
     input = tensor if isinstance(tensor, Spec) else joining.stack(tensor)
+    result, reduced = _applied(input, pattern, left, right, axes_lengths)
+    if not reduced:
+        return result
+    if operation == "mean":
+        require_floating(input.dtype)
+    return result.with_dtype(_REDUCTIONS[operation](input.with_shape(reduced)).dtype)
+
+
+def _applied(
+    input: Spec, pattern: str, left: Side, right: Side, axes_lengths: Keywords
+) -> tuple[Spec, list[Dim]]:
+    """The input in the shape of the right side, and the lengths of the axes that this drops."""
     lengths: dict[str | int, Dim] = {a: a for a in _axes(left + right) if isinstance(a, int)}
     lengths.update({name: as_dim(n) for name, n in axes_lengths if isinstance(name, str)})
     if any(less(each, 0) for each in lengths.values()):
@@ -166,11 +179,7 @@ def reduce(
     sizes = [[lengths.get(each, Unknown()) for each in group] for group in after]
     result = input.with_shape([each[0] if len(each) == 1 else product(each) for each in sizes])
     kept = set(chain.from_iterable(after))
-    if not (reduced := [lengths[a] for group in before for a in group if a not in kept]):
-        return result
-    if operation == "mean":
-        require_floating(input.dtype)
-    return result.with_dtype(_REDUCTIONS[operation](input.with_shape(reduced)).dtype)
+    return result, [lengths[a] for group in before for a in group if a not in kept]
 
 
 def rearrange(
@@ -183,6 +192,12 @@ def repeat(
     tensor: Spec | Sequence[Spec], pattern: str | Opaque, axes_lengths: Keywords = ()
 ) -> Spec:
     return reduce(tensor, pattern, "repeat", axes_lengths)
+
+
+def mix(input: Spec, weight: Spec, pattern: str | Opaque, axes_lengths: Keywords) -> Spec:
+    require_same_dtype(input=input, weight=weight)
+    left, right = map(side, _halves(pattern := _text(pattern)))
+    return _applied(input, pattern, left, right, axes_lengths)[0]
 
 
 def _labels(groups: Side, rest: tuple[str, ...], pattern: str) -> tuple[str, ...]:
@@ -256,3 +271,13 @@ class Reduce:
 
     def forward(self, input: Spec) -> Spec:
         return reduce(input, self.pattern, self.reduction, self.axes_lengths)
+
+
+@layer
+class EinMix:
+    dtype: DType = float32
+    pattern: str | Opaque
+    axes_lengths: Keywords = ()
+
+    def forward(self, input: Spec) -> Spec:
+        return mix(input, Spec(self.dtype, ()), self.pattern, self.axes_lengths)

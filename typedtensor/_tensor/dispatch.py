@@ -172,6 +172,8 @@ def _dispatching(op: Op) -> Callable[..., Any]:
             if kwargs:
                 found |= _survey(kwargs.values())
                 if not spellings.OTHER_KEYWORDS.isdisjoint(kwargs):
+                    if "out" in kwargs:
+                        return spellings.copied_into(kwargs.pop("out"), run(*args, **kwargs))
                     args, kwargs = spellings.with_our_keywords(op, args, kwargs)
             if found & _NUMPY_BOOL:
                 args, kwargs = spellings.with_plain_bools(args, kwargs)

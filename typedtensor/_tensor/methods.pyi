@@ -828,6 +828,7 @@ class Methods(Members):
     softmax = _reductions_totals.softmax
     sort = _reductions_sorting.sort
     split = _shape_joining.split
+    split_with_sizes = _shape_joining.split_with_sizes
     sqrt = _pointwise_exponentials.sqrt
     sqrt_ = _sqrt_
     square = _pointwise_powers.square

@@ -7,13 +7,15 @@ from typing import Any, Final, NamedTuple, TypeAlias, TypeVar, get_args, get_ori
 
 import numpy as np
 
+from typedtensor._rules.dtypes import show_dtype
+from typedtensor._rules.errors import DTypeError, ShapeError
 from typedtensor._tensor.base import Tensor
 from typedtensor._tensor.registry import Op
 
 _Arguments: TypeAlias = tuple[tuple[Any, ...], dict[str, Any]]
 
 _NUMPY_KEYWORDS: Final = {"axis": "dim", "keepdims": "keepdim"}
-OTHER_KEYWORDS: Final = frozenset({*_NUMPY_KEYWORDS, "size"})
+OTHER_KEYWORDS: Final = frozenset({*_NUMPY_KEYWORDS, "size", "out"})
 
 
 def with_our_keywords(op: Op, args: tuple[Any, ...], kwargs: dict[str, Any]) -> _Arguments:
@@ -27,6 +29,23 @@ def with_our_keywords(op: Op, args: tuple[Any, ...], kwargs: dict[str, Any]) -> 
         if following.kind is following.VAR_POSITIONAL and following.name in ("size", "shape"):
             args = (*args, kwargs.pop("size"))
     return args, kwargs
+
+
+def copied_into(out: Any, result: Any) -> Any:
+    """An op's result, or each of several, in the tensors that `out=` gave."""
+    if out is None:
+        return result
+    if isinstance(result, tuple) and isinstance(out, tuple | list) and len(out) == len(result):
+        return tuple.__new__(type(result), map(copied_into, out, result))
+    if not (isinstance(out, Tensor) and isinstance(result, Tensor)):
+        raise TypeError(f"out needs a tensor for each result, got {type(out).__name__}")
+    if out.dtype is not result.dtype:
+        raise DTypeError(f"needs out of {show_dtype(result.dtype)}, got {show_dtype(out.dtype)}")
+    if out.shape != result.shape:
+        raise ShapeError(
+            f"needs out of shape {result.shape}, got {out.shape}; a tensor's shape never changes"
+        )
+    return out.copy_(result)
 
 
 class _Numbers(NamedTuple):

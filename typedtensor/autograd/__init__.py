@@ -4,6 +4,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from typedtensor._advice import missing_name
+from typedtensor._advice.paths import add_longer_paths
 from typedtensor._graph.modes import enable_grad as enable_grad
 from typedtensor._graph.modes import inference_mode as inference_mode
 from typedtensor._graph.modes import no_grad as no_grad
@@ -24,6 +25,8 @@ __all__ = [
     "gradcheck",
     "gradgradcheck",
 ]
+
+add_longer_paths(__name__)
 
 if not TYPE_CHECKING:
     __getattr__ = partial(missing_name, __name__)

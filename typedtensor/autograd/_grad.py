@@ -7,6 +7,7 @@ from typedtensor._graph.engine import backpropagate
 from typedtensor._graph.modes import GradMode
 from typedtensor._graph.nodes import Node
 from typedtensor._ops.creation.constructors import zeros_like
+from typedtensor._ops.shape.joining import stack
 from typedtensor._tensor.gradients import Tensors, accumulate, listed, owned, required_node, seed
 from typedtensor._tensor.tensor import Tensor
 from typedtensor._typing import D, S
@@ -99,6 +100,32 @@ def grad(
     allow_unused: Literal[True],
     materialize_grads: Literal[True],
 ) -> tuple[Tensor, ...]: ...
+@overload
+def grad(
+    outputs: Tensors,
+    inputs: Tensors,
+    grad_outputs: Seeds = None,
+    retain_graph: bool | None = None,
+    create_graph: bool = False,
+    only_inputs: bool = True,
+    *,
+    allow_unused: Literal[False] | None = None,
+    is_grads_batched: bool,
+    materialize_grads: bool = False,
+) -> tuple[Tensor, ...]: ...
+@overload
+def grad(
+    outputs: Tensors,
+    inputs: Tensors,
+    grad_outputs: Seeds = None,
+    retain_graph: bool | None = None,
+    create_graph: bool = False,
+    only_inputs: bool = True,
+    *,
+    allow_unused: bool,
+    is_grads_batched: bool,
+    materialize_grads: bool = False,
+) -> tuple[Tensor | None, ...]: ...
 def grad(
     outputs: Tensors,
     inputs: Tensors,
@@ -108,6 +135,7 @@ def grad(
     only_inputs: bool = True,
     *,
     allow_unused: bool | None = None,
+    is_grads_batched: bool = False,
     materialize_grads: bool = False,
 ) -> tuple[Tensor | None, ...]:
     """The gradient of `outputs` for each of `inputs`, leaving the leaves' `.grad` alone.
@@ -115,20 +143,35 @@ def grad(
     `grad_outputs` weighs the elements of each output. An input that the outputs do not depend on is
     an error; it gets None with `allow_unused`, and zeros with `materialize_grads`. `only_inputs`
     is accepted so that code ports: PyTorch ignores it too.
+
+    With `is_grads_batched`, each of `grad_outputs` is a batch along a new first dim, and so is each
+    result. That takes one backward pass for each; `func.jacrev` gives a whole Jacobian.
     """
     if materialize_grads and allow_unused is False:
         raise ValueError("grad cannot both fill in unused gradients and have allow_unused=False")
-    seeds = _seeds("grad", listed(outputs, "grad", "outputs"), grad_outputs)
+    ends = listed(outputs, "grad", "outputs")
+    batch = _unbatched(grad_outputs) if is_grads_batched else [grad_outputs]
+    seeds = [_seeds("grad", ends, each) for each in batch]
     tensors = listed(inputs, "grad", "inputs")
     nodes = [required_node(each, "grad, in inputs,") for each in tensors]
     retain_graph = create_graph if retain_graph is None else retain_graph
-    found = backpropagate(seeds, set(nodes), retain_graph=retain_graph, create_graph=create_graph)
+    walks = [
+        backpropagate(
+            each,
+            set(nodes),
+            retain_graph=retain_graph or each is not seeds[-1],
+            create_graph=create_graph,
+        )
+        for each in seeds
+    ]
 
     def result(position: int, tensor: Tensor, node: Node) -> Tensor | None:
-        if node in found:
-            return owned(found[node], tensor)
+        if node in walks[0]:
+            gradients = [owned(found[node], tensor) for found in walks]
+            return stack(gradients) if is_grads_batched else gradients[0]
         if materialize_grads:
-            return zeros_like(tensor).requires_grad_(create_graph)
+            like = tensor.expand(len(walks), *tensor.shape) if is_grads_batched else tensor
+            return zeros_like(like).requires_grad_(create_graph)
         if allow_unused:
             return None
         raise RuntimeError(
@@ -138,6 +181,18 @@ def grad(
 
     with GradMode(create_graph):
         return tuple(map(result, range(len(nodes)), tensors, nodes))
+
+
+def _unbatched(given: Seeds) -> list[Seeds]:
+    batches = list(given) if isinstance(given, Sequence) else [given]
+    tensors = [each for each in batches if each is not None and each.ndim]
+    counts = {len(each) for each in tensors}
+    if len(tensors) != len(batches) or len(counts) != 1 or 0 in counts:
+        raise RuntimeError(
+            "grad with is_grads_batched needs a batch of gradients for each output, all of one "
+            "length along their first dim"
+        )
+    return list(zip(*(each.unbind() for each in tensors), strict=True))
 
 
 def _seeds(caller: str, outputs: Sequence[Tensor], given: Seeds) -> list[tuple[Node, Tensor]]:

@@ -4,6 +4,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from typedtensor._advice import missing_name
+from typedtensor._advice.paths import add_longer_paths
 from typedtensor.cuda._devices import (
     current_device,
     device_count,
@@ -48,3 +49,5 @@ if TYPE_CHECKING:
     from typedtensor.cuda import amp as amp
 else:
     __getattr__ = partial(missing_name, __name__)
+
+add_longer_paths(__name__)

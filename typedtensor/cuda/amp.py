@@ -1,6 +1,7 @@
 """The older spelling of `typedtensor.amp`."""
 
 from typedtensor import amp
+from typedtensor._advice.paths import add_longer_paths
 from typedtensor._backend.precision import mixed_precision
 from typedtensor._rules.dtypes import DType
 from typedtensor.amp import GradScaler, custom_bwd, custom_fwd
@@ -13,3 +14,6 @@ def autocast(
 ) -> mixed_precision:
     """With `enabled=False`, full precision for a block or a function. Otherwise an error."""
     return amp.autocast("cuda", dtype, enabled, cache_enabled)
+
+
+add_longer_paths(__name__)

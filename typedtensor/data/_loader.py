@@ -84,7 +84,8 @@ class DataLoader(Generic[Batch_co]):
     An `IterableDataset` is read in its own order, by each worker in turn. With `batch_size=None`,
     each sample is handed out alone, through `collate_fn` or else `default_convert`.
 
-    `pin_memory` is accepted so that code ports: transfers need no pinned memory.
+    `pin_memory` and `pin_memory_device` are accepted so that code ports: transfers need no pinned
+    memory. `in_order=False` allows any order, and the batches still come in theirs.
     """
 
     def __init__(
@@ -105,6 +106,8 @@ class DataLoader(Generic[Batch_co]):
         generator: Generator | None = None,
         prefetch_factor: int | None = None,
         persistent_workers: bool = False,
+        pin_memory_device: str = "",
+        in_order: bool = True,
     ) -> None:
         if isinstance(dataset, IterableDataset):
             if shuffle or sampler is not None or batch_sampler is not None:
@@ -154,6 +157,7 @@ class DataLoader(Generic[Batch_co]):
         self.num_workers, self.prefetch_factor, self.timeout = num_workers, prefetch, timeout
         self.worker_init_fn, self.multiprocessing_context = worker_init_fn, multiprocessing_context
         self.persistent_workers, self.pin_memory = persistent_workers, pin_memory
+        self.pin_memory_device, self.in_order = pin_memory_device, in_order
         self._pool: Pool | None = None  # of persistent workers
         self._epoch, self._journal = 0, Journal()
         self._position: _Position | Progress | None = (

@@ -1,8 +1,13 @@
 """Data-parallel training over MPI."""
 
+from functools import partial
+from typing import TYPE_CHECKING
+
+from typedtensor._advice import missing_name
 from typedtensor.distributed._checkpoints import load_training, save_training
 from typedtensor.distributed._collectives import ReduceOp, all_reduce, barrier, broadcast
 from typedtensor.distributed._job import (
+    destroy_process_group,
     get_local_rank,
     get_rank,
     get_world_size,
@@ -20,6 +25,7 @@ __all__ = [
     "all_reduce",
     "barrier",
     "broadcast",
+    "destroy_process_group",
     "get_local_rank",
     "get_rank",
     "get_world_size",
@@ -29,3 +35,7 @@ __all__ = [
     "load_training",
     "save_training",
 ]
+
+
+if not TYPE_CHECKING:
+    __getattr__ = partial(missing_name, __name__)

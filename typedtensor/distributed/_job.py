@@ -55,6 +55,11 @@ def init_process_group(
         sync_batch_norm.add_up = partial(_add_up_statistics, group)
 
 
+def destroy_process_group() -> None:
+    """Do nothing but check that there is a group. A process leaves its job when it exits."""
+    current_group()
+
+
 def _add_up_statistics(group: Group, values: Array) -> None:
     with group.together("in SyncBatchNorm", [f"{values.size} statistics as {values.dtype}"]):
         group.reduce(values, "SUM")

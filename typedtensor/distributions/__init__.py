@@ -4,6 +4,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from typedtensor._advice import missing_name
+from typedtensor._advice.paths import add_longer_paths
 from typedtensor.distributions import constraints, kl, transforms, utils
 from typedtensor.distributions._counts import Binomial, Geometric, Multinomial, Poisson
 from typedtensor.distributions._mixture import MixtureSameFamily
@@ -86,6 +87,8 @@ __all__ = [
     "transforms",
     "utils",
 ]
+
+add_longer_paths(__name__)
 
 if not TYPE_CHECKING:
     __getattr__ = partial(missing_name, __name__)

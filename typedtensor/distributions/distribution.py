@@ -16,7 +16,7 @@ from typedtensor._size import Size
 from typedtensor._tensor.inference import infer, naming
 from typedtensor._tensor.tensor import Tensor
 from typedtensor._typing import D
-from typedtensor.distributions.constraints import Constraint
+from typedtensor.distributions.constraints import Constraint, is_dependent
 from typedtensor.distributions.utils import lazy_property
 
 __all__ = ["Distribution"]
@@ -52,7 +52,7 @@ class Distribution(Generic[D, Batch, Event, Value]):
         if self._validate_args:
             for name, constraint in self.arg_constraints.items():
                 is_lazy = isinstance(getattr(type(self), name, None), lazy_property)
-                if name in vars(self) or not is_lazy:
+                if not is_dependent(constraint) and (name in vars(self) or not is_lazy):
                     self._require(constraint, getattr(self, name), name)
 
     @staticmethod
@@ -106,6 +106,10 @@ class Distribution(Generic[D, Batch, Event, Value]):
         """Draws with no gradient, whose shape is `sample_shape`, the batch's and the event's."""
         with no_grad():
             return self._sample(self._sizes("sample", sample_shape))
+
+    def sample_n(self, n: int) -> Tensor[Value]:
+        """The older spelling of `sample((n,))`."""
+        return self.sample((n,))
 
     def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor[Value]:
         """`sample`, as a function of the parameters that gradients flow through."""

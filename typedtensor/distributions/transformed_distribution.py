@@ -22,6 +22,10 @@ __all__ = ["TransformedDistribution"]
 class TransformedDistribution(Distribution[D, Batch, Event, Value]):
     """Draws from a base distribution, passed through a transform or through several in turn."""
 
+    base_dist: Any
+    """The base distribution. Checkers do not know its class, as it may have been wrapped in an
+    `Independent` to fit the transforms."""
+
     def __init__(
         self,
         base_distribution: Distribution,
@@ -44,19 +48,24 @@ class TransformedDistribution(Distribution[D, Batch, Event, Value]):
         super().__init__(shape[:count], shape[count:], validate_args)
 
     @property
+    def _base(self) -> Distribution:
+        base: Distribution = self.base_dist
+        return base
+
+    @property
     def support(self) -> Constraint:
         """The values that the last transform can give."""
         if not self.transforms:
-            return self.base_dist.support
+            return self._base.support
         last = self.transforms[-1].codomain
         missing = len(self.event_shape) - last.event_dim
         return constraints.independent(last, missing) if missing > 0 else last
 
     def _sample(self, sample_shape: tuple[int, ...]) -> Tensor:
-        return ComposeTransform(self.transforms)(self.base_dist.sample(sample_shape))
+        return ComposeTransform(self.transforms)(self._base.sample(sample_shape))
 
     def _rsample(self, sample_shape: tuple[int, ...]) -> Tensor:
-        return ComposeTransform(self.transforms)(self.base_dist.rsample(sample_shape))
+        return ComposeTransform(self.transforms)(self._base.rsample(sample_shape))
 
     def _log_prob(self, value: Tensor) -> Tensor:
         event_dim, stretches = len(self.event_shape), []
@@ -64,7 +73,7 @@ class TransformedDistribution(Distribution[D, Batch, Event, Value]):
             source, own = transform.inv(value), event_dim - transform.codomain.event_dim
             stretches.append(_sum_rightmost(transform.log_abs_det_jacobian(source, value), own))
             value, event_dim = source, own + transform.domain.event_dim
-        return self.base_dist.log_prob(value) - sum(stretches)
+        return self._base.log_prob(value) - sum(stretches)
 
     def _in_order(self, shares: Tensor) -> Tensor:
         """Shares of the draws from below, or from above where the transforms reverse the order."""
@@ -73,18 +82,18 @@ class TransformedDistribution(Distribution[D, Batch, Event, Value]):
 
     def _cdf(self, value: Tensor) -> Tensor:
         self._require_numbers("cdf")
-        return self._in_order(self.base_dist.cdf(ComposeTransform(self.transforms).inv(value)))
+        return self._in_order(self._base.cdf(ComposeTransform(self.transforms).inv(value)))
 
     def _icdf(self, value: Tensor) -> Tensor:
         self._require_numbers("icdf")
-        return ComposeTransform(self.transforms)(self.base_dist.icdf(self._in_order(value)))
+        return ComposeTransform(self.transforms)(self._base.icdf(self._in_order(value)))
 
     def _require_numbers(self, member: str) -> None:
         if self.event_shape:
             self._lacks(f"{member} for events with dims")
 
     def _expanded(self, batch_shape: tuple[int, ...]) -> dict[str, Any]:
-        return {"base_dist": self.base_dist.expand(batch_shape)}
+        return {"base_dist": self._base.expand(batch_shape)}
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.base_dist}, {self.transforms})"

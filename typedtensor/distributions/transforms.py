@@ -5,11 +5,13 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from copy import copy
-from typing import Any, Generic, Literal, Self, overload
+from functools import partial
+from typing import TYPE_CHECKING, Any, Generic, Literal, Self, overload
 
 import numpy as np
 from typing_extensions import TypeVar
 
+from typedtensor._advice import missing_name
 from typedtensor._limits import finfo
 from typedtensor._ops import functions as tt
 from typedtensor._tensor.tensor import Tensor
@@ -454,3 +456,7 @@ class IndependentTransform(ComposeTransform):
 
     def _parameters(self) -> tuple[object, ...]:
         return self.base_transform, self.reinterpreted_batch_ndims
+
+
+if not TYPE_CHECKING:
+    __getattr__ = partial(missing_name, __name__)

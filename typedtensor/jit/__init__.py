@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING, Any, TypeVar, overload
 from typing import Final as Final
 
 from typedtensor._advice import missing_name
+from typedtensor.nn import Module
 
 __all__ = [
+    "ScriptModule",
     "annotate",
     "export",
     "ignore",
@@ -16,11 +18,16 @@ __all__ = [
     "is_tracing",
     "script",
     "script_if_tracing",
+    "script_method",
     "unused",
 ]
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _T = TypeVar("_T")
+
+
+class ScriptModule(Module):
+    """A plain module, for code that subclasses this or tests for it."""
 
 
 def is_scripting() -> bool:
@@ -36,7 +43,7 @@ def script(obj: _T) -> _T:
     return obj
 
 
-export = interface = script_if_tracing = unused = _overload_method = script
+export = interface = script_if_tracing = script_method = unused = _overload_method = script
 
 
 @overload

@@ -4,6 +4,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from typedtensor._advice import missing_name
+from typedtensor._advice.paths import add_longer_paths
 from typedtensor.nn import functional, init, utils
 from typedtensor.nn._converting import converted
 from typedtensor.nn._layers.activations import (
@@ -52,7 +53,7 @@ from typedtensor.nn._layers.dropout import (
     Dropout3d,
     FeatureAlphaDropout,
 )
-from typedtensor.nn._layers.einops import Rearrange, Reduce
+from typedtensor.nn._layers.einops import EinMix, Rearrange, Reduce
 from typedtensor.nn._layers.embedding import Embedding, EmbeddingBag
 from typedtensor.nn._layers.linear import Bilinear, Flatten, Identity, Linear, Unflatten
 from typedtensor.nn._layers.losses import (
@@ -113,7 +114,16 @@ from typedtensor.nn._layers.pooling import (
     UpsamplingBilinear2d,
     UpsamplingNearest2d,
 )
-from typedtensor.nn._layers.recurrent import GRU, LSTM, RNN, GRUCell, LSTMCell, RNNCell
+from typedtensor.nn._layers.recurrent import (
+    GRU,
+    LSTM,
+    RNN,
+    GRUCell,
+    LSTMCell,
+    RNNBase,
+    RNNCell,
+    RNNCellBase,
+)
 from typedtensor.nn._layers.softmax import LogSoftmax, Softmax, Softmax2d, Softmin
 from typedtensor.nn._layers.spatial.fractional_pooling import (
     FractionalMaxPool2d,
@@ -201,6 +211,7 @@ __all__ = [
     "Dropout1d",
     "Dropout2d",
     "Dropout3d",
+    "EinMix",
     "Embedding",
     "EmbeddingBag",
     "FeatureAlphaDropout",
@@ -262,7 +273,9 @@ __all__ = [
     "PixelUnshuffle",
     "PoissonNLLLoss",
     "RMSNorm",
+    "RNNBase",
     "RNNCell",
+    "RNNCellBase",
     "RReLU",
     "ReLU",
     "ReLU6",
@@ -317,3 +330,5 @@ if TYPE_CHECKING:
     from typedtensor.nn import parameter as parameter
 else:
     __getattr__ = partial(missing_name, __name__)
+
+add_longer_paths(__name__)

@@ -7,10 +7,11 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from typedtensor._graph.modes import mode
+from typedtensor._hooks import Event, Hook, hooks_for
 from typedtensor._tensor.recording import tracked
 from typedtensor._tensor.tensor import Tensor
 from typedtensor.autograd._function import Function, FunctionCtx
-from typedtensor.nn._hooks import Hook, hooks_for
+from typedtensor.nn._hooks import EVERY_MODULE
 
 if TYPE_CHECKING:
     from typedtensor.nn._module import Module
@@ -31,22 +32,26 @@ def call_with_hooks(module: Module, args: tuple[Any, ...], kwargs: dict[str, Any
 
     backward = _Backward.of(module)
     try:
-        for hook in hooks_for(module, "before forward"):
+        for hook in _due(module, "before forward"):
             args, kwargs = _call_before(hook, module, args, kwargs)
         if backward:
             args = backward.watch_inputs(args)
         output = module.forward(*args, **kwargs)
-        for hook in hooks_for(module, "after forward"):
+        for hook in _due(module, "after forward"):
             output = call_after(hook)
         return backward.watch_output(output) if backward else output
     except Exception:
-        for hook in hooks_for(module, "after forward"):
+        for hook in _due(module, "after forward"):
             if hook.always_call and hook not in done:
                 try:
                     output = call_after(hook)
                 except Exception as second:  # it must not hide the first
                     warnings.warn(f"a hook with always_call raised too: {second!r}", stacklevel=3)
         raise
+
+
+def _due(module: Module, event: Event) -> list[Hook]:
+    return hooks_for(EVERY_MODULE, event) + hooks_for(module, event)
 
 
 def _call_before(
@@ -97,7 +102,7 @@ class _Backward:
 
     @classmethod
     def of(cls, module: Module) -> _Backward | None:
-        before, after = hooks_for(module, "before backward"), hooks_for(module, "after backward")
+        before, after = _due(module, "before backward"), _due(module, "after backward")
         return cls(module, before, after) if mode.recording and (before or after) else None
 
     def watch_inputs(self, args: tuple[Any, ...]) -> tuple[Any, ...]:

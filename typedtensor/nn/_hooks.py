@@ -1,82 +1,28 @@
-"""Functions that a module calls as it runs, saves and loads, and how they are put on it."""
+"""The hooks that a module takes: on its calls, on their backward pass, and on its state."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
-from typing import Any, Literal, Self, TypeAlias
+from typing import Any, Final, TypeAlias
 
+from typedtensor._hooks import (
+    Event,
+    HasHooks,
+    Hook,
+    HookHandle,
+    hooks_for,
+    own_list,
+    remove_hooks,
+    require_callable,
+)
 from typedtensor.nn._registries import Registry
 
-Event: TypeAlias = Literal[
-    "before forward",
-    "after forward",
-    "before backward",
-    "after backward",
-    "before saving",
-    "after saving",
-    "before loading",
-    "after loading",
-    "after moving",
-]
 _Function: TypeAlias = Callable[..., object]
 
-
-@dataclass(frozen=True, eq=False)
-class Hook:
-    """A function, and when and how it is to be called."""
-
-    event: Event
-    function: Callable[..., Any]
-    with_kwargs: bool = False
-    always_call: bool = False
-
-
-class HookHandle:
-    """Keeps a hook on a module until `remove`, or until the end of a `with` block."""
-
-    def __init__(self, module: Hookable, hook: Hook, prepend: bool = False) -> None:
-        # The list and not the module, so that a handle keeps no model alive, and copies with one.
-        self._hooks, self._hook = _own_list(module), hook
-        _require_callable(hook.function)
-        self._hooks.insert(0 if prepend else len(self._hooks), hook)
-
-    @property
-    def id(self) -> int:
-        """The hook's key in `_forward_hooks` or its like."""
-        return id(self._hook)
-
-    def remove(self) -> None:
-        """Take the hook off, if it is still on."""
-        if self._hook in self._hooks:
-            self._hooks.remove(self._hook)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.remove()
-
-
-def hooks_for(module: Hookable, event: Event) -> list[Hook]:
-    """A module's hooks for one event, in the order in which they run."""
-    return [hook for hook in module._hooks if hook.event == event]
-
-
-def remove_hooks(module: Hookable, test: Callable[[Hook], bool]) -> None:
-    """Take off the hooks that pass a test."""
-    _own_list(module)[:] = [hook for hook in module._hooks if not test(hook)]
-
-
-def _own_list(module: Hookable) -> list[Hook]:
-    hooks: list[Hook] = vars(module).setdefault("_hooks", [])
-    return hooks
-
-
-def _require_callable(function: object) -> None:
-    if not callable(function):
-        raise TypeError(f"a hook must be a function, got {type(function).__name__}")
+# Its hooks are called for every module, before the module's own.
+EVERY_MODULE: Final = HasHooks()
 
 
 def _registry(event: Event) -> Registry[int, Callable[..., Any]]:
@@ -84,7 +30,7 @@ def _registry(event: Event) -> Registry[int, Callable[..., Any]]:
         return {id(hook): hook.function for hook in hooks_for(module, event)}
 
     def write(module: Hookable, key: int, function: _Function) -> None:
-        hooks = _own_list(module)
+        hooks = own_list(module)
         if key in read(module):
             hooks[:] = [replace(h, function=function) if id(h) == key else h for h in hooks]
         else:
@@ -102,10 +48,8 @@ def _in_place(function: _Function, *args: object) -> None:
         raise RuntimeError(f"the hook {function!r} must change its arguments, and return None")
 
 
-class Hookable:
+class Hookable(HasHooks):
     """The part of `Module` that takes hooks. Each method returns a handle that takes one off."""
-
-    _hooks: Sequence[Hook] = ()
 
     _forward_pre_hooks = _registry("before forward")
     _forward_hooks = _registry("after forward")
@@ -159,7 +103,7 @@ class Hookable:
 
     def register_state_dict_post_hook(self, hook: _Function) -> HookHandle:
         """Let `hook(module, state_dict, prefix, local_metadata)` edit a state dict in place."""
-        _require_callable(hook)
+        require_callable(hook)
         return self._register_state_dict_hook(partial(_in_place, hook))
 
     def _register_state_dict_hook(self, hook: _Function) -> HookHandle:
@@ -178,7 +122,7 @@ class Hookable:
         self, hook: _Function, with_module: bool = False
     ) -> HookHandle:
         """The older form, whose hook by default does not take the module."""
-        _require_callable(hook)
+        require_callable(hook)
         function = hook if with_module else partial(_without_module, hook)
         return HookHandle(self, Hook("before loading", function))
 
@@ -187,5 +131,5 @@ class Hookable:
 
         A key that it takes out of `missing_keys` or `unexpected_keys` is not refused.
         """
-        _require_callable(hook)
+        require_callable(hook)
         return HookHandle(self, Hook("after loading", partial(_in_place, hook)))

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self, TypeVar
 
 from typedtensor._advice import leave_out
 from typedtensor._backend import devices
+from typedtensor._hooks import hooks_for
 from typedtensor._ops.creation.constructors import empty_like
 from typedtensor._rules.dtypes import DType, Float32, float32
 from typedtensor._rules.errors import OpError
@@ -18,7 +19,7 @@ from typedtensor._tensor.memory_formats import memory_format as MemoryFormat
 from typedtensor._tensor.tensor import Tensor
 from typedtensor.nn import _state
 from typedtensor.nn._hooked_call import call_with_hooks
-from typedtensor.nn._hooks import Hookable, hooks_for
+from typedtensor.nn._hooks import EVERY_MODULE, Hookable
 from typedtensor.nn._members import Holder, child_slots, own_buffers, own_children, own_parameters
 from typedtensor.nn._moving import apply_to_own, mover, require_dtype
 from typedtensor.nn._parameter import Parameter
@@ -89,7 +90,7 @@ class Module(Holder, Hookable):
 
         def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
             try:
-                if self._hooks:
+                if self._hooks or EVERY_MODULE._hooks:
                     return call_with_hooks(self, args, kwargs)
                 return self.forward(*args, **kwargs)
             except OpError as error:

@@ -77,6 +77,14 @@ class PackedSequence(_Fields[D], Generic[D, S]):
         """On a GPU: the current one, or the one named."""
         return self.to("cuda" if device is None else device, non_blocking=non_blocking)
 
+    def pin_memory(self) -> Self:
+        """The sequences themselves. Transfers need no pinned memory."""
+        return self
+
+    def is_pinned(self) -> bool:
+        """Always False."""
+        return False
+
     @property
     def is_cuda(self) -> bool:
         """Whether its data is on a GPU."""

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Final, NamedTuple, TypeAlias
 from typedtensor._backend.arrays import address
 from typedtensor._backend.devices import working_beside
 from typedtensor._graph.modes import no_grad
+from typedtensor._hooks import hooks_for
 from typedtensor._ops.creation.from_data import as_tensor
 from typedtensor._rules.dtypes import Inexact, show_dtype
 from typedtensor._rules.promotion import category, promoted
@@ -18,7 +19,6 @@ from typedtensor._tensor import base
 from typedtensor._tensor.base import storage_of
 from typedtensor._tensor.tensor import Tensor
 from typedtensor._tensor.views import prepare_write
-from typedtensor.nn._hooks import hooks_for
 from typedtensor.nn._members import overrides, own_children, own_state, replace_tensor, walk
 
 if TYPE_CHECKING:

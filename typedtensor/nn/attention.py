@@ -3,6 +3,10 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from enum import Enum
+from functools import partial
+from typing import TYPE_CHECKING
+
+from typedtensor._advice import missing_name
 
 __all__ = ["SDPBackend", "sdpa_kernel"]
 
@@ -22,3 +26,10 @@ def sdpa_kernel(
 ) -> Iterator[None]:
     """A block in which attention runs as it does outside."""
     yield
+
+
+if not TYPE_CHECKING:
+    __getattr__ = partial(missing_name, __name__)
+
+# With a path, the import of a module beneath this one gets as far as its advice.
+__path__: list[str] = []

@@ -4,6 +4,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from typedtensor._advice import missing_name
+from typedtensor._advice.paths import add_longer_paths
 from typedtensor.optim._adafactor import Adafactor
 from typedtensor.optim._adam import Adam, Adamax, AdamW, NAdam, RAdam
 from typedtensor.optim._adaptive import Adadelta, Adagrad, RMSprop
@@ -51,6 +52,8 @@ __all__ = [
     "Warmup",
     "lr_scheduler",
 ]
+
+add_longer_paths(__name__)
 
 if not TYPE_CHECKING:
     __getattr__ = partial(missing_name, __name__)

@@ -28,13 +28,14 @@ class Adam(ElementwiseOptimizer):
     def __init__(
         self,
         params: Params,
-        lr: float = 1e-3,
+        lr: float | Tensor = 1e-3,
         betas: tuple[float, float] = (0.9, 0.999),
         eps: float = 1e-8,
         weight_decay: float = 0,
         amsgrad: bool = False,
         *,
         maximize: bool = False,
+        capturable: bool = False,
         decoupled_weight_decay: bool = False,
         foreach: bool | None = None,
         fused: bool | None = None,
@@ -57,13 +58,14 @@ class AdamW(Adam):
     def __init__(
         self,
         params: Params,
-        lr: float = 1e-3,
+        lr: float | Tensor = 1e-3,
         betas: tuple[float, float] = (0.9, 0.999),
         eps: float = 1e-8,
         weight_decay: float = 1e-2,
         amsgrad: bool = False,
         *,
         maximize: bool = False,
+        capturable: bool = False,
         foreach: bool | None = None,
         fused: bool | None = None,
     ) -> None:
@@ -91,13 +93,14 @@ class RAdam(ElementwiseOptimizer):
     def __init__(
         self,
         params: Params,
-        lr: float = 1e-3,
+        lr: float | Tensor = 1e-3,
         betas: tuple[float, float] = (0.9, 0.999),
         eps: float = 1e-8,
         weight_decay: float = 0,
         decoupled_weight_decay: bool = False,
         *,
         maximize: bool = False,
+        capturable: bool = False,
         foreach: bool | None = None,
     ) -> None:
         options = _options(lr, betas, eps, weight_decay, decoupled_weight_decay, maximize)
@@ -117,7 +120,7 @@ class NAdam(ElementwiseOptimizer):
     def __init__(
         self,
         params: Params,
-        lr: float = 2e-3,
+        lr: float | Tensor = 2e-3,
         betas: tuple[float, float] = (0.9, 0.999),
         eps: float = 1e-8,
         weight_decay: float = 0,
@@ -125,6 +128,7 @@ class NAdam(ElementwiseOptimizer):
         decoupled_weight_decay: bool = False,
         *,
         maximize: bool = False,
+        capturable: bool = False,
         foreach: bool | None = None,
     ) -> None:
         options = _options(lr, betas, eps, weight_decay, decoupled_weight_decay, maximize)
@@ -169,13 +173,14 @@ class Adamax(ElementwiseOptimizer):
     def __init__(
         self,
         params: Params,
-        lr: float = 2e-3,
+        lr: float | Tensor = 2e-3,
         betas: tuple[float, float] = (0.9, 0.999),
         eps: float = 1e-8,
         weight_decay: float = 0,
         foreach: bool | None = None,
         *,
         maximize: bool = False,
+        capturable: bool = False,
     ) -> None:
         options = {"lr": lr, "betas": betas, "eps": eps}
         super().__init__(params, options | {"weight_decay": weight_decay, "maximize": maximize})
@@ -187,7 +192,12 @@ class Adamax(ElementwiseOptimizer):
 
 
 def _options(
-    lr: float, betas: tuple[float, float], eps: float, decay: float, decoupled: bool, maximize: bool
+    lr: float | Tensor,
+    betas: tuple[float, float],
+    eps: float,
+    decay: float,
+    decoupled: bool,
+    maximize: bool,
 ) -> Group:
     return {
         "lr": lr,

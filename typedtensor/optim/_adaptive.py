@@ -21,7 +21,7 @@ class RMSprop(ElementwiseOptimizer):
     def __init__(
         self,
         params: Params,
-        lr: float = 1e-2,
+        lr: float | Tensor = 1e-2,
         alpha: float = 0.99,
         eps: float = 1e-8,
         weight_decay: float = 0,
@@ -29,6 +29,7 @@ class RMSprop(ElementwiseOptimizer):
         centered: bool = False,
         *,
         maximize: bool = False,
+        capturable: bool = False,
         foreach: bool | None = None,
     ) -> None:
         options = {"lr": lr, "alpha": alpha, "eps": eps, "momentum": momentum, "centered": centered}
@@ -59,7 +60,7 @@ class Adagrad(ElementwiseOptimizer):
     def __init__(
         self,
         params: Params,
-        lr: float = 1e-2,
+        lr: float | Tensor = 1e-2,
         lr_decay: float = 0,
         weight_decay: float = 0,
         initial_accumulator_value: float = 0,
@@ -94,13 +95,14 @@ class Adadelta(ElementwiseOptimizer):
     def __init__(
         self,
         params: Params,
-        lr: float = 1.0,
+        lr: float | Tensor = 1.0,
         rho: float = 0.9,
         eps: float = 1e-6,
         weight_decay: float = 0,
         foreach: bool | None = None,
         *,
         maximize: bool = False,
+        capturable: bool = False,
     ) -> None:
         options = {"lr": lr, "rho": rho, "eps": eps}
         super().__init__(params, options | {"weight_decay": weight_decay, "maximize": maximize})

@@ -9,7 +9,7 @@ from typedtensor._ops.creation.constructors import full_like
 from typedtensor._options import require_at_least_zero
 from typedtensor._tensor.tensor import Tensor
 from typedtensor.optim import _slots
-from typedtensor.optim._optimizer import Group, State
+from typedtensor.optim._optimizer import Group, State, StepCount
 from typedtensor.optim._per_parameter import PerParameterOptimizer
 from typedtensor.optim._updates import update_
 
@@ -38,7 +38,8 @@ class ElementwiseOptimizer(PerParameterOptimizer):
 
     def _step_one(self, parameter: Tensor, grad: Tensor, names: list[str], group: Group) -> None:
         state = self.state[parameter]
-        number = state["step"] = self._steps_taken(state, group) + 1
+        number = int(self._steps_taken(state, group)) + 1
+        state["step"] = StepCount(number)
         slots = []
         for name in names:
             if (slot := state.get(name)) is None:
@@ -68,7 +69,7 @@ class ElementwiseOptimizer(PerParameterOptimizer):
             raise ValueError(f"the saved state of parameter {number} lacks {', '.join(missing)}")
         state = super()._restored({name: saved[name] for name in foreign}, parameter, number)
         if "step" in saved:  # PyTorch counts in a tensor
-            state["step"] = int(saved["step"])
+            state["step"] = StepCount(saved["step"])
         for name in self._SLOTS:
             if saved.get(name) is not None:
                 dtype, what = _slots.dtype_for(parameter), f"{name} of parameter {number}"

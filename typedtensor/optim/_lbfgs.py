@@ -13,7 +13,15 @@ from typedtensor._tensor.tensor import Tensor
 from typedtensor._tensor.views import prepare_write
 from typedtensor.optim import _slots
 from typedtensor.optim._line_search import LineSearch, Point
-from typedtensor.optim._optimizer import Group, Loss, Optimizer, Params, State, require_keys
+from typedtensor.optim._optimizer import (
+    Group,
+    Loss,
+    Optimizer,
+    Params,
+    State,
+    in_numbers,
+    require_keys,
+)
 from typedtensor.optim._updates import fresh_context
 
 # The state has PyTorch's names, and belongs to the first parameter:
@@ -39,7 +47,7 @@ class LBFGS(Optimizer):
     def __init__(
         self,
         params: Params,
-        lr: float = 1,
+        lr: float | Tensor = 1,
         max_iter: int = 20,
         max_eval: int | None = None,
         tolerance_grad: float = 1e-7,
@@ -59,7 +67,9 @@ class LBFGS(Optimizer):
         super().__init__(params, options)
 
     def _check_options(self, options: Group) -> None:
-        require_at_least_zero(**{name: options[name] for name in ("lr", "max_iter", "max_eval")})
+        require_at_least_zero(
+            **{name: in_numbers(options)[name] for name in ("lr", "max_iter", "max_eval")}
+        )
         require_count(1, history_size=options["history_size"])
         require_one_of(None, "strong_wolfe", line_search_fn=options["line_search_fn"])
         if self.param_groups and options["params"] is not self.param_groups[0]["params"]:
@@ -74,7 +84,7 @@ class LBFGS(Optimizer):
         with no_grad():
             first: Loss = objective.call()
             try:
-                _descend(objective, _number(first), state, self.param_groups[0])
+                _descend(objective, _number(first), state, in_numbers(self.param_groups[0]))
             finally:
                 state["func_evals"] = state.get("func_evals", 0) + objective.calls
         return first

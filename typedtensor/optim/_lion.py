@@ -7,6 +7,7 @@ import numpy as np
 
 from typedtensor._backend.arrays import Array, widened
 from typedtensor._backend.updates import average_in
+from typedtensor._tensor.tensor import Tensor
 from typedtensor.optim._elementwise import ElementwiseOptimizer
 from typedtensor.optim._optimizer import Group, Params
 
@@ -19,7 +20,7 @@ class Lion(ElementwiseOptimizer):
     def __init__(
         self,
         params: Params,
-        lr: float = 1e-4,
+        lr: float | Tensor = 1e-4,
         betas: tuple[float, float] = (0.9, 0.99),
         weight_decay: float = 0,
         *,

@@ -2,11 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, TypeAlias, TypeVar, overload
+from typing import Any, Final, TypeAlias, TypeVar, overload
 
 from typedtensor._options import require_at_least_zero
 from typedtensor._tensor.tensor import Tensor
 from typedtensor.optim import _slots
+from typedtensor.optim._hooks import Hookable
 
 Group: TypeAlias = dict[str, Any]
 State: TypeAlias = dict[str, Any]
@@ -19,7 +20,26 @@ Loss = TypeVar("Loss")
 _LATER_OPTIONS = frozenset({"maximize", "decoupled_weight_decay"})
 
 
-class Optimizer:
+class _Required:
+    def __repr__(self) -> str:
+        return "required"
+
+
+# The default of an option that must be given, to the optimizer or to each group.
+required: Final[Any] = _Required()
+
+
+class StepCount(int):
+    """A state's "step". PyTorch keeps it in a tensor, so ported code asks for its `item`."""
+
+    __slots__ = ()
+
+    def item(self) -> int:
+        """The count."""
+        return int(self)
+
+
+class Optimizer(Hookable):
     """The base of optimizers. A subclass defines `step`, and keeps what it needs in `state`.
 
     `params` holds tensors, `(name, tensor)` pairs, or groups: dicts of "params" and the options
@@ -60,6 +80,8 @@ class Optimizer:
         if param_group.get("differentiable") and "differentiable" not in self.defaults:
             raise ValueError("a step cannot be differentiated, so a group cannot ask for that")
         group = {"params": [], **self.defaults, **param_group} | {"params": list(names)}
+        if lacking := [name for name, value in group.items() if value is required]:
+            raise ValueError(f"{type(self).__name__} needs a value for {lacking[0]}")
         if any(names.values()):
             group["param_names"] = list(names.values())
         self._check_options(group)
@@ -77,9 +99,10 @@ class Optimizer:
     def lr(self, lr: float) -> None:
         require_at_least_zero(lr=lr)
         old = self.lr
-        for group in self.param_groups:
-            ratio = group["lr"] / old if old else group.pop("lr_ratio", 1.0)
-            group["lr"] = float(lr * ratio)
+        rates = [float(group["lr"]) for group in self.param_groups]
+        for group, rate in zip(self.param_groups, rates, strict=True):
+            ratio = rate / old if old else group.pop("lr_ratio", 1.0)
+            set_option(group, "lr", lr * ratio)
             if not lr:  # rates of zero no longer tell their proportions
                 group["lr_ratio"] = ratio
 
@@ -182,6 +205,30 @@ class Optimizer:
     def _restored(self, saved: State, parameter: Tensor, number: int) -> State:
         """A copy of one parameter's saved state, on its device."""
         return {name: _slots.copied(value, parameter.device) for name, value in saved.items()}
+
+
+def in_numbers(group: Group) -> Group:
+    """A group's options, with the present value of a rate or of betas that are kept in tensors."""
+    lr, betas = group.get("lr"), group.get("betas")
+    if isinstance(lr, Tensor):
+        group = group | {"lr": _number("lr", lr)}
+    if isinstance(betas, tuple | list) and any(isinstance(each, Tensor) for each in betas):
+        group = group | {"betas": tuple(_number("each of betas", each) for each in betas)}
+    return group
+
+
+def _number(name: str, option: Tensor | float) -> float:
+    if isinstance(option, Tensor) and option.numel() != 1:
+        raise ValueError(f"{name} must be one number, got a tensor of shape {option.shape}")
+    return float(option)
+
+
+def set_option(group: Group, name: str, value: float) -> None:
+    """Change an option. One that is kept in a tensor stays in that tensor."""
+    if isinstance(held := group.get(name), Tensor):
+        held.detach().fill_(value)
+    else:
+        group[name] = float(value)
 
 
 def _general(state: Mapping[Any, Any]) -> dict[Any, Any]:

@@ -12,7 +12,15 @@ from typedtensor._rules.errors import DTypeError
 from typedtensor._tensor.tensor import Tensor
 from typedtensor._tensor.views import prepare_write
 from typedtensor.optim import _slots
-from typedtensor.optim._optimizer import Group, Loss, Optimizer, State, require_keys
+from typedtensor.optim._optimizer import (
+    Group,
+    Loss,
+    Optimizer,
+    State,
+    StepCount,
+    in_numbers,
+    require_keys,
+)
 from typedtensor.optim._updates import fresh_context
 
 
@@ -38,12 +46,13 @@ class PerParameterOptimizer(Optimizer):
             if parameter._grad is not None:
                 prepare_write(parameter)
         for group in self.param_groups:
-            self._step_group(group)
+            self._step_group(in_numbers(group))
 
     def _step_group(self, group: Group) -> None:
         raise NotImplementedError
 
     def _check_options(self, options: Group) -> None:
+        options = in_numbers(options)
         amounts = ("lr", "weight_decay", "momentum", "lr_decay", "initial_accumulator_value")
         require_at_least_zero(**{name: options[name] for name in amounts if name in options})
         betas = options.get("betas", (0, 0))
@@ -66,7 +75,7 @@ class MatrixOptimizer(PerParameterOptimizer):
         for parameter in group["params"]:
             if parameter._grad is not None and parameter.numel():
                 state = self.state[parameter]
-                state["step"] = state.get("step", 0) + 1
+                state["step"] = StepCount(state.get("step", 0) + 1)
                 for name, shape in self._slot_shapes(parameter.shape).items():
                     held = state[name] if name in state else _blank(parameter, shape)
                     state[name] = _slots.following(held, parameter)
@@ -83,7 +92,9 @@ class MatrixOptimizer(PerParameterOptimizer):
         shapes = self._slot_shapes(parameter.shape)
         require_keys(saved, *shapes, owner=self)
         others = {name: value for name, value in saved.items() if name not in shapes}
-        state = super()._restored(others, parameter, number) | {"step": int(saved.get("step", 0))}
+        state = super()._restored(others, parameter, number) | {
+            "step": StepCount(saved.get("step", 0))
+        }
         for name, shape in shapes.items():
             like, what = _blank(parameter, shape), f"{name} of parameter {number}"
             state[name] = _slots.restored(saved[name], like, like.dtype, what)

@@ -5,6 +5,7 @@ from typing import ClassVar
 
 from typedtensor._backend.arrays import Array
 from typedtensor._backend.updates import SgdStep, sgd_update
+from typedtensor._tensor.tensor import Tensor
 from typedtensor.optim._elementwise import ElementwiseOptimizer
 from typedtensor.optim._optimizer import Group, Params, State
 
@@ -12,8 +13,9 @@ from typedtensor.optim._optimizer import Group, Params, State
 class SGD(ElementwiseOptimizer):
     """Steps against the gradient, or against its running sum if there is `momentum`.
 
-    Here and in the other optimizers, `foreach` and `fused` pick among PyTorch's implementations
-    of one formula. They are accepted so that code ports; the fastest one is always used.
+    Here and in the other optimizers, `foreach`, `fused` and `capturable` pick among PyTorch's
+    implementations of one formula. They are accepted so that code ports; the fastest one is always
+    used. `lr` may be a tensor of one number, which is read at each step.
     """
 
     _SLOTS: ClassVar = {"momentum_buffer": "momentum"}
@@ -21,7 +23,7 @@ class SGD(ElementwiseOptimizer):
     def __init__(
         self,
         params: Params,
-        lr: float = 1e-3,
+        lr: float | Tensor = 1e-3,
         momentum: float = 0,
         dampening: float = 0,
         weight_decay: float = 0,

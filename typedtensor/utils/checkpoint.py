@@ -3,8 +3,10 @@
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 from functools import partial
-from typing import Any, Literal, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar
 
+from typedtensor import _trees, cuda
+from typedtensor._advice import missing_name
 from typedtensor._backend import precision
 from typedtensor._graph.modes import mode
 from typedtensor._graph.nodes import collecting
@@ -15,7 +17,16 @@ from typedtensor._tensor.recording import saved_by
 from typedtensor._tensor.tensor import Tensor
 from typedtensor.nn._members import lending, loans
 
-__all__ = ["checkpoint", "checkpoint_sequential"]
+__all__ = [
+    "checkpoint",
+    "checkpoint_sequential",
+    "detach_variable",
+    "get_device_states",
+    "noop_context_fn",
+    "set_checkpoint_debug_enabled",
+    "set_checkpoint_early_stop",
+    "set_device_states",
+]
 
 _Result = TypeVar("_Result")
 _Contexts: TypeAlias = tuple[AbstractContextManager[object], AbstractContextManager[object]]
@@ -46,7 +57,7 @@ def checkpoint(
     require_one_of("default", "none", determinism_check=determinism_check)
     if not mode.recording or mode.batches:  # a function cannot run again once its `vmap` has ended
         return function(*args, **kwargs)
-    first_context, second_context = context_fn() if context_fn else (nullcontext(), nullcontext())
+    first_context, second_context = (context_fn or noop_context_fn)()
     inputs, first_precision = saved_by((*args, *kwargs.values())), precision.current()
     lent = loans.standing  # by `functional_call`, which will have returned
     with noting_draws() as draws, first_context, collecting() as nodes:
@@ -91,3 +102,45 @@ def _in_turn(functions: Sequence[Callable[[Any], Any]], input: Tensor) -> Tensor
     for function in functions:
         input = function(input)
     return input
+
+
+def noop_context_fn() -> _Contexts:
+    """The default `context_fn`: no context for either run."""
+    return nullcontext(), nullcontext()
+
+
+def set_checkpoint_early_stop(enable: bool) -> AbstractContextManager[None]:
+    """A block in which `checkpoint` gives what it does outside, as with its `early_stop`."""
+    return nullcontext()
+
+
+def set_checkpoint_debug_enabled(enabled: bool | None) -> AbstractContextManager[None]:
+    """A block in which `checkpoint` gives what it does outside, as with its `debug`."""
+    return nullcontext()
+
+
+def detach_variable(inputs: tuple[Any, ...]) -> tuple[Any, ...]:
+    """The arguments, with each tensor a new leaf that requires grad if it did."""
+    return tuple(
+        each.detach().requires_grad_(each.requires_grad) if isinstance(each, Tensor) else each
+        for each in inputs
+    )
+
+
+def get_device_states(*args: object) -> tuple[list[int], list[Tensor]]:
+    """The GPUs that some tensors are on, and the random state of each, for reversible layers."""
+    tensors = [leaf for _, leaf in _trees.leaves(args) if isinstance(leaf, Tensor)]
+    gpus = sorted({each.device.index or 0 for each in tensors if each.is_cuda})
+    return gpus, [cuda.get_rng_state(gpu) for gpu in gpus]
+
+
+def set_device_states(
+    devices: Sequence[int], states: Sequence[Tensor], *, device_type: str | None = None
+) -> None:
+    """Restore what `get_device_states` gave."""
+    for gpu, state in zip(devices, states, strict=True):
+        cuda.set_rng_state(state, gpu)
+
+
+if not TYPE_CHECKING:
+    __getattr__ = partial(missing_name, __name__)

@@ -18,7 +18,7 @@ from typedtensor._tensor import memory_formats
 from typedtensor._tensor.base import Number, Real, Tensor, lay_out, wrap
 from typedtensor._tensor.dispatch import op
 from typedtensor._tensor.inference import infer
-from typedtensor._tensor.registry import FROM_DATA, FUNCTION, METHOD, UNSET
+from typedtensor._tensor.registry import COMPOSED, FROM_DATA, FUNCTION, METHOD, UNSET
 from typedtensor._tensor.result_layouts import as_made
 from typedtensor._typing import Chosen, D, S
 
@@ -98,6 +98,23 @@ def empty(
     """A tensor whose elements are not set."""
     tensor = _filled(infer(rules.sized, *size, dtype=dtype), None, device, requires_grad)
     return lay_out(tensor, memory_formats.strides_of_copy(tensor, memory_format))
+
+
+@op(rules.empty_strided, FUNCTION | COMPOSED, layout=as_made)
+def empty_strided(
+    size: Sequence[int],
+    stride: Sequence[int],
+    *,
+    dtype: Chosen | None = None,
+    device: DeviceLike = None,
+    requires_grad: bool = False,
+    pin_memory: bool = False,
+) -> Tensor[Chosen]:
+    """A tensor with these strides, whose elements are not set."""
+    infer(rules.empty_strided, size, stride, dtype, requires_grad)
+    reach = sum((count - 1) * step for count, step in zip(size, stride, strict=True))
+    memory: Tensor = empty(reach + 1 if all(size) else 0, dtype=dtype, device=device)
+    return memory.as_strided(size, stride).detach().requires_grad_(requires_grad)
 
 
 @overload

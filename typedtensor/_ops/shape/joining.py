@@ -210,6 +210,14 @@ def split(
     return _pieces(input, infer(rules.split_sizes, input, sections, dim), dim)
 
 
+@op(rules.split_with_sizes, PUBLIC | COMPOSED, layout=as_made)
+def split_with_sizes(
+    input: Tensor[D], split_sizes: Sequence[int], dim: int = 0
+) -> tuple[Tensor[D], ...]:
+    """`split` into pieces of the sizes listed."""
+    return split(input, list(split_sizes), dim)
+
+
 @op(rules.chunk, PUBLIC, layout=as_made)
 def chunk(input: Tensor[D], chunks: int, dim: int = 0) -> tuple[Tensor[D], ...]:
     """Views of at most `chunks` pieces of a dim, all of one size but for a shorter last."""

@@ -7,6 +7,7 @@ from typedtensor._rules import dtypes, promotion
 from typedtensor._rules.dtypes import DType, Floating, Inexact, Integer, show_dtype
 from typedtensor._rules.errors import DTypeError, ShapeError
 from typedtensor._rules.pointwise.arithmetic import require_fits
+from typedtensor._rules.shape.views import as_strided
 from typedtensor._rules.sizes.dims import Dim, Dims, Opaque, Symbolic, Unknown, less, show_shape
 from typedtensor._rules.spec import (
     DimOrDims,
@@ -44,6 +45,15 @@ def sized(*size: DimOrDims, dtype: DType | None = None, requires_grad: bool = Fa
     shape = unpacked(size)
     require_at_least(0, sizes=shape)
     return trackable(Spec(chosen(dtype, dtypes.float32), shape), requires_grad)
+
+
+def empty_strided(
+    size: Sequence[Dim],
+    stride: Sequence[Dim],
+    dtype: DType | None = None,
+    requires_grad: bool = False,
+) -> Spec:
+    return as_strided(sized(tuple(size), dtype=dtype, requires_grad=requires_grad), size, stride)
 
 
 def new_sized(

@@ -13,7 +13,7 @@ from typedtensor._rules.nn.common import (
     require_width,
 )
 from typedtensor._rules.shape import views
-from typedtensor._rules.sizes.dims import Dim, Unknown, less, most_precise
+from typedtensor._rules.sizes.dims import Dim, Unknown, differ, less, most_precise
 from typedtensor._rules.spec import (
     Spec,
     require_at_least,
@@ -195,3 +195,33 @@ class Unflatten:
 
     def forward(self, input: Spec) -> Spec:
         return views.unflatten(input, self.dim, self.unflattened_size)
+
+
+def grouped_mm(
+    mat_a: Spec,
+    mat_b: Spec,
+    offs: Spec | None = None,
+    bias: Spec | None = None,
+    out_dtype: DType | None = None,
+) -> Spec:
+    require_same_dtype(mat_a=mat_a, mat_b=mat_b)
+    require_floating(mat_a.dtype)
+    require_rank(mat_a, 2, 3, name="mat_a")
+    require_rank(mat_b, 2, 3, name="mat_b")
+    if differ(mat_a.shape[-1], mat_b.shape[-2]):
+        raise ShapeError(f"cannot multiply {mat_a} by {mat_b}")
+    if (offs is None) != (mat_a.ndim == mat_b.ndim == 3):
+        raise ShapeError("needs offs if a matrix has 2 dims, and none if both have 3")
+    counts = [each.shape[0] for each in (mat_a, mat_b) if each.ndim == 3]
+    if offs is not None:
+        require_rank(offs, 1, name="offs")
+        require_dtype(offs.dtype, Int32, "offs of Int32", "convert it with .int()")
+        counts.append(offs.shape[0])
+    if differ(counts[0], counts[-1]):
+        raise ShapeError(f"needs one number of groups, got {counts[0]} and {counts[-1]}")
+    if bias is not None:
+        raise ShapeError("takes no bias; add it to the result")
+    groups = counts[:1] if mat_a.ndim == mat_b.ndim else []
+    dtype = mat_a.dtype if out_dtype is None else out_dtype
+    require_floating(dtype)
+    return Spec(dtype, (*groups, mat_a.shape[-2], mat_b.shape[-1]))

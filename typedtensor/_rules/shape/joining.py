@@ -189,6 +189,10 @@ def split(
     return _pieces(input, dim, split_sizes(input, sections, dim, _MOST_PIECES))
 
 
+def split_with_sizes(input: Spec, split_sizes: Sequence[Dim], dim: Dim = 0) -> Pieces:
+    return split(input, as_dims(split_sizes), dim)
+
+
 def chunk_sizes(input: Spec, chunks: Dim, dim: Dim, most: float = math.inf) -> Dims | Dim:
     """Like `split_sizes`, for `chunk`."""
     size, chunks = input.shape[sized_axis(dim, input)], as_dim(chunks)

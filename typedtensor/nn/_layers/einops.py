@@ -4,15 +4,20 @@ from __future__ import annotations
 
 from typing import Generic
 
+from typedtensor._backend.devices import DeviceLike
 from typedtensor._extras import require
+from typedtensor._ops.linalg.einsum import einsum
 from typedtensor._rules import einops as rules
+from typedtensor._rules.dtypes import DType
 from typedtensor._tensor.inference import infer
 from typedtensor._tensor.tensor import Tensor
 from typedtensor._typing import D, Options
-from typedtensor.nn._layers.building import check_options
+from typedtensor.nn import init
+from typedtensor.nn._layers.building import blank, check_options
 from typedtensor.nn._module import Module
+from typedtensor.nn._parameter import Parameter
 
-__all__ = ["Rearrange", "Reduce"]
+__all__ = ["EinMix", "Rearrange", "Reduce"]
 
 
 class _Patterned(Module):
@@ -55,3 +60,51 @@ class Reduce(_Patterned, Generic[Options]):
     def forward(self, input: Tensor) -> Tensor:
         """Reduce the input."""
         return self._applied_to(input)
+
+
+class EinMix(Module, Generic[D, Options]):
+    """A linear layer that is written as a pattern, and whose weight is over the axes named.
+
+    `EinMix("b t c -> b t d", weight_shape="c d", bias_shape="d", c=8, d=16)` is `Linear(8, 16)`.
+    """
+
+    _shown = ("pattern", "weight_shape", "bias_shape", "axes_lengths")
+
+    def __init__(
+        self,
+        pattern: str,
+        weight_shape: str,
+        bias_shape: str | None = None,
+        *,
+        device: DeviceLike = None,
+        dtype: D | None = None,
+        **axes_lengths: int,
+    ) -> None:
+        require("einops", "einops")
+        from typedtensor.nn._layers.einops_plan import Plan
+
+        plan = Plan(pattern, weight_shape, bias_shape, **axes_lengths)
+        self.pattern, self.weight_shape, self.bias_shape = pattern, weight_shape, bias_shape
+        self.axes_lengths, self.einsum_pattern = axes_lengths, plan.einsum_pattern
+        self.weight = _drawn(*plan.weight, device, dtype)
+        self.bias = None if plan.bias is None else _drawn(*plan.bias, device, dtype)
+        self.pre_rearrange = Rearrange(plan.before, **plan.lengths) if plan.before else None
+        self.post_rearrange = Rearrange(plan.after) if plan.after else None
+
+    def forward(self, input: Tensor[D]) -> Tensor[D]:
+        """Split the input's grouped axes, mix them, and group those of the result."""
+        lengths = tuple(self.axes_lengths.items())
+        infer(rules.mix, input, self.weight, self.pattern, lengths)
+        split: Tensor = input if self.pre_rearrange is None else self.pre_rearrange(input)
+        mixed: Tensor = einsum(self.einsum_pattern, split, self.weight)
+        if self.bias is not None:
+            mixed = mixed + self.bias
+        return mixed if self.post_rearrange is None else self.post_rearrange(mixed)
+
+
+def _drawn(
+    shape: tuple[int, ...], bound: float, device: DeviceLike, dtype: DType | None
+) -> Parameter:
+    parameter: Parameter = blank(shape, device, dtype)
+    init.uniform_(parameter, -bound, bound)
+    return parameter

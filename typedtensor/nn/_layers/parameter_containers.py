@@ -98,6 +98,9 @@ class ParameterList(Listed[Parameter[D, S]]):
             self.append(value)
         return self
 
+    def __iadd__(self, values: Iterable[Tensor[D, S]]) -> Self:
+        return self.extend(values)
+
     def extra_repr(self) -> str:
         """The dtype and shape of each parameter."""
         return _listing(self._slots().items())

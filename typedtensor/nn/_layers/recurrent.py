@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable, Sequence
-from typing import Any, ClassVar, Generic, Self, TypeAlias, overload
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeAlias, overload
 
 from typedtensor._backend.devices import DeviceLike
 from typedtensor._ops.shape.joining import cat, stack
@@ -32,18 +32,32 @@ from typedtensor.nn.functional._recurrent import gru_step, lstm_step, require_no
 _State: TypeAlias = Sequence[Tensor]
 _Weights: TypeAlias = tuple[Tensor, Tensor, Tensor | None, Tensor | None]
 
+_WEIGHTS = ("weight_ih", "weight_hh", "bias_ih", "bias_hh", "weight_hr")
+
 
 class _Recurrent(Module):
     hidden_size: int
     _rule: ClassVar[type]
     _gates: ClassVar[int]
 
+    if not TYPE_CHECKING:
+
+        def __new__(cls, *args, **kwargs):
+            if not hasattr(cls, "_rule"):
+                raise TypeError(
+                    f"{cls.__name__} cannot be built; use or subclass nn.RNN, nn.GRU, nn.LSTM or "
+                    "one of their cells"
+                )
+            return super().__new__(cls)
+
     def reset_parameters(self) -> None:
         """Draw every weight and bias afresh."""
         draw_for_fan_in(self.hidden_size, *self.parameters())
 
 
-class _Cell(_Recurrent, Generic[D, In, Out]):
+class RNNCellBase(_Recurrent, Generic[D, In, Out]):
+    """What `RNNCell`, `GRUCell` and `LSTMCell` share. Build or subclass one of those."""
+
     weight_ih: Parameter[D, Shape[int, In]]
     weight_hh: Parameter[D, Shape[int, Out]]
     bias_ih: Parameter[D, Shape[int]] | None
@@ -68,7 +82,7 @@ class _Cell(_Recurrent, Generic[D, In, Out]):
         self.reset_parameters()
 
 
-class LSTMCell(_Cell[D, In, Out]):
+class LSTMCell(RNNCellBase[D, In, Out]):
     """One step of a long short-term memory."""
 
     _rule, _gates = rules.LSTMCell, 4
@@ -86,7 +100,7 @@ class LSTMCell(_Cell[D, In, Out]):
         return h.squeeze(0), c.squeeze(0)
 
 
-class _HiddenOnlyCell(_Cell[D, In, Out]):
+class _HiddenOnlyCell(RNNCellBase[D, In, Out]):
     def forward(self, input: Tensor[D], hx: Tensor[D] | None = None) -> Tensor[D]:
         """From (N, input_size), or one sample, and the state to the next state."""
         shape = check_call(self, self._rule, self.weight_ih, input, hx).shape
@@ -133,7 +147,9 @@ class RNNCell(_HiddenOnlyCell[D, In, Out]):
         return rnn_step(input, h, *weights, self.nonlinearity)
 
 
-class _Stacked(_Recurrent, Generic[D, In]):
+class RNNBase(_Recurrent, Generic[D, In]):
+    """What `RNN`, `GRU` and `LSTM` share. Build or subclass one of those."""
+
     # Those of the first layer. The others end in `_l1` and so on, and in `_reverse`.
     weight_ih_l0: Parameter[D, Shape[int, In]]
     weight_hh_l0: Parameter[D, Shape[int, int]]
@@ -209,6 +225,13 @@ class _Stacked(_Recurrent, Generic[D, In]):
         for name, shape in shapes.items():
             setattr(self, name + suffix, blank(shape, device, dtype))
 
+    @property
+    def all_weights(self) -> list[list[Parameter[D]]]:
+        """The parameters of each direction of each layer."""
+        suffixes = [each for layer in range(self.num_layers) for each in self._suffixes(layer)]
+        groups = [[getattr(self, name + each, None) for name in _WEIGHTS] for each in suffixes]
+        return [[weight for weight in group if weight is not None] for group in groups]
+
     def flatten_parameters(self) -> None:
         """Do nothing: the weights need no packing. PyTorch models often call this."""
 
@@ -234,8 +257,7 @@ class _Stacked(_Recurrent, Generic[D, In]):
         self, inputs: Sequence[Tensor], state: _State, suffix: str
     ) -> tuple[list[Tensor], _State]:
         """Run one direction of one layer: the output of each step, and the last state."""
-        names = ("weight_ih", "weight_hh", "bias_ih", "bias_hh", "weight_hr")
-        weights = [getattr(self, name + suffix, None) for name in names]
+        weights = [getattr(self, name + suffix, None) for name in _WEIGHTS]
         order, batch = -1 if suffix.endswith("reverse") else 1, len(state[0]._array)
         outputs = []
         for input in inputs[::order]:
@@ -301,7 +323,7 @@ def _reordered(state: _State, order: Tensor | None) -> _State:
     return state if order is None else [each.index_select(1, order) for each in state]
 
 
-class _HiddenOnly(_Stacked[D, In]):
+class _HiddenOnly(RNNBase[D, In]):
     @overload
     def forward(
         self, input: Tensor[D], hx: Tensor[D] | None = None
@@ -362,7 +384,7 @@ class GRU(_HiddenOnly[D, In], Generic[D, In, Out, Options]):
         return (gru_step(input, state[0], *weights[:4]),)
 
 
-class LSTM(_Stacked[D, In], Generic[D, In, Out, Options]):
+class LSTM(RNNBase[D, In], Generic[D, In, Out, Options]):
     """Layers of long short-term memory run over a sequence, with dropout between the layers.
 
     With `proj_size`, each hidden state is projected down to that width.

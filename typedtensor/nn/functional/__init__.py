@@ -67,7 +67,7 @@ from typedtensor.nn.functional._in_place import (
     threshold_,
 )
 from typedtensor.nn.functional._interpolation import interpolate
-from typedtensor.nn.functional._linear import bilinear, linear
+from typedtensor.nn.functional._linear import bilinear, grouped_mm, linear
 from typedtensor.nn.functional._losses.classes import cross_entropy, nll_loss
 from typedtensor.nn.functional._losses.ctc import ctc_loss
 from typedtensor.nn.functional._losses.elementwise import (
@@ -174,6 +174,7 @@ __all__ = [
     "glu",
     "grid_sample",
     "group_norm",
+    "grouped_mm",
     "gumbel_softmax",
     "hardshrink",
     "hardsigmoid",

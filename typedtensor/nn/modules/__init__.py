@@ -1,5 +1,10 @@
 """PyTorch's longer paths to the layers, and to the bases that models test for with `isinstance`."""
 
+from functools import partial
+from typing import TYPE_CHECKING
+
+from typedtensor._advice import missing_name
+from typedtensor._advice.paths import add_longer_paths
 from typedtensor.nn import *
 
 # isort: split
@@ -19,3 +24,9 @@ from typedtensor.nn.modules import (  # noqa: F401
     rnn,
     transformer,
 )
+
+add_longer_paths(__name__)
+
+
+if not TYPE_CHECKING:
+    __getattr__ = partial(missing_name, __name__)

@@ -4,6 +4,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from typedtensor._advice import missing_name
+from typedtensor._advice.paths import add_longer_paths
 from typedtensor.nn.utils import parametrizations, parametrize, rnn
 from typedtensor.nn.utils._clipping import (
     clip_grad_norm_,
@@ -44,6 +45,8 @@ __all__ = [
     "vector_to_parameters",
     "weight_norm",
 ]
+
+add_longer_paths(__name__)
 
 if not TYPE_CHECKING:
     __getattr__ = partial(missing_name, __name__)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import ClassVar, TypeVar
 
 from typedtensor._graph.modes import no_grad
+from typedtensor._hooks import Hook, HookHandle, remove_hooks
 from typedtensor._tensor.tensor import Tensor
-from typedtensor.nn._hooks import Hook, HookHandle, remove_hooks
 from typedtensor.nn._module import Module
 from typedtensor.nn._parameter import Parameter
 from typedtensor.nn.utils import _norms
@@ -71,19 +71,29 @@ class _Computed:
 
 
 @dataclass(eq=False)
-class _WeightNorm(_Computed):
+class WeightNorm(_Computed):
+    """The hook that `weight_norm` puts on a module."""
+
     dim: int | None
 
     title = "weight_norm"
     suffixes = ("_g", "_v")
 
     def weight(self, module: Module, advance: bool) -> Tensor:
+        """The direction, scaled to its magnitude."""
         length, direction = self.parts(module)
         return _norms.rescaled(direction, length, self.dim)
 
+    @classmethod
+    def apply(cls, module: Module, name: str, dim: int | None) -> "_Computed | None":
+        """`weight_norm`, which returns the hook."""
+        return cls.find(weight_norm(module, name, dim), name)
+
 
 @dataclass(eq=False)
-class _SpectralNorm(_Computed):
+class SpectralNorm(_Computed):
+    """The hook that `spectral_norm` puts on a module."""
+
     dim: int
     n_power_iterations: int
     eps: float
@@ -92,11 +102,19 @@ class _SpectralNorm(_Computed):
     suffixes = ("_orig", "_u", "_v")
 
     def weight(self, module: Module, advance: bool) -> Tensor:
+        """The original over its largest singular value, whose estimate `advance` improves."""
         original, left, right = self.parts(module)
         matrix = _norms.as_matrix(original, self.dim)
         if advance:  # this form turns the right vector first
             _norms.iterate(matrix.mH, right, left, self.n_power_iterations, self.eps)
         return original / _norms.singular_value(matrix, left, right)
+
+    @classmethod
+    def apply(
+        cls, module: Module, name: str, n_power_iterations: int, dim: int, eps: float
+    ) -> "_Computed | None":
+        """`spectral_norm`, which returns the hook."""
+        return cls.find(spectral_norm(module, name, n_power_iterations, eps, dim), name)
 
 
 def weight_norm(module: _M, name: str = "weight", dim: int | None = 0) -> _M:
@@ -105,7 +123,7 @@ def weight_norm(module: _M, name: str = "weight", dim: int | None = 0) -> _M:
     Each slice along `dim` has its own magnitude. With None or -1 the whole has one. The weight is
     computed before each call, where `parametrizations.weight_norm` computes it at each read.
     """
-    hook = _WeightNorm(name, dim)
+    hook = WeightNorm(name, dim)
     weight = hook.check(module)
     module.register_parameter(f"{name}_g", Parameter(_norms.magnitude(weight.detach(), dim)))
     module.register_parameter(f"{name}_v", Parameter(weight))
@@ -115,7 +133,7 @@ def weight_norm(module: _M, name: str = "weight", dim: int | None = 0) -> _M:
 
 def remove_weight_norm(module: _M, name: str = "weight") -> _M:
     """Undo `weight_norm`, and keep the weight's present value as a parameter."""
-    _WeightNorm.remove(module, name)
+    WeightNorm.remove(module, name)
     return module
 
 
@@ -132,7 +150,7 @@ def spectral_norm(
     in the buffers `weight_u` and `weight_v`. `dim` is the one that counts the layer's outputs.
     """
     _norms.require_iterations(n_power_iterations)
-    hook = _SpectralNorm(name, _norms.output_dim(module, dim), n_power_iterations, eps)
+    hook = SpectralNorm(name, _norms.output_dim(module, dim), n_power_iterations, eps)
     weight = hook.check(module)
     left, right = _norms.random_directions(_norms.as_matrix(weight.detach(), hook.dim), eps)
     module.register_parameter(f"{name}_orig", weight)
@@ -144,5 +162,5 @@ def spectral_norm(
 
 def remove_spectral_norm(module: _M, name: str = "weight") -> _M:
     """Undo `spectral_norm`, and keep the weight's present value as a parameter."""
-    _SpectralNorm.remove(module, name)
+    SpectralNorm.remove(module, name)
     return module

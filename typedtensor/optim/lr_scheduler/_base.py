@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
-from typedtensor.optim._optimizer import Optimizer, require_keys
+from typedtensor.optim._optimizer import Optimizer, require_keys, set_option
 from typedtensor.optim.lr_scheduler import _state
 
 _T = TypeVar("_T")
@@ -24,7 +24,7 @@ class LRScheduler:
         self._attach(optimizer)
         if last_epoch == -1:
             for group in optimizer.param_groups:
-                group.setdefault("initial_lr", group["lr"])
+                group.setdefault("initial_lr", float(group["lr"]))
         elif not all("initial_lr" in group for group in optimizer.param_groups):
             raise KeyError(
                 f"last_epoch={last_epoch} resumes a schedule, and the optimizer has no initial_lr; "
@@ -91,7 +91,7 @@ class LRScheduler:
         return self.get_lr()
 
     def _rates(self) -> list[float]:
-        return [group["lr"] for group in self.optimizer.param_groups]
+        return [float(group["lr"]) for group in self.optimizer.param_groups]
 
     def _set_rates_by(self, formula: Callable[[], Iterable[float]]) -> None:
         self._get_lr_called_within_step = True
@@ -106,7 +106,7 @@ class LRScheduler:
                 f"{len(groups)}; add groups before making the scheduler"
             )
         for group, rate in zip(groups, rates, strict=True):
-            group["lr"] = rate
+            set_option(group, "lr", rate)
         self._last_lr = rates
 
     def _for_each_group(self, name: str, option: _T | Sequence[_T]) -> list[_T]:

@@ -4,7 +4,7 @@ from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from typedtensor.optim._optimizer import Optimizer, require_keys
+from typedtensor.optim._optimizer import Optimizer, require_keys, set_option
 from typedtensor.optim.lr_scheduler._base import LRScheduler
 from typedtensor.optim.lr_scheduler._plateau import ReduceLROnPlateau
 
@@ -77,7 +77,7 @@ class SequentialLR(_Compound):
         self.last_epoch = last_epoch + 1
         # Each took its first step when it was built. Only the one whose turn it is should have.
         for group in optimizer.param_groups:
-            group["lr"] = group["initial_lr"]
+            set_option(group, "lr", group["initial_lr"])
         for each in self._leaves():
             each.last_epoch -= 1
         self._schedulers[turn]._initial_step()

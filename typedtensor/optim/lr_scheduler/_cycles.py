@@ -10,7 +10,7 @@ from typedtensor._options import (
     require_fraction,
     require_one_of,
 )
-from typedtensor.optim._optimizer import Group, Optimizer
+from typedtensor.optim._optimizer import Group, Optimizer, set_option
 from typedtensor.optim.lr_scheduler._base import LRScheduler
 from typedtensor.optim.lr_scheduler._cosine import height
 
@@ -40,7 +40,7 @@ class _Cycling(LRScheduler):
     def _put_in_groups(self, **options: Sequence[float]) -> None:
         for name, values in options.items():
             for group, value in zip(self.optimizer.param_groups, values, strict=True):
-                group[name] = value
+                set_option(group, name, value)
 
     def _set_momentum(self, group: Group, momentum: float) -> None:
         if "betas" in self.optimizer.defaults:

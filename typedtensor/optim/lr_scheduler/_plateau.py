@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Literal, SupportsFloat
 
 from typedtensor._options import require_at_least_zero, require_one_of
-from typedtensor.optim._optimizer import Optimizer
+from typedtensor.optim._optimizer import Optimizer, set_option
 from typedtensor.optim.lr_scheduler._base import LRScheduler
 
 
@@ -74,4 +74,4 @@ class ReduceLROnPlateau(LRScheduler):
         for group, least in zip(groups, self.min_lrs, strict=True):
             lower = max(group["lr"] * self.factor, least)
             if group["lr"] - lower > self.eps:
-                group["lr"] = float(lower)
+                set_option(group, "lr", lower)

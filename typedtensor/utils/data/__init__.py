@@ -4,6 +4,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from typedtensor._advice import missing_name
+from typedtensor._advice.paths import add_longer_paths
 from typedtensor.data import (
     BatchSampler,
     ChainDataset,
@@ -52,6 +53,8 @@ __all__ = [
     "random_split",
     "sampler",
 ]
+
+add_longer_paths(__name__)
 
 if not TYPE_CHECKING:
     __getattr__ = partial(missing_name, __name__)
