@@ -8,13 +8,15 @@ import subprocess
 import sys
 import tempfile
 import time
+import venv
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from functools import partial
+from importlib import resources
 from pathlib import Path
 from typing import Final, NamedTuple, TypeAlias
 
-from scripts.outside import absent, porting
+from scripts.outside import porting
 from scripts.outside.mistakes.mistake import PROGRAM, Mistake, program_of
 from scripts.outside.models import Model, Package
 
@@ -36,18 +38,16 @@ class NoVerdictError(Exception):
 # The errors in a model's program and package, with a mistake or with none.
 Judge: TypeAlias = Callable[[Model, Mistake | None], list[Error]]
 
-# The README's settings. The rest makes imports resolve as where PyTorch is not installed.
-_SETTINGS: Final = f"""\
+# The README's settings, in an environment that lacks what the packages import for other work.
+_SETTINGS: Final = """\
 [mypy]
 plugins = typedtensor.mypy_plugin
 allow_redefinition = true
 enable_error_code = tensor-suspicious
+python_executable = .venv/bin/python
 ignore_missing_imports = true
-
-[mypy-{",".join(f"{name}.*" for name in ("torch", *absent.PACKAGES))}]
-follow_imports = skip
-follow_imports_for_stubs = true
 """
+_INSTALLED: Final = ("typedtensor", "numpy", "ml_dtypes", "einops")
 _ERROR: Final = re.compile(r"^(.+?):(\d+): error: (.*)  \[(tensor-[\w-]+)\]$", re.MULTILINE)
 _DAEMON: Final = (sys.executable, "-m", "mypy.dmypy")
 
@@ -64,6 +64,7 @@ class Project:
         for name in self.packages:
             shutil.copytree(ported / name, folder / name, ignore=shutil.ignore_patterns("*.pyc"))
         (folder / "mypy.ini").write_text(_SETTINGS, encoding="utf-8")
+        _make_environment(folder / ".venv")
         self._seconds = itertools.count(int(time.time()) + 1)
 
     def errors(self, command: list[str], model: Model, mistake: Mistake | None) -> list[Error]:
@@ -91,6 +92,14 @@ class Project:
         (self.folder / file).write_text(text, encoding="utf-8")
         # mypy misses an edit that keeps the file's size and the second of its last change.
         os.utime(self.folder / file, (next(self._seconds),) * 2)
+
+
+def _make_environment(folder: Path) -> None:
+    """One without PyTorch, which the daemon would read for minutes even if told to skip it."""
+    venv.create(folder, symlinks=True)
+    [site_packages] = folder.glob("lib/*/site-packages")
+    for name in _INSTALLED:
+        (site_packages / name).symlink_to(str(resources.files(name)))
 
 
 @contextmanager
