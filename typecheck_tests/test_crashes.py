@@ -1,5 +1,6 @@
 """What the user is told when the plugin fails, or meets a mypy that it was not tested with."""
 
+import re
 import subprocess
 import sys
 
@@ -13,13 +14,16 @@ from typedtensor.mypy_plugin import plugin
 # The plugin, with a fault put into a rule, a hook, the comparison of types and an annotation.
 FAULTY = """\
 from typedtensor._rules.linalg import products
-from typedtensor.mypy_plugin import annotations, data, messages, plugin
+from typedtensor.mypy_plugin import annotations
+from typedtensor.mypy_plugin.callees import data
+from typedtensor.mypy_plugin.errors import messages
+from typedtensor.mypy_plugin import plugin
 
 def fail(*args):
     raise KeyError("planted")
 
-def fail_for_the_user(writer, ctx, analyze=annotations.analyze_shape):
-    return fail() if len(ctx.type.args) == 9 else analyze(writer, ctx)
+def fail_for_the_user(writer, annotation, analyze=annotations.analyze_shape):
+    return fail() if len(annotation.written.args) == 9 else analyze(writer, annotation)
 
 products.differ = data.differ = messages.differences = fail
 annotations.analyze_shape = fail_for_the_user
@@ -73,3 +77,20 @@ def test_a_mypy_without_the_internals_is_told_what_to_install(monkeypatch):
     with pytest.raises(CompileError) as refusal:
         plugin("3.0")
     assert "cannot load in mypy 3.0" in refusal.value.messages[0]
+
+
+def test_a_mypy_whose_errors_cannot_be_watched_is_told_what_to_install(monkeypatch):
+    monkeypatch.setattr("typedtensor.mypy_plugin.adapter.ErrorWatcher", lambda errors: None)
+    with pytest.raises(CompileError) as refusal:
+        plugin("3.0")
+    assert "cannot load in mypy 3.0" in refusal.value.messages[0]
+
+
+def test_only_the_adapter_uses_what_is_private_to_mypy():
+    private = re.compile(
+        r"(from|import) mypy\.(binder|build|check\w+|errors|literals|semanal\w*|server|typeanal)\b"
+        r"|errors\.(?!options\b)\w+\("
+    )
+    folder = ROOT / "typedtensor/mypy_plugin"
+    users = {file.name for file in folder.rglob("*.py") if private.search(file.read_text("utf-8"))}
+    assert users == {"adapter.py", "__init__.py"}  # which needs only an error to stop mypy with

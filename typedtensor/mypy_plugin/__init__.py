@@ -28,8 +28,11 @@ def plugin(version: str) -> "type[Plugin]":
         untested = f"typedtensor's plugin is tested up to mypy {newest}, not with {version}"
         print(f"warning: {untested}; if it fails, {advice}", file=sys.stderr)
     try:
+        from typedtensor.mypy_plugin import adapter
         from typedtensor.mypy_plugin.hooks import TensorPlugin
-    except (ImportError, AttributeError) as error:
+
+        adapter.probe()
+    except Exception as error:
         _stop(f"typedtensor's plugin cannot load in mypy {version} ({error}): {advice}")
     return TensorPlugin
 

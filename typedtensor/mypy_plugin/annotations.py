@@ -1,9 +1,7 @@
 """Reading `Shape[...]` and `Tensor[...]` in annotations."""
 
 from mypy.nodes import COVARIANT, GDEF, SymbolTableNode, TypeAlias
-from mypy.plugin import AnalyzeTypeContext, ClassDefContext
-from mypy.semanal_shared import has_placeholder
-from mypy.typeanal import TypeAnalyser
+from mypy.plugin import ClassDefContext
 from mypy.types import (
     Instance,
     LiteralType,
@@ -17,9 +15,10 @@ from mypy.types import (
 )
 
 from typedtensor._rules import dtypes
-from typedtensor.mypy_plugin.calls import DTYPE_ERROR, SHAPE_ERROR
-from typedtensor.mypy_plugin.reading import read_size
-from typedtensor.mypy_plugin.typetools import (
+from typedtensor.mypy_plugin.adapter import Annotation, has_placeholder
+from typedtensor.mypy_plugin.codes import DTYPE_ERROR, SHAPE_ERROR
+from typedtensor.mypy_plugin.types.reading import read_size
+from typedtensor.mypy_plugin.types.typetools import (
     MODULE,
     SHAPE,
     TENSOR,
@@ -27,7 +26,7 @@ from typedtensor.mypy_plugin.typetools import (
     is_bound_by,
     unknown_type,
 )
-from typedtensor.mypy_plugin.writing import Writer
+from typedtensor.mypy_plugin.types.writing import Writer
 
 
 def restore_shape(ctx: ClassDefContext) -> None:
@@ -57,37 +56,35 @@ def names_tensors(alias: TypeAlias) -> bool:
     return any(isinstance(each, Instance) and each.type.has_base(TENSOR) for each in parts)
 
 
-def analyze_shape(writer: Writer, ctx: AnalyzeTypeContext) -> Type:
+def analyze_shape(writer: Writer, annotation: Annotation) -> Type:
     """A shape with its arithmetic in normal form, and Any for each size that is not tracked."""
-    api = ctx.api
-    assert isinstance(api, TypeAnalyser)
-    if not ctx.type.args and not ctx.type.empty_tuple_index:
+    if not annotation.written.args and not annotation.written.empty_tuple_index:
         return unknown_type()
-    dims = [_analyze_size(writer, api, each) for each in ctx.type.args]
+    dims = [_analyze_size(writer, annotation, each) for each in annotation.written.args]
     if sum(isinstance(dim, UnpackType) for dim in dims) > 1:
-        api.fail("Shape takes at most one *Ts", ctx.context, code=SHAPE_ERROR)
+        annotation.fail("Shape takes at most one *Ts", SHAPE_ERROR)
         return unknown_type()
-    return Instance(writer.instance(SHAPE).type, dims, ctx.type.line, ctx.type.column)
+    return Instance(
+        writer.instance(SHAPE).type, dims, annotation.written.line, annotation.written.column
+    )
 
 
-def analyze_arithmetic(writer: Writer, fullname: str, ctx: AnalyzeTypeContext) -> Type:
+def analyze_arithmetic(writer: Writer, fullname: str, annotation: Annotation) -> Type:
     """`Mul[A, B]` and its like, in normal form so that equal sizes are equal types."""
-    api = ctx.api
-    assert isinstance(api, TypeAnalyser)
-    if len(ctx.type.args) != 2:
-        api.fail(f"{ctx.type.name} takes two sizes", ctx.context, code=SHAPE_ERROR)
+    if len(annotation.written.args) != 2:
+        annotation.fail(f"{annotation.written.name} takes two sizes", SHAPE_ERROR)
         return unknown_type()
     written = writer.instance(
-        fullname, *(_analyze_size(writer, api, each) for each in ctx.type.args)
+        fullname, *(_analyze_size(writer, annotation, each) for each in annotation.written.args)
     )
     return written if has_placeholder(written) else writer.exact(read_size(written))
 
 
-def _analyze_size(writer: Writer, api: TypeAnalyser, written: Type) -> Type:
+def _analyze_size(writer: Writer, annotation: Annotation, written: Type) -> Type:
     if isinstance(written, RawExpressionType) and type(written.literal_value) is int:
         size = writer.exact(written.literal_value)
     else:
-        [size] = api.anal_array([written], allow_unpack=True)
+        size = annotation.argument(written)
     if has_placeholder(size):
         return size
     proper = get_proper_type(size)
@@ -97,27 +94,22 @@ def _analyze_size(writer: Writer, api: TypeAnalyser, written: Type) -> Type:
     ):
         return unknown_type()
     if builtin or (isinstance(proper, LiteralType) and type(proper.value) is not int):
-        api.fail(
-            "a size must be an integer Literal, int, a TypeVar or a named dim",
-            written,
-            code=SHAPE_ERROR,
+        annotation.fail(
+            "a size must be an integer Literal, int, a TypeVar or a named dim", SHAPE_ERROR, written
         )
         return unknown_type()
     return size
 
 
-def as_plain_tensor(writer: Writer, fullname: str, ctx: AnalyzeTypeContext) -> Type:
+def as_plain_tensor(writer: Writer, fullname: str, annotation: Annotation) -> Type:
     """`LongTensor` and its like, which in an annotation mean any tensor of their dtype."""
     return as_base(writer.instance(fullname), TENSOR) or unknown_type()
 
 
-def analyze_tensor(writer: Writer, fullname: str, ctx: AnalyzeTypeContext) -> Type:
+def analyze_tensor(writer: Writer, fullname: str, annotation: Annotation) -> Type:
     """A tensor type, with a hint for the annotations that cannot mean what they seem to."""
-    api, written = ctx.api, ctx.type
-    assert isinstance(api, TypeAnalyser)
-    result = api.analyze_type_with_type_info(
-        writer.instance(fullname).type, written.args, written, written.empty_tuple_index
-    )
+    written = annotation.written
+    result = annotation.as_instance_of(writer.instance(fullname).type)
     if not isinstance(result, Instance) or len(result.args) != 2 or has_placeholder(result):
         return result
     dtype, shape = map(get_proper_type, result.args)
@@ -130,16 +122,12 @@ def analyze_tensor(writer: Writer, fullname: str, ctx: AnalyzeTypeContext) -> Ty
     )
     if group is not None:
         fix = f'write D = TypeVar("D", bound={group.name}) and use {written.name}[D]'
-        api.fail(f"{group.name} is a group of dtypes; {fix}", ctx.context, code=DTYPE_ERROR)
+        annotation.fail(f"{group.name} is a group of dtypes; {fix}", DTYPE_ERROR)
     if group is not None or isinstance(dtype, UnionType):
         result = result.copy_modified(args=[unknown_type(), result.args[1]])
     if isinstance(shape, LiteralType | TupleType) or (
         isinstance(shape, Instance) and shape.type.fullname != SHAPE
     ):
-        api.fail(
-            f"the second argument of {written.name} must be a Shape[...]",
-            ctx.context,
-            code=SHAPE_ERROR,
-        )
+        annotation.fail(f"the second argument of {written.name} must be a Shape[...]", SHAPE_ERROR)
         result = result.copy_modified(args=[result.args[0], unknown_type()])
     return result

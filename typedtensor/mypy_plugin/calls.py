@@ -1,18 +1,15 @@
 """A call as the hooks see it: its arguments as values, and a way to answer and to object."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import nullcontext
 from functools import cached_property
 from typing import Final, NamedTuple, TypeAlias
 
 from mypy import nodes
-from mypy.checker import TypeChecker
 from mypy.errorcodes import ARG_TYPE, CALL_ARG, ErrorCode
 from mypy.nodes import Expression
 from mypy.plugin import FunctionContext, FunctionSigContext, MethodContext, MethodSigContext
-from mypy.server.subexpr import get_subexpressions
-from mypy.types import FunctionLike, Instance, Type, get_proper_type
+from mypy.types import FunctionLike, Type, get_proper_type
 
 from typedtensor._analysis.inference import values
 from typedtensor._analysis.inference.values import ANYTHING, Run, Value
@@ -20,108 +17,15 @@ from typedtensor._rules.errors import DTypeError, OpError, OptionError
 from typedtensor._rules.sizes.dims import Opaque
 from typedtensor._rules.sizes.divisibility import Division, simplified
 from typedtensor._rules.spec import Spec
-from typedtensor.mypy_plugin.alterations import Alterations
-from typedtensor.mypy_plugin.attributes import is_self
-from typedtensor.mypy_plugin.conditions import Conditions
-from typedtensor.mypy_plugin.crashes import unwatched
-from typedtensor.mypy_plugin.evaluation import Evaluator
-from typedtensor.mypy_plugin.flow import Flow, Place
-from typedtensor.mypy_plugin.reading import read
-from typedtensor.mypy_plugin.registrations import METHODS
-from typedtensor.mypy_plugin.signatures import Signature
-from typedtensor.mypy_plugin.typetools import has_unknowns, members
-from typedtensor.mypy_plugin.writing import Writer
+from typedtensor.mypy_plugin.adapter import unwatched
+from typedtensor.mypy_plugin.codes import DTYPE_ERROR, SHAPE_ERROR, UNKNOWN
+from typedtensor.mypy_plugin.notes import Notes
+from typedtensor.mypy_plugin.types.reading import read
+from typedtensor.mypy_plugin.types.typetools import has_unknowns, members
 
-DTYPE_ERROR: Final = ErrorCode("tensor-dtype", "Check the dtypes of tensors", "typedtensor")
-SHAPE_ERROR: Final = ErrorCode("tensor-shape", "Check the shapes of tensors", "typedtensor")
-SUSPICIOUS: Final = ErrorCode(
-    "tensor-suspicious",
-    "Report legal tensor code that is almost surely a mistake",
-    "typedtensor",
-    default_enabled=False,
-)
-UNKNOWN: Final = ErrorCode(
-    "tensor-unknown", "Report where a known shape is lost", "typedtensor", default_enabled=False
-)
 _CODES: Final[dict[type, ErrorCode]] = {DTypeError: DTYPE_ERROR, OptionError: ARG_TYPE}
 
 SignatureContext: TypeAlias = FunctionSigContext | MethodSigContext
-
-
-class Notes:
-    """What the plugin remembers while mypy checks one module."""
-
-    def __init__(self, checker: TypeChecker) -> None:
-        self.checker = checker
-        self.writer = Writer(checker.modules)
-        # The ops and layers themselves take every dtype and ask their rules as they run.
-        package = checker.tree.fullname.split(".")[:2]
-        self.defines_ops = package[0] == "typedtensor" and package[-1] != "vision"
-        # The calls whose types the plugin gave, and which no type context can have blurred.
-        self.answered: set[nodes.Context] = set()
-        # A signature as written, from the hook that loosens it to the hook that checks the call.
-        self.signatures: dict[nodes.Context, Signature] = {}
-        # For each function, the statements that cannot run unless a division is even.
-        self.even_divisions: dict[object, dict[Division, set[Place]]] = defaultdict(dict)
-
-    @cached_property
-    def flow(self) -> Flow:
-        """Where the module's variables are set."""
-        return Flow(self.checker.tree)
-
-    @cached_property
-    def alterations(self) -> Alterations:
-        """Which models the module changes after building them."""
-        return Alterations(self.flow)
-
-    @cached_property
-    def conditions(self) -> Conditions:
-        """What the module's `if`s and asserts say."""
-        return Conditions(self.checker, self.flow)
-
-    @cached_property
-    def counted(self) -> list[Expression]:
-        """What the module calls `numel` on."""
-        everything = get_subexpressions(self.checker.tree)
-        return [e.expr for e in everything if isinstance(e, nodes.MemberExpr) and e.name == "numel"]
-
-    @cached_property
-    def registers_members(self) -> bool:
-        """Whether the module calls `register_buffer` or its like on anything but `self`."""
-        return not self.defines_ops and any(
-            isinstance(each, nodes.MemberExpr) and each.name in METHODS and not is_self(each.expr)
-            for each in get_subexpressions(self.checker.tree)
-        )
-
-    @cached_property
-    def imports_typedtensor(self) -> bool:
-        """Whether the module imports anything of ours."""
-        names = [
-            name
-            for each in self.checker.tree.imports
-            for name in (
-                [n for n, _ in each.ids]
-                if isinstance(each, nodes.Import)
-                else [getattr(each, "id", "")]
-            )
-        ]
-        return any(name.partition(".")[0] == "typedtensor" for name in names)
-
-    def is_stale(self, model: Expression, typ: Type) -> bool:
-        """Whether a model may no longer have the layers that its type was checked with."""
-        if self.alterations.is_altered(model):
-            return True
-        # What a class of the user's says of its `forward` is taken to hold in other files.
-        return self.alterations.was_lent(model) and (
-            any(
-                isinstance(each, Instance) and each.type.fullname.startswith("typedtensor.")
-                for each in members(typ)
-            )
-        )
-
-    def evaluator(self) -> Evaluator:
-        """An evaluator for the statement that mypy is checking."""
-        return Evaluator(self.checker, self.flow)
 
 
 class Argument(NamedTuple):
@@ -162,13 +66,12 @@ class Call:
             return self._narrowed(expression, typ)
         inferred = isinstance(expression, nodes.CallExpr | nodes.ConditionalExpr | nodes.OpExpr)
         if inferred and expression not in self.notes.answered and has_unknowns(typ):
-            with self.checker.msg.filter_errors():
-                return self.checker.get_expression_type(expression)
+            return self.checker.infer(expression)
         return typ
 
     def _narrowed(self, name: nodes.NameExpr, typ: Type) -> Type:
         # mypy meets what was last assigned with all that the variable ever held.
-        assigned = self.checker.binder.get(name) if len(members(typ)) > 1 else None
+        assigned = self.checker.narrowed(name) if len(members(typ)) > 1 else None
         return assigned if assigned is not None and isinstance(read(assigned), Spec) else typ
 
     def value(self, argument: Argument) -> Value:
@@ -225,7 +128,7 @@ class Call:
             return False
         # For `partial(f, ...)` mypy makes up a call of `f`.
         is_made_up = context not in places and context.callee in places
-        callee = get_proper_type(self.checker.lookup_type_or_none(context.callee))
+        callee = get_proper_type(self.checker.type_of(context.callee))
         return is_made_up or getattr(callee, "name", None) == "__call__ of partial"
 
     @cached_property
@@ -235,7 +138,7 @@ class Call:
             return None
         given = {each for group in self.ctx.args for each in group}
         for candidate in _operands(self.ctx.context):
-            typ = self.checker.lookup_type_or_none(candidate)
+            typ = self.checker.type_of(candidate)
             if candidate not in given and typ is not None and self.ctx.type in members(typ):
                 return candidate
         return None
@@ -247,12 +150,8 @@ class Call:
         expression = self.receiver_expression
         if expression is None:
             return read(self.ctx.type)
-        whole = self.evaluator.value(
-            expression,
-            self._own_type(expression, self.checker.lookup_type(expression))
-            if isinstance(expression, nodes.NameExpr)
-            else None,
-        )
+        typ = self.checker.type_of(expression) if isinstance(expression, nodes.NameExpr) else None
+        whole = self.evaluator.value(expression, typ and self._own_type(expression, typ))
         tensors = [each for each in values.alternatives(whole) if isinstance(each, Spec)]
         return values.one_of(tensors) if tensors else read(self.ctx.type)
 
@@ -266,7 +165,7 @@ class Call:
         """Whether unlike modules of a list are called in turn, each maybe on another input."""
         callee = getattr(self.ctx.context, "callee", None)
         if isinstance(callee, nodes.IndexExpr):
-            return len(members(self.checker.lookup_type_or_none(callee) or self.declared)) > 1
+            return len(members(self.checker.type_of(callee) or self.declared)) > 1
         if not isinstance(callee, nodes.NameExpr) or not isinstance(callee.node, nodes.Var):
             return False
         history = self.notes.flow.history(callee)
@@ -275,19 +174,19 @@ class Call:
 
     def _is_refused(self) -> bool:
         """Whether this call has just drawn an error, mypy's or ours in a loop's earlier turn."""
-        errors, context = self.checker.errors, self.ctx.context
+        context = self.ctx.context
         return any(
             context.line <= each.line <= (context.end_line or context.line)
             if each.code in (ARG_TYPE, CALL_ARG)
             else (each.line, each.column) == (context.line, context.column)
             and each.code in (DTYPE_ERROR, SHAPE_ERROR)
-            for each in errors.error_info_map.get(errors.file, [])[-1:]
+            for each in self.checker.errors_so_far[-1:]
         )
 
     def report(self, message: str, code: ErrorCode) -> None:
         """Report an error at this call."""
         errors, context = self.checker.errors, self.ctx.context
-        if self.premises.is_dead or not errors.is_error_code_enabled(code):
+        if self.premises.is_dead or not self.checker.reports(code):
             return
         # mypy tries an operator both ways round with errors held back, and if both ways draw one
         # it reports its own. An overload that draws an opt-in error would likewise be passed over.
@@ -295,7 +194,7 @@ class Call:
             isinstance(context, nodes.OpExpr | nodes.ComparisonExpr) or not code.default_enabled
         )
         with unwatched(errors) if direct else nullcontext():
-            self.checker.fail(message, context, code=code)
+            self.checker.fail(message, context, code)
 
     def settled(
         self, name: str, inputs: Value, result: Value, divisions: frozenset[Division] = frozenset()
@@ -303,14 +202,14 @@ class Call:
         """A result, simplified by the divisions that the function has shown to be even so far."""
         if even := divisions | self.premises.even | self._even_so_far(divisions):
             result = values.map_sizes(result, lambda dim: simplified(dim, even))
-        if self.checker.errors.is_error_code_enabled(UNKNOWN):
+        if self.checker.reports(UNKNOWN):
             self._report_lost_shape(name, inputs, result)
         return result
 
     def _even_so_far(self, demanded: frozenset[Division]) -> set[Division]:
         """Note the divisions that this call demands, and give those of the calls on its way."""
         flow, context = self.notes.flow, self.ctx.context
-        known = self.notes.even_divisions[self.checker.scope.current_function()]
+        known = self.notes.even_divisions[self.checker.function]
         here = flow.places.get(flow.statements.get(context.line, context))
         if here is None:
             return set()

@@ -3,17 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from mypy.errors import Errors
-
-
-@contextmanager
-def unwatched(errors: Errors) -> Iterator[None]:
-    """What is reported inside the block is shown, even if mypy is only trying something out."""
-    watchers, errors._watchers = errors._watchers, []
-    try:
-        yield
-    finally:
-        errors._watchers = watchers
+from typedtensor.mypy_plugin.adapter import Errors, show_note
 
 
 @contextmanager
@@ -28,5 +18,4 @@ def reported(errors: Errors, line: int) -> Iterator[None]:
             f"typedtensor's plugin failed here, so tensors on this line are not checked "
             f"({type(crash).__name__}: {crash}); please report it with --show-traceback's output"
         )
-        with unwatched(errors):
-            errors.report(line, 0, message, severity="note")
+        show_note(errors, line, message)

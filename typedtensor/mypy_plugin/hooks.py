@@ -2,13 +2,12 @@
 
 import hashlib
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from mypy import nodes, operators
-from mypy.checker import TypeChecker
-from mypy.checker_state import checker_state
 from mypy.erasetype import erase_typevars
 from mypy.options import Options
 from mypy.plugin import (
@@ -20,33 +19,29 @@ from mypy.plugin import (
     Plugin,
     ReportConfigContext,
 )
-from mypy.semanal import SemanticAnalyzer
-from mypy.typeanal import TypeAnalyser
 from mypy.types import CallableType, Type
 
 from typedtensor._rules import load_all
 from typedtensor._rules.distributions import PROPERTIES
 from typedtensor._rules.index import RULES
-from typedtensor.mypy_plugin import (
-    additions,
-    annotations,
+from typedtensor.mypy_plugin import annotations
+from typedtensor.mypy_plugin.adapter import Annotation, Checker, ErrorInfo, Errors, Watcher
+from typedtensor.mypy_plugin.callees import (
     containers,
     distributions,
     functions,
-    members,
     ops,
-    registrations,
     routing,
     shapes,
-    swaps,
-    variables,
 )
-from typedtensor.mypy_plugin.advice import Advising
-from typedtensor.mypy_plugin.calls import Call, Notes, SignatureContext
+from typedtensor.mypy_plugin.callees.routing import Route
+from typedtensor.mypy_plugin.calls import Call, SignatureContext
 from typedtensor.mypy_plugin.crashes import reported
-from typedtensor.mypy_plugin.messages import Rewording
-from typedtensor.mypy_plugin.routing import Route
-from typedtensor.mypy_plugin.typetools import (
+from typedtensor.mypy_plugin.errors import advice, messages
+from typedtensor.mypy_plugin.notes import Notes
+from typedtensor.mypy_plugin.retyping import additions, members, variables
+from typedtensor.mypy_plugin.source import registrations, swaps
+from typedtensor.mypy_plugin.types.typetools import (
     ARITHMETIC,
     BUFFER,
     MODULE,
@@ -58,7 +53,7 @@ from typedtensor.mypy_plugin.typetools import (
     blurred,
     unknown_type,
 )
-from typedtensor.mypy_plugin.writing import Writer
+from typedtensor.mypy_plugin.types.writing import Writer
 
 _PROPERTIES = ("shape", "T", "H", "mT", "mH", "real", "imag")
 _TENSOR_CLASSES = (TENSOR, PARAMETER, BUFFER)
@@ -72,11 +67,12 @@ class TensorPlugin(Plugin):
         super().__init__(options)
         folder = Path(__file__).parent
         sources = sorted(
-            [*map(Path, load_all()), *folder.glob("*.py"), *folder.glob("../_a[dn]*/**/*.py")]
+            [*map(Path, load_all()), *folder.rglob("*.py"), *folder.glob("../_a[dn]*/**/*.py")]
         )
         self._version = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
-        self._rewording = Rewording(self._notes_for)
-        self._advising = Advising()
+        self._watcher = Watcher(self._is_dropped)
+        self._errors: Errors | None = None
+        self._modules_seen: dict[str, nodes.MypyFile] = {}
         self._prepared: nodes.MypyFile | None = None
         self._is_reading_an_alias = False
         self._notes: Notes | None = None
@@ -85,19 +81,34 @@ class TensorPlugin(Plugin):
         """Have mypy drop its cache when the rules change."""
         return self._version
 
-    @property
-    def _modules_seen(self) -> dict[str, nodes.MypyFile]:
-        return self._modules or {}
+    def set_modules(self, modules: dict[str, nodes.MypyFile]) -> None:
+        """Keep mypy's table of modules, which it fills as it goes."""
+        super().set_modules(modules)
+        self._modules_seen = modules
 
     @property
     def _is_needed(self) -> bool:
         return TENSOR.rpartition(".")[0] in self._modules_seen
 
+    def _watch(self, errors: Errors) -> None:
+        self._errors = errors
+        self._watcher.watch(errors)
+
+    def _guarded(self, line: int) -> AbstractContextManager[None]:
+        """A context in which a crash becomes a note."""
+        return reported(self._errors, line) if self._errors else nullcontext()
+
+    def _is_dropped(self, error: ErrorInfo) -> bool:
+        with self._guarded(error.line):
+            advice.advise(error, self._modules_seen)
+            if self._is_needed and (checker := Checker.current()):
+                return messages.is_dropped(self._notes_for(checker), error)
+        return False
+
     def _notes_for(self, checker: object) -> Notes:
-        assert isinstance(checker, TypeChecker)
-        if self._notes is None or self._notes.checker is not checker:
-            self._notes = Notes(checker)
-        self._rewording.watch(checker.errors)
+        if self._notes is None or not self._notes.checker.wraps(checker):
+            self._notes = Notes(Checker(checker))
+        self._watch(self._notes.checker.errors)
         return self._notes
 
     def _prepare(self, module: nodes.MypyFile) -> None:
@@ -111,10 +122,18 @@ class TensorPlugin(Plugin):
     ) -> Callable[[ClassDefContext], None] | None:
         """Adjust our own classes, and the user's modules, as mypy reads them."""
         if fullname == "typedtensor._typing.Dim":
-            return annotations.restore_shape
+            return partial(self._adjust_class, annotations.restore_shape)
         if fullname.startswith("typedtensor."):
-            return annotations.let_sizes_join
-        return registrations.declare_members if self._may_be_a_module(fullname) else None
+            return partial(self._adjust_class, annotations.let_sizes_join)
+        if self._may_be_a_module(fullname):
+            return partial(self._adjust_class, registrations.declare_members)
+        return None
+
+    def _adjust_class(
+        self, adjust: Callable[[ClassDefContext], None], ctx: ClassDefContext
+    ) -> None:
+        with self._guarded(ctx.cls.line):
+            adjust(ctx)
 
     def _may_be_a_module(self, fullname: str) -> bool:
         """Only one plugin gets a class, so this claims no more than it must."""
@@ -127,8 +146,8 @@ class TensorPlugin(Plugin):
 
     def get_type_analyze_hook(self, fullname: str) -> Callable[[AnalyzeTypeContext], Type] | None:
         """Read shapes and tensor types."""
-        if fullname == "builtins.str" and not self._advising.is_watching:
-            return self._advising.start  # mypy asks this of each module, for its `__name__`
+        if fullname == "builtins.str" and not self._watcher.is_watching:
+            return self._start  # mypy asks this of each module, for its `__name__`
         if not fullname.startswith("typedtensor."):
             return partial(self._analyze, self._read_alias) if self._is_alias(fullname) else None
         writer = Writer(self._modules_seen)
@@ -153,25 +172,27 @@ class TensorPlugin(Plugin):
         alias = symbol and symbol.node
         return isinstance(alias, nodes.TypeAlias) and annotations.names_tensors(alias)
 
-    def _read_alias(self, ctx: AnalyzeTypeContext) -> Type:
+    def _start(self, ctx: AnalyzeTypeContext) -> Type:
+        """Start watching mypy's errors, and read a type as mypy would."""
+        annotation = Annotation(ctx)
+        self._watch(annotation.errors)
+        return annotation.as_mypy_reads_it()
+
+    def _read_alias(self, annotation: Annotation) -> Type:
         """As mypy would. The hook is there to learn which module has tensors."""
-        assert isinstance(ctx.api, TypeAnalyser)
         self._is_reading_an_alias = True
         try:
-            return ctx.type.accept(ctx.api)
+            return annotation.as_mypy_reads_it()
         finally:
             self._is_reading_an_alias = False
 
-    def _analyze(
-        self, analyze: Callable[[AnalyzeTypeContext], Type], ctx: AnalyzeTypeContext
-    ) -> Type:
-        analyzer = ctx.api.api if isinstance(ctx.api, TypeAnalyser) else None
-        if not isinstance(analyzer, SemanticAnalyzer):
-            return analyze(ctx)
-        with reported(analyzer.errors, ctx.context.line):
-            self._rewording.watch(analyzer.errors)
-            self._prepare(analyzer.cur_mod_node)
-            return analyze(ctx)
+    def _analyze(self, analyze: Callable[[Annotation], Type], ctx: AnalyzeTypeContext) -> Type:
+        with self._guarded(ctx.context.line):
+            annotation = Annotation(ctx)
+            if not annotation.is_in_an_expression:
+                self._watch(annotation.errors)
+                self._prepare(annotation.module)
+            return analyze(annotation)
         return unknown_type()
 
     def _function_route(self, fullname: str) -> Route:
@@ -196,9 +217,9 @@ class TensorPlugin(Plugin):
     def _adjust(
         self, before: Callable[[Notes, SignatureContext], CallableType], ctx: SignatureContext
     ) -> CallableType:
-        notes = self._notes_for(ctx.api)
-        if not notes.defines_ops:
-            with reported(notes.checker.errors, ctx.context.line):
+        with self._guarded(ctx.context.line):
+            notes = self._notes_for(ctx.api)
+            if not notes.defines_ops:
                 return before(notes, ctx)
         return ctx.default_signature
 
@@ -206,10 +227,10 @@ class TensorPlugin(Plugin):
         return route.after and partial(self._answer, route.after)
 
     def _answer(self, after: Callable[[Call], Type], ctx: FunctionContext | MethodContext) -> Type:
-        notes = self._notes_for(ctx.api)
-        if notes.defines_ops:
-            return shapes.as_plain_tuple(notes, ctx.context, ctx.default_return_type)
-        with reported(notes.checker.errors, ctx.context.line):
+        with self._guarded(ctx.context.line):
+            notes = self._notes_for(ctx.api)
+            if notes.defines_ops:
+                return shapes.as_plain_tuple(notes, ctx.context, ctx.default_return_type)
             if members.calls_altered_model(notes, ctx):
                 return blurred(erase_typevars(ctx.default_return_type))
             call = Call(ctx, notes)
@@ -243,6 +264,11 @@ class TensorPlugin(Plugin):
 
     def get_attribute_hook(self, fullname: str) -> Callable[[AttributeContext], Type] | None:
         """Type `x.shape`, `x.T` and their like by their rules."""
+        with self._guarded(-1):
+            return self._attribute_hook(fullname) if self._is_needed else None
+        return None
+
+    def _attribute_hook(self, fullname: str) -> Callable[[AttributeContext], Type] | None:
         owner, _, name = fullname.rpartition(".")
         if owner == MODULE_DICT:
             return partial(_typed_attribute, partial(containers.module_dict_attribute, name))
@@ -270,24 +296,17 @@ class TensorPlugin(Plugin):
         return partial(self._attribute, partial(ops.check_op, name, RULES[name], None))
 
     def _prepare_for_attribute(self, fullname: str) -> None:
-        checker = checker_state.type_checker
-        if (
-            self._is_needed
-            and isinstance(checker, TypeChecker)
-            and checker.tree is not self._prepared
-        ):
-            symbol = (
-                None
-                if fullname.startswith(routing.STANDARD)
-                else self.lookup_fully_qualified(fullname)
-            )
-            if symbol and symbol.type and variables.holds_ours(symbol.type):
-                self._prepare(checker.tree)
+        if fullname.startswith(routing.STANDARD) or not (checker := Checker.current()):
+            return
+        tree = self._notes_for(checker).checker.tree
+        symbol = None if tree is self._prepared else self.lookup_fully_qualified(fullname)
+        if symbol and symbol.type and variables.holds_ours(symbol.type):
+            self._prepare(tree)
 
     def _may_be_registered(self, owner: str) -> bool:
-        checker = checker_state.type_checker
+        checker = Checker.current()
         return (
-            isinstance(checker, TypeChecker)
+            checker is not None
             and self._may_be_a_module(owner)
             and self._notes_for(checker).registers_members
         )

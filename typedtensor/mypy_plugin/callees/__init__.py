@@ -1,0 +1,1 @@
+"""The hooks for each kind of callee. `routing` says which serves which."""

@@ -1,0 +1,1 @@
+"""Keeping the types of variables and attributes true as they change."""
