@@ -1,0 +1,1 @@
+"""Arrays with a dtype, a shape and a device, and no elements."""
