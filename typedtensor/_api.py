@@ -1,9 +1,10 @@
 """Everything that `typedtensor` exports: the `__all__` of each module named here."""
 
 from typedtensor._backend.devices import device as device
-from typedtensor._backend.meta.mode import *
+from typedtensor._backend.dry import *
 from typedtensor._config import *
 from typedtensor._constants import *
+from typedtensor._dry_run import *
 from typedtensor._dtype_names import *
 from typedtensor._graph.modes import *
 from typedtensor._limits import *

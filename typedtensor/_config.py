@@ -12,6 +12,7 @@ from typedtensor._backend import cpu, devices, gpus
 from typedtensor._backend.cpu import extension, resources
 from typedtensor._backend.precision import mixed_precision
 from typedtensor._rules.dtypes import Float32, float32
+from typedtensor._tensor import default_device
 
 __all__ = [
     "get_default_device",
@@ -34,8 +35,8 @@ def get_default_dtype() -> Float32:
 
 
 def get_default_device() -> devices.device:
-    """Where a tensor is made unless `device=` is given, which is always the CPU."""
-    return devices.CPU
+    """Where a tensor is made unless `device=` is given, which a `with device` block changes."""
+    return default_device.current()
 
 
 def set_float32_matmul_precision(precision: Literal["highest", "high", "medium"]) -> None:

@@ -33,7 +33,7 @@ class _TensorType(type):
             return from_sizes_or_data(args, cls._held, device)
 
         def __instancecheck__(cls, value):
-            return isinstance(value, Tensor) and value.dtype is cls._held and not value.is_cuda
+            return isinstance(value, Tensor) and value.dtype is cls._held and value.is_cpu
 
 
 class _OfOneDType(Tensor[D], metaclass=_TensorType):

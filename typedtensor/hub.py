@@ -11,6 +11,7 @@ from typing import Any, Final
 from urllib.parse import urlparse
 from urllib.request import urlopen
 
+from typedtensor._backend import dry
 from typedtensor._serialization import load
 from typedtensor._serialization._loading import MapLocation
 
@@ -44,6 +45,8 @@ def download_url_to_file(
     The file appears whole or not at all. With `progress`, the download is announced on stderr.
     """
     target = Path(dst).expanduser()
+    if dry.spares(target):
+        return
     if progress:
         print(f"Downloading {url} to {target}", file=sys.stderr)
     with tempfile.TemporaryDirectory(dir=target.parent, prefix=".download-") as folder:
@@ -75,6 +78,9 @@ def load_state_dict_from_url(
     folder = Path(get_dir(), "checkpoints") if model_dir is None else Path(model_dir)
     cached = folder / (file_name or Path(urlparse(url).path).name)
     if not cached.is_file():
+        if dry.spares(cached):  # only the file can tell what tensors it has
+            with urlopen(url, timeout=_TIMEOUT_SECONDS) as reply:
+                return load(reply, map_location, weights_only=weights_only)
         named = HASH_REGEX.search(cached.name) if check_hash else None
         folder.mkdir(parents=True, exist_ok=True)
         download_url_to_file(url, cached, named[1] if named else None, progress)

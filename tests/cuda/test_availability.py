@@ -90,7 +90,7 @@ def test_no_import_leads_a_type_checker_to_cupy():
 
 @pytest.mark.parametrize("name", ["gpu", "cuda:", "cuda:-1", "cuda:x", "cpu:1", "CUDA", ""])
 def test_a_bad_device_name_is_refused(name):
-    with pytest.raises(tt.DeviceError, match='expected "cpu", "cuda" or "cuda:N"'):
+    with pytest.raises(tt.DeviceError, match='expected "cpu", "cuda", "cuda:N" or "meta"'):
         tt.device(name)
 
 

@@ -59,6 +59,8 @@ def widened(array: Array) -> Array:
 
 def address(array: Array) -> int:
     """Where the first element is in its device's memory."""
+    if hasattr(array, "address"):  # it has no data, and so no interface through which to read it
+        return int(array.address)
     interface = getattr(array, "__cuda_array_interface__", None) or array.__array_interface__
     return int(interface["data"][0])
 

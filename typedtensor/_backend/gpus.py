@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from typedtensor._backend import dry
 from typedtensor._backend.arrays import Array
 from typedtensor._forking import fork_safe_lock
 from typedtensor._rules.errors import DeviceError
@@ -88,14 +89,22 @@ _runtime: Runtime | None = None
 _starting = fork_safe_lock()
 
 
+def count() -> int:
+    """How many GPUs can be used. A dry run pretends to have one."""
+    return 1 if dry.is_dry_run() else survey().gpu_count
+
+
 def is_started() -> bool:
     """Whether a GPU has been used."""
-    return _runtime is not None
+    return _runtime is not None or dry.is_dry_run()
 
 
 def runtime() -> Runtime:
     """The code that drives the GPUs, or a DeviceError that says what is missing."""
     global _runtime
+    if dry.thread.run is not None:
+        pretended: Runtime = importlib.import_module(f"{__package__}.meta").PretendedGpus()
+        return pretended
     if _runtime is None:
         if obstacle := survey().obstacle:
             raise DeviceError(f"cannot use CUDA: {obstacle}")

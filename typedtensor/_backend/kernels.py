@@ -10,6 +10,7 @@ from typing import Any, Concatenate, Final, ParamSpec, TypeAlias, TypeVar
 import numpy as np
 
 from typedtensor._backend.arrays import Array
+from typedtensor._backend.devices import has_data
 
 FastForm: TypeAlias = Callable[..., Any]
 _FastT = TypeVar("_FastT", bound=FastForm)
@@ -19,7 +20,7 @@ _R = TypeVar("_R")
 # From this many elements on, a device is asked whether it can do better than numpy's plain loops.
 LARGE: Final = 1 << 15
 
-FAST_FORMS: dict[str, dict[str, FastForm]] = {"cpu": {}, "cuda": {}}
+FAST_FORMS: dict[str, dict[str, FastForm]] = {"cpu": {}, "cuda": {}, "meta": {}}
 _ON_HOST = (np.ndarray, np.generic)
 
 
@@ -51,7 +52,7 @@ def _loaded(device_type: str) -> dict[str, FastForm]:
 
 def fast_form(name: str, array: Array) -> FastForm | None:
     """What the device of `array` offers under a name."""
-    device_type = "cpu" if isinstance(array, _ON_HOST) else "cuda"
+    device_type = "cpu" if isinstance(array, _ON_HOST) else "cuda" if has_data(array) else "meta"
     return None if device_type in _thread.set_aside else _loaded(device_type).get(name)
 
 

@@ -17,6 +17,7 @@ import numpy as np
 from typedtensor._backend import devices
 from typedtensor._backend.arrays import Array
 from typedtensor._backend.cpu import resources
+from typedtensor._backend.kernels import kernel
 from typedtensor._rules import dtypes
 from typedtensor._rules.errors import LinAlgError, OutOfRangeError
 
@@ -46,10 +47,10 @@ def _in_double(array: Array) -> Array:
 
 def _raising(array: Array) -> AbstractContextManager[object]:
     """Have a failure raise numpy's LinAlgError. Unless asked, CuPy returns garbage."""
-    if isinstance(array, np.ndarray):
+    if not devices.is_cupy(array):
         return nullcontext()
-    strict: AbstractContextManager[object]
-    strict = importlib.import_module("cupyx").errstate(linalg="raise")
+    cupyx = importlib.import_module("cupyx")
+    strict: AbstractContextManager[object] = cupyx.errstate(linalg="raise")
     return strict
 
 
@@ -59,6 +60,7 @@ def _no_failures(matrices: Array) -> Array:
     return info
 
 
+@kernel
 def first_on_diagonal(matrices: Array, test: Callable[[Array], Array]) -> Array:
     """An `info` for the first element of each diagonal that passes a test."""
     if not matrices.size:
@@ -98,6 +100,7 @@ def _cholesky_of_each(matrices: Array) -> Sequence[Array]:
     return factors, np.where(info, info, first_on_diagonal(factors, np.isnan))
 
 
+@kernel
 def lu_factor(matrices: Array, pivot: bool) -> Sequence[Array]:
     """L and U in one matrix, the row that each row was swapped with counted from 1, and `info`."""
     return devices.through_host(_pivoted_lu if pivot else _unpivoted_lu, matrices)
@@ -133,6 +136,7 @@ def det(matrices: Array) -> Any:
     return np.where(is_swapped, -diagonal, diagonal).prod(-1)
 
 
+@kernel
 def row_order(pivots: Array, rows: int) -> Array:
     """Which row of a matrix ends up in each place after the swaps of `lu_factor`."""
 
@@ -152,6 +156,7 @@ def _symmetric_routine(step: str, matrices: Array, hermitian: bool) -> Any:
     return _routine(("he" if hermitian and matrices.dtype.kind == "c" else "sy") + step, matrices)
 
 
+@kernel
 def ldl_factor(matrices: Array, hermitian: bool) -> Sequence[Array]:
     """L and D in one matrix, from the lower triangle, then LAPACK's pivots and `info`."""
 
@@ -177,6 +182,7 @@ def converged(routine: Callable[..., Any], matrices: Array, **options: object) -
         raise LinAlgError("failed to converge; the matrix may be ill-conditioned") from None
 
 
+@kernel
 def eig(matrices: Array, with_vectors: bool) -> Sequence[Array]:
     """Complex eigenvalues, and perhaps eigenvectors. CuPy's need a recent cuSOLVER."""
 
@@ -188,6 +194,7 @@ def eig(matrices: Array, with_vectors: bool) -> Sequence[Array]:
     return devices.through_host(decomposed, matrices)
 
 
+@kernel
 def exponential(matrices: Array) -> Array:
     """The exponential of each matrix, in double precision. One that is not finite gives NaN."""
 
@@ -235,6 +242,7 @@ def _solve_though_singular(matrices: Array, right: Array) -> Sequence[Array]:
     return solve_triangular(packed, halfway, upper=True, unit=False).astype(right.dtype), info
 
 
+@kernel
 def solve_triangular(matrices: Array, right: Array, upper: bool, unit: bool) -> Array:
     """`solve`, reading one triangle. A zero on the diagonal gives infinities or NaN."""
     if isinstance(matrices, np.ndarray):
@@ -268,6 +276,7 @@ def _substitute_in_step(matrices: Array, right: Array, lower: bool, unit_diagona
     return found
 
 
+@kernel
 def ldl_solve(packed: Array, pivots: Array, right: Array, hermitian: bool) -> Array:
     """`solve`, given what `ldl_factor` returned."""
 

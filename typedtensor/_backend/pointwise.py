@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from typedtensor._backend.arrays import Array
+from typedtensor._backend.devices import CPU, device_of
 from typedtensor._backend.kernels import LARGE, kernel
 from typedtensor._backend.primitives import apply_exactly
 
@@ -22,7 +23,7 @@ def _whole(array: Array) -> bool:
 
 def _refuse_zero(divisor: Array) -> None:
     # A GPU is not made to wait for this check, as it is not in PyTorch.
-    if _whole(divisor) and isinstance(divisor, np.ndarray | np.generic) and not divisor.all():
+    if _whole(divisor) and device_of(divisor) is CPU and not divisor.all():
         raise IntegerDivisionError("integer division by zero")
 
 

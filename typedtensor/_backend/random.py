@@ -120,6 +120,7 @@ def draw_permutation(array: Array, source: Source) -> Array:
     return devices.moved(source.permutation(len(array)), devices.device_of(array))
 
 
+@kernel
 def draw_poisson(rates: Array, source: Source) -> Array:
     """Int64 counts with these means, drawn on the host."""
     counts = source.poisson(devices.moved(rates, devices.CPU))

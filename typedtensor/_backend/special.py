@@ -2,7 +2,7 @@
 
 import importlib
 from collections.abc import Callable
-from typing import Any, Final
+from typing import Any, Final, cast
 
 import numpy as np
 
@@ -12,11 +12,15 @@ from typedtensor._backend.arrays import Array
 MODULES: Final = {"cpu": "scipy.special", "cuda": "cupyx.scipy.special"}
 
 
+def _is_cupy(operand: Any) -> bool:
+    return not isinstance(operand, int | float | complex | np.generic) and devices.is_cupy(operand)
+
+
 def function(name: str) -> Callable[..., Any]:
     """The function of that name, on whichever device holds its arguments."""
 
     def call(*arguments: Any) -> Any:
-        module = MODULES[devices.shared_device(arguments).type]
+        module = MODULES["cuda" if any(map(_is_cupy, arguments)) else "cpu"]
         values = getattr(importlib.import_module(module), name)(*arguments)
         return values.astype(arguments[-1].dtype, copy=False)
 
@@ -48,6 +52,8 @@ def on_host(formula: Callable[..., Any]) -> Callable[..., Array]:
 
     def call(*operands: Array) -> Array:
         module = importlib.import_module(MODULES["cpu"])
+        if not all(map(devices.has_data, operands)):
+            return cast("Array", formula(module, *operands))
         return devices.through_host(lambda *arrays: [formula(module, *arrays)], *operands)[0]
 
     return call

@@ -42,6 +42,10 @@ class DeviceError(OpError):
     """Tensors are on different devices, or a device is not available."""
 
 
+class NoDataError(DeviceError, NotImplementedError):
+    """A tensor has no data: it is on the meta device, or was made in a dry run."""
+
+
 class OptionError(OpError, ValueError):
     """An option is not one of the few that the op knows."""
 

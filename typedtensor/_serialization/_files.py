@@ -10,9 +10,11 @@ from typing import IO
 
 import numpy as np
 
+from typedtensor._backend import devices, dry
 from typedtensor._backend.arrays import Array
 
 _CHUNK = 1 << 24
+_FEW = 1 << 20
 
 
 class Refusal(ValueError):  # noqa: N818 - never seen: `load` words it as a ValueError
@@ -87,8 +89,20 @@ class Bounded:
         return self.file.readline()
 
 
+def unread_array(count: int, dtype: np.dtype[np.generic]) -> Array | None:
+    """An array without data, in place of one that this thread's dry run has no need to read.
+
+    It reads lone numbers and short runs of integers: the counters and positions of a checkpoint.
+    """
+    is_needed = count <= 1 or (dtype.kind in "biu" and count <= _FEW)
+    return None if is_needed or not dry.is_dry_run() else devices.unknown((count,), dtype)
+
+
 def read_array(file: IO[bytes], count: int, dtype: np.dtype[np.generic]) -> Array:
     """The next `count` elements of a file, in memory of their own."""
+    if (unread := unread_array(count, dtype)) is not None:
+        file.seek(unread.nbytes, os.SEEK_CUR)
+        return unread
     memory = np.empty(count * dtype.itemsize, np.uint8)
     done = 0
     while done < memory.size:

@@ -22,7 +22,7 @@ class _CallersError(Exception):
 
 def read(file: IO[bytes], name: str, map_location: MapLocation, folder: Path | None = None) -> Any:
     """The value in an open file of any format that we know. `folder` is where that lies."""
-    place = _placer(map_location)
+    place = placer(map_location)
     source = Bounded(file)
     try:
         if _shards.is_index(source.peek(512)):
@@ -68,7 +68,8 @@ def _read(source: Bounded, place: _native.Place) -> Any:
     raise Refusal(f"it is neither safetensors nor a PyTorch file; it begins with {start[:16]!r}")
 
 
-def _placer(map_location: MapLocation) -> _native.Place:
+def placer(map_location: MapLocation) -> _native.Place:
+    """What puts each tensor where a `map_location` says."""
     if callable(map_location):
         return _asking(map_location)
     if not isinstance(map_location, Mapping | device | str | None):
@@ -97,7 +98,7 @@ def _placer(map_location: MapLocation) -> _native.Place:
 
 
 def _asking(function: Callable[[Tensor, str], Tensor | None]) -> _native.Place:
-    by_default = _placer(None)
+    by_default = placer(None)
 
     def place(tensor: Tensor, saved: str) -> Tensor:
         try:

@@ -9,7 +9,8 @@ from typing import Any, Final, TypeAlias
 import numpy as np
 
 from typedtensor._backend.arrays import DTYPE_OF, Array
-from typedtensor._backend.devices import device
+from typedtensor._backend.devices import device, has_data
+from typedtensor._backend.dry import is_dry_run
 from typedtensor._rules.dtypes import DTYPES, DType, complex128
 from typedtensor._serialization import _limits, _safetensors
 from typedtensor._serialization._files import Bounded, Refusal
@@ -71,8 +72,7 @@ class _Encoder:
                 if versions := versions_of(value):
                     return node | {"versions": self.encoded(versions, (*path, "_metadata"))}
                 return node
-        where = f" at {''.join(f'[{key!r}]' for key in path)}" if path else ""
-        raise TypeError(f"cannot save the {type(value).__name__}{where}; {_advice(value)}")
+        raise TypeError(f"cannot save the {type(value).__name__}{_at(path)}; {_advice(value)}")
 
     def _item(self, key: object, value: object, path: tuple[object, ...]) -> list[object]:
         if isinstance(key, Tensor):
@@ -82,6 +82,8 @@ class _Encoder:
     def _tensor(self, tensor: Tensor, path: tuple[object, ...]) -> dict[str, object]:
         if tensor.ndim > _limits.MAX_DIMS - (tensor.dtype is complex128):
             raise ValueError(f"cannot save a tensor of {tensor.ndim} dims")
+        if tensor.is_meta or not (has_data(tensor._array) or is_dry_run()):
+            raise ValueError(f"cannot save the tensor{_at(path)}: it has no data")
         name = ".".join(map(str, path)) if path else "tensor"
         while name in self.arrays or name == _safetensors.METADATA_KEY:
             name += "_"
@@ -95,6 +97,10 @@ class _Encoder:
         if tensor.requires_grad:
             node["requires_grad"] = True
         return node
+
+
+def _at(path: tuple[object, ...]) -> str:
+    return f" at {''.join(f'[{key!r}]' for key in path)}" if path else ""
 
 
 def _advice(value: object) -> str:
@@ -118,8 +124,12 @@ def read(source: Bounded, place: Place) -> Any:
             f"it has format version {version[:20]}, and this typedtensor reads up to version "
             f"{FORMAT_VERSION}; upgrade typedtensor"
         )
-    arrays = _safetensors.read_arrays(source, entries)
-    if version is None:
+    return unflattened(_safetensors.read_arrays(source, entries), metadata, place)
+
+
+def unflattened(arrays: dict[str, Array], metadata: Mapping[str, str], place: Place) -> Any:
+    """The value that some arrays and metadata stand for. It takes the arrays out of their dict."""
+    if _VERSION_KEY not in metadata:
         return {name: place(wrap(array), "cpu") for name, array in arrays.items()}
     value = _decoded(_safetensors.parsed(metadata.get(_TREE_KEY, "")), arrays, place, 0)
     if arrays:

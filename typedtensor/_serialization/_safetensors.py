@@ -65,7 +65,7 @@ def write(
         )
     _streams.write(file, memoryview(len(text).to_bytes(8, "little") + text))
     for name in names:
-        array = np.ascontiguousarray(devices.moved(arrays[name], devices.CPU))
+        array = np.ascontiguousarray(devices.on_host(arrays[name]))
         _streams.write(file, array.reshape(-1).view(np.uint8).data)
     _streams.flush(file)
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from typedtensor._backend.devices import DeviceLike
+from typedtensor._backend.dry import is_dry_run
 from typedtensor._serialization._streams import Readable, Writable, seekable
 from typedtensor._tensor.tensor import Tensor
 
@@ -20,15 +21,17 @@ def save(obj: object, f: Target) -> None:
     """Write tensors and plain values, nested in dicts, lists and tuples, as safetensors.
 
     A path is replaced atomically: if the process is killed or the disk fills up, the file that was
-    there stays whole.
+    there stays whole. A dry run writes nothing, and keeps what `load` would find.
     """
-    from typedtensor._serialization import _files, _native, _safetensors
+    from typedtensor._serialization import _files, _native, _rehearsal, _safetensors
 
     if not isinstance(f, str | os.PathLike) and not hasattr(f, "write"):
         raise TypeError(f"save takes the value and then a path or a file, got {type(f).__name__}")
     _refuse_text(f, "wb")
     arrays, metadata = _native.flattened(obj)
-    if isinstance(f, str | os.PathLike):
+    if is_dry_run():
+        _rehearsal.save(f, arrays, metadata)
+    elif isinstance(f, str | os.PathLike):
         with _files.replacing(f) as file:
             _safetensors.write(file, arrays, metadata)
     else:
@@ -51,8 +54,10 @@ def load(
     it, to the device that they were saved from, or to the CPU if this machine lacks that. A file
     that is damaged, foreign or too new raises ValueError.
     """
-    from typedtensor._serialization import _loading
+    from typedtensor._serialization import _loading, _rehearsal
 
+    if _rehearsal.has_saved(f):
+        return _rehearsal.load(f, map_location)
     if isinstance(f, str | os.PathLike):
         with open(f, "rb") as opened, seekable(opened) as file:
             return _loading.read(file, name_of(f), map_location, Path(f).parent)

@@ -49,7 +49,9 @@ def restored(
 
 def reduce(input: Tensor) -> tuple[Any, ...]:
     """Pickle the values and device, but no gradient or history: the copy is a leaf."""
-    array = devices.moved(input._array, devices.CPU).view()
+    array = (
+        devices.on_host(input._array) if devices.is_cupy(input._array) else input._array
+    ).view()
     strides = strides_of_copy(input, preserve_format)
     arguments = (type(input), array, str(input.device), input.requires_grad, strides)
     return restored, arguments, (None, _extras(input))

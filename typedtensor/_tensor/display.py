@@ -93,6 +93,8 @@ def _in_one_notation(array: Array) -> Any:
 
 
 def _values(input: Tensor, prefix: str) -> str:
+    if not devices.has_data(input._array):
+        return "..."
     summarised = input._array.size > _options.threshold
     with devices.working_beside(input._array):
         shown = _edges(input._array) if summarised else input._array
@@ -128,6 +130,8 @@ def show(input: Tensor) -> str:
 
 def formatted(input: Tensor, format_spec: str) -> str:
     """Format a tensor with no dims as its number, so that `f"{loss:.3f}"` works."""
+    if input.is_meta and not format_spec:
+        return str(input)
     if not input._array.ndim or (format_spec and input._array.size == 1):
         return format(input.item(), format_spec)
     if format_spec:

@@ -78,7 +78,7 @@ class Generator:
                 f"a generator's state has shape ({_STATE_BYTES},), got {new_state._array.shape}; "
                 "PyTorch's states cannot be used here"
             )
-        data = devices.moved(new_state._array, devices.CPU).tobytes()
+        data = devices.on_host(new_state._array).tobytes()
         seed, *words = np.frombuffer(data, _WORD).tolist()
         self._acting()._go_on_from(seed, random.source_at(words))
         return self

@@ -248,7 +248,7 @@ def first_gradient(output: Tensor, gradient: Tensor | None) -> Tensor:
         given, own = show_dtype(gradient._dtype), show_dtype(output._dtype)
         raise DTypeError(f"cannot take {given} as the gradient of {own}")
     if not type(gradient._array) is type(array) is np.ndarray:
-        gradient = gradient if gradient.ndim or gradient.is_cuda else gradient.to(output.device)
+        gradient = gradient if gradient.ndim or not gradient.is_cpu else gradient.to(output.device)
         only_device([output, gradient])
     storage_of(gradient)  # the caller's memory must not become a `.grad`
     return gradient

@@ -1,6 +1,6 @@
 """Keeping an op's tensors on one device, and making that the one that computes.
 
-Only a call with a tensor on a GPU comes here.
+Only a call with a tensor on a GPU, or with one that has no data, comes here.
 """
 
 from collections.abc import Iterable, Iterator
@@ -38,7 +38,7 @@ def _reconciled(call: Call) -> tuple[Call, device]:
     first = tensors[0]
     if op.indices is not None:  # the op moves those from the CPU, and reads a lone one there
         keys = _tensors_in([bound.arguments[op.indices]])
-        return call, only_device([first, *(key for key in keys if key.ndim and key.is_cuda)])
+        return call, only_device([first, *(key for key in keys if key.ndim and not key.is_cpu)])
     writes = WRITES_INPUT in op.traits
     fixed = [each for each in tensors if not _is_cpu_scalar(each) or (writes and each is first)]
     where = only_device(fixed or tensors)

@@ -152,7 +152,6 @@ class Tensor(Methods, CopyingMethods, DisplayMethods, GradientMethods, TensorBas
         return -1 if (index := self.device.index) is None else index
 
     # What PyTorch's tensors may be, and ours never are.
-    is_meta: Final = False
     is_mps: Final = False
     is_nested: Final = False
     is_quantized: Final = False
@@ -168,6 +167,11 @@ class Tensor(Methods, CopyingMethods, DisplayMethods, GradientMethods, TensorBas
     def is_cuda(self) -> bool:
         """Whether the elements are on a GPU."""
         return self.device.type == "cuda"
+
+    @property
+    def is_meta(self) -> bool:
+        """Whether the tensor is on the meta device, where it has no elements."""
+        return self.device.type == "meta"
 
     @property
     def data(self) -> Tensor[D, S]:
@@ -209,7 +213,7 @@ class Tensor(Methods, CopyingMethods, DisplayMethods, GradientMethods, TensorBas
             with naming("grad"):
                 require_same_dtype(gradient=describe(grad), tensor=describe(self))
                 require_shape(describe(grad), self._array.shape, "a gradient")
-                if grad.is_cuda or self.is_cuda:
+                if not (grad.is_cpu and self.is_cpu):
                     placement.only_device([self, grad])
             storage_of(grad)
         self._grad = grad

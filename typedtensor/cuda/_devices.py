@@ -26,7 +26,7 @@ def is_available() -> bool:
 
 def device_count() -> int:
     """The number of GPUs that can be used."""
-    return gpus.survey().gpu_count
+    return gpus.count()
 
 
 def is_initialized() -> bool:

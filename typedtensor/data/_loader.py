@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeAlias
 import numpy as np
 from typing_extensions import TypeVar
 
+from typedtensor._backend.dry import is_dry_run
 from typedtensor._ops.creation.random import randint
 from typedtensor._options import require_at_least_zero, require_count
 from typedtensor._tensor.generator import Generator
@@ -51,6 +52,11 @@ class _Loop(Iterator[Batch_co]):
 
     def __len__(self) -> int:
         return len(self._position)
+
+    def skip_to_last(self) -> None:
+        """Pass over all but the last batch, without loading them."""
+        self._position.skip_to_last()
+        self._batches = self._rest()
 
     def __next__(self) -> Batch_co:
         if self._has_failed:  # skipped only now, so that a run saved at the error tries it again
@@ -311,7 +317,7 @@ class DataLoader(Generic[Batch_co]):
         if may_gather and (rows := as_rows(self.dataset)):
             # One gather for each tensor takes less time than a worker would need to send it.
             return self._gathered(rows, recipe, position)
-        if self.num_workers:
+        if self.num_workers and not is_dry_run():
             return self._from_workers(recipe, position)
         return (_loaded(recipe, task) for task in position.tasks())
 
@@ -337,7 +343,7 @@ class DataLoader(Generic[Batch_co]):
         """An iterable dataset's batches, with a `Failure` in place of each that has an error."""
         _, batch_size, drop_last = self._source()
         recipe = IterableRecipe(self.dataset, self._collate(), batch_size or 1, drop_last)
-        if self.num_workers:
+        if self.num_workers and not is_dry_run():
             with self._workers(recipe, seed) as pool:
                 yield from read_by_workers(pool, seed, self.prefetch_factor, self.timeout)
         else:

@@ -73,6 +73,10 @@ class Planned:
         """Count a batch as handed out."""
         self.batches += 1
 
+    def skip_to_last(self) -> None:
+        """Count all but the last batch as handed out."""
+        self.batches = max(self.batches, len(self) - 1)
+
     def saved(self) -> tuple[Tensor, ...]:
         """The plan, as tensors."""
         return tuple(map(from_numpy, self.plan))
@@ -155,6 +159,12 @@ class Drawn:
         if self._waiting:  # there is none where the sampler itself failed
             self._waiting.popleft()
             self.batches += 1
+
+    def skip_to_last(self) -> None:
+        """Count all but the last batch as handed out, if the sampler says how many there are."""
+        for _ in range(self.batches + 1, self._length or 0):
+            self.draw_ahead(1)
+            self.advance()
 
     def saved(self) -> tuple[Tensor, ...] | Mapping[str, Any]:
         """A plan if the rest can be seen without drawing it, and else the way back to here."""

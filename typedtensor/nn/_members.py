@@ -10,6 +10,8 @@ from contextlib import contextmanager
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Final, Literal, TypeAlias, TypeVar
 
+from typedtensor._backend import dry
+from typedtensor._backend.devices import has_data
 from typedtensor._tensor.tensor import Tensor
 from typedtensor.nn._parameter import Buffer, Parameter
 from typedtensor.nn._registries import Registry
@@ -133,6 +135,8 @@ def own_state(module: Module) -> list[tuple[str, Tensor]]:
 def replace_tensor(module: Module, name: str, tensor: Tensor) -> None:
     """Put a tensor in the place of a parameter or a buffer, as the same kind of member."""
     old = vars(module)[name]
+    if (run := dry.thread.run) is not None and has_data(old._array):
+        run.undo.callback(replace_tensor, module, name, old)
     if _kind(module, name, old) == "Buffer":
         _store(module, name, tensor, "Buffer", _is_persistent(module, name))
     elif name in module._lent:

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import contextlib
 import copy
+import warnings
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Final, NamedTuple, TypeAlias
 
 from typedtensor._backend.arrays import address
 from typedtensor._backend.devices import working_beside
+from typedtensor._backend.dry import is_dry_run
 from typedtensor._graph.modes import no_grad
 from typedtensor._hooks import hooks_for
 from typedtensor._ops.creation.from_data import as_tensor
@@ -249,6 +251,13 @@ def _take_all(matches: Sequence[_Match], assign: bool) -> None:
 @no_grad()
 def _copy_all(pairs: Sequence[tuple[Tensor, Tensor]]) -> None:
     """Write in order, so that of tied tensors the last wins. Whatever can fail comes first."""
+    if is_dry_run():  # only an op knows to spare a tensor that has data
+        for target, value in pairs:
+            target.copy_(value)
+        return
+    if any(target.is_meta and not value.is_meta for target, value in pairs):
+        problem = "load_state_dict copies nothing into a tensor on the meta device"
+        warnings.warn(f"{problem}; pass assign=True, or call to_empty first", stacklevel=6)
     staged = [value.to(target)._array for target, value in pairs]
     for target, _ in pairs:
         prepare_write(target)

@@ -11,7 +11,9 @@ from typing import IO, Any, Final
 import numpy as np
 
 from typedtensor._annotations import signature_of
+from typedtensor._backend import dry
 from typedtensor._extras import require
+from typedtensor._graph.modes import no_grad
 from typedtensor._rules import dtypes
 from typedtensor._serialization._files import replacing
 from typedtensor.nn import Module
@@ -63,6 +65,12 @@ def export(
     arguments = signature_of(method).bind(*args, **kwargs)
     inputs = read_inputs(model, method, arguments, input_names, dynamic_axes, dynamic_shapes)
     call = model if method_name == "forward" else getattr(model, method_name)  # so hooks run
+    if dry.is_dry_run():  # a graph cannot be checked without data, so the call alone is
+        with borrowing(model), no_grad():
+            call(*args, **kwargs)
+        if isinstance(target, str | os.PathLike):
+            dry.spares(target)
+        return
     with borrowing(model):
         runs = _runs(model, call, inputs)
 

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from typedtensor import Tensor, uint8
+from typedtensor._backend import dry
 from typedtensor._extras import require
 from typedtensor._rules import vision as rules
 from typedtensor._serialization._files import replacing
@@ -25,6 +26,8 @@ def write_image(image: Tensor, path: FilePath, quality: int = 95) -> None:
     kind = pillow.registered_extensions().get(target.suffix.lower())
     if kind not in pillow.SAVE:
         raise ValueError(f"cannot tell a format from the name {target}: end it in .png or .jpg")
+    if dry.spares(target):
+        return
     pixels: Tensor = image.detach().cpu()
     if pixels.dtype is not uint8:
         if pixels.isnan().any():

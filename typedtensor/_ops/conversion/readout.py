@@ -37,6 +37,8 @@ def _handed_out(input: Tensor) -> Array:
     """A tensor's memory as others are to see it: shared from now on, and with its strides."""
     storage_of(input)
     array = reveal(input)
+    if not devices.has_data(array):
+        return devices.on_host(array)
     strides = tuple([step * array.itemsize for step in strides_of(input)])
     if strides == array.strides or not isinstance(array, np.ndarray):
         return array.view()
@@ -77,12 +79,15 @@ def to_dlpack(
 
 def dlpack_device(input: Tensor) -> tuple[int, int]:
     """The tensor's device in DLPack's terms."""
-    return input._array.__dlpack_device__()
+    array = input._array if devices.has_data(input._array) else np.empty(0)
+    return array.__dlpack_device__()
 
 
 @op(None, METHOD | READS_VALUES)
 def data_ptr(input: Tensor) -> int:
     """The address of the first element. Call `contiguous` first to read the rest from there."""
+    if not devices.has_data(input._array):  # programs compare these to find tensors that are tied
+        return 0 if input.is_meta else id(storage_of(input)) + arrays.address(input._array)
     return arrays.address(_handed_out(input))
 
 
@@ -98,14 +103,14 @@ def item(input: _Holding[_Number_co]) -> _Number_co:
 @op(None, METHOD | READS_VALUES)
 def tolist(input: Tensor) -> Any:
     """The elements as nested lists of Python numbers."""
-    return devices.moved(input._array, devices.CPU).tolist()
+    return input._array.tolist()
 
 
 @op(rules.truth, METHOD | READS_VALUES, names="__bool__")
 def truth(input: Tensor) -> bool:
     """Whether the one element is not zero."""
     infer(rules.truth, input)
-    return bool(input._array.item())
+    return bool(input._array)
 
 
 @op(rules.truth, PUBLIC | READS_VALUES)

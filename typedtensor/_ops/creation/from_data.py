@@ -84,7 +84,7 @@ def _read(data: object, wanted: DType | None, depth: int = 0) -> _Read:
         return _Read(array, DTYPE_OF[array.dtype])
     if isinstance(data, Tensor):
         rules.require_single(data._array.shape)
-        return _Read(devices.moved(data._array, devices.CPU).reshape(()), data._dtype)
+        return _Read(devices.on_host(data._array).reshape(()), data._dtype)
     if isinstance(data, int | float | complex):
         return _numbers([data], (), promotion.scalar_dtype(data), wanted)
     if not isinstance(data, Sequence) or isinstance(data, str | bytes):

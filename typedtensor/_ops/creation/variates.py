@@ -21,7 +21,7 @@ from typedtensor._tensor.result_layouts import like_input
 
 
 def _on_host(tensor: Tensor) -> Array:
-    return converted(devices.moved(tensor._array, devices.CPU), dtypes.float64)
+    return converted(devices.on_host(tensor._array), dtypes.float64)
 
 
 def _beside(values: Array | float, like: Tensor) -> Array:

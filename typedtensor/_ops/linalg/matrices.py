@@ -70,7 +70,9 @@ def column_major(fresh: Tensor) -> Tensor:
 
 def require_success(info: Tensor, complaint: str) -> None:
     """Raise for the first matrix that has an `info`, which goes in the braces of `complaint`."""
-    steps = devices.moved(info._array, devices.CPU).reshape(-1)
+    if info.is_meta:
+        return
+    steps = devices.on_host(info._array).reshape(-1)
     if steps.any():
         first = np.flatnonzero(steps)[0]
         place = f" (batch element {first})" if info._array.ndim else ""

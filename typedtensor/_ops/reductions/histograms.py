@@ -36,7 +36,7 @@ def bincount(input: Tensor, weights: Tensor | None = None, minlength: int = 0) -
     """How often each integer from 0 up occurs in a vector, or the sum of its `weights`."""
     dtype = infer(rules.bincount, input, weights, minlength).dtype
     bins = converted(input._array, dtypes.int64)
-    if bins.size and (least := int(bins.min())) < 0:
+    if bins.size and (least := bins.min().item()) < 0:
         raise OutOfRangeError(f"needs values of at least 0, got {least}")
     if weights is None and bins.size:
         return wrap(np.bincount(bins, minlength=minlength))

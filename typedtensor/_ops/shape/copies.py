@@ -127,7 +127,7 @@ def repeat_interleave(
 
 def _repeated_positions(counts: Tensor, size: int, expected: int | None) -> Tensor:
     each = np.broadcast_to(counts._array, (size,))
-    if size and (least := int(each.min())) < 0:
+    if size and (least := each.min().item()) < 0:
         raise ShapeError(f"needs repeats of at least 0, got {least}")
     ends = each.cumsum()
     length = int(ends[-1]) if size else 0

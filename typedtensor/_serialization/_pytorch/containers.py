@@ -5,7 +5,7 @@ import zipfile
 from typing import Any, Final
 
 from typedtensor._serialization import _limits
-from typedtensor._serialization._files import Bounded, Refusal, read_array
+from typedtensor._serialization._files import Bounded, Refusal, read_array, unread_array
 from typedtensor._serialization._native import Place
 from typedtensor._serialization._pytorch.building import Builder
 from typedtensor._serialization._pytorch.pickles import Parser
@@ -50,6 +50,9 @@ def _unpack_zip(source: Bounded, parser: Parser, storages: Storages) -> Any:
             stored = members.get(f"data/{key}")
             if stored is None or stored.file_size != length * dtype.itemsize:
                 raise Refusal(f"it claims a tensor of {length} elements, and does not hold them")
+            if (unread := unread_array(length, dtype)) is not None:  # a seek would read a member
+                storages.fill(key, unread)
+                continue
             with archive.open(stored) as stream:
                 storages.fill(key, read_array(stream, length, dtype), big_endian=order == b"big")
     return description

@@ -7,6 +7,8 @@ from typing import Any, Final
 import numpy as np
 
 from typedtensor._backend.arrays import NUMPY_DTYPE, Array
+from typedtensor._backend.devices import has_data
+from typedtensor._backend.layouts import restrided
 from typedtensor._serialization import _limits
 from typedtensor._serialization._files import Refusal
 from typedtensor._serialization._native import DTYPE_NAMED
@@ -122,6 +124,8 @@ def strided(whole: Tensor, offset: Any, shape: Any, strides: Any) -> Tensor:
     if not _limits.is_count(offset) or offset + reach >= array.size:
         raise Refusal(f"it has a tensor of shape {shape} that reaches outside its data")
     in_bytes = [min(stride, array.size) * array.itemsize for stride in strides]
+    if not has_data(array):
+        return borrowing(restrided(array[offset:], tuple(in_bytes), shape), whole)
     memory = array.view(np.uint8)
     return borrowing(
         np.ndarray(shape, array.dtype, memory, offset * array.itemsize, in_bytes), whole

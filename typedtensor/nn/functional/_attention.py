@@ -117,4 +117,4 @@ def attention_weights(
 
 def _all_see_the_first_key(scores: Tensor) -> bool:
     """A cheap way to rule out a row of -inf, unless it would stall a GPU or mislead an observer."""
-    return not (scores.is_cuda or is_observed() or (scores._array[..., :1] == -math.inf).any())
+    return not (not scores.is_cpu or is_observed() or (scores._array[..., :1] == -math.inf).any())

@@ -45,7 +45,7 @@ def _in_dtype_of(tensors: list[Tensor], total: Tensor) -> Tensor:
 def _scale(gradients: list[Tensor], max_norm: float, total: Tensor) -> None:
     factor = (max_norm / (total + 1e-6)).clamp(max=1.0)
     # Looking at the factor would make a GPU wait. On the CPU it often saves a pass.
-    if factor.is_cuda or factor.item() != 1:
+    if not factor.is_cpu or factor.item() != 1:
         for grad in gradients:
             grad.mul_(factor.to(grad.device))
 

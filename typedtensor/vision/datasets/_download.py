@@ -10,11 +10,15 @@ from pathlib import Path
 from typing import Final
 from urllib.request import urlopen
 
+from typedtensor._backend import dry
+
 _TIMEOUT_SECONDS: Final = 60
 
 
 def download_file(urls: Sequence[str], md5: str, target: Path) -> None:
     """Save the first of `urls` that has the checksum. `target` appears whole or not at all."""
+    if dry.spares(target):
+        return
     target.parent.mkdir(parents=True, exist_ok=True)
     failures = []
     with tempfile.TemporaryDirectory(dir=target.parent, prefix=".download-") as folder:

@@ -61,7 +61,12 @@ class MNIST(Dataset[tuple[_Image, _Label]], Generic[_Image, _Label]):
         split = "train" if train else "t10k"
         images_path = self._locate(f"{split}-images-idx3-ubyte", download)
         labels_path = self._locate(f"{split}-labels-idx1-ubyte", download)
-        images, labels = read_idx(images_path, (28, 28)), read_idx(labels_path, ())
+        if images_path.is_file() and labels_path.is_file():
+            images, labels = read_idx(images_path, (28, 28)), read_idx(labels_path, ())
+        else:  # a dry run has downloaded nothing
+            count = 60_000 if train else 10_000
+            images = np.zeros((count, 28, 28), np.uint8)
+            labels = (np.arange(count) % len(self.classes)).astype(np.uint8)
         if len(images) != len(labels):
             raise ValueError(
                 f"{images_path} has {len(images)} images, "

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Final
 
-from typedtensor import Tensor, load
+from typedtensor import Tensor, is_dry_run, load
 from typedtensor._extras import require
 from typedtensor.vision._types import FilePath
 from typedtensor.vision.models._resnet import ResNet
@@ -27,7 +27,8 @@ _HARMLESS_OPTION: Final = re.compile(r"drop_\w+|zero_init_last|num_classes|in_ch
 
 def load_weights(model: ResNet[Any, Any], source: FilePath, may_replace_head: bool) -> None:
     """Give a model the weights at `source`, and their preprocessing if they say what it is."""
-    path = _located(source)
+    if (path := _located(source)) is None:
+        return
     state = _read_state(path)
     if "conv1.weight" not in state:
         raise ValueError(
@@ -52,7 +53,8 @@ def load_weights(model: ResNet[Any, Any], source: FilePath, may_replace_head: bo
     model.preprocessing = preprocessing or model.preprocessing
 
 
-def _located(source: FilePath) -> Path:
+def _located(source: FilePath) -> Path | None:
+    """The file of weights. A dry run fetches none, and does without them."""
     path = Path(source).expanduser()
     if path.exists():
         return path / _WEIGHTS if path.is_dir() else path
@@ -63,6 +65,9 @@ def _located(source: FilePath) -> Path:
             'or a Hugging Face name such as "timm/resnet18.a1_in1k"'
         )
     hub = require("huggingface_hub", "vision")
+    if is_dry_run():
+        cached = hub.try_to_load_from_cache(source, _WEIGHTS)
+        return Path(cached) if isinstance(cached, str) else None
     try:
         # The cache puts the files of one revision side by side.
         hub.hf_hub_download(source, _CONFIG)
