@@ -1,7 +1,5 @@
 """Every row of the op table gives the same dtype, shape and error without data as with it."""
 
-import functools
-
 import pytest
 
 import typedtensor as tt

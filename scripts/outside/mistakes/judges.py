@@ -18,6 +18,7 @@ from typing import Final, NamedTuple, TypeAlias
 
 from scripts.outside import porting
 from scripts.outside.mistakes.mistake import PROGRAM, Mistake, program_of
+from scripts.outside.mistakes.trials import Bench
 from scripts.outside.models import Model, Package
 
 
@@ -135,7 +136,24 @@ def mypy_daemon(package: Package) -> Iterator[Judge]:
             project.run(*_DAEMON, "kill")
 
 
+@contextmanager
+def dry_run(package: Package) -> Iterator[Judge]:
+    """Any exception counts, on correct code as on a mistake."""
+    bench = Bench(package, "typedtensor", "dry_run")
+    with bench.process() as process:
+
+        def judge(model: Model, mistake: Mistake | None) -> list[Error]:
+            if (failure := process.submit(bench.failure, model, mistake).result()) is None:
+                return []
+            if failure.type == "Killed":
+                raise NoVerdictError(failure.message)
+            return [Error(failure.file, failure.line, failure.type, failure.message)]
+
+        yield judge
+
+
 JUDGES: Final[dict[str, Callable[[Package], AbstractContextManager[Judge]]]] = {
     "dmypy": mypy_daemon,
     "mypy": incremental_mypy,
+    "dry-run": dry_run,
 }
