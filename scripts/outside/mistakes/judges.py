@@ -18,7 +18,7 @@ from typing import Final, NamedTuple, TypeAlias
 
 from scripts.outside import porting
 from scripts.outside.mistakes.mistake import PROGRAM, Mistake, program_of
-from scripts.outside.mistakes.trials import Bench
+from scripts.outside.mistakes.trials import KILLED, Bench
 from scripts.outside.models import Model, Package
 
 
@@ -145,7 +145,7 @@ def dry_run(package: Package) -> Iterator[Judge]:
         def judge(model: Model, mistake: Mistake | None) -> list[Error]:
             if (failure := process.submit(bench.failure, model, mistake).result()) is None:
                 return []
-            if failure.type == "Killed":
+            if failure == KILLED:
                 raise NoVerdictError(failure.message)
             return [Error(failure.file, failure.line, failure.type, failure.message)]
 

@@ -46,6 +46,9 @@ class Failure(NamedTuple):
     is_about_tensors: bool
 
 
+KILLED: Final = Failure(PROGRAM, 1, "Killed", "it crashed, or went over its limits", False)
+
+
 class Bench(NamedTuple):
     """Where a package's models run. All methods but `process` are for use in that process."""
 
@@ -82,7 +85,7 @@ class Bench(NamedTuple):
         try:
             return _in_fork(self._failure, model, mistake)
         except BrokenProcessPool:
-            return Failure(PROGRAM, 1, "Killed", "it crashed, or went over its limits", False)
+            return KILLED
 
     def _import(self, model: Model) -> None:
         importlib.import_module(self.library).set_num_threads(1)
@@ -190,7 +193,7 @@ def _replace_code(file: Path, source: str) -> None:
 
 def _is_about_tensors(error: Exception, frame: FrameType, line: int) -> bool:
     """Whether it is more than a slip in plain Python, such as a missing name or argument."""
-    if isinstance(error, RecursionError) or re.search(r"allocate|\"forward\"", str(error)):
+    if isinstance(error, RecursionError) or re.search(r'allocate|"forward"|^list ', str(error)):
         return False
     if isinstance(error, RuntimeError):
         return True
