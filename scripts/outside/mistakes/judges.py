@@ -16,6 +16,8 @@ from importlib import resources
 from pathlib import Path
 from typing import Final, NamedTuple, TypeAlias
 
+from mypy.errorcodes import mypy_error_codes
+
 from scripts.outside import porting
 from scripts.outside.mistakes.mistake import PROGRAM, Mistake, program_of
 from scripts.outside.mistakes.trials import KILLED, Bench
@@ -118,8 +120,11 @@ def incremental_mypy(package: Package) -> Iterator[Judge]:
 @contextmanager
 def mypy_daemon(package: Package) -> Iterator[Judge]:
     with _project(package) as project:
+        # After any edit, the daemon checks every function that has an error again. So mypy's own
+        # errors, which are not counted, are turned off.
+        uncounted = [f"--disable-error-code={name}" for name in mypy_error_codes]
         # The timeout ends a daemon that outlives this process.
-        start = partial(project.run, *_DAEMON, "start", "--timeout", "300")
+        start = partial(project.run, *_DAEMON, "start", "--timeout", "300", "--", *uncounted)
 
         def judge(model: Model, mistake: Mistake | None) -> list[Error]:
             try:
