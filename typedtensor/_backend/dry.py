@@ -21,6 +21,14 @@ class Site(NamedTuple):
     file: str
     line: int
 
+    def __str__(self) -> str:
+        return f"{shortened(self.file)}:{self.line}"
+
+
+def shortened(path: str) -> str:
+    """A path as it is from the working directory, if it is beneath that."""
+    return path.removeprefix(os.path.join(os.getcwd(), ""))
+
 
 @dataclass
 class Run:

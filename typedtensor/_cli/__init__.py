@@ -18,7 +18,9 @@ from typing import Final
 from typedtensor import __version__
 
 # Each subcommand, and its line in the help. The module's name has `_` for `-`.
-COMMANDS: Final[dict[str, str]] = {}
+COMMANDS: Final[dict[str, str]] = {
+    "dry-run": "run a training script without data, and report its mistakes and its cost",
+}
 
 
 class Status(enum.IntEnum):

@@ -43,9 +43,9 @@ def running() -> Iterator[dry.Run]:
         try:
             yield run
         except ShapeError as error:
-            for size, (file, line) in run.guesses.items():
+            for size, site in run.guesses.items():
                 if mentions(error, size):
-                    error.add_note(f"The size {size} may be the dry run's guess at {file}:{line}.")
+                    error.add_note(f"The size {size} may be the dry run's guess at {site}.")
             raise
         finally:
             dry.thread.run = None

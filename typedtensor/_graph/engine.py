@@ -23,6 +23,11 @@ class _Walks(threading.local):
 _walks = _Walks()
 
 
+def is_walking() -> bool:
+    """Whether this thread is in a backward pass."""
+    return _walks.leaves is not None
+
+
 @contextmanager
 def auditing(auditor: Auditor) -> Iterator[None]:
     """Show the walks of this thread to `auditor` for a while."""
