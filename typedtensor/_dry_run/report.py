@@ -121,7 +121,7 @@ def _problems(outcome: Outcome) -> Iterator[str]:
 
 
 def _failure(ending: Ending) -> Iterator[str]:
-    *callers, last = ending.stack or [None]
+    callers, last = ending.stack[:-1], ending.stack[-1] if ending.stack else None
     word = "error" if ending.blame is Blame.SCRIPT else "stopped"
     yield f"{last or 'the script'}: {word}: {ending.message}"
     yield from _source(last) if last else ()

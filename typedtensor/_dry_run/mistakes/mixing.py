@@ -108,7 +108,7 @@ class Mixing(Detector):
         )
         # Scores of each sample against each other are square, and are meant to be compared.
         samples, is_square = self._axes.of(input).get(_SAMPLES), sizes.count(sizes[dim]) > 1
-        if samples == {dim}:
+        if samples == frozenset([dim]):
             self._report(dry.caller(), "batch-mixing", complaint)
         elif samples is None and dim == 0 and not is_square:
             self._axes.mark(done.result, 0, _Mixed(dry.caller(), complaint, None))
