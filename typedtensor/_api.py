@@ -4,6 +4,7 @@ from typedtensor._backend.devices import device as device
 from typedtensor._backend.dry import *
 from typedtensor._config import *
 from typedtensor._constants import *
+from typedtensor._contracts import *
 from typedtensor._dry_run import *
 from typedtensor._dtype_names import *
 from typedtensor._graph.modes import *

@@ -5,18 +5,23 @@ import itertools
 import typing
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from types import SimpleNamespace, UnionType
+from types import UnionType
 from typing import Any, NamedTuple, TypeAlias, TypeVar, TypeVarTuple, Union, get_args, get_origin
 
 import numpy as np
 
 from typedtensor import _trees
-from typedtensor._annotations import field_annotation, signature_of
+from typedtensor._annotations import (
+    evaluated,
+    expanded,
+    item_annotation,
+    signature_of,
+)
 from typedtensor._ops.creation.from_data import from_numpy
 from typedtensor._rules.patterns import bare_symbol
 from typedtensor._rules.sizes.dims import Dim, Symbol, Symbolic, substituted, symbols_of
 from typedtensor._tensor.base import Tensor
-from typedtensor._tensor.checking import _expanded, pattern_of
+from typedtensor._tensor.checking import pattern_of
 from typedtensor.nn import Module
 from typedtensor.onnx._errors import ExportError
 from typedtensor.onnx._graph import Dims
@@ -202,22 +207,12 @@ def _solve(inputs: Inputs, patterns: list[list[Dim]], settled: set[str]) -> None
 def returned_dims(method: Callable[..., Any], result: object, path: _trees.Path) -> Dims:
     """The leading dims that a method's annotation gives to the part of its result at `path`."""
     try:
-        annotation = _evaluated(signature_of(method).return_annotation, method)
+        annotation = evaluated(signature_of(method).return_annotation, method)
         pattern = pattern_of(_shape_in(annotation, result, path))
     except NameError:
         return ()
     leading = itertools.takewhile(lambda dim: dim is not ..., pattern)
     return tuple(dim if isinstance(dim, int) else str(dim) for dim in leading)
-
-
-def _evaluated(written: object, method: Callable[..., Any]) -> Any:
-    """One of a method's annotations, with any string in it evaluated."""
-    function = inspect.unwrap(method)
-    owner = type(getattr(method, "__self__", None))
-    scopes = (*reversed(owner.__mro__), function)
-    variables = {p.__name__: p for each in scopes for p in getattr(each, "__type_params__", ())}
-    holder = SimpleNamespace(__annotations__={"it": written})
-    return typing.get_type_hints(holder, getattr(function, "__globals__", {}), variables)["it"]
 
 
 def _shape_of_argument(
@@ -227,7 +222,7 @@ def _shape_of_argument(
     if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
         value, path = value[path[1]], path[1:]
     try:
-        return _shape_in(_evaluated(parameter.annotation, method), value, path[1:])
+        return _shape_in(evaluated(parameter.annotation, method), value, path[1:])
     except NameError as error:
         raise ExportError(
             f"cannot read the annotation of {parameter.name}, as {error} at run time; "
@@ -238,13 +233,13 @@ def _shape_of_argument(
 def _shape_in(annotation: Any, value: Any, path: _trees.Path) -> Any:
     """The shape that a value's annotation gives to the tensor at `path` within it, or Any."""
     for key in path:
-        annotation = _item_annotation(_alternative_for(value, annotation), key)
+        annotation = item_annotation(_alternative_for(value, annotation), key)
         value = (_trees.children(value) or {})[key]
     return (*get_args(_alternative_for(value, annotation)), Any, Any)[1]
 
 
 def _alternative_for(value: object, annotation: Any) -> Any:
-    annotation = _expanded(annotation)
+    annotation = expanded(annotation)
     origin = get_origin(annotation) or annotation
     if origin in (Union, UnionType):
         members = (_alternative_for(value, member) for member in get_args(annotation))
@@ -254,17 +249,6 @@ def _alternative_for(value: object, annotation: Any) -> Any:
     if not isinstance(origin, type) or origin is Any or getattr(origin, "_is_protocol", False):
         return Any
     return annotation if isinstance(value, origin) else Any
-
-
-def _item_annotation(container: Any, key: object) -> Any:
-    cls, args = get_origin(container) or container, get_args(container)
-    if (field := field_annotation(cls, key)) is not None:
-        given = dict(zip(getattr(cls, "__parameters__", ()), args, strict=False))
-        variables = getattr(field, "__parameters__", ()) if get_args(field) else ()
-        return field[tuple(given.get(v, v) for v in variables)] if variables else field
-    if cls is tuple and isinstance(key, int) and args:
-        return args[0] if args[-1] is ... or key >= len(args) else args[key]
-    return args[-1] if args else Any
 
 
 def _pattern(shape: Any, name: str, tensor: Tensor) -> list[Dim]:
