@@ -32,6 +32,7 @@ TOLERANCE = {"float16": 2e-2}
 # The exporter's own check of a file must stop no row but these, which ONNX Runtime cannot run.
 BEYOND_THE_RUNTIME = {
     "F.conv2d(x, w, b, padding='valid')",  # in float64
+    "a.slogdet().logabsdet",  # likewise
     "F.conv_transpose1d(x, w, None, 1, 0, 1, 1, 2)",
     "tt.einsum('...ij,...jk', x, y)",
 }
@@ -43,6 +44,7 @@ ONE_SIZE_ONLY = (
 # their first input.
 ONLY_NAN = (
     r"(?i)conv|batch_norm|upsampl|grid_sample|interpolate|gru|lstm|nn\.rnn\(|attention|transformer"
+    r"|logdet"
 )
 # These add zeros of both signs, or choose between them, in an order that nothing lays down.
 ANY_ZERO = r"(?i)pool|norm|einsum|clamp|relu6|attention|max|min"
@@ -58,7 +60,9 @@ def inputs_of(row, old=None, new=None):
 
 
 def assert_expected(row, refusal):
-    if re.match(r"cannot export the input \w+ in (BFloat16|Complex)", refusal):
+    if re.match(
+        r"cannot export the (input \w+ in BFloat16|(input|result) \S+ in Complex)", refusal
+    ):
         return
     assert Code.PLACE in refusal
     if "ONNX Runtime cannot run" in refusal or "as ONNX Runtime's" in refusal:

@@ -2,14 +2,14 @@
 
 # An in-place form goes with its plain op. Those that read values, or draw them, are here too.
 _NAMES = """
-allclose angle as_complex as_float as_int backward bernoulli bincount bitwise_left_shift
+allclose as_complex as_float as_int backward bernoulli bincount bitwise_left_shift
 bitwise_right_shift contains copysign cumprod digamma equal erfinv exponential_
 fake_quantize_per_channel_affine fake_quantize_per_tensor_affine fill_diagonal_ frexp from_numpy
-frombuffer gradient i0 igamma igammac imag item ldexp lgamma logspace median mode multinomial
-mvlgamma nanmedian nextafter normal polar polygamma rand rand_like randint randint_like randn
-randn_like randperm rleft_shift rright_shift signbit to_complex128 to_complex64 truth uniform_
-unique view_as_complex view_as_real vision.make_grid vision.write_image
-apply_ as_strided cauchy_ combinations complex cummax cummin gcd geometric_ histc histogram
+frombuffer gradient i0 igamma igammac item ldexp lgamma logspace median mode multinomial
+mvlgamma nanmedian nextafter normal polygamma rand rand_like randint randint_like randn
+randn_like randperm rleft_shift rright_shift signbit truth uniform_
+unique vision.make_grid vision.write_image
+apply_ as_strided cauchy_ combinations cummax cummin gcd geometric_ histc histogram
 histogramdd is_nonzero lcm log_normal_ logcumsumexp map_ nanquantile nonzero_static poisson quantile
 random_ tril_indices triu_indices unique_consecutive vander
 data_ptr from_dlpack numpy to_dlpack tolist
@@ -33,17 +33,16 @@ nn.spread_over_windows nn.window_sums nn.with_margins optim.average_in_ optim.up
 multiplied_at
 """
 INNER = frozenset(_INNER_NAMES.split())
-# ONNX has no factorizations and few special functions, and export takes no complex tensors. The
-# windows and frequencies become constants.
+# ONNX has no factorizations and few special functions. The windows and frequencies become
+# constants.
 _MATHEMATICAL = {
     "": """bartlett_window blackman_window cholesky_inverse cholesky_solve geqrf hamming_window
-    hann_window inverse istft kaiser_window logdet lu_unpack matrix_exp orgqr ormqr pca_lowrank
-    pinverse slogdet stft svd_lowrank""",
-    "fft.": """fft fft2 fftfreq fftn hfft hfft2 hfftn ifft ifft2 ifftn ihfft ihfft2 ihfftn irfft
-    irfft2 irfftn rfft rfft2 rfftfreq rfftn""",
+    hann_window inverse kaiser_window lu_unpack matrix_exp orgqr ormqr pca_lowrank
+    pinverse svd_lowrank""",
+    "fft.": "fftfreq rfftfreq",
     "linalg.": """cholesky cholesky_ex cond eig eigh eigvals eigvalsh householder_product inv inv_ex
     ldl_factor ldl_factor_ex ldl_solve lstsq lu lu_factor lu_factor_ex lu_solve matrix_rank pinv qr
-    slogdet solve solve_ex solve_triangular svd svdvals tensorinv tensorsolve vander""",
+    solve solve_ex solve_triangular svd svdvals tensorinv tensorsolve vander""",
     "special.": """airy_ai bessel_j0 bessel_j1 bessel_y0 bessel_y1 chebyshev_polynomial_t
     chebyshev_polynomial_u chebyshev_polynomial_v chebyshev_polynomial_w entr erfcx
     hermite_polynomial_h hermite_polynomial_he i0e i1e laguerre_polynomial_l legendre_polynomial_p
@@ -53,8 +52,8 @@ _MATHEMATICAL = {
     spherical_bessel_j0 xlog1py zeta""",
 }
 UNLOWERED |= {package + name for package, names in _MATHEMATICAL.items() for name in names.split()}
-_STEPS_OF_MATHEMATICAL = """cofactors complex_transform from_half_spectrum inverted
-orthogonal_factors row_order singular_factors solved substituted to_half_spectrum"""
+_STEPS_OF_MATHEMATICAL = """cofactors inverted orthogonal_factors row_order singular_factors solved
+substituted"""
 INNER |= set(_STEPS_OF_MATHEMATICAL.split())
 # These are composed, and for some arguments reach an op that has no form.
 LOWERED_IN_PART = frozenset(["empty_strided", "linalg.matrix_norm", "linalg.norm", "matrix_power"])

@@ -60,7 +60,7 @@ class _Contract:
         self._local_names = {
             name: scope[name]
             for scope in reversed(list(_enclosing_scopes(function, frame)))
-            for name in mentioned & scope.keys()
+            for name in mentioned.intersection(scope)
         } | {each.__name__: each for each in getattr(owner, "__type_params__", ())}
 
     @cached_property

@@ -145,6 +145,7 @@ RULES: Final[dict[str, Callable[..., object]]] = {
     "cdist": _reductions_totals.cdist,
     "ceil": _pointwise_arithmetic.real_number,
     "ceil_": _pointwise_in_place.of(_pointwise_arithmetic.real_number),
+    "checked_envelope": _spectral_short_time.checked_envelope,
     "cholesky_inverse": _linalg_matrices.square,
     "cholesky_solve": _linalg_solvers.cholesky_solve,
     "chunk": _shape_joining.chunk,

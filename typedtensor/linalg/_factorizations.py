@@ -118,7 +118,7 @@ def det(A: Tensor[D]) -> Tensor[D]:
     return matrix_functions.det(A)
 
 
-@op(matrices.slogdet_of)
+@op(matrices.slogdet_of, COMPOSED)
 def slogdet(A: Tensor[D]) -> SignLog[Tensor[D], Tensor]:
     """The sign of each determinant, and the logarithm of its magnitude, without overflow."""
     return matrix_functions.slogdet(A)

@@ -50,7 +50,7 @@ class Graph:
 
     def _key(self, node: Node) -> Hashable:
         if node.op == "Stored":
-            return id(node.attributes["array"])
+            return id(node.attributes["source"])
         if node.op == "Literal":
             array = node.attributes["array"]
             return array.dtype, array.shape, array.tobytes()

@@ -49,7 +49,8 @@ _SPELT_OUT: Final[dict[str, tuple[int, Callable[..., list[Value]]]]] = {
 }
 # It gives up on these too, although they are the same in every opset as we write them. It passes
 # over the nodes of another domain.
-_UNCHANGED: Final = ("BatchNormalization", "Pow", "Shape")
+_UNCHANGED: Final = ("BatchNormalization", "DFT", "Pow", "Shape")
+_FIRST_WITH_DFT: Final = 17
 _ASIDE: Final = "aside"
 
 
@@ -63,6 +64,11 @@ def converted(model: Any, opset: int) -> Any:
     """An ONNX model in another opset."""
     if opset == OPSET:
         return model
+    if opset < _FIRST_WITH_DFT and any(each.op_type == "DFT" for each in model.graph.node):
+        raise ExportError(
+            f"cannot export a Fourier transform with opset_version={opset}; ONNX has it from "
+            f"{_FIRST_WITH_DFT} on"
+        )
     onnx = require("onnx", "onnx")
     standard = onnx.helper.make_opsetid("", opset)
     model.opset_import.add(domain=_ASIDE, version=1)

@@ -22,7 +22,7 @@ from typedtensor.onnx._length import LengthAsSize
 from typedtensor.onnx._lowerings.recurrent import traced_forward
 from typedtensor.onnx._sizes import Decision, Size, logging_to
 from typedtensor.onnx._tracer import Tracer, on_host
-from typedtensor.onnx._values import Node, Value, Varies, as_value
+from typedtensor.onnx._values import Node, Value, Varies, as_value, lacking
 from typedtensor.onnx._watching import watching
 
 
@@ -92,6 +92,8 @@ def _outputs(result: object, tracer: Tracer) -> tuple[list[_trees.Path], list[Va
         name = output_name(path)
         with tracer.exporting(f"the result {name}"):
             if isinstance(leaf, Tensor):
+                if leaf._dtype.is_complex:
+                    raise lacking(leaf._dtype)
                 values.append(tracer.value_of(leaf))
             elif isinstance(leaf, int | float):
                 number = leaf.number if isinstance(leaf, Size) else leaf

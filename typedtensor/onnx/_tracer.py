@@ -11,17 +11,18 @@ import numpy as np
 from typedtensor import _trees
 from typedtensor._backend import devices
 from typedtensor._backend.kernels import numpy_forms_only
+from typedtensor._rules.dtypes import DType
 from typedtensor._tensor.base import Tensor
 from typedtensor._tensor.inference import describe
 from typedtensor._tensor.observers import Call
 from typedtensor._tensor.registry import Op, Trait
 from typedtensor._tensor.tensor import SHAPE
 from typedtensor.onnx._errors import Unsupported
-from typedtensor.onnx._lowerings import LOWERINGS, Lowering
+from typedtensor.onnx._lowerings import COMPLEX_LOWERINGS, LOWERINGS, Lowering
 from typedtensor.onnx._memory import Memory
 from typedtensor.onnx._showing import is_only_shown
 from typedtensor.onnx._sizes import Log, Size, plain
-from typedtensor.onnx._values import Node, Value, literal
+from typedtensor.onnx._values import Value, lacking, literal, stored
 
 READS_VALUES: Final = (
     "cannot export Python code that reads a tensor's values, as the file would keep those of this "
@@ -39,6 +40,12 @@ def tensors_in(tree: object) -> list[Tensor]:
 def on_host(tensor: Tensor) -> Any:
     """A tensor's elements as a numpy array, which may be its own."""
     return devices.moved(tensor._array, devices.CPU)
+
+
+def _complex_dtype_in(values: dict[str, Any], result: object) -> DType | None:
+    operands = [leaf for _, leaf in _trees.leaves(values) if isinstance(leaf, Value)]
+    found = [each.dtype for each in operands] + [each._dtype for each in tensors_in(result)]
+    return next((each for each in found if each.is_complex), None)
 
 
 def _run_body(call: Call) -> Any:
@@ -84,8 +91,8 @@ class Tracer:
         if tensor not in self.memory:
             if self._depth:
                 raise Unsupported("with these arguments")
-            stored = {"array": tensor._array, "name": self._names.get(id(tensor._array))}
-            self.memory.add(tensor, Value(Node("Stored", (), stored), tensor._dtype), borrowed=True)
+            value = stored(tensor._array, self._names.get(id(tensor._array)))
+            self.memory.add(tensor, value, borrowed=True)
         return self.memory.read(tensor)
 
     def _values(self, tree: Any) -> Any:
@@ -139,6 +146,10 @@ class Tracer:
             result = run()
             if Trait.UNSET in op.traits:
                 result._array.fill(0)  # as in the file, which is to be compared with this run
+            if complex_dtype := _complex_dtype_in(values, result):
+                lowering = COMPLEX_LOWERINGS.get(op) or COMPLEX_LOWERINGS.get(op.plain)
+                if lowering is None:
+                    raise lacking(complex_dtype)
             if self._lower(
                 lowering, values, given, result, in_place=Trait.WRITES_INPUT in op.traits
             ):

@@ -13,7 +13,7 @@ from typing import Any, Final, TypeAlias, Union
 import numpy as np
 
 from typedtensor._backend.arrays import DTYPE_OF, NUMPY_DTYPE, Array
-from typedtensor._rules import dtypes
+from typedtensor._rules import dtypes, promotion
 from typedtensor._rules.dtypes import DType
 from typedtensor.onnx._errors import Place, Unsupported, current_place
 from typedtensor.onnx._sizes import Size, clock
@@ -30,6 +30,20 @@ ELEMENT_TYPES: Final[dict[DType, int]] = {
     dtypes.float16: 10,
     dtypes.float64: 11,
 }
+
+
+# ONNX has no complex numbers. This node holds the two parts of one, and never reaches a file.
+_PAIR: Final = "Pair"
+
+
+def lacking(dtype: DType) -> Unsupported:
+    """The refusal of a dtype."""
+    if dtype.is_complex:
+        return Unsupported(
+            f"in {dtypes.show_dtype(dtype)}, which ONNX lacks; use tt.view_as_real, or the real "
+            "and imaginary parts"
+        )
+    return Unsupported(f"in {dtypes.show_dtype(dtype)}, which ONNX Runtime lacks")
 
 
 class Varies(enum.Flag):
@@ -78,8 +92,8 @@ class Value:
     example: tuple[int, ...] | None = None
 
     def __post_init__(self) -> None:
-        if self.dtype not in ELEMENT_TYPES:
-            raise Unsupported(f"in {dtypes.show_dtype(self.dtype)}, which ONNX Runtime lacks")
+        if self.dtype not in ELEMENT_TYPES and self.node.op != _PAIR:
+            raise lacking(self.dtype)
 
     @property
     def ndim(self) -> int:
@@ -112,6 +126,11 @@ class Value:
         """The value in another dtype."""
         if dtype is self.dtype:
             return self
+        if dtype.is_complex or self.dtype.is_complex:
+            real, imag = (each.to(promotion.real_part(dtype)) for each in parts_of(self))
+            if dtype is dtypes.bool_:
+                return (real | imag).shaped_like(self)
+            return (paired(real, imag) if dtype.is_complex else real).shaped_like(self)
         cast = node("Cast", self, dtype=dtype, to=ELEMENT_TYPES.get(dtype))
         return replace(cast, example=self.example)
 
@@ -159,6 +178,8 @@ class Value:
 def nodes(count: int, op: str, *inputs: Value | None, **attributes: Any) -> list[Value]:
     """The outputs of a new node, in the dtype of its first input."""
     given = [each for each in inputs if each is not None]
+    if refused := [each.dtype for each in given if each.dtype.is_complex]:
+        raise lacking(refused[0])
     varies = reduce(operator.or_, [each.varies for each in given])
     while inputs[-1] is None:  # ONNX Runtime can crash on a last input that is left blank
         inputs = inputs[:-1]
@@ -172,8 +193,43 @@ def node(op: str, *inputs: Value | None, dtype: DType | None = None, **attribute
     return value if dtype is None else replace(value, dtype=dtype)
 
 
+def paired(real: Value, imag: Value) -> Value:
+    """The complex value with these parts, which have one shape and one dtype."""
+    dtype = promotion.promoted(real.dtype, dtypes.complex64)
+    return Value(Node(_PAIR, (real, imag)), dtype, real.varies | imag.varies, 0, real.example)
+
+
+def parts_of(value: Value) -> tuple[Value, Value]:
+    """A value's real and imaginary parts."""
+    if value.dtype.is_complex:
+        real, imag = (each.shaped_like(value) for each in value.node.inputs if each is not None)
+        return real, imag
+    return value, expanded(as_value(0, value.dtype), shape_of(value)).shaped_like(value)
+
+
+def from_pairs(pairs: Value) -> Value:
+    """The complex value whose parts lie side by side in a last dim."""
+    return paired(*(node("Gather", pairs, as_value(i, dtypes.int64), axis=-1) for i in (0, 1)))
+
+
+def as_pairs(value: Value) -> Value:
+    """The inverse of `from_pairs`."""
+    return node("Concat", *(unsqueezed(each, -1) for each in parts_of(value)), axis=-1)
+
+
+def stored(array: Array, name: str | None) -> Value:
+    """A tensor that the model holds. A complex one is kept as pairs of floats."""
+    is_complex = array.dtype.kind == "c"
+    kept = array[..., None].view(array.real.dtype) if is_complex else array
+    made = Node("Stored", (), {"array": kept, "name": name, "source": array})
+    value = Value(made, DTYPE_OF[kept.dtype])
+    return from_pairs(value) if is_complex else value
+
+
 def literal(array: Array) -> Value:
     """A constant that the traced code made."""
+    if array.dtype.kind == "c":
+        return paired(literal(np.array(array.real)), literal(np.array(array.imag)))
     made = Node("Literal", attributes={"array": array})
     return Value(made, DTYPE_OF[array.dtype], example=array.shape)
 
@@ -204,7 +260,8 @@ def _computed(size: Size) -> Value:
 
 def shape_of(value: Value) -> Value:
     """A value's dims, as a vector."""
-    shape = node("Shape", value, dtype=dtypes.int64)
+    real = parts_of(value)[0] if value.dtype.is_complex else value
+    shape = node("Shape", real, dtype=dtypes.int64)
     if Varies.IN_SHAPE_WITH_DATA in value.varies:
         return shape
     return replace(shape, varies=value.varies & Varies.WITH_AXES)

@@ -80,7 +80,7 @@ def slogdet(input: Tensor[D]) -> SignLog[Tensor[D], Tensor]:
     return SignLog(*record_factors(np.linalg.slogdet(input._array), [input], gradients))
 
 
-@op(rules.det, PUBLIC)
+@op(rules.det, PUBLIC | COMPOSED)
 def logdet(input: Tensor[D]) -> Tensor[D]:
     """The logarithm of each determinant: -inf where that is zero, and NaN where it is negative."""
     sign, size = slogdet(input)

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from typedtensor._backend.arrays import NUMPY_DTYPE
 from typedtensor._ops.shape.joining import stack
+from typedtensor._ops.shape.views import broadcast_tensors
 from typedtensor._rules.shape import views as rules
 from typedtensor._tensor.base import Tensor, strides_of
 from typedtensor._tensor.dispatch import op
 from typedtensor._tensor.inference import infer
-from typedtensor._tensor.registry import FUNCTION
+from typedtensor._tensor.registry import COMPOSED, FUNCTION
 from typedtensor._tensor.result_layouts import as_made, like_tensors
 from typedtensor._tensor.views import record_copied_view, record_view, reveal
 
@@ -33,15 +34,15 @@ def view_as_complex(input: Tensor) -> Tensor:
     return record_view(input, lambda pairs: pairs.view(dtype)[..., 0], strides, view_as_real)
 
 
-@op(rules.polar, FUNCTION, layout=like_tensors)
+@op(rules.polar, FUNCTION | COMPOSED, layout=like_tensors)
 def polar(abs: Tensor, angle: Tensor) -> Tensor:
     """The complex numbers with these magnitudes and these angles in radians."""
     infer(rules.polar, abs, angle)
     return view_as_complex(stack([abs * angle.cos(), abs * angle.sin()], -1)).clone()
 
 
-@op(rules.from_parts, FUNCTION, layout=like_tensors)
+@op(rules.from_parts, FUNCTION | COMPOSED, layout=like_tensors)
 def complex(real: Tensor, imag: Tensor) -> Tensor:
     """The complex numbers with these real and these imaginary parts."""
-    shape = infer(rules.from_parts, real, imag).shape
-    return view_as_complex(stack([real.expand(shape), imag.expand(shape)], -1)).clone()
+    infer(rules.from_parts, real, imag)
+    return view_as_complex(stack(broadcast_tensors(real, imag), -1)).clone()

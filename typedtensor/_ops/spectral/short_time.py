@@ -10,16 +10,15 @@ from typedtensor._ops.spectral.transforms import (
     complex_transform,
     from_half_spectrum,
     padded,
-    resized,
     to_half_spectrum,
 )
 from typedtensor._rules import dtypes, promotion
 from typedtensor._rules.errors import ShapeError
 from typedtensor._rules.spectral import short_time as rules
 from typedtensor._tensor.base import Tensor
-from typedtensor._tensor.dispatch import op
+from typedtensor._tensor.dispatch import inner_op, op
 from typedtensor._tensor.inference import infer
-from typedtensor._tensor.registry import PUBLIC
+from typedtensor._tensor.registry import COMPOSED, PUBLIC
 from typedtensor._tensor.result_layouts import as_made
 
 
@@ -54,7 +53,7 @@ def _positions(like: Tensor, frames: int, n_fft: int, hop: int) -> Tensor:
     return (starts.unsqueeze(1) + arange(n_fft, device=like.device)).flatten()
 
 
-@op(rules.stft, PUBLIC, layout=as_made)
+@op(rules.stft, PUBLIC | COMPOSED, layout=as_made)
 def stft(
     input: Tensor,
     n_fft: int,
@@ -93,7 +92,7 @@ def stft(
     return view_as_real(spectra) if return_complex is False else spectra
 
 
-@op(rules.istft, PUBLIC)
+@op(rules.istft, PUBLIC | COMPOSED)
 def istft(
     input: Tensor,
     n_fft: int,
@@ -108,7 +107,7 @@ def istft(
 ) -> Tensor:
     """The signal that `stft` with these options came from, cut or padded to `length`."""
     options = (center, onesided, length, return_complex)
-    length = infer(rules.istft, input, n_fft, hop_length, win_length, window, *options).shape[-1]
+    infer(rules.istft, input, n_fft, hop_length, win_length, window, *options)
     hop, width = infer(rules.framing, n_fft, hop_length, win_length, window)
     norm: Norm = "ortho" if normalized else "backward"
     if return_complex:
@@ -118,14 +117,24 @@ def istft(
     window, count = _full_window(window, input, width, n_fft), input.shape[-1]
     positions, start = _positions(input, count, n_fft, hop), n_fft // 2 if center else 0
 
-    def overlapped(frames: Tensor) -> Tensor:
-        total = frames.new_zeros(*frames.shape[:-2], n_fft + hop * (count - 1))
-        return total.index_add(-1, positions, frames.flatten(-2))[..., start : start + length]
+    covered = n_fft + hop * (count - 1)
+    end = covered - start if length is None else start + length
 
-    envelope = overlapped((window * window).expand(count, n_fft))
-    if (envelope.detach().abs() < 1e-11).any():
+    def overlapped(frames: Tensor) -> Tensor:
+        total = frames.new_zeros(*frames.shape[:-2], covered)
+        return total.index_add(-1, positions, frames.flatten(-2))[..., start:end]
+
+    envelope = checked_envelope(overlapped((window * window).expand(count, n_fft)))
+    signal = overlapped(frames * window) / envelope
+    return signal if length is None else padded(signal, -1, 0, length - signal.shape[-1])
+
+
+@inner_op(rules.checked_envelope)
+def checked_envelope(input: Tensor) -> Tensor:
+    """The sums of the overlapping windows' squares, unless one is too small to divide by."""
+    if (input.detach().abs() < 1e-11).any():
         raise ShapeError(
             "cannot recover samples at which every overlapping window is zero; "
             "use center=True, a shorter hop_length or another window"
         )
-    return resized(overlapped(frames * window) / envelope, -1, length)
+    return input

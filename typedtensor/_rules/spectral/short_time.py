@@ -119,3 +119,7 @@ def istft(
     require_at_least(1, length=length)
     dtype = _windowed(input, window)
     return Spec(dtype if return_complex else promotion.real_part(dtype), (*batch, length))
+
+
+def checked_envelope(input: Spec) -> Spec:
+    return input

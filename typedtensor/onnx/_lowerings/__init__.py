@@ -1,6 +1,7 @@
 """The ONNX form of each op."""
 
 from typedtensor.onnx._lowerings import (  # noqa: F401 - importing them registers them
+    complex_numbers,
     creation,
     indexing,
     layers,
@@ -8,8 +9,9 @@ from typedtensor.onnx._lowerings import (  # noqa: F401 - importing them registe
     reductions,
     shaping,
     spatial,
+    spectral,
     windows,
 )
-from typedtensor.onnx._lowerings.registry import LOWERINGS, Lowering
+from typedtensor.onnx._lowerings.registry import COMPLEX_LOWERINGS, LOWERINGS, Lowering
 
-__all__ = ["LOWERINGS", "Lowering"]
+__all__ = ["COMPLEX_LOWERINGS", "LOWERINGS", "Lowering"]

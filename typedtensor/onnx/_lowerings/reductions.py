@@ -241,6 +241,16 @@ def det(input: Value) -> Value:
     return node("Det", input)
 
 
+@lowers()
+def slogdet(input: Value) -> list[Value]:
+    # With rows of length 1 the determinant cannot overflow, and is far from underflowing.
+    lengths = node("ReduceL2", input.to(dtypes.float64), vector([-1]))
+    lengths = where(lengths.equals(0), 1, lengths)
+    scaled = det((input.to(dtypes.float64) / lengths).to(input.dtype)).to(dtypes.float64)
+    logs = node("ReduceSum", node("Log", lengths), vector([-2, -1]), keepdims=0)
+    return [node("Sign", scaled), node("Log", abs(scaled)) + logs]
+
+
 @lowers("einsum")
 def contraction(equation: str, operands: Sequence[Any], result: Spec) -> Value:
     tensors = sizes_in(operands)

@@ -3,13 +3,15 @@
 from collections.abc import Callable
 from typing import Any, Final, TypeAlias, TypeVar
 
-from typedtensor import nn  # noqa: F401 - importing it registers its ops
+from typedtensor import fft, nn  # noqa: F401 - importing them registers their ops
 from typedtensor._tensor.registry import OPS, Op
 
 Lowering: TypeAlias = Callable[..., Any]
 _LoweringT = TypeVar("_LoweringT", bound=Lowering)
 
 LOWERINGS: Final[dict[Op, Lowering]] = {}
+# These take their place in a call that is given, or gives, a complex tensor.
+COMPLEX_LOWERINGS: Final[dict[Op, Lowering]] = {}
 
 
 def lowers(*ops: str) -> Callable[[_LoweringT], _LoweringT]:
@@ -25,7 +27,24 @@ def lowers(*ops: str) -> Callable[[_LoweringT], _LoweringT]:
 
     def register(function: _LoweringT) -> _LoweringT:
         for name in ops or (function.__name__,):
-            LOWERINGS[OPS.get(name) or OPS[f"nn.{name}"]] = function
+            LOWERINGS[op_named(name)] = function
         return function
 
     return register
+
+
+def lowers_complex(*ops: str) -> Callable[[_LoweringT], _LoweringT]:
+    """`lowers`, for the calls with a complex tensor, and for all of an op that has no other."""
+
+    def register(function: _LoweringT) -> _LoweringT:
+        for each in map(op_named, ops or (function.__name__,)):
+            COMPLEX_LOWERINGS[each] = function
+            LOWERINGS.setdefault(each, function)
+        return function
+
+    return register
+
+
+def op_named(name: str) -> Op:
+    """An op of the top level, or else of `nn`."""
+    return OPS.get(name) or OPS[f"nn.{name}"]
