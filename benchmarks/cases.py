@@ -38,6 +38,12 @@ LSTM = Case(
     64,
     {"length": 200, "width": 51},
 )
+STACKED_LSTM = Case(
+    "nn.LSTM, 2 layers of 256, 100 time steps, batch 32, step",
+    "stacked",
+    32,
+    {"kind": "LSTM", "length": 100, "width": 256},
+)
 SINGLE_IMAGE = Case("ResNet-18 inference, batch 1", "infer", 1, _on_photos("resnet"))
 INFERENCE = Case("ResNet-18 inference, batch 16", "infer", 16, _on_photos("resnet"))
 RESNET50 = Case("ResNet-50, batch 16, step", "classify", 16, _on_photos("resnet50"))
@@ -51,6 +57,7 @@ MAIN = [
     INFERENCE,
     GPT,
     LSTM,
+    STACKED_LSTM,
     RESNET50,
     Case("MobileNetV2, batch 16, step", "classify", 16, _on_photos("mobilenet_v2")),
     DCGAN,

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from benchmarks import models
-from benchmarks.library import F, tt
+from benchmarks.library import F, nn, tt
 
 
 @dataclass(frozen=True)
@@ -62,6 +62,13 @@ def sequence(setting, batch, length, width):
     model = setting.place(models.TwoCells(width))
     signals, targets = (setting.place(tt.randn(batch, length)) for _ in range(2))
     return training(model, lambda: F.mse_loss(model(signals), targets))
+
+
+def stacked(setting, batch, kind, length, width):
+    model = setting.place(getattr(nn, kind)(width // 2, width, 2, batch_first=True))
+    signals = setting.place(tt.randn(batch, length, width // 2))
+    targets = setting.place(tt.randn(batch, length, width))
+    return training(model, lambda: F.mse_loss(model(signals)[0], targets))
 
 
 def adversarial(setting, batch):

@@ -112,7 +112,7 @@ def test_nothing_changes_but_through_an_op(make_optimizer, monkeypatch):
         optimizer.step()
         average.update()
     assert written >= {id(each) for each in (*model.parameters(), *model.buffers())}
-    steps = {"add", "blend_", "lstm_step", "gru_step", "convolve_to_weight", "update_"}
+    steps = {"add", "blend_", "lstm_sequence", "gru_step", "convolve_to_weight", "update_"}
     assert {*witness.names} >= steps | {"average_in_"}
 
 

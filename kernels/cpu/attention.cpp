@@ -1,6 +1,7 @@
 // Attention, a block of queries at a time. The weights of a block are never kept: the gradient
 // computes them again. So memory grows with the length, and not with its square.
 #include "copying.h"
+#include "dropout.h"
 #include "kernels.h"
 #include "product.h"
 #include "softmax.h"
@@ -33,6 +34,7 @@ struct Attention {
   bool is_causal;
   float scale;
   bool mixed;
+  Dropout dropout;
 
   void prepare() {
     require(query.rank() == 4 && key.rank() == 4 && value.rank() == 4 &&
@@ -117,6 +119,14 @@ class Block {
     }
   }
 
+  // Applies the block's dropout to the weights, or to their gradients.
+  void drop(float* data, Index head) const {
+    const Index first = head * attention_.query.shape[2] + rows.start;
+    for (Index row = 0; row < rows.size(); ++row) {
+      attention_.dropout.apply(data + row * stride, first + row, keys.size());
+    }
+  }
+
   Matrices<const float> scaled_queries() const {
     const Index width = attention_.query.shape[3];
     return {scaled_, Axis(rows.size(), width), Axis(width, 1)};
@@ -183,7 +193,14 @@ Output sum_into_first(const std::vector<Output>& arrays) {
 
 Output attend(const Input& query, const Input& key, const Input& value, const MaybeInput& added,
               const std::optional<Mask>& visible, bool is_causal, float scale, bool mixed) {
-  Attention attention{query, key, value, added, visible, is_causal, scale, mixed};
+  return attend_dropping(query, key, value, added, visible, is_causal, scale, mixed, 0, 0, 1);
+}
+
+Output attend_dropping(const Input& query, const Input& key, const Input& value,
+                       const MaybeInput& added, const std::optional<Mask>& visible, bool is_causal,
+                       float scale, bool mixed, Index seed, Index threshold, float gain) {
+  const Dropout dropout{std::uint64_t(seed), std::uint32_t(threshold), gain};
+  Attention attention{query, key, value, added, visible, is_causal, scale, mixed, dropout};
   attention.prepare();
   const Output result = empty_like(query, value.shape[3]);
   const Index blocks = attention.blocks();
@@ -193,6 +210,7 @@ Output attend(const Input& query, const Input& key, const Input& value, const Ma
     for (Index item = range.start; item < range.stop; ++item) {
       const Index head = item / blocks;
       block.compute(head, item % blocks);
+      block.drop(block.weights, head);
       by_values.multiply(block.as_matrix<const float>(block.weights), head, block.keys,
                          rows_of(result, head, block.rows));
     }
@@ -204,7 +222,16 @@ std::tuple<Output, Output, Output, MaybeOutput> attend_gradients(
     const Input& grad, const Input& query, const Input& key, const Input& value,
     const MaybeInput& added, const std::optional<Mask>& visible, bool is_causal, float scale,
     bool mixed, bool of_mask) {
-  Attention attention{query, key, value, added, visible, is_causal, scale, mixed};
+  return attend_dropping_gradients(grad, query, key, value, added, visible, is_causal, scale, mixed,
+                                   of_mask, 0, 0, 1);
+}
+
+std::tuple<Output, Output, Output, MaybeOutput> attend_dropping_gradients(
+    const Input& grad, const Input& query, const Input& key, const Input& value,
+    const MaybeInput& added, const std::optional<Mask>& visible, bool is_causal, float scale,
+    bool mixed, bool of_mask, Index seed, Index threshold, float gain) {
+  const Dropout dropout{std::uint64_t(seed), std::uint32_t(threshold), gain};
+  Attention attention{query, key, value, added, visible, is_causal, scale, mixed, dropout};
   attention.prepare();
   require(grad.shape == query.shape.with(3, value.shape[3]), "the gradient has the wrong shape");
   const Input arriving = with_contiguous_rows(grad);
@@ -233,9 +260,8 @@ std::tuple<Output, Output, Output, MaybeOutput> attend_gradients(
     const Range rows = block.rows, keys = block.keys;
     const auto grads = rows_of(arriving, head, rows);
     const auto score_grads = block.as_matrix<const float>(slopes);
-    multiply_on_this_thread({block.as_matrix<const float>(block.weights).transposed(), grads,
-                             rows_of(value_grads[share], head, keys), mixed, nullptr, true});
     space.by_values.multiply(grads, head, keys, block.as_matrix<float>(slopes));
+    block.drop(slopes, head);
     for (Index row = 0; row < rows.size(); ++row) {
       float* own = slopes + row * block.stride;
       pull_back_softmax(own, block.weights + row * block.stride, keys.size(), own);
@@ -244,6 +270,9 @@ std::tuple<Output, Output, Output, MaybeOutput> attend_gradients(
                     rows_of(*mask_grad, head, rows).data + row * attention.keys());
       }
     }
+    block.drop(block.weights, head);
+    multiply_on_this_thread({block.as_matrix<const float>(block.weights).transposed(), grads,
+                             rows_of(value_grads[share], head, keys), mixed, nullptr, true});
     multiply_on_this_thread({score_grads.transposed(), block.scaled_queries(),
                              rows_of(key_grads[share], head, keys), mixed, nullptr, true});
     const auto target = rows_of(query_grad, head, rows);

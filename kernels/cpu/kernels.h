@@ -102,6 +102,14 @@ std::tuple<Output, Output, Output, MaybeOutput> attend_gradients(
     const Input& grad, const Input& query, const Input& key, const Input& value,
     const MaybeInput& added, const std::optional<Mask>& visible, bool is_causal, float scale,
     bool mixed, bool of_mask);
+// The same, with dropout of the weights. dropout.h explains the last three.
+Output attend_dropping(const Input& query, const Input& key, const Input& value,
+                       const MaybeInput& added, const std::optional<Mask>& visible, bool is_causal,
+                       float scale, bool mixed, Index seed, Index threshold, float gain);
+std::tuple<Output, Output, Output, MaybeOutput> attend_dropping_gradients(
+    const Input& grad, const Input& query, const Input& key, const Input& value,
+    const MaybeInput& added, const std::optional<Mask>& visible, bool is_causal, float scale,
+    bool mixed, bool of_mask, Index seed, Index threshold, float gain);
 
 // recurrent.cpp. The next state comes with the opened gates, which its gradient needs.
 std::tuple<Output, Output, Output> lstm_gates(Input by_input, Input by_hidden, Input cell);
@@ -109,6 +117,23 @@ std::tuple<Output, Output> lstm_gates_gradients(MaybeInput hidden_grad, MaybeInp
                                                 Input gates, Input cell);
 std::tuple<Output, Output> gru_gates(Input by_input, Input by_hidden, Input hidden);
 std::tuple<Output, Output, Output> gru_gates_gradients(Input grad, Input gates, Input hidden);
+// A layer's steps, which have `sizes` rows each. `gates` starts as the projection of the input. The
+// results are the output, the last state, and for the gradient the states that the steps read.
+std::tuple<Output, Output, Output, Output, Output> lstm_sweep(
+    const Output& gates, const Input& first_hidden, const Input& first_cell, const Input& weight,
+    const MaybeInput& bias, const Labels& sizes, bool reverse, bool mixed);
+std::tuple<Output, Output, Output, Output> gru_sweep(Input by_input, const Input& first_hidden,
+                                                     const Input& weight, const MaybeInput& bias,
+                                                     const Labels& sizes, bool reverse, bool mixed);
+// The gradients of the projections, and of the first state.
+std::tuple<Output, Output, Output> lstm_sweep_gradients(
+    MaybeInput output_grad, const Input& last_hidden_grad, const Input& last_cell_grad, Input gates,
+    Input cells, const Input& weight, const Labels& sizes, bool reverse, bool mixed);
+std::tuple<Output, Output, Output> gru_sweep_gradients(MaybeInput output_grad,
+                                                       const Input& last_hidden_grad, Input gates,
+                                                       Input hiddens, const Input& weight,
+                                                       const Labels& sizes, bool reverse,
+                                                       bool mixed);
 
 // embedding.cpp
 MaybeOutput lookup_rows(const Input& table, const Labels& indices);

@@ -164,6 +164,50 @@ def test_recurrent_cells_saturate_and_pass_nan_on(rng):
     assert_agrees("gru_step", values_only(cells.gru_step), input, h, *cell_weights(rng, 3, 5, 7))
 
 
+def assert_sequences_agree(rng, input, batch, width, sizes, wrapped=lambda f: f, **options):
+    reverse = flip(rng)
+    for name, gates, states in [("lstm_sequence", 4, 2), ("gru_sequence", 3, 1)]:
+        weight_ih, weight_hh, *biases = cell_weights(rng, gates, input.shape[-1], width)
+        state = [floats(rng, batch, width) for _ in range(states)]
+        layer = partial(lambda run, *given: run(*given, sizes, reverse), getattr(cells, name))
+        arrays = input, *state, weight_ih, weight_hh / width**0.5, *biases
+        assert_agrees(name, wrapped(layer), *arrays, **options)
+
+
+# The wide ones are divided among threads by their units.
+@pytest.mark.parametrize(
+    ("batch", "width"), [(0, 5), (1, 1), (3, 17), (7, 33), (40, 65), (2, 161), (13, 330)]
+)
+def test_recurrent_layers(rng, batch, width):
+    assert_sequences_agree(rng, floats(rng, integer(rng, 1, 4), batch, 6), batch, width, None)
+    sizes = [batch, *sorted(rng.integers(batch + 1, size=3).tolist(), reverse=True)]
+    assert_sequences_agree(rng, floats(rng, sum(sizes), 6), batch, width, sizes)
+
+
+@pytest.mark.parametrize("used", [0, -1])
+def test_recurrent_layers_with_results_unused(rng, used):
+    def only_one(layer):
+        return lambda *given: layer(*given)[used]
+
+    assert_sequences_agree(rng, floats(rng, 3, 4, 5), 4, 7, None, only_one)
+
+
+def test_recurrent_layers_pass_nan_on(rng):
+    assert_sequences_agree(rng, spoiled(rng, floats(rng, 3, 9, 5)), 9, 7, None, values_only)
+
+
+def test_recurrent_layers_in_mixed_precision(rng):
+    # States that differ in their last bit can round to neighbouring bfloat16 values.
+    options = {"tolerance": 2**-8, "dtype": np.float32}
+    assert_sequences_agree(rng, floats(rng, 3, 9, 5), 9, 20, None, tt.mixed_precision(), **options)
+
+
+def test_the_output_of_a_recurrent_layer_may_be_changed_in_place():
+    layer, x = tt.nn.LSTM(3, 4), tt.randn(5, 2, 3, requires_grad=True)
+    (expected,) = tt.autograd.grad(layer(x)[0].relu().sum(), layer.weight_hh_l0)
+    assert tt.autograd.grad(layer(x)[0].relu_().sum(), layer.weight_hh_l0)[0].equal(expected)
+
+
 def test_sigmoid_and_tanh_are_accurate_at_every_scale(build):
     sizes = np.geomspace(1e-30, 80, 5000, dtype=np.float32)
     values = np.concatenate([sizes, -sizes])[None]

@@ -66,12 +66,13 @@ def test_work_goes_on_after_memory_runs_out(compiled):
 
 
 @linux_only
-def test_attention_needs_no_room_for_the_square_of_the_length(compiled):
+@pytest.mark.parametrize("p", [0, 0.1])
+def test_attention_needs_no_room_for_the_square_of_the_length(compiled, p):
     # The weights alone would take 576 MB.
-    code = """
+    code = f"""
         limit(100 << 20)
         x = tt.randn(1, 1, 12_000, 8, requires_grad=True)
-        F.scaled_dot_product_attention(x, x, x, is_causal=True).sum().backward()
+        F.scaled_dot_product_attention(x, x, x, dropout_p={p}, is_causal=True).sum().backward()
         print(x.grad.isfinite().all().item())
     """
     assert printed_by(LIMITED + code, OMP_NUM_THREADS="2") == "True"

@@ -132,6 +132,31 @@ def test_attention_over_nothing_and_over_much(rng, queries, keys):
     assert_agrees("attend", F.scaled_dot_product_attention, *arrays)
 
 
+@pytest.mark.parametrize("p", [1e-12, 0.1, 0.7, 1])
+def test_attention_drops_the_weights_that_the_numpy_form_does(rng, p):
+    def attention(*given):
+        tt.manual_seed(3)
+        return F.scaled_dot_product_attention(*given, dropout_p=p, is_causal=len(given) == 3)
+
+    for _ in range(3):
+        queries, keys = size(rng), size(rng)
+        masks = [floats(rng, queries, keys)] * flip(rng)
+        assert_agrees("attend", attention, *attention_arrays(rng, queries, keys), *masks)
+
+
+def test_attention_drops_each_weight_independently():
+    tt.manual_seed(0)
+    nothing, count = tt.zeros(2, 2, 128, 1), 4 * 128 * 128
+    first, second = (
+        F.scaled_dot_product_attention(nothing, nothing, 128 * tt.eye(128), dropout_p=0.25).numpy()
+        for _ in range(2)
+    )
+    np.testing.assert_allclose(np.unique(first), [0, 4 / 3], rtol=1e-6)
+    others = [second, *(np.roll(first, 1, axis) for axis in range(4)), first.swapaxes(2, 3)[::-1]]
+    assert abs(first.mean() - 1) < 3 / count**0.5
+    assert all(abs(((first - 1) * (other - 1)).mean()) < 2 / count**0.5 for other in others)
+
+
 def test_attention_keeps_a_nan_to_its_query(rng):
     query, key, value = attention_arrays(rng, 20, 30)
     query[0, 0, 3, 0] = np.nan

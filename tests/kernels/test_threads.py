@@ -37,6 +37,18 @@ def test_the_same_thread_count_gives_the_same_bits(build, threads):
     assert len({digest_of_a_step() for _ in range(4)}) == 1
 
 
+@pytest.mark.parametrize("width", [24, 168])
+def test_recurrent_layers_and_attention_with_dropout_repeat_their_bits(build, width):
+    def gradient():
+        tt.manual_seed(0)
+        x = tt.randn(4, 20, width, requires_grad=True)
+        y = tt.nn.GRU(width, width)(tt.nn.LSTM(width, width)(x)[0])[0]
+        F.scaled_dot_product_attention(y, y, y, dropout_p=0.5).sum().backward()
+        return x.grad.numpy().tobytes()
+
+    assert len({gradient() for _ in range(3)}) == 1
+
+
 def test_python_threads_get_the_bits_that_each_would_alone(build):
     seeds = [0, 1, 2, 3] * 2
     alone = [digest_of_a_step(seed) for seed in seeds[:4]]

@@ -12,6 +12,8 @@ SIZES |= {"3": 3 * SIZES["c"], "4": 4 * SIZES["c"]}
 # Sizes that the windows or the kernel itself fix, even if only one array has them.
 FIXED = set("hwkyx234")
 WINDOWS = Windows((7, 9), (5, 7), (3, 3), (1, 1), (0, 0), (1, 1))
+ATTENTION = ("ncfd", "nchd", "nchw", "ncfh", None, False, 1.0, False)
+SWEEP = ("#d", False, False)  # steps of one row each
 
 # A string stands for an array, with a letter for each dim. Integers follow "#".
 CALLS = {
@@ -50,8 +52,14 @@ CALLS = {
     "softmax_gradient": ("nc", "nc", 1, False),
     "label_losses": ("nc", "#n", -100),
     "label_losses_gradient": ("n", "nc", "#n", "n2", -100),
-    "attend": ("ncfd", "nchd", "nchw", "ncfh", None, False, 1.0, False),
-    "attend_gradients": ("ncfw", "ncfd", "nchd", "nchw", "ncfh", None, False, 1.0, False, True),
+    "attend": ATTENTION,
+    "attend_gradients": ("ncfw", *ATTENTION, True),
+    "attend_dropping": (*ATTENTION, 1, 2, 1.0),
+    "attend_dropping_gradients": ("ncfw", *ATTENTION, True, 1, 2, 1.0),
+    "lstm_sweep": ("d4", "nc", "nc", "4c", "4", *SWEEP),
+    "lstm_sweep_gradients": ("dc", "nc", "nc", "d4", "dc", "4c", *SWEEP),
+    "gru_sweep": ("d3", "nc", "3c", "3", *SWEEP),
+    "gru_sweep_gradients": ("dc", "nc", "d4", "dc", "3c", *SWEEP),
     "lstm_gates": ("n4", "n4", "nc"),
     "lstm_gates_gradients": ("nc", "nc", "n4", "nc"),
     "gru_gates": ("n3", "n3", "nc"),
@@ -61,7 +69,7 @@ CALLS = {
     "adam_update": ("nc", "nc", "nc", "nc", *[0.5] * 7),
     "sgd_update": ("nc", "nc", "nc", False, *[0.5] * 4, False),
 }
-FREE_WIDTH_OF_VALUES = {("attend", "w")}
+FREE_WIDTH_OF_VALUES = {("attend", "w"), ("attend_dropping", "w")}
 SETTINGS = {
     *("wider_builds", "has_bfloat16_instructions", "thread_count", "set_thread_count"),
     *("allocate_from_cache", "set_cache_limit", "cached_bytes"),
@@ -160,6 +168,13 @@ def test_dims_and_labels_out_of_range_are_refused(build, wrong):
     assert is_refused(build.resample, (rows[:1], 0, labels[None], ones(1, 20)))
     assert is_refused(build.label_losses, (rows, labels, -100))
     assert is_refused(build.label_losses_gradient, (ones(20), rows, labels, rows, -100))
+
+
+@pytest.mark.parametrize("sizes", [[4, 2], [3, 3, 1, -1], [3, 2], [2**62] * 4])
+def test_steps_that_do_not_fit_the_rows_are_refused(build, sizes):
+    for name in (name for name in CALLS if "sweep" in name):
+        arguments = replaced(arguments_of(name), CALLS[name].index("#d"), np.array(sizes))
+        assert is_refused(getattr(build, name), arguments)
 
 
 def test_a_read_only_array_is_never_written(build):

@@ -27,7 +27,7 @@ _INNER_NAMES = """
 add_gradient_ copy_of_gradient erased_at first_gradient fused_gradients i1 spread_at taken_at
 where_positive
 nn.blend_ nn.convolve nn.convolve_to_input nn.convolve_to_weight nn.resampled
-nn.spread_to_winners nn.summed_over_ranks
+nn.dropout_factors nn.spread_to_winners nn.summed_over_ranks
 binomial_variates gamma_variates
 nn.spread_over_windows nn.window_sums nn.with_margins optim.average_in_ optim.update_
 multiplied_at

@@ -7,7 +7,7 @@ generator of its own with `key(source)`.
 
 import math
 from collections.abc import Callable
-from typing import Final, TypeAlias
+from typing import Final, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -125,3 +125,38 @@ def draw_poisson(rates: Array, source: Source) -> Array:
     """Int64 counts with these means, drawn on the host."""
     counts = source.poisson(devices.moved(rates, devices.CPU))
     return devices.moved(np.asarray(counts, np.int64), devices.device_of(rates))
+
+
+class Dropout(NamedTuple):
+    """Dropout that needs no stored mask, as kernels take it."""
+
+    seed: int
+    threshold: int  # an element whose hash is below this is dropped
+    gain: float  # of those that are kept
+
+    @classmethod
+    def of(cls, seed: Array, probability: float) -> "Dropout":
+        """The dropout of a seed with no dims."""
+        threshold = min(round(probability * 2**32), 2**32 - 1)
+        return cls(int(seed), threshold, float(1 / (1 - probability)) if probability < 1 else 0.0)
+
+
+def dropout_factors(like: Array, dropout: Dropout) -> Array:
+    """Zero or the gain for each element, by a hash of the seed, its row and its column.
+
+    A row's key is SplitMix64 of its number. The kernels have the same hash, in dropout.h for the
+    CPU and in attention.cu.
+    """
+    keys = np.arange(math.prod(like.shape[:-1]), dtype=np.uint64).reshape(*like.shape[:-1], 1)
+    keys = keys * 0x9E3779B97F4A7C15 + np.uint64(dropout.seed)
+    keys = (keys ^ keys >> 30) * 0xBF58476D1CE4E5B9
+    keys = (keys ^ keys >> 27) * 0x94D049BB133111EB
+    low, high, columns = (
+        devices.moved(each.astype(np.uint32), devices.device_of(like))
+        for each in (keys ^ keys >> 31, keys >> 32, np.arange(like.shape[-1]))
+    )
+    words = np.add(low, columns, out=np.empty_like(like, np.uint32, "C")) * 0x9E3779B9
+    words = ((words ^ words >> 16) + high) * 0x85EBCA6B
+    words = (words ^ words >> 13) * 0xC2B2AE35
+    factors: Array = (words >= dropout.threshold).astype(like.dtype) * dropout.gain
+    return factors

@@ -119,12 +119,86 @@ def attend_gradients(
     of_mask: bool,
     /,
 ) -> tuple[Array, Array, Array, _Optional]: ...
+def attend_dropping(
+    query: Array,
+    key: Array,
+    value: Array,
+    added: _Optional,
+    visible: _Optional,
+    is_causal: bool,
+    scale: float,
+    mixed: bool,
+    seed: int,
+    threshold: int,
+    gain: float,
+    /,
+) -> _Optional: ...
+def attend_dropping_gradients(
+    grad: Array,
+    query: Array,
+    key: Array,
+    value: Array,
+    added: _Optional,
+    visible: _Optional,
+    is_causal: bool,
+    scale: float,
+    mixed: bool,
+    of_mask: bool,
+    seed: int,
+    threshold: int,
+    gain: float,
+    /,
+) -> tuple[Array, Array, Array, _Optional]: ...
 def lstm_gates(by_input: Array, by_hidden: Array, cell: Array, /) -> _Three | None: ...
 def lstm_gates_gradients(
     hidden_grad: _Optional, cell_grad: _Optional, gates: Array, cell: Array, /
 ) -> _Two: ...
 def gru_gates(by_input: Array, by_hidden: Array, hidden: Array, /) -> _Two: ...
 def gru_gates_gradients(grad: Array, gates: Array, hidden: Array, /) -> _Three: ...
+def lstm_sweep(
+    gates: Array,
+    hidden: Array,
+    cell: Array,
+    weight: Array,
+    bias: _Optional,
+    sizes: Array,
+    reverse: bool,
+    mixed: bool,
+    /,
+) -> tuple[Array, Array, Array, Array, Array] | None: ...
+def lstm_sweep_gradients(
+    output_grad: _Optional,
+    hidden_grad: Array,
+    cell_grad: Array,
+    gates: Array,
+    cells: Array,
+    weight: Array,
+    sizes: Array,
+    reverse: bool,
+    mixed: bool,
+    /,
+) -> _Three: ...
+def gru_sweep(
+    by_input: Array,
+    hidden: Array,
+    weight: Array,
+    bias: _Optional,
+    sizes: Array,
+    reverse: bool,
+    mixed: bool,
+    /,
+) -> tuple[Array, Array, Array, Array] | None: ...
+def gru_sweep_gradients(
+    output_grad: _Optional,
+    hidden_grad: Array,
+    gates: Array,
+    hiddens: Array,
+    weight: Array,
+    sizes: Array,
+    reverse: bool,
+    mixed: bool,
+    /,
+) -> _Three: ...
 def lookup_rows(table: Array, indices: Array, /) -> _Optional: ...
 def lookup_rows_gradient(
     grad: Array, indices: Array, rows: int, skipped: int | None, /

@@ -6,6 +6,7 @@ from typedtensor._backend.arrays import Array
 from typedtensor._backend.cpu.extension import Fused, Gradients, native
 from typedtensor._backend.kernels import accelerates
 from typedtensor._backend.precision import is_mixed
+from typedtensor._backend.random import Dropout
 from typedtensor._backend.windows import Windows
 
 
@@ -49,17 +50,29 @@ def _convolve_to_weight(output: Array, input: Array, windows: Windows, groups: i
 
 @accelerates("attend", "cpu")
 def _attend(
-    query: Array, key: Array, value: Array, mask: Array | None, is_causal: bool, scale: float
+    query: Array,
+    key: Array,
+    value: Array,
+    mask: Array | None,
+    is_causal: bool,
+    scale: float,
+    dropout_p: float,
+    seed: Array | None,
 ) -> Fused:
     if not query.shape[:2] == key.shape[:2] == value.shape[:2]:
         return None
     added, visible = (None, mask) if mask is not None and mask.dtype == bool else (mask, None)
     arguments = (query, key, value, added, visible, is_causal, scale, is_mixed())
-    if (result := native.attend(*arguments)) is None:
+    dropout = None if seed is None else Dropout.of(seed, dropout_p)
+    result = native.attend_dropping(*arguments, *dropout) if dropout else native.attend(*arguments)
+    if result is None:
         return None
 
     def pullback(grad: Array, needed: Sequence[bool]) -> Gradients:
         of_mask = mask is not None and needed[3]
-        return native.attend_gradients(grad, *arguments, of_mask)[: len(needed)]
+        if dropout is None:
+            return native.attend_gradients(grad, *arguments, of_mask)[: len(needed)]
+        found = native.attend_dropping_gradients(grad, *arguments, of_mask, *dropout)
+        return (*found, None)[: len(needed)]
 
     return result, pullback

@@ -76,9 +76,18 @@ def label_losses(logits: Array, labels: Array, ignore_index: int) -> Fused | Non
 
 @fuses("attend")
 def attend(
-    query: Array, key: Array, value: Array, mask: Array | None, is_causal: bool, scale: float
+    query: Array,
+    key: Array,
+    value: Array,
+    mask: Array | None,
+    is_causal: bool,
+    scale: float,
+    dropout_p: float,
+    seed: Array | None,
 ) -> Fused | None:
     """Two products, and between them one kernel for the mask and the softmax."""
+    if seed is not None:
+        return None
     if not (key.size and value.size and query.shape[:2] == key.shape[:2] == value.shape[:2]):
         return None
     narrow = operand_dtype(query)

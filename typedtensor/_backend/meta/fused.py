@@ -126,7 +126,7 @@ def _attend(query: MetaArray, key: MetaArray, value: MetaArray, mask: Any, *opti
     # The CPU's kernel works the weights out again for the gradient, and a GPU's keeps them.
     kept = [] if query.device is CPU else [fresh(query, (*query.shape[:-1], key.shape[-2]))]
     flops = [matching + mixing, matching, mixing]
-    return result, _pullback([query, key, value, mask], *kept, flops=flops)
+    return result, _pullback([query, key, value, mask, *options], *kept, flops=flops)
 
 
 @_fuses("lstm_step", on_a_gpu=False)
@@ -145,3 +145,18 @@ def _gru_step(input: MetaArray, h: MetaArray, *weights: Any) -> _Fused:
     count_flops(sum(costs))
     gates = fresh(h, (len(h), 4 * h.shape[1]))
     return fresh(h), _pullback([input, h, *weights], gates, flops=costs * 2)
+
+
+@_fuses("lstm_sequence", "gru_sequence", on_a_gpu=False)
+def _sequence(input: MetaArray, *others: Any) -> _Fused:
+    *states, weight_ih, weight_hh = others[:-4]
+    output, *earlier = (
+        fresh(input, (*input.shape[:-1], each.shape[1])) for each in (states[0], *states)
+    )
+    gates = fresh(input, (*input.shape[:-1], 4 * output.shape[-1]))
+    by_input, by_hidden = _cost_of_layer(input, weight_ih), _cost_of_layer(input, weight_hh)
+    count_flops(by_input + by_hidden)
+    # The gradient goes back through every step, whether or not the first state needs its own.
+    flops = [by_input, *[0] * len(states), by_input, 2 * by_hidden]
+    pullback = _pullback([input, *others], gates, *earlier, flops=flops)
+    return (output, *map(fresh, states)), pullback

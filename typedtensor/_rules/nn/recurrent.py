@@ -44,6 +44,16 @@ def lstm_step(input: Spec, h: Spec, c: Spec, weight_ih: Spec, weight_hh: Spec) -
     return cell, _require_state(c, cell, "cell state")
 
 
+def gru_sequence(input: Spec, h: Spec, weight_ih: Spec) -> tuple[Spec, Spec]:
+    require_same_dtype(input=input, h=h, weight=weight_ih)
+    require_width(input, weight_ih.shape[1], "input_size")
+    return input.with_size(input.ndim - 1, h.shape[1]), h
+
+
+def lstm_sequence(input: Spec, h: Spec, c: Spec, weight_ih: Spec) -> tuple[Spec, Spec, Spec]:
+    return *gru_sequence(input, h, weight_ih), _require_state(c, h, "cell state")
+
+
 @dataclass(frozen=True, kw_only=True)
 class _Recurrent:
     dtype: DType = dtypes.float32

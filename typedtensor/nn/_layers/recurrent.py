@@ -20,17 +20,26 @@ from typedtensor.nn._layers.building import (
     check_call,
     check_options,
     draw_for_fan_in,
-    seem_length_first,
 )
 from typedtensor.nn._module import Module
 from typedtensor.nn._packed import PackedSequence, step_of
 from typedtensor.nn._parameter import Parameter
 from typedtensor.nn.functional._dropout import require_probability
-from typedtensor.nn.functional._recurrent import gru_step, lstm_step, require_nonlinearity, rnn_step
+from typedtensor.nn.functional._recurrent import (
+    gru_sequence,
+    gru_step,
+    lstm_sequence,
+    lstm_step,
+    require_nonlinearity,
+    rnn_step,
+    scanned,
+)
 
 # The hidden state, and for an LSTM the cell state after it.
 _State: TypeAlias = Sequence[Tensor]
 _Weights: TypeAlias = tuple[Tensor, Tensor, Tensor | None, Tensor | None]
+# How many rows each step of packed sequences has.
+_Sizes: TypeAlias = Sequence[int] | None
 
 _WEIGHTS = ("weight_ih", "weight_hh", "bias_ih", "bias_hh", "weight_hr")
 
@@ -250,40 +259,31 @@ class RNNBase(_Recurrent, Generic[D, In]):
             input = step_of(input.data, input.batch_sizes)
         return check_call(self, self._rule, self.weight_ih_l0, input, hidden)[1]
 
-    def _step(self, input: Tensor, state: _State, weights: Sequence[Any]) -> _State:
+    def _scan(
+        self, input: Tensor, state: _State, suffix: str, sizes: _Sizes, reverse: bool
+    ) -> Sequence[Tensor]:
+        """Run one direction of one layer: the output of each step, then the last state."""
         raise NotImplementedError
 
-    def _scan(
-        self, inputs: Sequence[Tensor], state: _State, suffix: str
-    ) -> tuple[list[Tensor], _State]:
-        """Run one direction of one layer: the output of each step, and the last state."""
-        weights = [getattr(self, name + suffix, None) for name in _WEIGHTS]
-        order, batch = -1 if suffix.endswith("reverse") else 1, len(state[0]._array)
-        outputs = []
-        for input in inputs[::order]:
-            if (count := len(input._array)) == batch:
-                state = fresh = self._step(input, state, weights)
-            else:  # the shorter of packed sequences keep their state
-                fresh = self._step(input, [each[:count] for each in state], weights)
-                state = [cat([new, old[count:]]) for new, old in zip(fresh, state, strict=True)]
-            outputs.append(fresh[0])
-        return outputs[::order], state
+    def _weights(self, suffix: str) -> _Weights:
+        return (
+            getattr(self, f"weight_ih{suffix}"),
+            getattr(self, f"weight_hh{suffix}"),
+            getattr(self, f"bias_ih{suffix}", None),
+            getattr(self, f"bias_hh{suffix}", None),
+        )
 
-    def _through_layers(
-        self,
-        input: Tensor,
-        start: _State,
-        into_steps: Callable[[Tensor], Sequence[Tensor]],
-        joined: Callable[[list[Tensor]], Tensor],
-    ) -> tuple[Tensor, _State]:
+    def _through_layers(self, input: Tensor, start: _State, sizes: _Sizes) -> tuple[Tensor, _State]:
         starts = zip(*(each.unbind() for each in start), strict=True)
         ends: list[_State] = []
         for layer in range(self.num_layers):
-            steps = into_steps(F.dropout(input, self.dropout, self.training) if layer else input)
-            scans = [self._scan(steps, next(starts), suffix) for suffix in self._suffixes(layer)]
-            ends += [end for _, end in scans]
-            directions = [joined(outputs) for outputs, _ in scans]
-            input = cat(directions, -1) if self.bidirectional else directions[0]
+            steps = F.dropout(input, self.dropout, self.training) if layer else input
+            scans = [
+                self._scan(steps, next(starts), suffix, sizes, suffix.endswith("reverse"))
+                for suffix in self._suffixes(layer)
+            ]
+            ends += [scan[1:] for scan in scans]
+            input = cat([scan[0] for scan in scans], -1) if self.bidirectional else scans[0][0]
         return input, [stack(each) for each in zip(*ends, strict=True)]
 
     def _run(self, input: Tensor | PackedSequence, hx: Any) -> tuple[Any, _State]:
@@ -303,19 +303,15 @@ class RNNBase(_Recurrent, Generic[D, In]):
             input, start = input.unsqueeze(1), [each.unsqueeze(1) for each in start]
         batch = input.transpose(0, 1) if self.batch_first and not batched else input
         self.check_forward_args(batch, start[0] if len(start) == 1 else tuple(start), None)
-        time = 1 if batched and self.batch_first else 0
-        output, end = self._through_layers(
-            input, start, lambda whole: whole.unbind(time), lambda steps: stack(steps, time)
-        )
-        if time:
-            seem_length_first(output)
+        swaps = batched and self.batch_first
+        output, end = self._through_layers(input.transpose(0, 1) if swaps else input, start, None)
+        output = output.transpose(0, 1) if swaps else output
         return (output, end) if batched else (output.squeeze(1), [each.squeeze(1) for each in end])
 
     def _run_packed(self, input: PackedSequence, start: _State) -> tuple[PackedSequence, _State]:
         data, batch_sizes, order, undoing = input
         self.check_forward_args(data, start[0] if len(start) == 1 else tuple(start), batch_sizes)
-        sizes, start = batch_sizes.tolist(), _reordered(start, order)
-        output, end = self._through_layers(data, start, lambda whole: whole.split(sizes), cat)
+        output, end = self._through_layers(data, _reordered(start, order), batch_sizes.tolist())
         return PackedSequence(output, batch_sizes, order, undoing), _reordered(end, undoing)
 
 
@@ -368,10 +364,12 @@ class RNN(_HiddenOnly[D, In], Generic[D, In, Out, Options]):
         options = (num_layers, bias, batch_first, dropout, bidirectional)
         super().__init__(input_size, hidden_size, *options, device=device, dtype=dtype)
 
-    def _step(self, input: Tensor, state: _State, weights: Sequence[Any]) -> _State:
-        weight_ih, weight_hh, bias_ih, bias_hh = weights[:4]
-        return (
-            rnn_step(input, state[0], weight_ih, weight_hh, bias_ih, bias_hh, self.nonlinearity),
+    def _scan(
+        self, input: Tensor, state: _State, suffix: str, sizes: _Sizes, reverse: bool
+    ) -> Sequence[Tensor]:
+        weights, nonlinearity = self._weights(suffix), self.nonlinearity
+        return scanned(
+            lambda x, h: [rnn_step(x, h, *weights, nonlinearity)], input, state, sizes, reverse
         )
 
 
@@ -380,8 +378,10 @@ class GRU(_HiddenOnly[D, In], Generic[D, In, Out, Options]):
 
     _rule, _gates = rules.GRU, 3
 
-    def _step(self, input: Tensor, state: _State, weights: Sequence[Any]) -> _State:
-        return (gru_step(input, state[0], *weights[:4]),)
+    def _scan(
+        self, input: Tensor, state: _State, suffix: str, sizes: _Sizes, reverse: bool
+    ) -> Sequence[Tensor]:
+        return gru_sequence(input, state[0], *self._weights(suffix), sizes, reverse)
 
 
 class LSTM(RNNBase[D, In], Generic[D, In, Out, Options]):
@@ -428,6 +428,16 @@ class LSTM(RNNBase[D, In], Generic[D, In, Out, Options]):
         output, (h, c) = self._run(input, hx)
         return output, (h, c)
 
-    def _step(self, input: Tensor, state: _State, weights: Sequence[Any]) -> _State:
-        h, c = lstm_step(input, state[0], state[1], *weights[:4])
-        return (F.linear(h, weights[4]) if self.proj_size else h), c
+    def _scan(
+        self, input: Tensor, state: _State, suffix: str, sizes: _Sizes, reverse: bool
+    ) -> Sequence[Tensor]:
+        weights = self._weights(suffix)
+        if not self.proj_size:
+            return lstm_sequence(input, state[0], state[1], *weights, sizes, reverse)
+        projection = getattr(self, f"weight_hr{suffix}")
+
+        def step(x: Tensor, h: Tensor, c: Tensor) -> _State:
+            h, c = lstm_step(x, h, c, *weights)
+            return F.linear(h, projection), c
+
+        return scanned(step, input, state, sizes, reverse)

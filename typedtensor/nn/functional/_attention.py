@@ -2,11 +2,13 @@
 
 import math
 
+from typedtensor._backend import random
 from typedtensor._ops.creation.constructors import arange
-from typedtensor._rules import dtypes
+from typedtensor._ops.creation.random import randint
+from typedtensor._rules import dtypes, gradients
 from typedtensor._rules.nn import attention as rules
 from typedtensor._rules.promotion import promoted
-from typedtensor._tensor.base import lay_out, strides_of
+from typedtensor._tensor.base import lay_out, strides_of, wrap
 from typedtensor._tensor.dispatch import op
 from typedtensor._tensor.fusion import fusable
 from typedtensor._tensor.inference import infer
@@ -15,7 +17,7 @@ from typedtensor._tensor.observers import is_observed
 from typedtensor._tensor.result_layouts import as_made
 from typedtensor._tensor.tensor import Tensor
 from typedtensor._typing import D
-from typedtensor.nn.functional._dropout import dropout
+from typedtensor.nn.functional._dropout import require_probability
 from typedtensor.nn.functional._precision import rounded, wide
 
 
@@ -50,11 +52,9 @@ def scaled_dot_product_attention(
         attn_mask, operands = attn_mask.to(common), [each.to(common) for each in operands]
     queries, keys, values = (_in_four_dims(each, batch, stretch=True) for each in operands)
     mask = None if attn_mask is None else _in_four_dims(attn_mask, batch, stretch=False)
-    if dropout_p:
-        weights = attention_weights(queries, keys, mask, is_causal, scale)
-        result = dropout(weights, dropout_p) @ wide(values)
-    else:
-        result = attend(queries, keys, values, mask, is_causal, scale)
+    require_probability(dropout_p)
+    seed = randint(2**62, (), device="cpu") if dropout_p else None
+    result = attend(queries, keys, values, mask, is_causal, scale, dropout_p, seed)
     result = rounded(result if len(batch) == 2 else result.reshape(shape), query)
     follows_query = not dropout_p and query._strides and _suits_flash(query, key, value, attn_mask)
     return lay_out(result, strides_of_copy(query, preserve_format) if follows_query else None)
@@ -89,13 +89,30 @@ def _in_four_dims(tensor: Tensor, batch: tuple[int, ...], stretch: bool) -> Tens
 
 @fusable
 def attend(
-    query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, is_causal: bool, scale: float
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    mask: Tensor | None,
+    is_causal: bool,
+    scale: float,
+    dropout_p: float,
+    seed: Tensor | None,
 ) -> Tensor:
     """Attention of (N, heads, L, E) over (N, heads, S, E) and (N, heads, S, Ev).
 
     The mask broadcasts to (N, heads, L, S), and is added or is True where a query may see a key.
+    Which weights are dropped follows from `seed`, a number on the CPU, so a kernel keeps no mask.
     """
-    return rounded(attention_weights(query, key, mask, is_causal, scale) @ wide(value), query)
+    weights = attention_weights(query, key, mask, is_causal, scale)
+    if seed is not None:
+        weights = weights * dropout_factors(weights, seed, dropout_p)
+    return rounded(weights @ wide(value), query)
+
+
+@op(gradients.like, anywhere="seed")
+def dropout_factors(input: Tensor, seed: Tensor, p: float) -> Tensor:
+    """What dropout multiplies each element by, for a seed."""
+    return wrap(random.dropout_factors(input._array, random.Dropout.of(seed._array, p)))
 
 
 def attention_weights(

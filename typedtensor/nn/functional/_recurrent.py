@@ -1,5 +1,8 @@
-"""One step of each recurrent cell. The layers check a call once, so these do not."""
+"""The steps of recurrent cells and layers. The layers check a call once, so these do not."""
 
+from collections.abc import Callable, Sequence
+
+from typedtensor._ops.shape.joining import cat, stack
 from typedtensor._rules.nn import recurrent as rules
 from typedtensor._rules.nn.common import require_choice
 from typedtensor._tensor.dispatch import op
@@ -59,6 +62,64 @@ def rnn_step(
     require_nonlinearity(nonlinearity)
     total = _projected(input, weight_ih, bias_ih) + _projected(h, weight_hh, bias_hh)
     return rounded(total.tanh() if nonlinearity == "tanh" else total.relu(), input)
+
+
+def scanned(
+    step: Callable[..., Sequence[Tensor]],
+    input: Tensor,
+    state: Sequence[Tensor],
+    sizes: Sequence[int] | None,
+    reverse: bool,
+) -> tuple[Tensor, ...]:
+    """Call `step(input, *state)` for each step: the hidden state after each, then the last state.
+
+    The input is (L, N, E), or the rows of packed sequences, whose steps have these `sizes`.
+    """
+    order, batch = -1 if reverse else 1, len(state[0]._array)
+    outputs = []
+    for each in (input.unbind() if sizes is None else input.split(sizes))[::order]:
+        if (count := len(each._array)) == batch:
+            state = fresh = step(each, *state)
+        else:  # the shorter of packed sequences keep their state
+            fresh = step(each, *[part[:count] for part in state])
+            state = [cat([new, old[count:]]) for new, old in zip(fresh, state, strict=True)]
+        outputs.append(fresh[0])
+    return stack(outputs[::order]) if sizes is None else cat(outputs[::order]), *state
+
+
+@op(rules.lstm_sequence, COMPOSED)
+@fusable
+def lstm_sequence(
+    input: Tensor,
+    h: Tensor,
+    c: Tensor,
+    weight_ih: Tensor,
+    weight_hh: Tensor,
+    bias_ih: Tensor | None,
+    bias_hh: Tensor | None,
+    sizes: Sequence[int] | None,
+    reverse: bool,
+) -> tuple[Tensor, ...]:
+    """`scanned` with `lstm_step`."""
+    weights = (weight_ih, weight_hh, bias_ih, bias_hh)
+    return scanned(lambda x, h, c: lstm_step(x, h, c, *weights), input, (h, c), sizes, reverse)
+
+
+@op(rules.gru_sequence, COMPOSED)
+@fusable
+def gru_sequence(
+    input: Tensor,
+    h: Tensor,
+    weight_ih: Tensor,
+    weight_hh: Tensor,
+    bias_ih: Tensor | None,
+    bias_hh: Tensor | None,
+    sizes: Sequence[int] | None,
+    reverse: bool,
+) -> tuple[Tensor, ...]:
+    """`scanned` with `gru_step`."""
+    weights = (weight_ih, weight_hh, bias_ih, bias_hh)
+    return scanned(lambda x, h: [gru_step(x, h, *weights)], input, (h,), sizes, reverse)
 
 
 def require_nonlinearity(name: str) -> None:
