@@ -116,12 +116,23 @@ def rule_index() -> str:
         for name, function in sorted((FUNCTIONS | METHODS).items())
         if name != op_of(function).name
     ]
+    parameters = [f"    {key!r}: {_by_position(op)!r},\n" for key, op in sorted(OPS.items())]
     return (
-        '"""Each op\'s rule and its other names."""\n\n'
+        '"""Each op\'s rule, its other names, and the parameters that it takes by position."""\n\n'
         "from collections.abc import Callable\nfrom typing import Final\n\n"
         f"{imports}\n"
         f"RULES: Final[dict[str, Callable[..., object]]] = {{\n{''.join(rules)}}}\n\n"
-        f"ALIASES: Final = {{\n{''.join(aliases)}}}\n"
+        f"ALIASES: Final = {{\n{''.join(aliases)}}}\n\n"
+        f"PARAMETERS: Final = {{\n{''.join(parameters)}}}\n"
+    )
+
+
+def _by_position(op: Op) -> str:
+    """As in "input *shape"."""
+    return " ".join(
+        "*" * (each.kind is each.VAR_POSITIONAL) + each.name
+        for each in op.signature.parameters.values()
+        if each.kind <= each.VAR_POSITIONAL
     )
 
 

@@ -220,7 +220,7 @@ def einsum(tensors: Sequence[Spec], pattern: str | Opaque) -> Spec:
     return contracted(Equation(inputs, output), tensors)
 
 
-def _around_star(pattern: str) -> tuple[int, int]:
+def around_star(pattern: str) -> tuple[int, int]:
     """How many dims come before the `*` of a pattern, and how many after."""
     words = pattern.split()
     if "*" not in words or len(set(words)) < len(words):
@@ -229,7 +229,7 @@ def _around_star(pattern: str) -> tuple[int, int]:
 
 
 def pack(tensors: Sequence[Spec], pattern: str | Opaque) -> tuple[Spec, None]:
-    before, after = _around_star(pattern := _text(pattern))
+    before, after = around_star(pattern := _text(pattern))
     flat = []
     for tensor in tensors:
         if (stop := tensor.ndim - after) < before:
@@ -243,7 +243,7 @@ def pack(tensors: Sequence[Spec], pattern: str | Opaque) -> tuple[Spec, None]:
 
 def unpack(tensor: Spec, pattern: str | Opaque) -> None:
     """The pieces have the shapes in a list, which no type records."""
-    count = sum(_around_star(pattern := _text(pattern))) + 1
+    count = sum(around_star(pattern := _text(pattern))) + 1
     if tensor.ndim != count:
         raise RankError(f"needs {count} dims for {pattern!r}, got {tensor}")
 

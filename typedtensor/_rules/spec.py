@@ -255,5 +255,5 @@ def require_storable(source: DType, target: DType) -> None:
 
 def require_one_element(input: Spec, fix: str) -> None:
     """Refuse a tensor that cannot be relied on to hold exactly one element."""
-    if any(isinstance(size, int | Symbolic) and size != 1 for size in input.shape):
+    if any(differ(size, 1) for size in input.shape):
         raise ShapeError(f"needs a tensor of one element, got {input}; {fix}")

@@ -56,6 +56,8 @@ class Answer(NamedTuple):
     result: Value = ANYTHING
     error: OpError | None = None
     divisions: frozenset[Division] = frozenset()  # those that must come out even for it to run
+    gaps: frozenset[Symbolic] = frozenset()  # between sizes that must be equal, whatever the holes
+    runs: int = 1  # of the rule
 
 
 class _Outcome(NamedTuple):
@@ -102,7 +104,7 @@ def _answer(question: _Question) -> Answer:
     assumptions = Assumptions(equal=frozenset(premises.sizes.items()))
     outcomes: list[_Outcome] = []
     refusals: list[tuple[Filling, OpError]] = []
-    gaps: set[Symbolic] = set()
+    gaps: list[frozenset[Symbolic]] = []
     while fillings:
         filling = fillings.pop()
         try:
@@ -116,19 +118,23 @@ def _answer(question: _Question) -> Answer:
             fillings += [filling | {subject: each} for each in fork.candidates]
         else:
             outcomes.append(_Outcome(filling, result))
-            gaps |= demanded
+            gaps.append(demanded)
             if len(outcomes) == 64 and _says_nothing(_common(outcomes, holes)):
-                return Answer(values.any_tensor())
+                return Answer(values.any_tensor(), runs=len(outcomes) + len(refusals))
+    runs = len(outcomes) + len(refusals)
     if not exhaustive:
-        return Answer(_blurred(_common(outcomes, holes), holes) if outcomes else ANYTHING)
+        return Answer(
+            _blurred(_common(outcomes, holes), holes) if outcomes else ANYTHING, runs=runs
+        )
     variables = [hole for hole in holes if isinstance(hole, DTypeVariable)]
     working = {tuple(outcome.filling[each] for each in variables) for outcome in outcomes}
     for chosen in itertools.product(*(holes[variable] for variable in variables)):
         case = dict(zip(variables, chosen, strict=True))
         if chosen not in working and premises.admits(case):
             refused = [each for each in refusals if case.items() <= each[0].items()]
-            return Answer(error=_most_telling(refused, case if working else {}))
-    return Answer(_common(outcomes, holes), divisions=frozenset().union(*map(closing, gaps)))
+            return Answer(error=_most_telling(refused, case if working else {}), runs=runs)
+    divisions = frozenset().union(*map(closing, frozenset().union(*gaps)))
+    return Answer(_common(outcomes, holes), None, divisions, frozenset.intersection(*gaps), runs)
 
 
 def _run(

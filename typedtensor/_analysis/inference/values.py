@@ -5,12 +5,22 @@ stand for any part of one. `explore` fills the holes in, so rules never see them
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any, Final, NamedTuple, TypeAlias
 
 from typedtensor._rules.dtypes import DType
-from typedtensor._rules.sizes.dims import Dim, Opaque, Symbol, Symbolic, Unknown, show_shape, total
+from typedtensor._rules.sizes.dims import (
+    Dim,
+    Opaque,
+    Symbol,
+    Symbolic,
+    Unknown,
+    show_shape,
+    substituted,
+    symbols_of,
+    total,
+)
 from typedtensor._rules.spec import Many, Spec
 
 Value: TypeAlias = Any
@@ -85,6 +95,7 @@ class Typed(NamedTuple):
 
 Hole: TypeAlias = AnyDType | DTypeVariable | OneOf | Run | Variadic
 SIZES: Final = (int, Symbolic, Unknown)
+DTYPES: Final = (DType, DTypeVariable, AnyDType)
 
 
 def tensor(dtype: Value, shape: Iterable[Value]) -> Spec:
@@ -157,6 +168,40 @@ def map_sizes(value: Value, change: Callable[[Symbolic], Dim]) -> Value:
     return change(value) if isinstance(value, Symbolic) else value
 
 
+def renamed(value: Value, rename: Callable[[Symbol], Symbol]) -> Value:
+    """Change every symbol in a value's sizes."""
+    return map_sizes(
+        value, lambda size: substituted(size, {s: Symbolic.of(rename(s)) for s in symbols_of(size)})
+    )
+
+
+def loosened(value: Value) -> Value:
+    """A value whose symbols may each equal any size. What a rule still refuses is certain."""
+    return renamed(value, lambda symbol: replace(symbol, is_free=True))
+
+
+def is_generic(value: Value) -> bool:
+    """Whether a value holds a TypeVar for a dtype or for several dims."""
+    return any(isinstance(each, DTypeVariable | Variadic) for each in parts(value))
+
+
+def refined(known: Spec, other: Spec) -> Spec:
+    """A tensor, with its holes filled from something else that is true of it."""
+    dtype = other.dtype if isinstance(known.dtype, AnyDType) else known.dtype
+    own, theirs = known.shape, other.shape
+    if any(isinstance(dim, Run) for dim in own):
+        if not is_fixed(theirs):
+            return tensor(dtype, own if len(own) > len(theirs) else theirs)
+        start = next(i for i, dim in enumerate(own) if isinstance(dim, Run))
+        spare = len(theirs) - len(own) + 1
+        own = (*own[:start], *(Unknown() for _ in range(spare)), *own[start + 1 :])
+    if len(own) != len(theirs) or not is_fixed(own + theirs):
+        return tensor(dtype, known.shape)
+    return tensor(
+        dtype, (b if isinstance(a, Unknown) else a for a, b in zip(own, theirs, strict=True))
+    )
+
+
 def parts(value: Value) -> Iterator[Value]:
     """A value and everything inside it."""
     yield value
@@ -188,7 +233,7 @@ def _join(left: Value, right: Value) -> Value:
         return left
     if is_size(left) and is_size(right):
         return Unknown()
-    if all(isinstance(each, DType | DTypeVariable | AnyDType) for each in (left, right)):
+    if all(isinstance(each, DTYPES) for each in (left, right)):
         return AnyDType()
     if isinstance(left, Spec) and isinstance(right, Spec):
         return tensor(_join(left.dtype, right.dtype), _join_shapes(left.shape, right.shape))

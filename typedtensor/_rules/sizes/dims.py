@@ -17,6 +17,7 @@ from typing import Any, Final, NoReturn, TypeAlias
 # A size that takes more terms and factors than this to write becomes unknown. Each stage of
 # "pad to even, then pool" mentions the size before it three times, so there is no other bound.
 _LONGEST: Final = 100
+_DIVISIBLE: Final = 2**16 * math.lcm(*range(1, 33)) ** 2  # by whatever a model divides by
 
 
 class Undecided(Exception):  # noqa: N818 - a request to the plugin, not an error
@@ -85,11 +86,15 @@ class Assumptions:
 
 @dataclass(frozen=True)
 class Symbol:
-    """A size with a name. `identity` tells apart symbols that share one."""
+    """A size with a name. `identity` tells apart symbols that share one.
+
+    A TypeVar equals no other size. A free symbol, such as an `int` argument, may equal any.
+    """
 
     name: str
     identity: Hashable = None
     assumptions: Assumptions | None = None
+    is_free: bool = False
 
     def __repr__(self) -> str:
         return self.name
@@ -351,12 +356,29 @@ def differ(left: Dim, right: Dim) -> bool:
     gap, assumptions = _gap(left, right)
     if not isinstance(gap, Symbolic):
         return isinstance(gap, int) and gap != 0
-    if not any(isinstance(factor, Quotient) for factor in gap.factors):
-        return True
-    if all(substituted(gap, sizes) != 0 for sizes in _even_sizes(gap)):
+    if _never_zero(gap) if is_free(gap) else _cannot_close(gap):
         return True
     _demand_zero(gap, assumptions)
     return False
+
+
+def is_free(dim: Dim) -> bool:
+    """Whether a size mentions a free symbol."""
+    return any(symbol.is_free for symbol in symbols_of(dim))
+
+
+def _never_zero(gap: Symbolic) -> bool:
+    """Whether no positive sizes make it zero, as none do `4*d - 3*d` or `d - d//2`."""
+    even = substituted(gap, {each: Symbolic.of(each) * _DIVISIBLE for each in symbols_of(gap)})
+    if not isinstance(even, Symbolic) or any(isinstance(f, Quotient) for f in even.factors):
+        return False
+    return len({coefficient > 0 for _, coefficient in even.terms}) == 1
+
+
+def _cannot_close(gap: Symbolic) -> bool:
+    if not any(isinstance(factor, Quotient) for factor in gap.factors):
+        return True
+    return all(substituted(gap, sizes) != 0 for sizes in _even_sizes(gap))
 
 
 def _even_sizes(dim: Symbolic) -> Iterable[dict[Symbol, Dim]]:
@@ -365,10 +387,9 @@ def _even_sizes(dim: Symbolic) -> Iterable[dict[Symbol, Dim]]:
     divisors = {symbol for each in quotients for symbol in symbols_of(each.denominator)}
     dividends = {symbol for each in quotients for symbol in symbols_of(each.numerator)}
     symbols = sorted(symbols_of(dim), key=repr)
-    highly_divisible = 2**16 * math.lcm(*range(1, 33)) ** 2
     for small, remainder in ((divisors, 0), (divisors, 1), (divisors - dividends, 0)):
         yield {
-            symbol: place + 2 if symbol in small else highly_divisible * (place + 37) + remainder
+            symbol: place + 2 if symbol in small else _DIVISIBLE * (place + 37) + remainder
             for place, symbol in enumerate(symbols)
         }
 
@@ -386,7 +407,9 @@ def smaller(left: Dim, right: Dim) -> Dim:
 
 
 def is_one(size: Dim) -> bool:
-    """Whether a size is 1, where the result's rank hangs on it. No symbol is 1."""
+    """Whether a size is 1, where the result's rank hangs on it. No TypeVar is 1."""
+    if is_free(size):
+        raise Undecided(None)
     if isinstance(size, Unknown):
         raise Undecided(size, (1, Symbolic.of(Symbol("?", size))))
     return size == 1

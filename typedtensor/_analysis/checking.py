@@ -1,0 +1,143 @@
+"""Running one file's top level, and then each of its classes and functions by itself."""
+
+import ast
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Final, TypeAlias
+
+from typedtensor._analysis import roots, syntax, volatility
+from typedtensor._analysis.inference.values import ANYTHING, Value
+from typedtensor._analysis.python import definitions, names
+from typedtensor._analysis.python.frames import Dead, Frame
+from typedtensor._analysis.python.imports import Importer
+from typedtensor._analysis.python.interpreter import Interpreter
+from typedtensor._analysis.search import Outcome
+from typedtensor._analysis.sources import Source
+from typedtensor._analysis.state.heap import Heap
+from typedtensor._analysis.state.objects import (
+    Choice,
+    Class,
+    Function,
+    Given,
+    Instance,
+    Partial,
+    Test,
+    Usual,
+)
+from typedtensor._analysis.trials import Trial
+
+Observer: TypeAlias = Callable[[Frame, ast.expr, Value], None]
+
+# A step takes some 20 microseconds. ResNet-152 takes 30,000 to build and call.
+_STATEMENT_BUDGET: Final = 120_000
+_FILE_BUDGET: Final = 600_000
+_TRAINING: Final = Test(is_free=True, choice=Choice(Given("training", "training"), default=True))
+
+
+class TopLevel:
+    """A run of a file's top level, and the variables that it leaves."""
+
+    def __init__(
+        self, importer: Importer, source: Source, trial: Trial | None, observer: Observer | None
+    ) -> None:
+        self._importer, self.source, self._heap = importer, source, Heap()
+        name = "__main__" if _ends_with_its_guard(source.tree) else Usual("__main__")
+        self.scope = importer.new_scope(self._heap, source, name)
+        vm = Interpreter(importer, self._heap, 0, trial)
+        vm.on_value = observer
+        try:
+            self._run(vm)
+        finally:
+            # Other files' runs share the modules that this one has imported.
+            self._changes = self._heap.snapshot(0).entries.values()
+            self._heap.undo(self._heap.start)
+        self.steps, self.classes_tried = vm.steps, vm.classes_tried
+        self.outcome = Outcome(trial or Trial(), vm.findings, vm.gaps, True)
+
+    def _run(self, vm: Interpreter) -> None:
+        with vm.inside(vm.root(self.scope)) as frame:
+            frame.is_root = frame.goes_on = True
+            for statement in self.source.tree.body:
+                vm.budget = min(vm.steps + _STATEMENT_BUDGET, _FILE_BUDGET)
+                try:
+                    vm.execute([statement])
+                except Dead:
+                    for name in syntax.bound_names(statement):
+                        names.store(vm, name, ANYTHING)
+
+    @contextmanager
+    def settled(self, *, for_types: bool) -> Iterator[None]:
+        """While this lasts, the variables hold what they do whenever a function is called."""
+        mark = self._heap.mark()
+        try:
+            for slots, key, value in self._changes:
+                self._heap.write(
+                    slots, key, ANYTHING if slots.born < self._heap.start.time else value
+                )
+            volatility.forget_globals(self._heap, self.scope, for_types=for_types)
+            yield
+        finally:
+            self._heap.undo(mark)
+
+    @contextmanager
+    def run(
+        self, budget: int, trial: Trial | None, observer: Observer | None
+    ) -> Iterator[Interpreter]:
+        """An interpreter at the end of the file, whose changes are taken back afterwards."""
+        mark = self._heap.mark()
+        vm = Interpreter(self._importer, self._heap, budget, trial)
+        vm.training, vm.on_value = _TRAINING, observer
+        try:
+            with vm.inside(vm.root(self.scope)), suppress(Dead):
+                yield vm
+        finally:
+            self._heap.undo(mark)
+
+    def follow(self, vm: Interpreter, node: ast.FunctionDef | ast.ClassDef) -> None:
+        """Follow a function, or a class's constructor and then each of its methods."""
+        if isinstance(node, ast.FunctionDef):
+            roots.call(vm, definitions.function(vm, node))
+            return
+        cls = self.scope.slots.get(node.name)
+        if type(cls) is not Class or cls.node is not node:
+            return
+        if vm.trial is not None and not cls.derives_from("tt.nn.Module"):
+            return
+        instance = roots.build(vm, cls)
+        if vm.trial is None:
+            volatility.forget_state(vm.heap, instance)
+        for method in _methods(vm, instance):
+            gaps, mark = dict(vm.gaps), vm.heap.mark()
+            with suppress(Dead):
+                roots.call(vm, method, instance)
+            vm.heap.undo(mark)
+            vm.gaps = vm.gaps if method.name == "forward" else gaps
+
+
+def _methods(vm: Interpreter, instance: Instance) -> Iterator[Function]:
+    """Those of the class itself, and the `forward` that it inherits. A trial skips private ones."""
+    own = [each for each in instance.cls.slots.values() if type(each) is Function]
+    forward = vm.special(instance, "forward")
+    if vm.trial is not None and type(forward) is Partial and type(forward.callee) is Function:
+        own = [forward.callee, *(each for each in own if each is not forward.callee)]
+    for method in own:
+        is_skipped = method.name.startswith("_") if vm.trial else method.name == "__init__"
+        if not is_skipped and isinstance(method.node, ast.FunctionDef):
+            yield method
+
+
+def _ends_with_its_guard(tree: ast.Module) -> bool:
+    """Whether nothing that runs when the file is imported hangs on `if __name__ == ...`."""
+    guards = [
+        e
+        for e in tree.body
+        if isinstance(e, ast.If) and "__name__" in syntax.mentioned_names(e.test)
+    ]
+    return all(each is tree.body[-1] and not each.orelse for each in guards)
+
+
+def definitions_in(source: Source) -> list[ast.FunctionDef | ast.ClassDef]:
+    """The functions and classes at a file's top level."""
+    return [
+        e for e in syntax.own_nodes(source.tree) if isinstance(e, ast.FunctionDef | ast.ClassDef)
+    ][::-1]

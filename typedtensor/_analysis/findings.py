@@ -1,0 +1,65 @@
+"""The mistakes that the analysis finds, and telling when several are one."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal, TypeAlias
+
+from typedtensor._analysis.sources import Place
+
+Kind: TypeAlias = Literal["shape", "dtype", "option", "suspicious"]
+
+
+@dataclass(frozen=True)
+class Finding:
+    """Something that would raise."""
+
+    kind: Kind
+    words: str  # as the run would say it
+    chain: tuple[Place, ...]  # from the call that supplied the sizes down to the op
+    layer: Place | None = None  # where the layer that refuses was built
+    model: Place | None = None  # where the object that the first call is on was built
+    blames_input: bool = True  # with other tensors, the first call might pass
+
+    @property
+    def place(self) -> Place:
+        """Where to report it."""
+        return self.chain[0]
+
+    @property
+    def op(self) -> tuple[Place, Place | None]:
+        """What refuses."""
+        return self.chain[-1], self.layer
+
+    def message(self, show: Callable[[Path], str] = str) -> str:
+        """The words, and the lines that the reader cannot tell from where it is reported."""
+        lines = {(each.path, each.line) for each in self.chain}
+        named = [("raised at", self.chain[-1]), ("called at", self.place)] * (len(lines) > 1)
+        shown = {(each.path, each.line) for each in (self.place, self.chain[-1])}
+        for role, place in (("layer built at", self.layer), ("model built at", self.model)):
+            if place and (place.path, place.line) not in shown:
+                shown.add((place.path, place.line))
+                named.append((role, place))
+        trace = ", ".join(f"{role} {show(place.path)}:{place.line}" for role, place in named)
+        return f"{self.words} ({trace})" if trace else self.words
+
+    def explains(self, other: "Finding") -> bool:
+        """Whether the other is this mistake, met again or by way of more calls."""
+        if self.op != other.op:
+            return False
+        is_on_its_way = self.chain == other.chain[-len(self.chain) :]
+        is_the_models = not (self.blames_input or other.blames_input) and self.model == other.model
+        return is_on_its_way or is_the_models
+
+
+def distinct(findings: Iterable[Finding]) -> list[Finding]:
+    """One finding for each mistake, in source order."""
+    kept: list[Finding] = []
+    for finding in sorted(findings, key=lambda each: (len(each.chain), each.kind == "suspicious")):
+        position = next((i for i, each in enumerate(kept) if each.explains(finding)), None)
+        if position is None:
+            kept.append(finding)
+        elif kept[position].kind == "suspicious" != finding.kind:
+            # A call has shown that the sizes do differ.
+            kept[position] = replace(finding, blames_input=kept[position].blames_input)
+    return sorted(kept, key=lambda each: each.place)

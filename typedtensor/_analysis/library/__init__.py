@@ -1,0 +1,1 @@
+"""Models of what the analysis does not read: builtins, the standard library, and our ops."""

@@ -1,0 +1,199 @@
+"""Lists, sets and dicts."""
+
+from __future__ import annotations
+
+import ast
+from typing import TYPE_CHECKING
+
+from typedtensor._analysis.inference import values
+from typedtensor._analysis.inference.values import ANYTHING, OneOf, Run, Value
+from typedtensor._analysis.library import constants
+from typedtensor._analysis.library.registry import models, under
+from typedtensor._analysis.state import joins
+from typedtensor._analysis.state.objects import (
+    ITEMS,
+    MISSING,
+    OTHERS,
+    Arguments,
+    Dict,
+    Given,
+    Instance,
+    List,
+    Tensor,
+)
+from typedtensor._rules.sizes.dims import Unknown
+from typedtensor._rules.slices import Slice
+
+if TYPE_CHECKING:
+    from typedtensor._analysis.python.interpreter import Interpreter
+
+
+@models("builtins.list")
+def _list(vm: Interpreter, iterable: Value = ()) -> Value:
+    return vm.heap.list(vm.items(iterable))
+
+
+@models("builtins.tuple")
+def _tuple(vm: Interpreter, iterable: Value = ()) -> Value:
+    return vm.items(iterable)
+
+
+@models("builtins.set", "builtins.frozenset")
+def as_set(vm: Interpreter, iterable: Value = ()) -> List:
+    """A set of some items."""
+    items = vm.items(iterable)
+    if all(constants.as_key(each) is not MISSING for each in items):
+        return vm.heap.list(dict.fromkeys(items), "set")
+    return vm.heap.list(values.any_number_of(joins.any_item(items)), "set")
+
+
+@models("builtins.list.append")
+def _append(vm: Interpreter, owner: List, item: Value) -> None:
+    vm.heap.write(owner.slots, ITEMS, (*owner.items, item))
+
+
+@models("builtins.list.extend")
+def _extend(vm: Interpreter, owner: List, items: Value) -> None:
+    vm.heap.write(owner.slots, ITEMS, owner.items + vm.items(items))
+
+
+@models("builtins.list.insert")
+def _insert(vm: Interpreter, owner: List, position: Value, item: Value) -> None:
+    vm.set_subscript(owner, Slice(position, position), (item,))
+
+
+@models("builtins.list.pop")
+def _pop(vm: Interpreter, owner: List, position: Value = -1) -> Value:
+    item = vm.subscript(owner, position)
+    vm.set_subscript(owner, position, MISSING)
+    return item
+
+
+@models("builtins.list.reverse")
+def _reverse(vm: Interpreter, owner: List) -> None:
+    vm.heap.write(owner.slots, ITEMS, owner.items[::-1])
+
+
+@models("builtins.list.clear", "builtins.set.clear")
+def _clear(vm: Interpreter, owner: List) -> None:
+    vm.heap.write(owner.slots, ITEMS, ())
+
+
+@models("builtins.set.add")
+def _add(vm: Interpreter, owner: List, item: Value) -> None:
+    vm.heap.write(owner.slots, ITEMS, as_set(vm, (*owner.items, item)).items)
+
+
+@models(*under("builtins", "list.index tuple.index"))
+def _index(vm: Interpreter, owner: Value, item: Value) -> Value:
+    for position, each in enumerate(vm.items(owner)):
+        is_equal = type(each) is not Tensor and vm.compare(ast.Eq, each, item)
+        if is_equal is not False or not values.is_fixed([each]) or type(each) is Tensor:
+            return position if is_equal is True else Unknown()
+    return vm.give_up()
+
+
+@models(*under("builtins", "list.copy set.copy dict.copy"), "copy.copy")
+def _copy(vm: Interpreter, value: Value) -> Value:
+    match value:
+        case List(slots, kind):
+            return List(vm.heap.slots(slots), kind)
+        case Dict(slots):
+            return vm.heap.dict(slots)
+        case Instance(slots, cls, place, is_module):
+            return Instance(vm.heap.slots(slots), cls, place, is_module)
+    return vm.forget(value) if type(value) is OneOf else value
+
+
+@models("copy.deepcopy")
+def _deep_copy(vm: Interpreter, value: Value, memo: Value = None) -> Value:
+    return vm.copied(value, lambda tensor: tensor)
+
+
+@models("builtins.dict", "collections.OrderedDict", takes_any=True)
+def _dict(vm: Interpreter, arguments: Arguments) -> Value:
+    built = vm.heap.dict()
+    _update_by(vm, arguments.after(built))
+    return built
+
+
+@models("builtins.dict.update", takes_any=True)
+def _update_by(vm: Interpreter, arguments: Arguments) -> None:
+    owner, *sources = arguments.positional
+    for source in (*sources, *[arguments.others] * (arguments.others is not MISSING)):
+        update(vm, owner, source)
+    for key, value in arguments.named.items():
+        vm.set_subscript(owner, key, value)
+
+
+def update(vm: Interpreter, owner: Value, source: Value) -> None:
+    """Put into a dict what is in another, or in some pairs."""
+    if type(source) is Given and type(owner) is Dict and not owner.slots:
+        vm.heap.write(owner.slots, OTHERS, source)
+        return
+    is_mapping = type(source) is Instance and vm.attribute(source, "keys", MISSING) is not MISSING
+    pairs = vm.call(vm.attribute(source, "items")) if is_mapping or type(source) is Dict else source
+    for each in (
+        vm.items(pairs) if type(source) is not OneOf else [Run(vm.forget(source), Unknown())]
+    ):
+        pair = vm.items(joins.any_item([each]))
+        key, value = pair if len(pair) == 2 and values.is_fixed(pair) else (ANYTHING, ANYTHING)
+        if type(each) is Run and (known := constants.as_key(key)) is not MISSING:
+            value = joins.join_slot(known, [owner.slots.get(known, MISSING), value])
+        vm.set_subscript(owner, key, value)
+
+
+@models("builtins.dict.items")
+def _items(vm: Interpreter, owner: Dict) -> Value:
+    pairs = []
+    for key, value in owner.slots.items():
+        pair = ANYTHING if key is OTHERS else key, joins.present(value)
+        is_certain = key is not OTHERS and not joins.may_be_missing(value)
+        pairs.append(pair if is_certain else Run(pair, Unknown()))
+    return vm.heap.list(
+        each for each in pairs if type(each) is Run or type(each[0]) is not type(OTHERS)
+    )
+
+
+def _column(vm: Interpreter, owner: Dict, position: int) -> Value:
+    pairs = _items(vm, owner).items
+    return vm.heap.list(
+        Run(e.item[position], e.count) if type(e) is Run else e[position] for e in pairs
+    )
+
+
+@models("builtins.dict.keys")
+def _keys(vm: Interpreter, owner: Dict) -> Value:
+    return _column(vm, owner, 0)
+
+
+@models("builtins.dict.values")
+def _values(vm: Interpreter, owner: Dict) -> Value:
+    return _column(vm, owner, 1)
+
+
+@models("builtins.dict.get")
+def _get(vm: Interpreter, owner: Dict, key: Value, default: Value = None) -> Value:
+    return vm.entry(owner, key, default)
+
+
+@models("builtins.dict.pop")
+def _take(vm: Interpreter, owner: Dict, key: Value, default: Value = MISSING) -> Value:
+    value = vm.entry(owner, key, default)
+    vm.set_subscript(owner, key, MISSING)
+    return value
+
+
+@models("builtins.dict.setdefault")
+def _set_default(vm: Interpreter, owner: Dict, key: Value, default: Value = None) -> Value:
+    value = vm.entry(owner, key, default)
+    vm.set_subscript(owner, key, value)
+    return value
+
+
+@models("builtins.dict.fromkeys")
+def _from_keys(vm: Interpreter, keys: Value, value: Value = None) -> Value:
+    built = vm.heap.dict()
+    for key in vm.items(keys):
+        vm.set_subscript(built, key, value)
+    return built

@@ -1,0 +1,151 @@
+"""What our layers' source calls on. The source itself is read like the user's."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import TYPE_CHECKING, Any, Final, TypeAlias
+
+from typedtensor._analysis.inference import binding, values
+from typedtensor._analysis.inference.values import ANYTHING, AnyDType, Layer, Value
+from typedtensor._analysis.library import einops, ops, tensors
+from typedtensor._analysis.library.registry import models, under
+from typedtensor._analysis.state import joins
+from typedtensor._analysis.state.objects import (
+    MISSING,
+    Arguments,
+    Function,
+    Instance,
+    Rule,
+    Tensor,
+)
+from typedtensor._rules import dtypes, load_all
+from typedtensor._rules.layers import LAYERS
+
+if TYPE_CHECKING:
+    from typedtensor._analysis.python.interpreter import Interpreter
+
+StandIn: TypeAlias = Callable[["Interpreter", dict[str, Value]], Value]
+
+# The modules whose `forward`s are long, and are put to their rules in any case.
+_BY_RULE: Final = ("recurrent", "attention", "_geometry", "_values")
+_ONLY_FILLING: Final = ("reset_parameters", "_reset_parameters", "reset_running_stats")
+
+
+def stand_in(function: Function) -> StandIn | None:
+    """What to do in place of reading one of our functions, if anything."""
+    if function.name in _ONLY_FILLING:
+        return lambda vm, variables: None
+    is_by_rule = function.name == "forward" and function.home.source.path.stem in _BY_RULE
+    return _forward_by_rule if is_by_rule else None
+
+
+def _forward_by_rule(vm: Interpreter, variables: dict[str, Value]) -> Value:
+    load_all()
+    layer = variables["self"]
+    lineage = (layer.cls, *layer.cls.ancestors) if type(layer) is Instance else ()
+    ours = [
+        each.name for each in lineage if getattr(each, "source", None) and each.source.is_library
+    ]
+    rule = next((LAYERS[name] for name in ours if name in LAYERS), None)
+    if rule is None or any(
+        type(each) is Instance for each in variables.values() if each is not layer
+    ):
+        return ANYTHING
+    first = vm.items(vm.call(vm.attribute(layer, "parameters")))[:1]
+    dtype = first[0].spec.dtype if first and type(first[0]) is Tensor else AnyDType()
+    given = variables | {"self": _as_it_is_now(vm, layer, rule, dtype if first else MISSING)}
+    is_unknown = type(variables.get("input", Tensor)) is not Tensor and "input" in variables
+    return ANYTHING if is_unknown else ops.answer(vm, rule.__name__, rule.forward, given)
+
+
+def _as_it_is_now(vm: Interpreter, layer: Value, rule: Any, dtype: Value) -> Layer:
+    fields = {each.name: vm.attribute(layer, each.name) for each in dataclasses.fields(rule)}
+    return _layer(vm, rule, fields | ({} if dtype is MISSING else {"dtype": dtype}))
+
+
+def _layer(vm: Interpreter, rule: Any, given: Mapping[str, Value]) -> Layer:
+    declared = binding.parameters(rule.__init__)
+    fields = []
+    for each in dataclasses.fields(rule):
+        value = given.get(
+            each.name, ANYTHING if each.default is dataclasses.MISSING else each.default
+        )
+        if each.name == "dtype":
+            value = _dtype(value)
+        fields.append(ops.field(vm, rule.__name__, value, declared[each.name].annotation))
+    return Layer(rule, tuple(fields))
+
+
+def _dtype(value: Value) -> Value:
+    found = joins.join_all(dtypes.float32 if e is None else e for e in values.alternatives(value))
+    return found if isinstance(found, values.DTYPES) else AnyDType()
+
+
+def _built(layer: object) -> None:
+    """The rule that any layer passes once its own constructor has."""
+
+
+@models("tt.nn.check_options")
+def _check_options(vm: Interpreter, rule: Value, /, **fields: Value) -> None:
+    if type(rule) is Rule:
+        if type(pairs := fields.get("axes_lengths")) is tuple and values.is_fixed(pairs):
+            fields["axes_lengths"] = einops.lengths(dict(pairs))
+        ops.answer(vm, rule.real.__name__, _built, {"layer": _layer(vm, rule.real, fields)})
+
+
+@models("tt.nn.check_call")
+def _check_call(vm: Interpreter, layer: Value, rule: Value, weight: Value, *args: Value) -> Value:
+    if type(rule) is not Rule:
+        return ANYTHING
+    itself = _as_it_is_now(vm, layer, rule.real, tensors.as_tensor(weight).spec.dtype)
+    return ops.ask(vm, rule.real.forward, Arguments((itself, *args)), rule.real.__name__)
+
+
+@models("tt.infer", takes_any=True)
+def _infer(vm: Interpreter, arguments: Arguments) -> Value:
+    rule, *others = arguments.positional
+    return vm.apply(rule, arguments._replace(positional=tuple(others)))
+
+
+@models("tt.nn.blank")
+def _blank(vm: Interpreter, shape: Value, device: Value, dtype: Value) -> Value:
+    sizes = tuple(map(partial(_size, vm), vm.items(shape)))
+    return Tensor(values.tensor(_dtype(dtype), sizes), "Parameter")
+
+
+def _size(vm: Interpreter, value: Value) -> Value:
+    if type(value) is values.Run:
+        return values.any_shape()[0]
+    return vm.as_size(value)
+
+
+@models(
+    *under("tt.nn", "worded_by fill draw_for_fan_in seem_length_first require_probability"),
+    *under("tt", "naming require"),
+    takes_any=True,
+)
+def _no_effect(vm: Interpreter, arguments: Arguments) -> None:
+    return None
+
+
+@models("tt.nn.additive")
+def _additive(vm: Interpreter, mask: Value, like: Value) -> Value:
+    return Tensor(tensors.as_tensor(mask).spec.with_dtype(tensors.as_tensor(like).spec.dtype))
+
+
+@models("tt.nn.converted")
+def _converted(vm: Interpreter, model: Value, dtype: Value) -> Value:
+    def convert(tensor: Tensor) -> Tensor:
+        is_kept = (
+            isinstance(tensor.spec.dtype, dtypes.DType) and not tensor.spec.dtype.is_floating_point
+        )
+        new = _dtype(dtype) if isinstance(tensor.spec.dtype, dtypes.Floating) else AnyDType()
+        return (
+            tensor
+            if is_kept or tensor.role == "Tensor"
+            else Tensor(tensor.spec.with_dtype(new), tensor.role)
+        )
+
+    return vm.copied(model, convert)

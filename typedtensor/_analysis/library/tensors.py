@@ -1,0 +1,261 @@
+"""A tensor's attributes, and the functions on tensors that no rule answers."""
+
+from __future__ import annotations
+
+import math
+from functools import partial
+from typing import TYPE_CHECKING, Final
+
+from typedtensor._analysis.inference import values
+from typedtensor._analysis.inference.values import ANYTHING, Run, Value
+from typedtensor._analysis.library import ops
+from typedtensor._analysis.library.registry import models, under
+from typedtensor._analysis.state import joins
+from typedtensor._analysis.state.objects import (
+    Arguments,
+    Array,
+    External,
+    Given,
+    List,
+    Tensor,
+    Test,
+    bound,
+)
+from typedtensor._rules import dtypes
+from typedtensor._rules.dtypes import DType
+from typedtensor._rules.sizes.dims import Opaque, Unknown, product
+from typedtensor._rules.spec import Spec
+
+if TYPE_CHECKING:
+    from typedtensor._analysis.python.interpreter import Interpreter
+
+_BY_RULE: Final = ("T", "H", "mT", "mH", "real", "imag")
+OF_ONE_DTYPE: Final = {
+    f"tt.{name}Tensor": dtype
+    for name, dtype in zip(
+        "Bool Byte Char Short Int Long Half BFloat16 Float Double".split(),  # noqa: SIM905
+        dtypes.DTYPES,
+        strict=False,
+    )
+}
+_LONGEST_LIST: Final = 1024
+
+
+def attribute(vm: Interpreter, tensor: Tensor, name: str) -> Value:
+    """`tensor.name`."""
+    dtype, shape = tensor.spec
+    match name:
+        case "shape":
+            return shape
+        case "ndim":
+            return values.length(shape)
+        case "dtype":
+            return dtype
+        case "device":
+            return Opaque(str)
+        case "data":
+            return Tensor(tensor.spec)
+        case "grad":
+            return joins.join(None, Tensor(tensor.spec))
+        case "requires_grad" | "is_cuda" | "is_leaf":
+            return Test()
+        case "is_meta" | "is_sparse" | "is_nested":
+            return vm.guess(False, Test())
+    if name in _BY_RULE:
+        return ops.apply(vm, name, tensor)
+    method = f"tt.Tensor.{name}"
+    return bound(External(method), tensor) if ops.key_of(method) or name in _METHODS else ANYTHING
+
+
+def as_tensor(value: Value) -> Tensor:
+    """A value that the code uses as a tensor."""
+    value = joins.join_all(
+        [each for each in values.alternatives(value) if each is not None] or [None]
+    )
+    return value if type(value) is Tensor else ops.unknown_tensor()
+
+
+_METHODS: Final = {
+    *("dim", "ndimension", "nelement", "tolist", "numpy", "checked", "new"),
+    *("is_floating_point", "is_complex", "pin_memory", "share_memory_"),
+}
+
+
+@models("tt.Tensor.size")
+def _size(vm: Interpreter, tensor: Value, dim: Value = None) -> Value:
+    tensor = as_tensor(tensor)
+    shape = tensor.spec.shape
+    if dim is None or (type(dim) is int and -len(shape) <= dim < len(shape)):
+        return shape if dim is None else vm.subscript(shape, dim)
+    found = ops.apply(vm, "size", tensor, dim)
+    return found if values.is_size(found) else Unknown()
+
+
+@models("tt.Tensor.dim", "tt.Tensor.ndimension")
+def _rank(vm: Interpreter, tensor: Value) -> Value:
+    return values.length(as_tensor(tensor).spec.shape)
+
+
+@models("tt.Tensor.numel", "tt.Tensor.nelement", "tt.numel", "builtins.tuple.numel")
+def _count(vm: Interpreter, tensor: Value) -> Value:
+    shape = tensor if type(tensor) is tuple else as_tensor(tensor).spec.shape
+    return product(shape) if all(map(values.is_size, shape)) else Unknown()
+
+
+def _number(dtype: Value) -> Value:
+    if isinstance(dtype, dtypes.Floating):
+        return Opaque(float)
+    return (
+        Unknown()
+        if isinstance(dtype, dtypes.Integer)
+        else Test(True)
+        if dtype is dtypes.bool_
+        else ANYTHING
+    )
+
+
+@models("tt.Tensor.item")
+def _item(vm: Interpreter, tensor: Value) -> Value:
+    ops.apply(vm, "item", tensor)
+    return _number(as_tensor(tensor).spec.dtype)
+
+
+@models("tt.Tensor.tolist")
+def _as_list(vm: Interpreter, tensor: Value) -> Value:
+    dtype, shape = as_tensor(tensor).spec
+    if not shape or not values.is_fixed(shape):
+        return ANYTHING if shape else _number(dtype)
+    row = partial(_as_list, vm, Tensor(Spec(dtype, shape[1:])))
+    is_short = all(type(each) is int for each in shape) and math.prod(shape) <= _LONGEST_LIST
+    return vm.heap.list([row() for _ in range(shape[0])] if is_short else [Run(row(), shape[0])])
+
+
+@models("tt.Tensor.numpy")
+def _as_array(vm: Interpreter, tensor: Value, force: Value = False) -> Value:
+    return Array(as_tensor(tensor).spec)
+
+
+@models(*under("tt.Tensor", "pin_memory share_memory_"))
+def _itself(vm: Interpreter, tensor: Value) -> Value:
+    return tensor
+
+
+@models("tt.Tensor.backward", takes_any=True)
+def _backward(vm: Interpreter, arguments: Arguments) -> Value:
+    ops.call(vm, "backward", arguments)
+    return None
+
+
+@models("tt.Tensor.checked")
+def _checked(vm: Interpreter, tensor: Value, form: Value, /, **sizes: Value) -> Value:
+    return vm.as_declared(as_tensor(tensor), form)
+
+
+def _dtype_test(group: type, vm: Interpreter, tensor: Value) -> Value:
+    dtype = as_tensor(tensor).spec.dtype
+    return isinstance(dtype, group) if isinstance(dtype, DType) else Test()
+
+
+for _name, _group in (("is_floating_point", dtypes.Floating), ("is_complex", dtypes.Complex)):
+    models(f"tt.{_name}", f"tt.Tensor.{_name}")(partial(_dtype_test, _group))
+
+
+@models("tt.is_tensor")
+def _is_tensor(vm: Interpreter, value: Value) -> Value:
+    return vm.call(External("builtins.isinstance"), value, External("tt.Tensor"))
+
+
+@models("tt.tensor", "tt.as_tensor", "tt.asarray")
+def _from_data(
+    vm: Interpreter, data: Value, dtype: Value = None, *_: Value, **options: Value
+) -> Value:
+    if _is_data(vm, data):
+        return ops.apply(vm, "tensor", data, dtype=dtype, **options)
+    return ops.unknown_tensor(dtype)
+
+
+def _is_data(vm: Interpreter, data: Value, depth: int = 0) -> bool:
+    if type(data) in (tuple, List, range):
+        items = (each.item if type(each) is Run else each for each in vm.items(data))
+        return depth < 8 and all(_is_data(vm, each, depth + 1) for each in items)
+    if type(data) in (Tensor, Array):
+        return not depth
+    return type(data) in (bool, float, complex, Opaque, Test) or values.is_size(data)
+
+
+def _from_sizes_or_data(dtype: Value, vm: Interpreter, *given: Value, **_: Value) -> Value:
+    if all(map(values.is_size, given)):
+        return ops.apply(vm, "empty", *(given or (0,)), dtype=dtype)
+    is_data = len(given) == 1 and type(given[0]) in (List, Array)
+    return _from_data(vm, given[0], dtype) if is_data else ops.unknown_tensor(dtype)
+
+
+for _name, _dtype in OF_ONE_DTYPE.items():
+    models(_name)(partial(_from_sizes_or_data, _dtype))
+
+
+@models("tt.Tensor")
+def _float_tensor(vm: Interpreter, *given: Value, **_: Value) -> Value:
+    is_wrapped = len(given) == 1 and not (values.is_size(given[0]) or type(given[0]) is List)
+    return ops.unknown_tensor() if is_wrapped else _from_sizes_or_data(dtypes.float32, vm, *given)
+
+
+@models("tt.Tensor.new")
+def _new(vm: Interpreter, tensor: Value, *given: Value) -> Value:
+    return _from_sizes_or_data(as_tensor(tensor).spec.dtype, vm, *given)
+
+
+@models("tt.nn.Parameter")
+def _parameter(vm: Interpreter, data: Value, requires_grad: Value = True) -> Value:
+    ops.apply(vm, "requires_grad_", data, requires_grad)
+    return Tensor(as_tensor(data).spec, "Parameter")
+
+
+@models("tt.nn.Buffer")
+def _buffer(vm: Interpreter, data: Value, persistent: Value = True) -> Value:
+    return Tensor(as_tensor(data).spec, "Buffer")
+
+
+@models("tt.Size")
+def _shape(vm: Interpreter, sizes: Value = ()) -> Value:
+    return tuple(each.size if type(each) is Given else each for each in vm.items(sizes))
+
+
+@models("tt.device", "tt.get_default_device")
+def _device(vm: Interpreter, *_: Value, **__: Value) -> Value:
+    return Opaque(str)
+
+
+@models("tt.get_default_dtype")
+def _default_dtype(vm: Interpreter) -> Value:
+    return dtypes.float32
+
+
+@models("tt.finfo")
+def _limits(vm: Interpreter, *_: Value) -> Value:
+    limits = dict.fromkeys(("eps", "max", "min", "tiny"), Opaque(float))
+    return vm.instance_of("builtins.object", limits)
+
+
+@models("tt.cuda.is_available")
+def _has_a_gpu(vm: Interpreter) -> Value:
+    return Test(is_free=True)
+
+
+@models(
+    *("tt.jit.is_scripting", "tt.jit.is_tracing", "tt.is_autocast_enabled"),
+    *("tt.compiler.is_compiling", "tt.compiler.is_dynamo_compiling"),
+)
+def _is_off(vm: Interpreter, *_: Value) -> Value:
+    return False
+
+
+@models("tt._assert")
+def _assert(vm: Interpreter, condition: Value, message: Value = None) -> Value:
+    if vm.truth(condition) is False:
+        if vm.has_compared_sizes:
+            vm.fail(
+                "shape", f"a check fails: {message}" if type(message) is str else "a check fails"
+            )
+        vm.give_up()
+    return None

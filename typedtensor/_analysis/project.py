@@ -1,0 +1,206 @@
+"""The analysis from outside: the mistakes in a file, and what is true of its expressions."""
+
+import ast
+import re
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Final, TypeAlias
+
+from typedtensor._analysis import checking
+from typedtensor._analysis.checking import TopLevel
+from typedtensor._analysis.findings import Finding, distinct
+from typedtensor._analysis.inference import values
+from typedtensor._analysis.inference.values import ANYTHING, OneOf, Run, Value
+from typedtensor._analysis.python.frames import Frame
+from typedtensor._analysis.python.imports import Importer
+from typedtensor._analysis.search import Outcome, search
+from typedtensor._analysis.sources import Source, Sources
+from typedtensor._analysis.state.objects import Tensor
+from typedtensor._analysis.trials import Trial
+
+Span: TypeAlias = tuple[int, int, int, int]
+_Definition: TypeAlias = ast.FunctionDef | ast.ClassDef
+
+# In steps: for all that no call in a file reaches, and for one try of one such class or function.
+_UNCALLED_BUDGET: Final = 100_000
+_LEAST_BUDGET: Final = 200
+_MOST_BUDGET: Final = 50_000
+
+
+class Project:
+    """Files that import one another."""
+
+    def __init__(
+        self,
+        search_path: Sequence[Path],
+        read: Callable[[Path], bytes] = Path.read_bytes,
+        is_checked: Callable[[Path], bool] = lambda _: False,
+    ) -> None:
+        self.sources, self.is_checked = Sources(search_path, read), is_checked
+        self.importer = Importer(self.sources)
+        self._reports: dict[Path, Report] = {}
+
+    def report(self, module: str, path: Path) -> "Report":
+        """What the analysis has to say of a file. Nothing is followed until it is asked for."""
+        if path not in self._reports:
+            self._reports[path] = Report(self, self.sources.at(module, path))
+        return self._reports[path]
+
+
+class _Record:
+    """The values that the expressions of a function or a top level have had."""
+
+    def __init__(self) -> None:
+        self.values: dict[Span, list[Value]] = defaultdict(list)
+
+    def __call__(self, frame: Frame, node: ast.expr, value: Value) -> None:
+        if frame.is_root and type(node) is not ast.Constant:
+            span = node.lineno, node.col_offset, node.end_lineno or 0, node.end_col_offset or 0
+            self.values[span].append(value)
+
+
+class Report:
+    """The analysis of one file."""
+
+    def __init__(self, project: Project, source: Source) -> None:
+        self._project, self._source = project, source
+        self._records: dict[_Definition, _Record] = {}
+        self._consulted: set[Source] = set()
+        self._classes_tried: set[ast.AST] = set()
+        self._spent = 0
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        """Its mistakes, less those that are reported in another file."""
+        return [each for each in self._own_findings if not self._is_anothers(each)]
+
+    @property
+    def followed(self) -> set[Path]:
+        """The other files on which the answers so far may rest."""
+        used = map(self._project.importer.used_by, (self._source, *self._consulted))
+        return {each.path for each in set().union(*used)} - {self._source.path}
+
+    def value_at(self, line: int, column: int, end_line: int, end_column: int) -> Value:
+        """What is true of an expression in every run."""
+        span = line, column, end_line, end_column
+        found = self._top_level[1].values.get(span)
+        if found is None and (node := self._definition_at(line)) is not None:
+            found = self._record_of(node).values.get(span)
+        return _joined(list(map(_plain, found))) if found else ANYTHING
+
+    @cached_property
+    def _usual_run(self) -> tuple[TopLevel, _Record]:
+        record = _Record()
+        return TopLevel(self._project.importer, self._source, Trial(), record), record
+
+    @cached_property
+    def _top_level(self) -> tuple[TopLevel, _Record]:
+        """A run that is true of all others."""
+        if not self._usual_run[0].outcome.trial.has_guessed:
+            return self._usual_run
+        record = _Record()
+        return TopLevel(self._project.importer, self._source, None, record), record
+
+    @cached_property
+    def _definitions(self) -> list[_Definition]:
+        return checking.definitions_in(self._source)
+
+    @cached_property
+    def _by_line(self) -> dict[int, _Definition]:
+        return {n: e for e in self._definitions for n in range(e.lineno, (e.end_lineno or 0) + 1)}
+
+    def _definition_at(self, line: int) -> _Definition | None:
+        return self._by_line.get(line)
+
+    def _record_of(self, node: _Definition) -> _Record:
+        if node not in self._records:
+            top_level, record = self._top_level[0], self._records.setdefault(node, _Record())
+            budget = self._budget(_UNCALLED_BUDGET, len(self._definitions))
+            with top_level.settled(for_types=True), top_level.run(budget, None, record) as vm:
+                top_level.follow(vm, node)
+        return self._records[node]
+
+    def _budget(self, steps: int, takers: int) -> int:
+        """Few of them need their share, so each may take several."""
+        return max(_LEAST_BUDGET, min(_MOST_BUDGET, 4 * steps // takers, steps))
+
+    @cached_property
+    def _own_findings(self) -> list[Finding]:
+        found = search(self._try_top_level, self._has_steps(_UNCALLED_BUDGET))
+        for node, findings in self._search_definitions().items():
+            # Sizes that a call in this file makes equal do not just happen to be.
+            is_tried = node in self._classes_tried
+            found += [each for each in findings if not (is_tried and each.kind == "suspicious")]
+        return distinct(each for each in found if each.place.path == self._source.path)
+
+    def _search_definitions(self) -> dict[_Definition, list[Finding]]:
+        in_order = sorted(self._definitions, key=lambda each: not isinstance(each, ast.ClassDef))
+        if not in_order:
+            return {}
+        top_level, found, end = self._top_level[0], {}, self._spent + _UNCALLED_BUDGET
+        with top_level.settled(for_types=False):
+            for position, node in enumerate(in_order):
+                budget = self._budget(end - self._spent, len(in_order) - position)
+                attempt = partial(self._try_definition, top_level, node, budget)
+                found[node] = search(attempt, self._has_steps(budget))
+        return found
+
+    def _has_steps(self, budget: int) -> Callable[[], bool]:
+        end = self._spent + budget
+        return lambda: self._spent < end
+
+    def _try_top_level(self, trial: Trial) -> Outcome:
+        if not trial.turned:
+            run = self._usual_run[0]
+        else:
+            run = TopLevel(self._project.importer, self._source, trial, None)
+        self._spent += run.steps
+        self._classes_tried |= run.classes_tried
+        return run.outcome
+
+    def _try_definition(
+        self, top_level: TopLevel, node: _Definition, budget: int, trial: Trial
+    ) -> Outcome:
+        with top_level.run(budget, trial, None) as vm:
+            top_level.follow(vm, node)
+        self._spent += vm.steps
+        self._classes_tried |= vm.classes_tried
+        return Outcome(trial, vm.findings, vm.gaps, not vm.is_spent)
+
+    def _is_anothers(self, finding: Finding) -> bool:
+        """Whether a file that the call leads into has this mistake whatever calls it."""
+        paths = dict.fromkeys(each.path for each in finding.chain if each.path != self._source.path)
+        for path in filter(self._project.is_checked, paths):
+            source = self._project.sources.at("", path)
+            self._consulted.add(source)
+            lines = source.text.splitlines()
+            for other in self._project.report(source.name, path)._own_findings:
+                is_ignored = re.search(rb"#\s*type:\s*ignore", lines[other.place.line - 1])
+                is_as_sure = other.kind != "suspicious" or finding.kind == "suspicious"
+                if other.explains(finding) and is_as_sure and not is_ignored:
+                    return True
+        return False
+
+
+def _plain(value: Value) -> Value:
+    """A value in the terms of `inference.values`."""
+    if type(value) is Tensor:
+        return value.spec
+    if type(value) is tuple:
+        return tuple(map(_plain, value))
+    if type(value) is Run:
+        return Run(_plain(value.item), value.count)
+    if type(value) is OneOf:
+        return values.one_of(map(_plain, value.options))
+    is_known = (
+        value is None
+        or values.is_size(value)
+        or isinstance(value, (values.Variadic, *values.DTYPES))
+    )
+    return value if is_known else ANYTHING
+
+
+def _joined(seen: list[Value]) -> Value:
+    return ANYTHING if any(each is ANYTHING for each in seen) else values.joined(seen)

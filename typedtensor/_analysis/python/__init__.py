@@ -1,0 +1,1 @@
+"""The meaning of Python's statements and expressions, for values that are partly known."""

@@ -1,0 +1,221 @@
+"""Reading and writing attributes."""
+
+from __future__ import annotations
+
+from collections import OrderedDict
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Final
+
+from typedtensor._analysis import syntax
+from typedtensor._analysis.inference.values import ANYTHING, OneOf, Value
+from typedtensor._analysis.library import arrays, externals, tensors
+from typedtensor._analysis.library.registry import MODELS, PROPERTIES
+from typedtensor._analysis.python import paths
+from typedtensor._analysis.state import joins
+from typedtensor._analysis.state.objects import (
+    MISSING,
+    OTHERS,
+    Array,
+    Class,
+    Descriptor,
+    Dict,
+    External,
+    Form,
+    Function,
+    Given,
+    Instance,
+    List,
+    Partial,
+    Rule,
+    Scope,
+    Super,
+    Tensor,
+    Usual,
+    bound,
+)
+from typedtensor._rules.dtypes import DType
+
+if TYPE_CHECKING:
+    from typedtensor._analysis.python.interpreter import Interpreter
+
+
+_BUILTINS: Final = {"list": list, "set": set, "dict": OrderedDict, "iterator": iter(())}
+
+
+def read(vm: Interpreter, owner: Value, name: str, default: Value) -> Value:
+    """`owner.name`. `default` is for when there certainly is none."""
+    match owner:
+        case Instance():
+            return _of_instance(vm, owner, name, default)
+        case Tensor():
+            return tensors.attribute(vm, owner, name)
+        case Scope():
+            return vm.importer.member(vm, owner, name, default)
+        case External():
+            return externals.member(vm, owner, name, default)
+        case Class():
+            return _of_class(vm, owner, name, default)
+        case Super(after=after, receiver=receiver):
+            cls = receiver.cls if isinstance(receiver, Instance) else receiver
+            lineage = (cls, *cls.ancestors) if isinstance(cls, Class) else (after, *after.ancestors)
+            start = next((i for i, each in enumerate(lineage) if each is after), len(lineage))
+            return _offered(vm, _inherited(lineage[start + 1 :], name), receiver, ANYTHING)
+        case OneOf():
+            return paths.over(vm, owner, lambda each: read(vm, each, name, default))
+        case Given():
+            method = "change" if name in syntax.CHANGING else name
+            is_method = f"given.{method}" in MODELS and (name != "size" or not owner.family)
+            return bound(External(f"given.{method}"), owner) if is_method else vm.part(owner, name)
+        case Array():
+            return arrays.attribute(owner, name)
+        case Rule(real=real):
+            return externals.lifted(getattr(real, name, ANYTHING))
+        case Form(origin=origin):
+            return read(vm, origin, name, default)
+        case Descriptor() if name == "setter":
+            return bound(External("builtins.property.setter"), owner)
+        case Partial(callee=callee) if name == "func":
+            return callee
+        case Function() if name == "__name__":
+            return owner.name
+        case DType() if name in ("is_floating_point", "is_complex", "itemsize"):
+            return getattr(owner, name)
+        case None if default is ANYTHING:
+            vm.give_up()
+    return _of_builtin(owner, name, default)
+
+
+def _of_builtin(owner: Value, name: str, default: Value) -> Value:
+    if type(owner) is tuple and name in ("values", "indices") and len(owner) == 2:
+        return owner[name == "indices"]  # as `max`, `sort` and `topk` name them
+    if type(owner) not in (List, Dict, tuple, str, int, float, type(None)):
+        return ANYTHING
+    kind = owner.kind if type(owner) is List else type(owner).__name__.lower()
+    is_method = type(owner) in (List, Dict) or (
+        type(owner) is not tuple and callable(getattr(owner, name, None))
+    )
+    if f"builtins.{kind}.{name}" in MODELS or (
+        is_method and hasattr(_BUILTINS.get(kind, owner), name)
+    ):
+        return bound(External(f"builtins.{kind}.{name}"), owner)
+    return (
+        ANYTHING if type(owner) is tuple or hasattr(_BUILTINS.get(kind, owner), name) else default
+    )
+
+
+def _inherited(lineage: Sequence[Value], name: str) -> Value:
+    """What the first class that has a name gives it, or MISSING."""
+    is_open = False
+    for each in lineage:
+        if type(each) is Class:
+            if name in each.slots:
+                return joins.present(each.slots[name])
+        elif each is ANYTHING:
+            is_open = True
+        elif (member := f"{each.name}.{name}") in MODELS or member in PROPERTIES:
+            return External(member)
+    return ANYTHING if is_open else MISSING
+
+
+def _offered(vm: Interpreter, member: Value, receiver: Value, default: Value) -> Value:
+    """A class's member, as it is when it is read from an object or from the class."""
+    is_instance = not isinstance(receiver, Class)
+    match member:
+        case Function():
+            return bound(member, receiver) if is_instance else member
+        case External(name) if name in PROPERTIES:
+            return PROPERTIES[name](vm, receiver) if is_instance else ANYTHING
+        case External(name, path="") if name in MODELS and (
+            is_instance or name.endswith("Function.apply")
+        ):
+            return bound(member, receiver)
+        case Descriptor("staticmethod", function):
+            return function
+        case Descriptor("classmethod", function):
+            return bound(function, receiver.cls if isinstance(receiver, Instance) else receiver)
+        case Descriptor(_, function):
+            return vm.call(function, receiver) if is_instance else ANYTHING
+        case Instance() if special(vm, member, "__get__") is not MISSING:
+            return ANYTHING
+        case OneOf():
+            return paths.over(vm, member, lambda each: _offered(vm, each, receiver, default))
+    return default if member is MISSING else member
+
+
+def special(vm: Interpreter, instance: Instance, name: str) -> Value:
+    """A method that Python looks up on an object's class, or else MISSING."""
+    member = _inherited((instance.cls, *instance.cls.ancestors), name)
+    return MISSING if member is ANYTHING else _offered(vm, member, instance, MISSING)
+
+
+def _of_class(vm: Interpreter, cls: Class, name: str, default: Value) -> Value:
+    if name == "__name__":
+        return cls.name
+    return _offered(vm, _inherited((cls, *cls.ancestors), name), cls, default)
+
+
+def _of_instance(vm: Interpreter, instance: Instance, name: str, default: Value) -> Value:
+    own = instance.slots.get(name, MISSING)
+    if own is not MISSING and not joins.may_be_missing(own):
+        return vm.guess(own.value) if type(own) is Usual else own
+    found = _not_its_own(vm, instance, name, default if own is MISSING else MISSING)
+    if own is MISSING:
+        return found
+    options = [joins.present(own), default if found is MISSING else found]
+    return options[0] if found is MISSING and default is ANYTHING else joins.join_all(options)
+
+
+def _not_its_own(vm: Interpreter, instance: Instance, name: str, default: Value) -> Value:
+    cls, others = instance.cls, instance.slots.get(OTHERS, MISSING)
+    if name == "__class__":
+        return ANYTHING if instance.is_assumed else cls
+    if name == "__dict__":
+        return Dict(instance.slots)
+    member = _inherited((cls, *cls.ancestors), name)
+    if instance.is_assumed and _may_be_overridden(member, name):
+        return bound(_unread(member), instance) if isinstance(member, Function) else ANYTHING
+    if others is not MISSING and not isinstance(member, Function | Descriptor | External):
+        return others.part(name) if type(others) is Given else ANYTHING
+    if member is MISSING and (method := special(vm, instance, "__getattr__")) is not MISSING:
+        return vm.call(method, name)
+    return _offered(vm, member, instance, ANYTHING if instance.is_assumed else default)
+
+
+def _may_be_overridden(member: Value, name: str) -> bool:
+    """What is private is taken to be overridden only in its own file, where that can be seen."""
+    is_property = isinstance(member, Descriptor) and member.kind.endswith("property")
+    return not (is_property or name.startswith("_") or isinstance(member, External))
+
+
+def _unread(function: Function) -> Value:
+    """A function that is known only by its annotations."""
+    return bound(External("typing.by_signature"), function)
+
+
+def write(vm: Interpreter, owner: Value, name: Value, value: Value) -> None:
+    """`owner.name = value`, or with MISSING `del owner.name`."""
+    if type(owner) is OneOf:
+        paths.over(vm, owner, lambda each: write(vm, each, name, value), value)
+    elif type(owner) is Given:
+        vm.set_part(owner, name, value)
+    elif type(name) is not str or name in ("__class__", "__dict__"):
+        vm.forget(owner, value)
+    elif isinstance(owner, Instance):
+        _write_to_instance(vm, owner, name, value)
+    elif isinstance(owner, Class | Scope):
+        vm.heap.write(owner.slots, name, value)
+    else:
+        vm.forget(value)
+
+
+def _write_to_instance(vm: Interpreter, instance: Instance, name: str, value: Value) -> None:
+    lineage = (instance.cls, *instance.cls.ancestors)
+    member, override = _inherited(lineage, name), _inherited(lineage, "__setattr__")
+    if isinstance(override, Function) and value is not MISSING:
+        vm.call(override, instance, name, value)
+    elif isinstance(member, Descriptor) and member.kind == "property":
+        vm.call(member.setter or ANYTHING, instance, value)
+    elif isinstance(member, External) and f"{member.name}.setter" in MODELS:
+        vm.call(External(f"{member.name}.setter"), instance, value)
+    else:
+        vm.heap.write(instance.slots, name, value)

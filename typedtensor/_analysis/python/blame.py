@@ -1,0 +1,148 @@
+"""Turning something that would raise into a finding: which call supplied the sizes?"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Final, NoReturn
+
+from typedtensor._analysis.findings import Finding, Kind
+from typedtensor._analysis.inference import values
+from typedtensor._analysis.inference.values import Value
+from typedtensor._analysis.python.frames import Dead, Frame
+from typedtensor._analysis.state.objects import Arguments, Instance, List, Tensor
+from typedtensor._analysis.trials import coincidence
+from typedtensor._rules.errors import OpError
+from typedtensor._rules.layers import LAYERS
+from typedtensor._rules.sizes.dims import Symbolic
+
+if TYPE_CHECKING:
+    from typedtensor._analysis.python.interpreter import Interpreter
+
+_RETRY_BUDGET: Final = 30_000
+
+
+def fail(vm: Interpreter, kind: Kind, words: str, subject: str | None) -> NoReturn:
+    """Note that the code raises here, and end the path."""
+    vm.surprises += 1
+    found = finding(vm, kind, words, subject)
+    if found is not None:
+        report(vm, found)
+    raise Dead(found)
+
+
+def finding(vm: Interpreter, kind: Kind, words: str, subject: str | None) -> Finding | None:
+    """What to say of the step that the run is at."""
+    entry = _entry(vm.frames)
+    users = [each for each in vm.frames[entry:] if not each.scope.source.is_library]
+    chain = tuple(filter(None, (each.place for each in users)))
+    if not chain:
+        return None
+    layer = _refusing_layer(vm.frames)
+    if subject is not None:
+        words = OpError(words).said_by(_library_class(layer) if layer else subject)
+    called = next((each.receiver for each in vm.frames[entry + 1 :] if each.function), None)
+    model = called.place if isinstance(called, Instance) else None
+    return Finding(kind, words, chain, layer and layer.place, model)
+
+
+def is_doubted(vm: Interpreter) -> bool:
+    """Whether it may be that no run gets here."""
+    return vm.doubts > 0 or any(each.doubted_exit is not None for each in vm.frames)
+
+
+def report(vm: Interpreter, found: Finding) -> None:
+    """Keep a finding, unless it may be that no run gets here."""
+    if vm.trial is None or is_doubted(vm):
+        return
+    others = [] if vm.is_retrying else _with_any_input(vm)
+    blames_input = not any(each.op == found.op for each in others)
+    vm.findings.append(replace(found, blames_input=blames_input))
+    if blames_input and _refuses_the_input_itself(vm):
+        vm.findings += [replace(each, blames_input=False) for each in others[:1]]
+
+
+def note_gap(vm: Interpreter, gap: Symbolic, subject: str) -> None:
+    """Note an op that works only if two separate arguments happen to be equal."""
+    if vm.trial is None or gap in vm.gaps or (names := coincidence(gap)) is None:
+        return
+    words = f"works only if {' and '.join(names)} are equal, and nothing says that they are"
+    is_certain = not (is_doubted(vm) or any(each.open_forks for each in vm.frames))
+    if is_certain and (found := finding(vm, "suspicious", words, subject)) is not None:
+        vm.gaps[gap] = replace(found, blames_input=False)
+
+
+def concerns_tensors(vm: Interpreter) -> bool:
+    """Whether the code that is running has a tensor or a module at hand."""
+    held = [each for frame in vm.frames[-3:] for each in frame.scope.slots.values()]
+    return any(type(each) is Tensor or (type(each) is Instance and each.is_module) for each in held)
+
+
+def _entry(frames: list[Frame]) -> int:
+    """The frame, in the file that is being checked, whose call supplied the sizes."""
+    source = frames[0].scope.source
+    own = [i for i, each in enumerate(frames) if each.scope.source is source and each.node]
+    calls = [(i, frames[i + 1].arguments) for i in own if i + 1 < len(frames)]
+    with_tensors = [i for i, given in calls if given and _tensors(given)]
+    with_any = [i for i, given in calls if given and (given.named or _has_values(given))]
+    return next(iter(with_tensors + with_any), own[-1] if own else 0)
+
+
+def _has_values(arguments: Arguments) -> bool:
+    first, *others = arguments.positional or (None,)
+    return bool(others) or not isinstance(first, Instance | None)
+
+
+def _tensors(arguments: Arguments) -> list[Tensor]:
+    held = tuple(each.items if type(each) is List else each for each in arguments.values)
+    return [each for each in values.parts(held) if type(each) is Tensor]
+
+
+def _refusing_layer(frames: list[Frame]) -> Instance | None:
+    """The outermost of our layers among the calls since the user's last."""
+    found = None
+    for frame in reversed(frames):
+        if not frame.scope.source.is_library:
+            break
+        if isinstance(frame.receiver, Instance) and _library_class(frame.receiver) in LAYERS:
+            found = frame.receiver
+    return found
+
+
+def _library_class(layer: Instance) -> str:
+    classes = (layer.cls, *layer.cls.ancestors)
+    return next((e.name for e in classes if getattr(e, "source", None) and e.source.is_library), "")
+
+
+def _refuses_the_input_itself(vm: Interpreter) -> bool:
+    """Whether the first call's own tensor went straight to the layer that refuses."""
+    called = [each.arguments for each in vm.frames[_entry(vm.frames) + 1 :] if each.arguments]
+    return len(called) > 1 and any(each in _tensors(called[0]) for each in _tensors(called[-1]))
+
+
+def _with_any_input(vm: Interpreter) -> list[Finding]:
+    """What the call that supplied the sizes draws when nothing is known of its tensors."""
+    entry = _entry(vm.frames)
+    inner = vm.frames[entry + 1 :]
+    if not (inner and inner[0].function and inner[0].arguments and _tensors(inner[0].arguments)):
+        return []
+    function, (positional, named, others) = inner[0].function, inner[0].arguments
+    blurred = Arguments(_blurred(positional), {k: _blurred(v) for k, v in named.items()}, others)
+    saved = vm.findings, vm.gaps, vm.budget, vm.on_value, vm.heap.horizon
+    vm.findings, vm.gaps, vm.budget, vm.on_value = [], {}, vm.steps + _RETRY_BUDGET, None
+    mark, vm.is_retrying, vm.frames[entry + 1 :] = vm.heap.mark(), True, []
+    try:
+        vm.apply(function, blurred)
+    except Dead:
+        pass
+    finally:
+        vm.heap.undo(mark)
+        vm.frames += inner
+        found, vm.is_retrying = vm.findings, False
+        vm.findings, vm.gaps, vm.budget, vm.on_value, vm.heap.horizon = saved
+    return found
+
+
+def _blurred(value: Value) -> Value:
+    if type(value) is tuple:
+        return tuple(map(_blurred, value))
+    return Tensor(values.any_tensor()) if type(value) is Tensor else value

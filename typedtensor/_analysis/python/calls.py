@@ -1,0 +1,180 @@
+"""Calling things."""
+
+from __future__ import annotations
+
+import ast
+import math
+from collections.abc import Hashable
+from typing import TYPE_CHECKING, Final
+
+from typedtensor._analysis import syntax
+from typedtensor._analysis.inference import values
+from typedtensor._analysis.inference.values import ANYTHING, OneOf, Value
+from typedtensor._analysis.library import externals, layers, ops
+from typedtensor._analysis.python import contracts, names, parameters, paths
+from typedtensor._analysis.python.frames import Frame
+from typedtensor._analysis.state import joins
+from typedtensor._analysis.state.objects import (
+    MISSING,
+    Arguments,
+    Class,
+    External,
+    Form,
+    Function,
+    Given,
+    Instance,
+    Mutable,
+    Partial,
+    Rule,
+    TypeVariable,
+)
+from typedtensor._rules.sizes.dims import Symbolic
+
+if TYPE_CHECKING:
+    from typedtensor._analysis.python.interpreter import Interpreter
+
+_DEEPEST: Final = 120
+_WORTH_REMEMBERING: Final = 20  # steps
+
+
+def call(vm: Interpreter, callee: Value, arguments: Arguments) -> Value:
+    """The result of a call."""
+    match callee:
+        case Partial(inner, first):
+            others = arguments.others if first.others is MISSING else first.others
+            named = {**first.named, **arguments.named}
+            return call(
+                vm, inner, Arguments(first.positional + arguments.positional, named, others)
+            )
+        case Function():
+            return _call_function(vm, callee, arguments)
+        case External():
+            return externals.call(vm, callee, arguments)
+        case Class():
+            return _construct(vm, callee, arguments)
+        case Instance() if (method := vm.special(callee, "__call__")) is not MISSING:
+            return call(vm, method, arguments)
+        case Rule(real):
+            return ops.ask(vm, real, arguments)
+        case Form(origin):
+            return call(vm, origin, arguments)
+        case TypeVariable() if len(arguments.positional) == 1:  # a NewType
+            return arguments.positional[0]
+        case OneOf():
+            return paths.over(vm, callee, lambda each: call(vm, each, arguments), *arguments.values)
+        case None:
+            vm.give_up()
+    return vm.forget(callee, *arguments.values)
+
+
+def new(vm: Interpreter, cls: Class) -> Instance:
+    """An object whose constructor has not run."""
+    users = (each for each in reversed(vm.frames) if not each.scope.source.is_library)
+    place = next((each.place for each in users), None)
+    instance = Instance(vm.heap.slots(), cls, place, cls.derives_from("tt.nn.Module"))
+    vm.modules_built += instance.is_module
+    return instance
+
+
+def _construct(vm: Interpreter, cls: Class, arguments: Arguments) -> Value:
+    if cls.derives_from("tt.Dim"):
+        return next(iter(arguments.positional), ANYTHING)
+    instance = new(vm, cls)
+    if instance.is_module and not cls.source.is_library and not _is_left_open(vm, arguments):
+        vm.classes_tried.update(each.node for each in (cls, *cls.ancestors) if type(each) is Class)
+    constructor = vm.special(instance, "__init__")
+    if cls.is_open and not (
+        isinstance(constructor, Partial) and type(constructor.callee) is Function
+    ):
+        vm.forget(*arguments.values)
+    else:
+        call(vm, constructor, arguments)
+    return instance
+
+
+def _is_left_open(vm: Interpreter, arguments: Arguments) -> bool:
+    """Whether a model is built from unknown sizes, and not as a part of another."""
+    if any(type(each.receiver) is Instance and each.receiver.is_module for each in vm.frames):
+        return False
+    held = (tuple(e.slots.values()) if isinstance(e, Mutable) else e for e in arguments.values)
+    return any(type(each) in (Given, Symbolic) for each in values.parts(tuple(held)))
+
+
+def _call_function(vm: Interpreter, function: Function, arguments: Arguments) -> Value:
+    is_library = function.home.source.is_library
+    if is_library and (stand_in := layers.stand_in(function)) is not None:
+        return follow(vm, function, arguments, stand_in)
+    is_readable = isinstance(function.node, ast.FunctionDef | ast.Lambda)
+    if not is_readable or len(vm.frames) > _DEEPEST or (vm.is_spent and not is_library):
+        vm.forget(function, *arguments.values)
+        return contracts.by_signature(vm, function, arguments) if is_readable else ANYTHING
+    if syntax.is_placeholder(function.node):
+        return contracts.by_signature(vm, function, arguments)
+    return follow(vm, function, arguments) if is_library else _remembered(vm, function, arguments)
+
+
+def _remembered(vm: Interpreter, function: Function, arguments: Arguments) -> Value:
+    """Follow a call, unless the same one has been followed and nothing has changed since."""
+    heap = vm.heap
+    if (known := vm.remembered.get(function)) is not None:
+        version, result = known.get(_key(vm, arguments), (None, None))
+        if version == heap.version:
+            return result
+    start, steps, surprises, oldest = heap.now(), vm.steps, vm.surprises, heap.oldest_written
+    heap.oldest_written, premises = math.inf, vm.premises
+    try:
+        result = follow(vm, function, arguments)
+        is_pure = heap.oldest_written > start and vm.surprises == surprises
+    finally:
+        heap.oldest_written = min(oldest, heap.oldest_written)
+    is_plain = not any(
+        isinstance(each, Mutable | Function | Partial) for each in values.parts(result)
+    )
+    if is_pure and is_plain and vm.steps - steps > _WORTH_REMEMBERING and premises is vm.premises:
+        heap.watched_until = start
+        vm.remembered.setdefault(function, {})[_key(vm, arguments)] = heap.version, result
+    return result
+
+
+def _key(vm: Interpreter, arguments: Arguments) -> Hashable:
+    return joins.outline(arguments.values), tuple(arguments.named), vm.premises
+
+
+def follow(
+    vm: Interpreter,
+    function: Function,
+    arguments: Arguments,
+    stand_in: layers.StandIn | None = None,
+    *,
+    is_root: bool = False,
+) -> Value:
+    """Run a function's body, or what stands in for it."""
+    variables = parameters.bind(vm, function, arguments)
+    if variables is None:
+        return vm.forget(*arguments.values)
+    scope = names.inner(vm, function.home, function.type_parameters | variables)
+    frame = Frame(scope, vm.heap.position, None, function, arguments)
+    frame.is_root = frame.goes_on = is_root
+    if not function.home.source.is_library:
+        frame.solver = contracts.enter(vm, function, scope, is_root=is_root)
+    horizon = vm.heap.horizon
+    vm.frames.append(frame)
+    try:
+        return stand_in(vm, variables) if stand_in else _run_body(vm, frame, function.node)
+    finally:
+        vm.frames.pop()
+        vm.heap.horizon = horizon
+
+
+def _run_body(vm: Interpreter, frame: Frame, node: syntax.Definition) -> Value:
+    if isinstance(node, ast.Lambda):
+        vm.steps += 1
+        return vm.evaluate(node.body)
+    body = node.body
+    if syntax.is_generator(node):
+        frame.yields = vm.heap.list((), "iterator")
+    is_alive = paths.survives(vm, lambda: vm.execute(body), 0)
+    results = paths.gather(vm, "return", 0, is_alive=is_alive) + [None] * is_alive
+    if not results:
+        vm.give_up()  # it never ends
+    return frame.yields or joins.join_all(results)

@@ -1,0 +1,281 @@
+"""Loops and comprehensions.
+
+Items that are known are taken one by one. For any number of like items, two turns are followed as
+they would run, and then more, with less and less known, until a turn changes nothing.
+"""
+
+from __future__ import annotations
+
+import ast
+import itertools
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import TYPE_CHECKING, Final, TypeAlias
+
+from typedtensor._analysis import syntax
+from typedtensor._analysis.inference import values
+from typedtensor._analysis.inference.values import ANYTHING, Run, Value
+from typedtensor._analysis.python import conditions, names, paths
+from typedtensor._analysis.state import forgetting, joins
+from typedtensor._analysis.state.heap import Mark
+from typedtensor._analysis.state.objects import ITEMS, MISSING, Counter
+from typedtensor._rules.sizes.dims import Dim, Symbolic, Unknown
+
+if TYPE_CHECKING:
+    from typedtensor._analysis.python.interpreter import Interpreter
+
+_Comprehension: TypeAlias = ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp
+
+_EXACT_TURNS: Final = 2
+_MOST_WIDENINGS: Final = 4  # after which whatever a turn still changes is forgotten
+_COSTLY: Final = 4000  # steps for the rest of a loop, above which its turns are taken as alike
+_MOST_WHILE_TURNS: Final = 256
+_LONGEST: Final = 4096  # items that a comprehension spells out
+
+
+@contextmanager
+def _looping(vm: Interpreter) -> Iterator[int]:
+    """Enter a loop, and give the number of exits that are not its own."""
+    frame, heap = vm.frame, vm.heap
+    outer, horizon, since = frame.loop_start, heap.horizon, len(frame.exits)
+    goes_on, frame.goes_on = frame.goes_on, False  # lest the next turn fail for the same mistake
+    frame.loop_start = heap.position
+    try:
+        yield since
+    finally:
+        frame.loop_start, frame.goes_on = outer, goes_on
+        if len(frame.exits) == since:
+            heap.horizon = horizon
+
+
+def _gathered(vm: Interpreter, way: paths.Way, since: int, path: Callable[[], bool]) -> bool:
+    is_alive = paths.survives(vm, path, since)
+    return bool(paths.gather(vm, way, since, is_alive=is_alive)) or is_alive
+
+
+def _body(vm: Interpreter, node: ast.For | ast.While) -> bool:
+    return _gathered(vm, "continue", len(vm.frame.exits), lambda: vm.execute(node.body))
+
+
+def run_for(vm: Interpreter, node: ast.For) -> bool:
+    """A `for` statement."""
+    items = vm.items(vm.evaluate(node.iter))
+
+    def turn(item: Value) -> bool:
+        vm.frame.node = node.target
+        vm.assign(node.target, item)
+        return _body(vm, node)
+
+    return _with_else(vm, node, lambda: _each(vm, node, items, turn))
+
+
+def _with_else(vm: Interpreter, node: ast.For | ast.While, turns: Callable[[], bool]) -> bool:
+    with _looping(vm) as since:
+        return _gathered(vm, "break", since, lambda: turns() and vm.execute(node.orelse))
+
+
+def _each(
+    vm: Interpreter, node: ast.For, items: tuple[Value, ...], turn: Callable[[Value], bool]
+) -> bool:
+    for position, item in enumerate(items):
+        steps, built = vm.steps, vm.modules_built
+        if values.is_fixed([item]):
+            is_alive = turn(item)
+        else:
+            count = values.length([item])
+            is_alive = _repeat(vm, node, partial(turn, joins.any_item([item])), count)
+        if not is_alive:
+            return False
+        rest = items[position + 1 :]
+        is_costly = (vm.steps - steps) * len(rest) > _COSTLY and vm.modules_built - built < 3
+        if len(rest) > 2 and (vm.is_spent or (position and is_costly and _is_counting(node, rest))):
+            like = joins.any_item(rest)
+            like = Counter() if isinstance(like, Unknown) else like
+            return _repeat(vm, node, partial(turn, like), values.length(rest), exact=0)
+    return True
+
+
+def _is_counting(node: ast.For, items: tuple[Value, ...]) -> bool:
+    """Whether a loop only counts epochs or steps, and picks no layer by its number."""
+    leaves = [each for each in values.parts(items) if type(each) is not tuple]
+    if any(not (values.is_size(each) or hasattr(each, "spec")) for each in leaves):
+        return False
+    counters = syntax.mentioned_names(node.target)
+    return not any(
+        isinstance(each, ast.Subscript | ast.Call)
+        and (
+            isinstance(getattr(each, "value", None), ast.Attribute)
+            or syntax.called_name(each) == "getattr"
+        )
+        and not counters.isdisjoint(syntax.mentioned_names(each))
+        for statement in node.body
+        for each in ast.walk(statement)
+    )
+
+
+def _repeat(
+    vm: Interpreter, node: ast.AST, turn: Callable[[], bool], count: Dim, exact: int = _EXACT_TURNS
+) -> bool:
+    """Take a number of like turns. The first `exact` are followed as they would run."""
+    is_free = isinstance(count, int | Symbolic | Counter)
+    least = count if isinstance(count, int) else vm.guess(_EXACT_TURNS, 0) if is_free else 0
+
+    def turns() -> bool:
+        for number in itertools.count():
+            if isinstance(count, int) and number >= count:
+                break
+            if number >= min(least, _EXACT_TURNS):
+                paths.leave(vm, "done", goes_on=True)
+            if vm.is_spent and len(vm.frames) > 1 and number > _MOST_WIDENINGS:
+                return _skip(vm, node)
+            mark = vm.heap.mark()
+            with vm.doubting(number >= min(least, exact)):
+                if not turn():
+                    return False
+            if _has_settled(vm, mark, number + _EXACT_TURNS - exact):
+                break
+            if number > 2 * _MOST_WIDENINGS:
+                return _skip(vm, node)
+        return True
+
+    return _gathered(vm, "done", len(vm.frame.exits), turns)
+
+
+def _has_settled(vm: Interpreter, mark: Mark, number: int) -> bool:
+    """Whether a turn has changed nothing. From the second on, keep only what still holds."""
+    has_settled = True
+    for slots, key, old in vm.heap.before(mark.position).values():
+        new = slots.get(key, MISSING)
+        if slots.born > mark.time or joins.outline(new) == joins.outline(old):
+            continue
+        if number:
+            new = joins.join_slot(key, [old, new])
+            vm.heap.write(slots, key, new)
+        if joins.outline(new) != joins.outline(old):
+            has_settled = False
+            if number >= _MOST_WIDENINGS - 1 and not hasattr(new, "not_negative"):
+                vm.heap.write(slots, key, _top(vm, key, new))
+    return has_settled
+
+
+def _top(vm: Interpreter, key: object, value: Value) -> Value:
+    unknown = vm.forget(value)
+    return values.any_number_of(unknown) if key is ITEMS else unknown
+
+
+def _skip(vm: Interpreter, node: ast.AST) -> bool:
+    """Give up on a loop, and forget all that it touches."""
+    vm.forget(*forgetting.variables(vm.frame.scope, syntax.mentioned_names(node)), vm.frame.yields)
+    for name in syntax.bound_names(node):
+        names.store(vm, name, ANYTHING)
+    for each in syntax.own_nodes(node):
+        if isinstance(each, ast.Return):
+            paths.leave(vm, "return", ANYTHING, goes_on=True)
+        elif isinstance(each, ast.expr) and vm.on_value is not None:
+            vm.on_value(vm.frame, each, ANYTHING)
+    return True
+
+
+def run_while(vm: Interpreter, node: ast.While) -> bool:
+    """A `while` statement."""
+
+    def stop() -> Value:
+        paths.leave(vm, "done")
+        return paths.LEFT
+
+    def turn() -> bool:
+        body = lambda: _body(vm, node) or paths.LEFT  # noqa: E731
+        return conditions.when(vm, node.test, body, stop) is not paths.LEFT
+
+    def turns() -> bool:
+        since, steps = len(vm.frame.exits), vm.steps
+        for number in range(_MOST_WHILE_TURNS):
+            is_unsure = len(vm.frame.exits) > since or vm.steps - steps > _COSTLY or vm.is_spent
+            if number >= _EXACT_TURNS and is_unsure:
+                break
+            if not turn():
+                return False
+        return _forever(vm, node, turn)
+
+    return _with_else(vm, node, lambda: _gathered(vm, "done", len(vm.frame.exits), turns))
+
+
+def _forever(vm: Interpreter, node: ast.While, turn: Callable[[], bool]) -> bool:
+    """Take turns until one changes nothing. Each path out of the loop has then been seen."""
+    for number in range(1, 2 * _MOST_WIDENINGS):
+        mark = vm.heap.mark()
+        with vm.doubting():
+            if not turn() or _has_settled(vm, mark, number):
+                break
+    else:
+        return _skip(vm, node)
+    if (yields := vm.frame.yields) is not None:  # whoever asks for its items stops at some time
+        vm.heap.write(yields.slots, ITEMS, (Run(joins.any_item(yields.items), Counter()),))
+        paths.leave(vm, "return")
+    return False
+
+
+def mapped(
+    vm: Interpreter, items: tuple[Value, ...], step: Callable[[Value], tuple[Value, ...]]
+) -> tuple[Value, ...]:
+    """All the items that a step makes of each of some."""
+    found: list[Value] = []
+    for each in items:
+        vm.steps += 1
+        found += step(each) if values.is_fixed([each]) else _mapped_run(vm, each, step)
+        if len(found) > _LONGEST or (vm.steps > 2 * vm.budget + _COSTLY and len(vm.frames) > 1):
+            _skip(vm, vm.frame.node or ast.Pass())
+            return values.any_number_of(vm.forget(*found))
+    return tuple(found)
+
+
+def _mapped_run(
+    vm: Interpreter, run: Value, step: Callable[[Value], tuple[Value, ...]]
+) -> tuple[Value, ...]:
+    turns: list[tuple[Value, ...]] = []
+
+    def turn() -> bool:
+        turns.append(step(joins.any_item([run])))
+        return True
+
+    count = values.length([run])
+    with _looping(vm):
+        _repeat(vm, vm.frame.node or ast.Pass(), turn, count)
+    found = tuple(itertools.chain.from_iterable(turns))
+    is_one_each = all(len(made) == 1 and values.is_fixed(made) for made in turns)
+    return (Run(joins.any_item(found), count if is_one_each else Unknown()),) * bool(found)
+
+
+def comprehend(
+    vm: Interpreter, node: _Comprehension, item: Callable[[], Value]
+) -> tuple[Value, ...]:
+    """The items that a comprehension makes."""
+    frame, outer = vm.frame, vm.frame.scope
+    shared = {name: outer.outer.get(name, outer) for name in syntax.walrus_names(node)}
+
+    def clauses(position: int) -> tuple[Value, ...]:
+        if position == len(node.generators):
+            return (item(),)
+        items = vm.items(vm.evaluate(node.generators[position].iter))
+        return mapped(vm, items, partial(turn, position))
+
+    def turn(position: int, each: Value) -> tuple[Value, ...]:
+        generator, around = node.generators[position], frame.scope
+        frame.scope = names.inner(vm, around)
+        frame.scope.outer = shared
+        try:
+            vm.assign(generator.target, each)
+            return filtered(generator.ifs, position + 1)
+        finally:
+            frame.scope = around
+
+    def filtered(tests: list[ast.expr], position: int) -> tuple[Value, ...]:
+        if not tests:
+            return clauses(position)
+        made: tuple[Value, ...] = conditions.when(
+            vm, tests[0], lambda: filtered(tests[1:], position), tuple
+        )
+        return made
+
+    return clauses(0)

@@ -1,0 +1,101 @@
+"""Finding and parsing the files that the analysis follows."""
+
+import ast
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import Final, NamedTuple, TypeAlias
+
+_LIBRARY: Final = Path(__file__).parents[2]
+# The parts of typedtensor that are read like the user's code. All else has a rule or a model.
+_READ_PACKAGES: Final = ("nn._layers", "nn.modules", "vision.models", "vision.transforms")
+_READ_MODULES: Final = ("nn", "data", "data._datasets", "utils.data", *_READ_PACKAGES)
+_NOT_READ: Final = ("nn._layers.building", "vision.models._weights")
+
+Node: TypeAlias = ast.expr | ast.stmt
+
+
+class Place(NamedTuple):
+    """A stretch of a file. Lines count from 1, and columns count bytes from 0."""
+
+    path: Path
+    line: int
+    column: int
+    end_line: int
+    end_column: int
+
+
+@dataclass(eq=False)
+class Source:
+    """One module's file."""
+
+    name: str
+    path: Path
+    text: bytes
+
+    @cached_property
+    def is_library(self) -> bool:
+        """Whether it is part of typedtensor."""
+        return self.name.partition(".")[0] == "typedtensor"
+
+    @property
+    def package(self) -> str:
+        """What its relative imports start from."""
+        return self.name if self.path.stem == "__init__" else self.name.rpartition(".")[0]
+
+    @cached_property
+    def tree(self) -> ast.Module:
+        """Its syntax."""
+        return _parsed(self.text)
+
+    def place(self, node: Node) -> Place:
+        """Where a part of it is."""
+        end = node.end_lineno or node.lineno, node.end_col_offset or node.col_offset
+        return Place(self.path, node.lineno, node.col_offset, *end)
+
+
+@lru_cache(maxsize=512)
+def _parsed(text: bytes) -> ast.Module:
+    with warnings.catch_warnings(action="ignore"):
+        try:
+            return ast.parse(text)
+        except (SyntaxError, ValueError):  # mypy reports these
+            return ast.Module([], [])
+
+
+class Sources:
+    """The modules of one project, each read once."""
+
+    def __init__(self, search_path: Sequence[Path], read: Callable[[Path], bytes]) -> None:
+        self._search_path, self._read = search_path, read
+        self._found: dict[tuple[str, Path], Source | None] = {}
+        self._files: dict[Path, Source] = {}
+
+    def at(self, name: str, path: Path) -> Source:
+        """The module in a file."""
+        if path not in self._files:
+            self._files[path] = Source(name, path, self._read(path) if path.is_file() else b"")
+        return self._files[path]
+
+    def find(self, name: str, importer: Source) -> Source | None:
+        """The module that an import names, unless it is not one to read."""
+        root = importer.path.parents[importer.package.count(".") + bool(importer.package)]
+        if (name, root) not in self._found:
+            self._found[name, root] = self._search(name, root)
+        return self._found[name, root]
+
+    def _search(self, name: str, beside: Path) -> Source | None:
+        package, _, inner = name.partition(".")
+        if package == "typedtensor":
+            is_read = inner in _READ_MODULES or inner.startswith(_READ_PACKAGES)
+            roots = [_LIBRARY] if is_read and inner not in _NOT_READ else []
+        else:
+            roots = [*[beside] * (beside != _LIBRARY), *self._search_path]
+        stems = [root.joinpath(*name.split(".")) for root in roots]
+        for stem in stems:
+            for path in (stem / "__init__.py", stem.with_name(f"{stem.name}.py")):
+                if path.is_file():
+                    return self.at(name, path)
+        return None

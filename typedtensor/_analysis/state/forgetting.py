@@ -1,0 +1,99 @@
+"""Forgetting all that code which is not followed may change."""
+
+import ast
+from collections.abc import Iterable, Iterator
+
+from typedtensor._analysis import syntax
+from typedtensor._analysis.inference import values
+from typedtensor._analysis.inference.values import ANYTHING, OneOf, Run, Value
+from typedtensor._analysis.state.heap import Heap
+from typedtensor._analysis.state.objects import (
+    ITEMS,
+    MISSING,
+    OTHERS,
+    Deferred,
+    Dict,
+    External,
+    Function,
+    Instance,
+    List,
+    Partial,
+    Scope,
+    Super,
+)
+
+
+def forget(heap: Heap, *held: Value) -> None:
+    """Forget the contents of every object that can be reached from these values."""
+    for each in list(reachable(held)):
+        if isinstance(each, Function):
+            _forget_outer_variables(heap, each)
+        elif not (isinstance(each, Instance) and each.cls.is_frozen):
+            empty(heap, each)
+
+
+def empty(heap: Heap, holder: List | Dict | Instance) -> None:
+    """Forget what one object holds."""
+    if isinstance(holder, List):
+        heap.write(holder.slots, ITEMS, values.any_number_of(ANYTHING))
+        return
+    for key in list(holder.slots):
+        heap.write(holder.slots, key, MISSING if isinstance(holder, Dict) else ANYTHING)
+    heap.write(holder.slots, OTHERS, ANYTHING)
+
+
+def reachable(held: Iterable[Value]) -> Iterator[List | Dict | Instance | Function]:
+    """The objects that somebody with these values could change, and the functions among them."""
+    pending, seen = list(held), set()
+    while pending:
+        each = pending.pop()
+        if isinstance(each, List | Dict | Instance | Function):
+            if id(each) in seen:
+                continue
+            seen.add(id(each))
+            yield each
+        pending += _within_reach(each)
+
+
+def _within_reach(value: Value) -> Iterable[Value]:
+    match value:
+        case Dict(slots=slots, owner=owner):
+            return (owner, *slots.values())
+        case List(slots=slots) | Instance(slots=slots):
+            return slots.values()
+        case OneOf(options=options):
+            return options
+        case Run(item=inner) | Super(receiver=inner) | Deferred(value=inner):
+            return (inner,)
+        case Partial(callee=callee, arguments=arguments):
+            return (callee, *arguments.values) if _may_write(callee) else (callee,)
+        case Function(node=node, home=home) if not home.source.is_library:
+            named = variables(home, syntax.mentioned_names(node))
+            return [each for each in named if _may_write(value) or isinstance(each, Function)]
+    return value if type(value) is tuple else ()
+
+
+def _may_write(callee: Value) -> bool:
+    if isinstance(callee, Function):
+        return syntax.may_change_objects(callee.node)
+    if isinstance(callee, External):
+        return callee.name.rpartition(".")[2] in syntax.CHANGING | syntax.REWIRING
+    return True
+
+
+def variables(scope: Scope | None, names: Iterable[str]) -> list[Value]:
+    """What the variables of these names hold, in a scope and those around it."""
+    if scope is None:
+        return []
+    own = [scope.slots[name] for name in names if name in scope.slots]
+    return own + variables(scope.parent, names)
+
+
+def _forget_outer_variables(heap: Heap, function: Function) -> None:
+    declarations = (e for e in ast.walk(function.node) if isinstance(e, ast.Global | ast.Nonlocal))
+    for name in (name for each in declarations for name in each.names):
+        scope: Scope | None = function.home
+        while scope is not None:
+            if name in scope.slots:
+                heap.write(scope.slots, name, ANYTHING)
+            scope = scope.parent

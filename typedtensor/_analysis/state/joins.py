@@ -1,0 +1,192 @@
+"""What is true of a value that came by either of two paths."""
+
+from collections.abc import Hashable, Iterable, Sequence
+from functools import reduce
+from typing import Final
+
+from typedtensor._analysis.inference import values
+from typedtensor._analysis.inference.premises import Premises
+from typedtensor._analysis.inference.values import ANYTHING, AnyDType, OneOf, Run, Value
+from typedtensor._analysis.state.heap import Heap, Snapshot
+from typedtensor._analysis.state.objects import (
+    CONSTANTS,
+    ITEMS,
+    MISSING,
+    OTHERS,
+    Array,
+    Deferred,
+    External,
+    Function,
+    Given,
+    Mutable,
+    Partial,
+    Rule,
+    Slots,
+    Tensor,
+    Test,
+)
+from typedtensor._rules.sizes.dims import Opaque, Symbolic, Unknown
+
+_COMPARABLE: Final = CONSTANTS | {
+    Symbolic,
+    External,
+    Given,
+    Rule,
+    values.Variadic,
+    values.DTypeVariable,
+    Premises,
+}
+
+
+def is_same(left: Value, right: Value) -> bool:
+    """Whether two values are certainly the same."""
+    kind = type(left)
+    return left is right or (kind is type(right) and kind in _COMPARABLE and bool(left == right))
+
+
+def join_all(options: Iterable[Value]) -> Value:
+    """What is true of all these values, of which there is at least one."""
+    return reduce(join, options)
+
+
+def join(left: Value, right: Value) -> Value:
+    """What is true of both values."""
+    if is_same(left, right):
+        return left
+    options: list[Value] = []
+    for each in (*values.alternatives(_forced(left)), *values.alternatives(_forced(right))):
+        for position, option in enumerate(options):
+            if (merged := _merged(option, each)) is not MISSING:
+                options[position] = merged
+                break
+        else:
+            options.append(each)
+    if any(each is ANYTHING for each in options):
+        # An object stays among the options, so that a write to any of them reaches it.
+        options = [ANYTHING, *(each for each in options if _has_identity(each))]
+    return options[0] if len(options) == 1 else OneOf(tuple(options))
+
+
+def _forced(value: Value) -> Value:
+    return value.forced() if type(value) is Deferred else value
+
+
+def _has_identity(value: Value) -> bool:
+    if type(value) in (tuple, Run, OneOf):
+        return any(isinstance(each, Mutable | Function | Partial) for each in values.parts(value))
+    return value is MISSING or isinstance(value, Mutable | Function | Partial)
+
+
+def _merged(left: Value, right: Value) -> Value:
+    """One value for two of a kind, or else MISSING."""
+    if left is MISSING or right is MISSING:
+        return MISSING
+    if is_same(left, right):
+        return left
+    match left, right:
+        case Tensor(), Tensor():
+            role = left.role if left.role == right.role else "Tensor"
+            return Tensor(values.joined([left.spec, right.spec]), role)
+        case Array(), Array():
+            return Array(values.joined([left.spec, right.spec]))
+        case Premises(), Premises():
+            return left & right
+        case bool() | Test(), bool() | Test():
+            return Test()
+    if (kind := _kind(left)) in (float, str) and kind is _kind(right):
+        return Opaque(kind)
+    if type(left) is tuple and type(right) is tuple:
+        return join_items(left, right)
+    if values.is_size(left) and values.is_size(right):
+        return Unknown()
+    return AnyDType() if all(isinstance(e, values.DTYPES) for e in (left, right)) else MISSING
+
+
+def _kind(value: Value) -> type:
+    return value.kind if type(value) is Opaque else type(value)
+
+
+def join_items(left: tuple[Value, ...], right: tuple[Value, ...]) -> tuple[Value, ...]:
+    """The items that two sequences start with, and then a run for the rest of either."""
+    shared = []
+    for a, b in zip(left, right, strict=False):
+        if not (values.is_fixed((a, b)) or is_same(a, b)):
+            break
+        shared.append(join(a, b))
+    rest = (*left[len(shared) :], *right[len(shared) :])
+    return (*shared, Run(any_item(rest), Unknown())) if rest else tuple(shared)
+
+
+def any_item(items: Sequence[Value]) -> Value:
+    """What is true of every item of a sequence."""
+    each = [
+        i.item if type(i) is Run else Unknown() if type(i) is values.Variadic else i for i in items
+    ]
+    return join_all(each) if each else ANYTHING
+
+
+def present(value: Value) -> Value:
+    """A slot's value, given that there is one."""
+    if type(value) is OneOf and any(each is MISSING for each in value.options):
+        return join_all(each for each in value.options if each is not MISSING)
+    return value
+
+
+def may_be_missing(value: Value) -> bool:
+    """Whether a slot is empty on some path."""
+    return any(each is MISSING for each in values.alternatives(value))
+
+
+def is_listed(slots: Slots) -> bool:
+    """Whether the keys of an object are known."""
+    return OTHERS not in slots and not any(map(may_be_missing, slots.values()))
+
+
+def merge(heap: Heap, position: int, paths: Sequence[Snapshot]) -> None:
+    """Give each slot what is true at the end of all the paths that parted at a position."""
+    before = heap.before(position)
+    changed = before | {at: entry for path in paths for at, entry in path.entries.items()}
+    for at, (slots, key, _) in changed.items():
+        unchanged = before[at].value if at in before else slots.get(key, MISSING)
+        held = [
+            path.entries[at].value if at in path.entries else unchanged
+            for path in paths
+            if slots.born < path.time
+        ]
+        if held:
+            heap.write(slots, key, join_slot(key, held))
+
+
+def join_slot(key: object, held: Sequence[Value]) -> Value:
+    """What is true of all that a slot may hold."""
+    if key is ITEMS:
+        return reduce(join_items, held)
+    options = [each for value in held for each in values.alternatives(value)]
+    found = [each for each in options if each is not MISSING]
+    if not found:
+        return MISSING
+    joined = join_all(found)
+    is_certain = len(found) == len(options) or key is OTHERS
+    return joined if is_certain else OneOf((*values.alternatives(joined), MISSING))
+
+
+def outline(value: Value) -> Hashable:
+    """Equal for values that say the same."""
+    kind = type(value)
+    if kind in _COMPARABLE:
+        return kind, value
+    if isinstance(value, tuple):
+        return (kind, *map(outline, value))
+    if kind is Tensor or kind is Array:
+        return getattr(value, "role", None), outline(value.spec)
+    if kind is Run:
+        return kind, outline(value.item), outline(value.count)
+    if kind is OneOf:
+        return frozenset(map(outline, value.options))
+    if kind is Opaque:
+        return kind, value.kind
+    if kind is Test:
+        return kind, value.is_free, value.if_true, value.if_false, value.choice
+    if isinstance(value, Unknown | AnyDType):
+        return kind
+    return value if isinstance(value, Hashable) else id(value)

@@ -1,0 +1,107 @@
+"""Questions about source text alone."""
+
+import ast
+from collections import Counter
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Final, TypeAlias
+
+Definition: TypeAlias = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
+
+CONSTRUCTORS: Final = ("__init__", "__post_init__")
+# Methods that change a container, and calls that change a module in ways that no name shows.
+CHANGING: Final = {
+    *("append", "extend", "insert", "pop", "popitem", "remove", "clear", "reverse", "sort"),
+    *("update", "setdefault", "add", "discard", "appendleft", "popleft", "move_to_end"),
+}
+REWIRING: Final = {
+    *("setattr", "delattr", "__setattr__", "add_module", "register_module", "set_submodule"),
+    *("register_buffer", "register_parameter", "register_parametrization"),
+    *("register_forward_hook", "register_forward_pre_hook"),
+}
+
+
+def own_nodes(node: ast.AST) -> Iterator[ast.AST]:
+    """All inside a node, but for what is inside the functions and classes that it defines."""
+    pending = list(ast.iter_child_nodes(node))
+    while pending:
+        yield (each := pending.pop())
+        if not isinstance(each, Definition | ast.ClassDef):
+            pending += ast.iter_child_nodes(each)
+
+
+def bound_name(node: ast.AST) -> str | None:
+    """The variable that a node sets, if it does."""
+    match node:
+        case ast.Name(ctx=ast.Store() | ast.Del()):
+            return node.id
+        case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():
+            return node.name
+        case ast.alias():
+            return node.asname or node.name.partition(".")[0]
+        case ast.MatchAs() | ast.MatchStar() | ast.ExceptHandler():
+            return node.name
+    return None
+
+
+def bound_names(node: ast.AST) -> set[str]:
+    """The variables that are set inside a node."""
+    return set(filter(None, map(bound_name, own_nodes(node))))
+
+
+@lru_cache(maxsize=4096)
+def mentioned_names(node: ast.AST) -> frozenset[str]:
+    """The variables that are named inside a node."""
+    return frozenset(each.id for each in ast.walk(node) if isinstance(each, ast.Name))
+
+
+def called_name(node: ast.AST) -> str | None:
+    """The last name of what a node calls, if it is a call."""
+    callee = node.func if isinstance(node, ast.Call) else None
+    return getattr(callee, "attr", None) or getattr(callee, "id", None)
+
+
+def changed_object(node: ast.AST) -> ast.expr | None:
+    """The object whose attributes or items a node changes, if it does."""
+    match node:
+        case (
+            ast.Attribute(ctx=ast.Store() | ast.Del()) | ast.Subscript(ctx=ast.Store() | ast.Del())
+        ):
+            return node.value
+        case ast.Call(func=ast.Attribute(value=owner, attr=name)) if name in CHANGING:
+            return owner
+    return None
+
+
+@lru_cache(maxsize=4096)
+def may_change_objects(node: ast.AST) -> bool:
+    """Whether any code inside a node writes into an object."""
+    return any(changed_object(each) or called_name(each) in REWIRING for each in ast.walk(node))
+
+
+@lru_cache(maxsize=4096)
+def is_generator(definition: Definition) -> bool:
+    """Whether a function yields."""
+    return any(isinstance(each, ast.Yield | ast.YieldFrom) for each in own_nodes(definition))
+
+
+def is_placeholder(definition: Definition) -> bool:
+    """Whether a function's body is `...`, as in a protocol."""
+    match definition.body:
+        case [*_, ast.Expr(ast.Constant(value=last))]:
+            return last is ...
+    return False
+
+
+def rebound_names(block: list[ast.stmt]) -> set[str]:
+    """The variables that a block sets more than once, or in a loop."""
+    nodes = list(own_nodes(ast.Module(block, [])))
+    counts = Counter(filter(None, map(bound_name, nodes)))
+    loops = (each for each in nodes if isinstance(each, ast.For | ast.While))
+    return {name for name, count in counts.items() if count > 1}.union(*map(bound_names, loops))
+
+
+@lru_cache(maxsize=4096)
+def walrus_names(node: ast.AST) -> tuple[str, ...]:
+    """The variables that `:=` sets inside a node."""
+    return tuple(each.target.id for each in ast.walk(node) if isinstance(each, ast.NamedExpr))

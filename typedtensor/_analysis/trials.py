@@ -1,0 +1,102 @@
+"""One way that a run may go, where that hangs on what is given from outside.
+
+To look for mistakes, the analysis answers each question about a flag, an optional argument or two
+sizes one way and keeps to it. It then runs again with one answer turned round.
+"""
+
+from typing import Final, TypeAlias
+
+from typedtensor._analysis.inference.values import Value
+from typedtensor._analysis.state.objects import MISSING, Choice, Given
+from typedtensor._rules.patterns import bare_symbol
+from typedtensor._rules.sizes.dims import Dim, Symbol, Symbolic, substituted, symbols_of
+
+Question: TypeAlias = tuple[Given | Symbolic, Value]
+
+_COUNTS: Final = (3, 2, 4, 5)  # for a number of layers or of steps that has no default
+
+
+class Trial:
+    """The answers of one run."""
+
+    def __init__(self, turned: frozenset[Question] = frozenset()) -> None:
+        self.turned = turned  # the questions that do not get their default answer
+        self.asked: list[Question] = []
+        self.has_guessed = False  # so what it infers is not true of every run
+        self.compared: list[set[Symbol]] = []  # the sizes that each test or assert relates
+        self.sizes: dict[Symbol, Dim] = {}
+        self._answers: dict[Question, bool] = {}
+        self._values: dict[Given, Value] = {}
+        self._nonzero: list[Symbolic] = []
+
+    def answer(self, choice: Choice, *, may_turn: bool, assumed: bool | None = None) -> bool:
+        """Whether a test passes. With `assumed`, the run goes on only if it has that answer."""
+        self.has_guessed = True
+        subject = choice.subject
+        if isinstance(subject, Given) and subject in self._values:
+            known = self._values[subject]
+            holds = bool(known) if choice.value is MISSING else bool(known == choice.value)
+            return holds != choice.is_negated
+        question = subject, choice.value
+        if question not in self._answers:
+            holds = choice.default != (question in self.turned)
+            if assumed is not None:
+                holds = assumed != choice.is_negated
+            elif may_turn:
+                self.asked.append(question)
+            self._answers[question] = holds
+            self._note(choice, holds)
+        return self._answers[question] != choice.is_negated
+
+    def _note(self, choice: Choice, holds: bool) -> None:
+        subject = choice.subject
+        if isinstance(subject, Given):
+            if holds and choice.value is not MISSING:
+                self._values[subject] = choice.value
+        elif not holds:
+            self._nonzero.append(subject)
+        else:
+            for each in symbols_of(subject):
+                value = Symbolic.of(each) - subject
+                if isinstance(value, int):
+                    self.sizes[each] = value
+
+    def has_answered_for(self, size: Dim) -> bool:
+        """Whether an answer so far may bear on a size."""
+        subjects = (each.size if isinstance(each, Given) else each for each, _ in self._answers)
+        return any(not symbols_of(size).isdisjoint(symbols_of(each)) for each in subjects)
+
+    def known(self, size: Dim) -> Dim:
+        """A size, with the numbers that the trial has given to symbols."""
+        return substituted(size, self.sizes) if self.sizes else size
+
+    def counted(self, size: Dim) -> Dim:
+        """A size that the run must count out, with a number for each free symbol in it."""
+        for symbol in sorted(symbols_of(self.known(size)), key=repr):
+            if isinstance(given := symbol.identity, Given):
+                self.has_guessed = True
+                candidates = _COUNTS if given.usual is None else (given.usual, *_COUNTS)
+                self.sizes[symbol] = next((n for n in candidates if self._admits(symbol, n)), 7)
+        return self.known(size)
+
+    def _admits(self, symbol: Symbol, size: int) -> bool:
+        return all(substituted(gap, self.sizes | {symbol: size}) != 0 for gap in self._nonzero)
+
+    def says_nothing_of(self, gap: Symbolic) -> bool:
+        """Whether no test relates the sizes in a gap."""
+        return not any(symbols_of(gap) <= each for each in self.compared)
+
+
+def coincidence(gap: Symbolic) -> tuple[str, str] | None:
+    """The two separate arguments whose being equal closes a gap, if there are such."""
+    match sorted(symbols_of(gap), key=repr):
+        case [Symbol(identity=Given() as one) as left, Symbol(identity=Given() as other) as right]:
+            are_siblings = one.family == other.family != "" and one.name != other.name
+            if are_siblings and substituted(gap, {left: Symbolic.of(right)}) == 0:
+                return one.name, other.name
+    return None
+
+
+def is_positive(size: Dim) -> bool:
+    """Whether a trial takes a size to be above zero: it is an argument, as it stands."""
+    return bare_symbol(size) is not None

@@ -1,0 +1,160 @@
+"""What a file's functions may change, at times that the analysis of one of them cannot know."""
+
+import ast
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+from typedtensor._analysis import syntax
+from typedtensor._analysis.inference.values import ANYTHING, Value
+from typedtensor._analysis.state import forgetting
+from typedtensor._analysis.state.heap import Heap
+from typedtensor._analysis.state.objects import CONSTANTS, Dict, Instance, List, Scope, Usual
+
+
+class Changes(NamedTuple):
+    """What a file sets or changes outside constructors."""
+
+    rebound: set[str]  # variables that a function declares global
+    variables: set[str]  # those whose objects have items changed
+    attributes: set[str]  # those that are set, or whose objects have items changed
+    lent: set[str]  # variables and attributes that a function passes on
+    rewires: bool  # it changes modules in a way that names no attribute
+
+
+@lru_cache(maxsize=64)
+def _changes(tree: ast.Module, *, at_top_level: bool) -> Changes:
+    rebound, variables, attributes, lent, rewires = (
+        set[str](),
+        set[str](),
+        set[str](),
+        set[str](),
+        False,
+    )
+    functions = [each for each in ast.walk(tree) if isinstance(each, syntax.Definition)]
+    for body in [*functions, *[tree] * at_top_level]:
+        nodes = list(syntax.own_nodes(body))
+        rebound.update(
+            name for each in nodes if isinstance(each, ast.Global) for name in each.names
+        )
+        is_building = getattr(body, "name", None) in syntax.CONSTRUCTORS
+        for node in nodes:
+            owner = syntax.changed_object(node)
+            if isinstance(node, ast.Attribute) and owner is not None:
+                attributes.update([node.attr] * (not is_building))
+            elif owner is not None:
+                for holder in _holders(owner, nodes):
+                    if isinstance(holder, ast.Name):
+                        variables.add(holder.id)
+                    elif not is_building:
+                        attributes.add(holder.attr)
+            if isinstance(node, ast.Call) and body is not tree:
+                lent.update(each.id for each in node.args if isinstance(each, ast.Name))
+            if syntax.called_name(node) in syntax.REWIRING and not is_building:
+                assert isinstance(node, ast.Call)
+                named = [
+                    e.value
+                    for e in node.args
+                    if isinstance(e, ast.Constant) and isinstance(e.value, str)
+                ]
+                attributes.update(each.rpartition(".")[2] for each in named)
+                rewires |= not named
+    return Changes(rebound, variables, attributes, lent, rewires)
+
+
+def _holders(owner: ast.expr, nodes: list[ast.AST]) -> Iterator[ast.Name | ast.Attribute]:
+    """The variables and attributes that may hold an object, under this name or by an alias."""
+    while isinstance(owner, ast.Subscript):
+        owner = owner.value
+    if isinstance(owner, ast.Name | ast.Attribute):
+        yield owner
+    for node in nodes if isinstance(owner, ast.Name) else ():
+        match node:
+            case ast.Assign([target], source) | ast.For(target, source):
+                if owner.id in syntax.mentioned_names(target) and not isinstance(
+                    source, ast.Call | ast.List
+                ):  # type: ignore[attr-defined]
+                    yield from (
+                        e for e in ast.walk(source) if isinstance(e, ast.Name | ast.Attribute)
+                    )
+
+
+def forget_settings(heap: Heap, module: Scope) -> None:
+    """Of an imported module, doubt the variables that its functions set, and forget registries."""
+    if not any(
+        isinstance(each, List | Dict) or type(each) in CONSTANTS for each in module.slots.values()
+    ):
+        return
+    changes = _changes(module.source.tree, at_top_level=False)
+    for name, value in list(module.slots.items()):
+        is_empty = isinstance(value, List | Dict) and not (
+            value.items if isinstance(value, List) else value.slots
+        )
+        if name in changes.rebound:
+            heap.write(module.slots, name, Usual(value))
+        elif (
+            isinstance(value, List | Dict)
+            and name != "__all__"
+            and (is_empty or name in changes.variables)
+        ):
+            forgetting.empty(heap, value)
+
+
+def forget_globals(heap: Heap, module: Scope, *, for_types: bool) -> None:
+    """Keep of a module's variables what holds whenever one of its functions is called."""
+    tree = module.source.tree
+    changes = _changes(tree, at_top_level=True)
+    counts = Counter(filter(None, map(syntax.bound_name, syntax.own_nodes(tree))))
+    in_loops = [e for e in syntax.own_nodes(tree) if isinstance(e, ast.For | ast.While)]
+    unstable = changes.rebound.union(
+        (name for name, count in counts.items() if count > 1), *map(syntax.bound_names, in_loops)
+    )
+    for name, value in list(module.slots.items()):
+        may_change = name in changes.variables or (for_types and name in changes.lent)
+        if may_change and isinstance(value, List | Dict | Instance):
+            forgetting.forget(heap, value)
+        if name in unstable and not _is_import(value):
+            heap.write(module.slots, name, ANYTHING)
+    _forget_attributes(heap, module.slots.values(), changes, set())
+
+
+def _is_import(value: Value) -> bool:
+    return hasattr(value, "forced") or hasattr(value, "path")
+
+
+def forget_state(heap: Heap, instance: Instance) -> None:
+    """Keep of a new object what holds whenever one of its methods is called."""
+    tree = instance.cls.source.tree
+    _forget_attributes(
+        heap, [instance], _changes(tree, at_top_level=True), overridden(tree, instance.cls.name)
+    )
+
+
+def _forget_attributes(
+    heap: Heap, held: Iterable[Value], changes: Changes, others: set[str]
+) -> None:
+    for each in list(forgetting.reachable(held)):
+        if not isinstance(each, Instance) or each.cls.is_frozen:
+            continue
+        if changes.rewires:
+            forgetting.empty(heap, each)
+        for name in (changes.attributes | others) & (each.slots.keys() | others):
+            forgetting.forget(heap, each.slots.get(name))
+            heap.write(each.slots, name, ANYTHING)
+
+
+def overridden(tree: ast.Module, name: str) -> set[str]:
+    """The members that a class's subclasses in the same file define or set."""
+    found: set[str] = set()
+    family = {name}
+    for node in (each for each in ast.walk(tree) if isinstance(each, ast.ClassDef)):
+        if any(not family.isdisjoint(syntax.mentioned_names(base)) for base in node.bases):
+            family.add(node.name)
+            stored = (
+                e.attr
+                for e in ast.walk(node)
+                if isinstance(e, ast.Attribute) and syntax.changed_object(e)
+            )
+            found.update(stored, syntax.bound_names(node))
+    return found - set(syntax.CONSTRUCTORS)
