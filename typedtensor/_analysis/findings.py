@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Literal, TypeAlias
 
 from typedtensor._analysis.sources import Place
+from typedtensor._rules.sizes.dims import Dim
 
 Kind: TypeAlias = Literal["shape", "dtype", "option", "suspicious"]
 
@@ -19,6 +20,7 @@ class Finding:
     chain: tuple[Place, ...]  # from the call that supplied the sizes down to the op
     layer: Place | None = None  # where the layer that refuses was built
     model: Place | None = None  # where the object that the first call is on was built
+    sizes: frozenset[Dim] = frozenset()  # of the tensors that the op was given
     blames_input: bool = True  # with other tensors, the first call might pass
 
     @property

@@ -69,12 +69,13 @@ def _holders(owner: ast.expr, nodes: list[ast.AST]) -> Iterator[ast.Name | ast.A
         owner = owner.value
     if isinstance(owner, ast.Name | ast.Attribute):
         yield owner
-    for node in nodes if isinstance(owner, ast.Name) else ():
+    if not isinstance(owner, ast.Name):
+        return
+    for node in nodes:
         match node:
             case ast.Assign([target], source) | ast.For(target, source):
-                if owner.id in syntax.mentioned_names(target) and not isinstance(
-                    source, ast.Call | ast.List
-                ):  # type: ignore[attr-defined]
+                is_new = isinstance(source, ast.Call | ast.List)
+                if not is_new and owner.id in syntax.mentioned_names(target):
                     yield from (
                         e for e in ast.walk(source) if isinstance(e, ast.Name | ast.Attribute)
                     )

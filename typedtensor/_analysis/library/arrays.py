@@ -22,6 +22,10 @@ if TYPE_CHECKING:
 
 _ARRAY: Final = "numpy.ndarray"
 _GENERATOR: Final = "numpy.random.Generator"
+_WIDER: Final[dict[Value, Value]] = {
+    dtypes.float32: dtypes.float64,
+    dtypes.complex64: dtypes.complex128,
+}
 _DTYPES: Final = {
     **{name: each for each in dtypes.DTYPES for name in (each.name, f"numpy.{each.name}")},
     "builtins.float": dtypes.float64,
@@ -110,9 +114,7 @@ def _array(vm: Interpreter, data: Value, dtype: Value = None) -> Value:
 def _widened(array: Value, dtype: Value) -> Array:
     """What was made of Python's numbers: numpy takes their floats as Float64."""
     spec = array.spec if type(array) is Array else values.any_tensor()
-    own = {dtypes.float32: dtypes.float64, dtypes.complex64: dtypes.complex128}.get(
-        spec.dtype, spec.dtype
-    )
+    own = _WIDER.get(spec.dtype, spec.dtype)
     return Array(spec.with_dtype(_dtype(dtype, own)))
 
 

@@ -183,6 +183,23 @@ def _is_class(vm: Interpreter, value: Value) -> Value:
     return _is_instance(vm, value, External("builtins.type"))
 
 
+@models("inspect.isfunction")
+def _is_function(vm: Interpreter, value: Value) -> Value:
+    is_unknown = value is ANYTHING or type(value) in (Given, External, OneOf)
+    return Test() if is_unknown else type(value) is Function
+
+
+@models("builtins.locals")
+def _locals(vm: Interpreter) -> Value:
+    slots = vm.frame.scope.slots
+    return vm.heap.dict(slots) if vm.frame.function else ANYTHING
+
+
+@models("builtins.globals")
+def _globals(vm: Interpreter) -> Value:
+    return vm.frame.scope.module  # whose items are its attributes
+
+
 @models("builtins.callable")
 def _callable(vm: Interpreter, value: Value) -> Value:
     if type(value) is Class or _is_ours(value):

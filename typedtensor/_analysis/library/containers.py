@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from typedtensor._analysis.inference import values
@@ -145,7 +146,7 @@ def update(vm: Interpreter, owner: Value, source: Value) -> None:
 
 @models("builtins.dict.items")
 def _items(vm: Interpreter, owner: Dict) -> Value:
-    pairs = []
+    pairs: list[Value] = []
     for key, value in owner.slots.items():
         pair = ANYTHING if key is OTHERS else key, joins.present(value)
         is_certain = key is not OTHERS and not joins.may_be_missing(value)
@@ -155,21 +156,19 @@ def _items(vm: Interpreter, owner: Dict) -> Value:
     )
 
 
-def _column(vm: Interpreter, owner: Dict, position: int) -> Value:
-    pairs = _items(vm, owner).items
-    return vm.heap.list(
-        Run(e.item[position], e.count) if type(e) is Run else e[position] for e in pairs
-    )
+def column(rows: Sequence[Value], position: int) -> list[Value]:
+    """One item of each of some tuples."""
+    return [Run(e.item[position], e.count) if type(e) is Run else e[position] for e in rows]
 
 
 @models("builtins.dict.keys")
 def _keys(vm: Interpreter, owner: Dict) -> Value:
-    return _column(vm, owner, 0)
+    return vm.heap.list(column(_items(vm, owner).items, 0))
 
 
 @models("builtins.dict.values")
 def _values(vm: Interpreter, owner: Dict) -> Value:
-    return _column(vm, owner, 1)
+    return vm.heap.list(column(_items(vm, owner).items, 1))
 
 
 @models("builtins.dict.get")

@@ -63,7 +63,7 @@ def _batch_sizes(vm: Interpreter, loader: Instance) -> tuple[Value, ...]:
     size, drops = vm.as_size(option("batch_size")), option("drop_last")
     is_counted = option("sampler") is None and type(size) is int and size > 0
     count = vm.call(External("builtins.len"), option("dataset")) if is_counted else None
-    if type(count) is int and type(drops) is bool:
+    if type(count) is int and type(size) is int and type(drops) is bool:
         full, rest = divmod(count, size)
         return (*[Run(size, full)] * bool(full), *[rest] * bool(rest and not drops))
     is_exact = drops is True or size == 1

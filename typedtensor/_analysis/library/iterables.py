@@ -100,7 +100,7 @@ def _next(vm: Interpreter, iterator: Value, default: Value = MISSING) -> Value:
 
 @models("builtins.enumerate")
 def _enumerate(vm: Interpreter, iterable: Value, start: Value = 0) -> Value:
-    found, number = [], vm.as_size(start)
+    found, number = list[Value](), vm.as_size(start)
     for each in vm.items(iterable):
         if values.is_fixed([each]):
             found.append((number, each))
@@ -113,7 +113,7 @@ def _enumerate(vm: Interpreter, iterable: Value, start: Value = 0) -> Value:
 
 @models("builtins.zip")
 def _zip(vm: Interpreter, *iterables: Value, strict: Value = False) -> Value:
-    columns, rows = [list(vm.items(each)) for each in iterables], []
+    columns, rows = [list(vm.items(each)) for each in iterables], list[Value]()
     while columns and all(columns):
         ending = [each[0] for each in columns if not _is_endless(each[0])]
         if ending and values.is_fixed(ending):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import itertools
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any, Final, TypeAlias
@@ -28,8 +29,8 @@ if TYPE_CHECKING:
 
 StandIn: TypeAlias = Callable[["Interpreter", dict[str, Value]], Value]
 
-# The modules whose `forward`s are long, and are put to their rules in any case.
-_BY_RULE: Final = ("recurrent", "attention", "_geometry", "_values")
+# The modules and packages whose `forward`s are long, and are put to their rules in any case.
+_BY_RULE: Final = {"recurrent", "attention", "_geometry", "_values"}
 _ONLY_FILLING: Final = ("reset_parameters", "_reset_parameters", "reset_running_stats")
 
 
@@ -37,8 +38,18 @@ def stand_in(function: Function) -> StandIn | None:
     """What to do in place of reading one of our functions, if anything."""
     if function.name in _ONLY_FILLING:
         return lambda vm, variables: None
-    is_by_rule = function.name == "forward" and function.home.source.path.stem in _BY_RULE
-    return _forward_by_rule if is_by_rule else None
+    if function.name == "_slice_class":
+        return _slice_class
+    is_by_rule = not _BY_RULE.isdisjoint(function.home.source.name.split("."))
+    return _forward_by_rule if is_by_rule and function.name == "forward" else None
+
+
+def _slice_class(vm: Interpreter, variables: dict[str, Value]) -> Value:
+    cls, base = vm.attribute(variables["self"], "__class__"), variables["base"]
+    lineage = (cls, *getattr(cls, "ancestors", ()))
+    own = itertools.takewhile(lambda each: each is not base, lineage)
+    names = {name for each in own for name in getattr(each, "slots", ())}
+    return base if "__init__" in names and names.isdisjoint(("forward", "__call__")) else cls
 
 
 def _forward_by_rule(vm: Interpreter, variables: dict[str, Value]) -> Value:
@@ -141,7 +152,7 @@ def _converted(vm: Interpreter, model: Value, dtype: Value) -> Value:
         is_kept = (
             isinstance(tensor.spec.dtype, dtypes.DType) and not tensor.spec.dtype.is_floating_point
         )
-        new = _dtype(dtype) if isinstance(tensor.spec.dtype, dtypes.Floating) else AnyDType()
+        new: Value = _dtype(dtype) if isinstance(tensor.spec.dtype, dtypes.Floating) else AnyDType()
         return (
             tensor
             if is_kept or tensor.role == "Tensor"

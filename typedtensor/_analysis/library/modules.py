@@ -121,7 +121,7 @@ def _listing(
     module: Value,
     **options: Value,
 ) -> Value:
-    found = find(module, **options)
+    found: list[Value] = find(module, **options)
     vm.steps += len(found) // 8
     runs = [each for each in found if type(each) is Run]
     if len(runs) > 4:  # each takes a loop several turns
@@ -129,17 +129,16 @@ def _listing(
             *found[: found.index(runs[0])],
             Run(joins.any_item(found[found.index(runs[0]) :]), Unknown()),
         ]
-    if not is_named:
-        found = [Run(e.item[1], e.count) if type(e) is Run else e[1] for e in found]
-    return vm.heap.list(found, "iterator")
+    return vm.heap.list(found if is_named else containers.column(found, 1), "iterator")
 
 
-for _name, _find in {
+_FINDERS: Final[dict[str, Callable[..., list[Value]]]] = {
     "children": _named_children,
     "modules": _named_modules,
     "parameters": partial(_named_tensors, "Parameter"),
     "buffers": partial(_named_tensors, "Buffer"),
-}.items():
+}
+for _name, _find in _FINDERS.items():
     models(f"{_MODULE}.{_name}")(partial(_listing, _find, False))
     models(f"{_MODULE}.named_{_name}")(partial(_listing, _find, True))
 
@@ -220,19 +219,15 @@ def _set_submodule(
 
 
 def _for_each_child(vm: Interpreter, module: Value, method: str, argument: Value) -> None:
-    for each in _named_children(module):
-        child = each.item[1] if type(each) is Run else each[1]
-        step = (
-            partial(vm.call, vm.attribute(child, method), argument) if _is_module(child) else None
-        )
-        if step is not None and type(each) is not Run:
-            step()
+    def step(child: Value) -> Value:
+        return vm.call(vm.attribute(child, method), argument)
+
+    for each in containers.column(_named_children(module), 1):
+        child = joins.any_item([each])
+        if _is_module(each):
+            step(child)
         elif any(map(_is_module, values.alternatives(child))):
-            vm.branch(
-                Test(),
-                lambda child=child: vm.call(vm.attribute(child, method), argument),
-                lambda: None,
-            )  # type: ignore[misc]
+            vm.branch(Test(), partial(step, child), lambda: None)
 
 
 @models(f"{_MODULE}.apply")
@@ -281,7 +276,7 @@ def _something(vm: Interpreter, arguments: Arguments) -> Value:
 def _register_hook(
     is_before: bool, vm: Interpreter, module: Value, hook: Value, **options: Value
 ) -> Value:
-    hooks = module.slots.get(HOOKS, ()) if _is_module(module) else None
+    hooks: Value = module.slots.get(HOOKS, ()) if _is_module(module) else None
     if options or type(hooks) is not tuple:
         return vm.forget(module, hook)
     vm.heap.write(module.slots, HOOKS, (*hooks, (is_before, hook)))
@@ -303,7 +298,7 @@ def _register_global_hook(vm: Interpreter, arguments: Arguments) -> Value:
 @models(f"{_MODULE}.__call__", takes_any=True)
 def _call(vm: Interpreter, arguments: Arguments) -> Value:
     module, inputs = arguments.positional[0], arguments.positional[1:]
-    hooks = module.slots.get(HOOKS, ()) if _is_module(module) else None
+    hooks: Value = module.slots.get(HOOKS, ()) if _is_module(module) else None
     is_known = type(hooks) is tuple and values.is_fixed(hooks) and OTHERS not in module.slots
     if not is_known or vm.has_global_hooks or not all(type(each[0]) is bool for each in hooks):
         return vm.forget(*arguments.values)

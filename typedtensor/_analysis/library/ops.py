@@ -36,6 +36,8 @@ if TYPE_CHECKING:
     from typedtensor._analysis.python.interpreter import Interpreter
 
 _KINDS: Final[dict[type, Kind]] = {DTypeError: "dtype", OptionError: "option"}
+_SHARING: Final = ("", "Tensor", "nn", "special", "linalg")  # they offer ops of the core too
+_SPECIAL_NAMES: Final = {"expit": "sigmoid", "psi": "digamma", "gammaln": "lgamma"}
 _NUMPY_KEYWORDS: Final = {"axis": "dim", "keepdims": "keepdim"}
 _AS_THEY_ARE: Final = (Symbolic, Unknown, Opaque, values.Variadic, Layer, *values.DTYPES)
 _RUNS_A_STEP: Final = 2  # a rule runs about this often in the time that a statement takes
@@ -55,14 +57,16 @@ class _Takes(NamedTuple):
 @cache
 def key_of(name: str) -> str | None:
     """The op that an external name stands for, if any."""
+    if not name.startswith("tt."):
+        return None
     package, _, last = name.removeprefix("tt.").rpartition(".")
-    if not name.startswith("tt.") or (package not in ("", "Tensor", "nn") and last not in RULES):
-        return (
-            f"{package}.{last}" if name.startswith("tt.") and f"{package}.{last}" in RULES else None
-        )
-    own, last = f"{package}.{last}", ALIASES.get(last, last)
-    shared = [last, f"nn.{last}"] if package in ("", "nn") else [last] * (package == "Tensor")
-    return next((each for each in (own, *shared) if each in RULES), None)
+    core = _SPECIAL_NAMES.get(last, last) if package == "special" else ALIASES.get(last, last)
+    candidates = [
+        f"{package}.{last}",
+        *[core] * (package in _SHARING),
+        f"nn.{last}" * (not package),
+    ]
+    return next((each for each in candidates if each in RULES), None)
 
 
 def apply(vm: Interpreter, key: str, /, *positional: Value, **named: Value) -> Value:
@@ -135,7 +139,8 @@ def answer(
         if values.is_generic(everything) or _asked(vm, rule, loose).error is None:
             vm.surprises += 1
             return _unknown(rule)  # whether that is so is for the function's signature to say
-        vm.fail(_KINDS.get(type(found.error), "shape"), found.error.args[0], subject=name)
+        kind = _KINDS.get(type(found.error), "shape")
+        vm.fail(kind, found.error.args[0], subject=name, given=everything)
     if found.divisions:
         vm.learn(Premises(even=found.divisions))
     for gap in found.gaps:

@@ -107,7 +107,7 @@ def _set_defaults(vm: Interpreter, parser: Instance, **defaults: Value) -> None:
 @models(f"{_PARSER}.parse_args")
 def _parse(vm: Interpreter, parser: Instance, args: Value = None) -> Value:
     """A trial takes the defaults, since a run with no arguments must work."""
-    source, found = _source(vm), {}
+    source, found = _source(vm), dict[str, Value]()
     has_none = args is None or (type(args) is List and not args.items)
     for flag, default in parser.slots.named().items():
         name = flag.removeprefix("--")

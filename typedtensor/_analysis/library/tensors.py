@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from functools import partial
 from typing import TYPE_CHECKING, Final
 
@@ -53,6 +52,8 @@ def attribute(vm: Interpreter, tensor: Tensor, name: str) -> Value:
             return dtype
         case "device":
             return Opaque(str)
+        case "_array":  # as our layers' source asks for a rank
+            return Array(tensor.spec)
         case "data":
             return Tensor(tensor.spec)
         case "grad":
@@ -126,8 +127,10 @@ def _as_list(vm: Interpreter, tensor: Value) -> Value:
     if not shape or not values.is_fixed(shape):
         return ANYTHING if shape else _number(dtype)
     row = partial(_as_list, vm, Tensor(Spec(dtype, shape[1:])))
-    is_short = all(type(each) is int for each in shape) and math.prod(shape) <= _LONGEST_LIST
-    return vm.heap.list([row() for _ in range(shape[0])] if is_short else [Run(row(), shape[0])])
+    count, rows = product(shape), shape[0]
+    if isinstance(count, int) and isinstance(rows, int) and max(count, rows) <= _LONGEST_LIST:
+        return vm.heap.list(row() for _ in range(rows))
+    return vm.heap.list([Run(row(), rows)])
 
 
 @models("tt.Tensor.numpy")

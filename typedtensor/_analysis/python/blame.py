@@ -13,7 +13,8 @@ from typedtensor._analysis.state.objects import Arguments, Instance, List, Tenso
 from typedtensor._analysis.trials import coincidence
 from typedtensor._rules.errors import OpError
 from typedtensor._rules.layers import LAYERS
-from typedtensor._rules.sizes.dims import Symbolic
+from typedtensor._rules.sizes.dims import Dim, Symbolic
+from typedtensor._rules.spec import Spec
 
 if TYPE_CHECKING:
     from typedtensor._analysis.python.interpreter import Interpreter
@@ -21,13 +22,19 @@ if TYPE_CHECKING:
 _RETRY_BUDGET: Final = 30_000
 
 
-def fail(vm: Interpreter, kind: Kind, words: str, subject: str | None) -> NoReturn:
+def fail(vm: Interpreter, kind: Kind, words: str, subject: str | None, given: Value) -> NoReturn:
     """Note that the code raises here, and end the path."""
     vm.surprises += 1
     found = finding(vm, kind, words, subject)
     if found is not None:
+        found = replace(found, sizes=_sizes(given))
         report(vm, found)
     raise Dead(found)
+
+
+def _sizes(held: Value) -> frozenset[Dim]:
+    specs = (each for each in values.parts(held) if type(each) is Spec)
+    return frozenset(size for each in specs for size in each.shape if type(size) is int)
 
 
 def finding(vm: Interpreter, kind: Kind, words: str, subject: str | None) -> Finding | None:
@@ -42,7 +49,7 @@ def finding(vm: Interpreter, kind: Kind, words: str, subject: str | None) -> Fin
         words = OpError(words).said_by(_library_class(layer) if layer else subject)
     called = next((each.receiver for each in vm.frames[entry + 1 :] if each.function), None)
     model = called.place if isinstance(called, Instance) else None
-    return Finding(kind, words, chain, layer and layer.place, model)
+    return Finding(kind, words, chain, layer.place if layer else None, model)
 
 
 def is_doubted(vm: Interpreter) -> bool:
@@ -57,8 +64,12 @@ def report(vm: Interpreter, found: Finding) -> None:
     others = [] if vm.is_retrying else _with_any_input(vm)
     blames_input = not any(each.op == found.op for each in others)
     vm.findings.append(replace(found, blames_input=blames_input))
-    if blames_input and _refuses_the_input_itself(vm):
-        vm.findings += [replace(each, blames_input=False) for each in others[:1]]
+    if others and blames_input and _refuses_the_input_itself(vm):
+        # There are two mistakes, unless what fails next would have suited that input.
+        given = _sizes(
+            tuple(each.spec for each in _tensors(vm.frames[-1].arguments or Arguments()))
+        )
+        vm.findings += [replace(others[0], blames_input=False)] * given.isdisjoint(others[0].sizes)
 
 
 def note_gap(vm: Interpreter, gap: Symbolic, subject: str) -> None:

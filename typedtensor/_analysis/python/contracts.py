@@ -149,9 +149,10 @@ def _meet(
         try:
             loose.meet([each._replace(given=values.loosened(each.given)) for each in demands])
         except OpError:
-            if not is_root and not values.is_generic((*(each.given for each in demands), *before.values())):
-                kind = "dtype" if isinstance(error, DTypeError) else "shape"
-                vm.fail(kind, error.said_by(name))
+            if not is_root and not values.is_generic(
+                (*(each.given for each in demands), *before.values())
+            ):
+                vm.fail("dtype" if isinstance(error, DTypeError) else "shape", error.said_by(name))
         solver.solved = before
 
 

@@ -96,7 +96,7 @@ def _class(vm: Interpreter, node: ast.ClassDef) -> Value:
     if any(joins.is_same(each, External("typing.NamedTuple")) for each in bases):
         records.declare_fields(vm, cls, is_frozen=True)
     is_plain = all(joins.is_same(each, External("abc.ABCMeta")) for each in metaclasses)
-    return cls if is_plain and "__new__" not in cls.slots else ANYTHING
+    return cls if is_plain and ("__new__" not in cls.slots or body.source.is_library) else ANYTHING
 
 
 def _as_base(value: Value) -> Value:

@@ -120,7 +120,9 @@ def _dict(vm: Interpreter, node: ast.Dict) -> Value:
 
 
 def _slice(vm: Interpreter, node: ast.Slice) -> Value:
-    return Slice(*(each and vm.evaluate(each) for each in (node.lower, node.upper, node.step)))
+    parts = node.lower, node.upper, node.step
+    bounds: list[Value] = [None if each is None else vm.evaluate(each) for each in parts]
+    return Slice(*bounds)
 
 
 def _text(vm: Interpreter, node: ast.JoinedStr) -> Value:

@@ -50,7 +50,7 @@ class Frame:
     @property
     def place(self) -> Place | None:
         """Where it is."""
-        return self.node and self.scope.source.place(self.node)
+        return None if self.node is None else self.scope.source.place(self.node)
 
     @property
     def receiver(self) -> Value:

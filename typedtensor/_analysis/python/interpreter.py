@@ -56,7 +56,9 @@ class Interpreter:
     """Follows code. With a trial it goes one way; with none, it keeps what is true of all ways."""
 
     def __init__(self, importer: Importer, heap: Heap, budget: int, trial: Trial | None) -> None:
-        self.importer, self.heap, self.trial = importer, heap, trial
+        self.importer: Importer = importer
+        self.heap: Heap = heap
+        self.trial = trial
         self.frames: list[Frame] = []
         self.steps, self.budget = 0, budget
         self.findings: list[Finding] = []
@@ -127,9 +129,11 @@ class Interpreter:
         forgetting.forget(self.heap, *held)
         return ANYTHING
 
-    def fail(self, kind: Kind, words: str, *, subject: str | None = None) -> NoReturn:
-        """End the path at something that raises. `subject` is the op that the words are about."""
-        blame.fail(self, kind, words, subject)
+    def fail(
+        self, kind: Kind, words: str, *, subject: str | None = None, given: Value = ()
+    ) -> NoReturn:
+        """End the path at something that raises: an op, `subject`, that was `given` some values."""
+        blame.fail(self, kind, words, subject, given)
 
     def note_gap(self, gap: Symbolic, subject: str) -> None:
         """Note that an op needs two sizes to be equal which need not be."""

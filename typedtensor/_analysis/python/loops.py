@@ -17,6 +17,7 @@ from typedtensor._analysis import syntax
 from typedtensor._analysis.inference import values
 from typedtensor._analysis.inference.values import ANYTHING, Run, Value
 from typedtensor._analysis.python import conditions, names, paths
+from typedtensor._analysis.python.frames import Way
 from typedtensor._analysis.state import forgetting, joins
 from typedtensor._analysis.state.heap import Mark
 from typedtensor._analysis.state.objects import ITEMS, MISSING, Counter
@@ -49,7 +50,7 @@ def _looping(vm: Interpreter) -> Iterator[int]:
             heap.horizon = horizon
 
 
-def _gathered(vm: Interpreter, way: paths.Way, since: int, path: Callable[[], bool]) -> bool:
+def _gathered(vm: Interpreter, way: Way, since: int, path: Callable[[], bool]) -> bool:
     is_alive = paths.survives(vm, path, since)
     return bool(paths.gather(vm, way, since, is_alive=is_alive)) or is_alive
 

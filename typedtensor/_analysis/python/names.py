@@ -13,12 +13,14 @@ from typedtensor._rules.sizes.dims import Unknown
 if TYPE_CHECKING:
     from typedtensor._analysis.python.interpreter import Interpreter
 
-_BUILTINS: Final = {name: External(f"builtins.{name}", name) for name in vars(builtins)}
+_BUILTINS: Final[dict[str, Value]] = {
+    name: External(f"builtins.{name}", name) for name in vars(builtins)
+} | {"Ellipsis": ...}
 
 
 def own(vm: Interpreter, scope: Scope, name: str) -> Value:
     """What one scope has under a name, or MISSING."""
-    value = scope.slots.get(name, MISSING)
+    value: Value = scope.slots.get(name, MISSING)
     kind = type(value)
     if kind is Deferred:
         return value.forced()

@@ -21,6 +21,7 @@ from typedtensor._analysis.state.objects import (
     Given,
     Instance,
     List,
+    Scope,
     Tensor,
 )
 from typedtensor._rules.sizes.dims import Opaque, Symbolic, Unknown
@@ -54,6 +55,8 @@ def read(vm: Interpreter, owner: Value, key: Value) -> Value:
         case Instance():
             is_tuple = records.is_named_tuple(owner)
             return _of_items(vm, records.fields_of(owner), key) if is_tuple else vm.forget(owner)
+        case Scope() if type(key) is str:
+            return vm.attribute(owner, key)
         case Class() | External() | Form():
             return Form(owner, key if type(key) is tuple else (key,))
         case Given() if type(key) in (str, int):
@@ -145,6 +148,8 @@ def write(vm: Interpreter, owner: Value, key: Value, value: Value) -> None:
                 vm.forget(owner, value)
             else:
                 vm.call(method, *((key,) if is_deleted else (key, value)))
+        case Scope():
+            vm.set_attribute(owner, key, value)
         case Given():
             vm.set_part(owner, key, value)
         case OneOf():

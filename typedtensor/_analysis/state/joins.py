@@ -170,7 +170,7 @@ def join_slot(key: object, held: Sequence[Value]) -> Value:
     return joined if is_certain else OneOf((*values.alternatives(joined), MISSING))
 
 
-def outline(value: Value) -> Hashable:
+def outline(value: Value) -> object:
     """Equal for values that say the same."""
     kind = type(value)
     if kind in _COMPARABLE:
