@@ -1,7 +1,13 @@
-"""The layers of einops, as modules of ours. Building one needs einops."""
+"""The layers of einops, as modules of ours. Building one needs einops.
+
+It is imported by name: a checker would follow an `import` to einops, and from there to every
+framework that is installed.
+"""
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from importlib import import_module
 from typing import Generic
 
 from typedtensor._backend.devices import DeviceLike
@@ -26,8 +32,7 @@ class _Patterned(Module):
         self.pattern, self.reduction, self.axes_lengths = pattern, reduction, axes_lengths
 
     def _applied_to(self, input: Tensor) -> Tensor:
-        from einops import reduce
-
+        reduce: Callable[..., Tensor] = import_module("einops").reduce
         infer(rules.reduce, input, self.pattern, self.reduction, tuple(self.axes_lengths.items()))
         return reduce(input, self.pattern, self.reduction, **self.axes_lengths)
 
@@ -81,9 +86,8 @@ class EinMix(Module, Generic[D, Options]):
         **axes_lengths: int,
     ) -> None:
         require("einops", "einops")
-        from typedtensor.nn._layers.einops_plan import Plan
-
-        plan = Plan(pattern, weight_shape, bias_shape, **axes_lengths)
+        plans = import_module("typedtensor.nn._layers.einops_plan")
+        plan = plans.Plan(pattern, weight_shape, bias_shape, **axes_lengths)
         self.pattern, self.weight_shape, self.bias_shape = pattern, weight_shape, bias_shape
         self.axes_lengths, self.einsum_pattern = axes_lengths, plan.einsum_pattern
         self.weight = _drawn(*plan.weight, device, dtype)
