@@ -1,6 +1,7 @@
 PYTHON ?= python3
 DEVICE ?= cpu
 TESTS ?= -n 2 --dist loadgroup tests
+MYPY_TESTS ?= typecheck_tests/test_*.py
 
 DEV := $(CURDIR)/.venv/bin
 DEMO := $(CURDIR)/.venv-demo/bin
@@ -33,7 +34,7 @@ test-lowest: .venv-lowest/installed
 # The plugin uses mypy's internals, so it is also tested with the oldest mypy that it supports.
 test-oldest-mypy: .venv/installed
 	"$(DEV)/python" -m pip install --upgrade --target .venv-mypy mypy==2.0.0
-	PYTHONPATH="$(CURDIR)/.venv-mypy" PATH="$(DEV):$$PATH" pytest typecheck_tests/test_*.py
+	PYTHONPATH="$(CURDIR)/.venv-mypy" PATH="$(DEV):$$PATH" pytest $(MYPY_TESTS)
 
 sanitize: .venv/installed
 	"$(DEV)/python" scripts/sanitize.py -n 2

@@ -138,17 +138,34 @@ def test_other_code_and_pydantic_are_left_as_they_are(plugins, without_us, tmp_p
 
 # The ways to run mypy
 
+# Each is made to a project with signatures. Beside some, a body changes in one without.
 EDITS = [
-    ("train.py", "tt.ones(batch, 3, 9)", "tt.ones(batch, 3, 11)"),
-    ("sizes.py", "WIDTH: Final = 8", "WIDTH: Final = 4"),
-    ("blocks.py", "stride=2", "stride=1"),
-    ("blocks.py", "self.parts = 3", "self.parts = 5"),
-    ("model.py", "CLASSES: Final = 10", "CLASSES: Final = 16"),
+    [("train.py", "tt.ones(batch, 3, 9)", "tt.ones(batch, 3, 11)"), ("widths.py", "8", "16")],
+    [
+        ("sizes.py", "WIDTH: Final = 8", "WIDTH: Final = 4"),
+        ("tools.py", "return None", "import typedtensor as tt; return tt.ones(2, 3)"),
+    ],
+    [("blocks.py", "stride=2", "stride=1")],
+    [("blocks.py", "self.parts = 3", "self.parts = 5")],
+    [("model.py", "CLASSES: Final = 10", "CLASSES: Final = 16")],
+    [("widths.py", "16", "8")],
 ]
-VERSIONS = [sections("project.txt")]
-for file, old, new in EDITS:
-    VERSIONS.append(VERSIONS[-1] | {file: VERSIONS[-1][file].replace(old, new)})
+VERSIONS = [sections("project.txt") | sections("followed.txt")]
+for edits in EDITS:
+    last = VERSIONS[-1]
+    VERSIONS.append(last | {file: last[file].replace(old, new) for file, old, new in edits})
 VERSIONS.append(VERSIONS[0])
+
+
+def checked(folder, files, *options):
+    settings = "disable_error_code = no-untyped-def, no-untyped-call"
+    found = run_mypy(folder, *options, *written(folder, files), settings=settings)
+    return comparable(found)
+
+
+def comparable(messages):
+    """In order, and without the folders in the paths that they mention."""
+    return sorted(e._replace(text=re.sub(r"(?<= at )\S*[/\\]", "", e.text)) for e in messages)
 
 
 @pytest.fixture(scope="module")
@@ -159,10 +176,10 @@ def project(tmp_path_factory):
 @pytest.fixture(scope="module")
 def answers(project):
     """What mypy says of each version: cold of the first, and then with only the library cached."""
-    found = [sorted(run_mypy(project, *written(project, VERSIONS[0])))]
+    found = [checked(project, VERSIONS[0])]
     for number, version in enumerate(VERSIONS[1:]):
         touched = {name: f"{source}# {number}\n" for name, source in version.items()}
-        found.append(sorted(run_mypy(project, *written(project, touched))))
+        found.append(checked(project, touched))
         assert found[-1] != found[-2], "an edit that changes nothing tests nothing"
     return found
 
@@ -174,17 +191,30 @@ def test_the_library_reads_the_same_from_the_cache(answers):
     assert answers[-1] == answers[0]
 
 
+def test_results_follow_the_bodies_in_other_files(answers):
+    def gist(messages):
+        return [
+            each.code or re.sub(r'^.*is "|"$|\w+\.|Literal', "", each.text)
+            for each in messages
+            if each.file in ("indirect.py", "main.py")
+        ]
+
+    narrow, wide, noise = (f"Tensor[Float32, Shape[[2], [{n}]]]" for n in (8, 16, 3))
+    assert gist(answers[0]) == ["Any", narrow]
+    assert gist(answers[1]) == ["Any", wide, "tensor-shape"]
+    assert gist(answers[2]) == ["tensor-shape", noise, wide, "tensor-shape"]
+    assert gist(answers[-2]) == ["tensor-shape", noise, narrow]
+
+
 def test_incremental_runs_agree(answers, project, tmp_path):
     shutil.copytree(project / ".mypy_cache", tmp_path / ".mypy_cache")
     for version, expected in zip(VERSIONS, answers, strict=True):
-        assert sorted(run_mypy(tmp_path, *written(tmp_path, version))) == expected
+        assert checked(tmp_path, version) == expected
 
 
 def test_parallel_runs_agree(answers, tmp_path):
     for version, expected in zip(VERSIONS[:3], answers, strict=False):
-        assert (
-            sorted(run_mypy(tmp_path, "--num-workers=2", *written(tmp_path, version))) == expected
-        )
+        assert checked(tmp_path, version, "--num-workers=2") == expected
 
 
 def test_the_daemon_agrees(answers, project, tmp_path):
@@ -200,6 +230,6 @@ def test_the_daemon_agrees(answers, project, tmp_path):
             )
             assert done.returncode == 1, done.stdout + done.stderr
             assert "Restarting" not in done.stdout
-            assert sorted(parse(done.stdout)) == expected
+            assert comparable(parse(done.stdout)) == expected
     finally:
         dmypy("kill")

@@ -11,8 +11,10 @@ from mypy.plugin import Plugin
 from tests.support.checker import ROOT, parse
 from typedtensor.mypy_plugin import plugin
 
-# The plugin, with a fault put into a rule, a hook, the comparison of types and an annotation.
+# The plugin, with a fault put into a rule, a hook, the comparison of types, an annotation and
+# the analysis.
 FAULTY = """\
+from typedtensor._analysis.project import Report
 from typedtensor._rules.linalg import products
 from typedtensor.mypy_plugin import annotations
 from typedtensor.mypy_plugin.callees import data
@@ -25,6 +27,7 @@ def fail(*args):
 def fail_for_the_user(writer, annotation, analyze=annotations.analyze_shape):
     return fail() if len(annotation.written.args) == 9 else analyze(writer, annotation)
 
+Report.findings = property(fail)
 products.differ = data.differ = messages.differences = fail
 annotations.analyze_shape = fail_for_the_user
 """
@@ -49,7 +52,9 @@ def test_a_crash_is_a_note_and_the_rest_is_checked(tmp_path):
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     messages = parse(done.stdout)
     crashes = [each for each in messages if "KeyError: 'planted'" in each.text]
-    assert {(each.line, each.severity) for each in crashes} == {(n, "note") for n in (3, 4, 5, 6)}
+    assert {(each.line, each.severity) for each in crashes} == {
+        (n, "note") for n in (1, 3, 4, 5, 6)
+    }
     errors = [(each.line, each.code) for each in messages if each.severity == "error"]
     assert errors == [(5, "return-value"), (7, "tensor-shape")]
 

@@ -24,10 +24,15 @@ def by_a_plain_integer(x: Tensor[Float32, Shape[B, E]], n: int, k: K) -> None:
 
 
 def untracked(x: Tensor[Float32, Shape[B, E]]) -> Tensor[Float32, Shape[B, int]]:
+    return x[:, : int(x.sum())]  # error: index gives (B, ?)  [tensor-unknown]
+
+
+def followed(x: Tensor[Float32, Shape[B, E]]) -> Tensor[Float32, Shape[B, int]]:
     return x
 
 
 def by_a_signature(x: Tensor[Float32, Shape[B, E]]) -> None:
+    followed(x)
     untracked(x)  # error: untracked gives (B, ?)  [tensor-unknown]
 
 

@@ -1,6 +1,6 @@
 """Members that are registered by name are typed attributes."""
 
-from typing import Any, Generic, TypeVar, assert_type
+from typing import Generic, TypeVar, assert_type
 from typing import Literal as L
 
 import typedtensor as tt
@@ -77,7 +77,7 @@ assert_type(normed.float().to("cpu", tt.float32)(x), Tensor[Float32, Shape[L[2],
 
 changed = nn.Sequential(nn.Linear(4, 3))
 changed.set_submodule("0", nn.Linear(4, 5))
-assert_type(changed(x), Tensor[Any, Any])
+assert_type(changed(x), Tensor[Float32, Shape[L[2], L[5]]])
 
 weights = nn.ParameterDict({"a": tt.ones(4), "b": tt.zeros(4)})
 assert_type(weights["a"], nn.Parameter)

@@ -77,12 +77,12 @@ class Arrays:
 
     def what_numpy_keeps(self, flag: bool) -> None:
         assert_type(tt.from_numpy(self.given[1:].T.copy()), Tensor[tt.Int16, Any])
-        assert_type(tt.from_numpy(self.mixed.copy()), Tensor[Any, Any])
-        assert_type(tt.from_numpy(self.mixed.astype(np.int32)), Tensor[tt.Int32, Any])
+        assert_type(tt.from_numpy(self.mixed.copy()), Tensor[Any, Shape[L[3]]])
+        assert_type(tt.from_numpy(self.mixed.astype(np.int32)), Tensor[tt.Int32, Shape[L[3]]])
         row = np.ones(3, np.float32)
         if flag:
             row = np.zeros(3, dtype=np.float32)
-        assert_type(tt.from_numpy(np.ascontiguousarray(row)), Tensor[Float32, Any])
+        assert_type(tt.from_numpy(np.ascontiguousarray(row)), Tensor[Float32, Shape[L[3]]])
 
 
 def what_numpy_promotes(pixels: npt.NDArray[np.uint8], flag: bool) -> None:

@@ -16,7 +16,7 @@ K = TypeVar("K", bound=int)
 def with_a_new_head() -> models.ResNet[Float32, L[5]]:
     model = models.resnet18()
     model.fc = nn.Linear(model.fc.in_features, 5)
-    assert_type(model(tt.zeros(2, 3, 32, 32)), Tensor[Any, Any])
+    assert_type(model(tt.zeros(2, 3, 32, 32)), Tensor[Float32, Shape[L[2], L[5]]])
     return model
 
 
@@ -34,10 +34,10 @@ class Grey(nn.Module):
 def changed_in_place() -> None:
     conv = nn.Conv2d(1, 1, 3)
     conv.stride = (2, 2)
-    assert_type(conv(tt.zeros(1, 1, 9, 9)), Tensor[Any, Any])
+    assert_type(conv(tt.zeros(1, 1, 9, 9)), Tensor[Float32, Shape[L[1], L[1], L[4], L[4]]])
     chain = nn.Sequential(nn.Sequential(nn.Linear(3, 5)), nn.ReLU())
     chain[0].append(nn.Linear(5, 9))
-    assert_type(chain(tt.zeros(2, 3)), Tensor[Any, Any])
+    assert_type(chain(tt.zeros(2, 3)), Tensor[Float32, Shape[L[2], L[9]]])
     heads = nn.ModuleDict({"a": nn.Linear(3, 4)})
     heads["b"] = nn.Linear(3, 9)
     named = nn.Sequential(OrderedDict(fc=nn.Linear(5, 6)))
@@ -111,7 +111,7 @@ def features() -> models.ResNet:
     return model
 
 
-assert_type(features()(tt.zeros(2, 3, 32, 32)), Tensor[Float32, Shape[L[2], Any]])
+assert_type(features()(tt.zeros(2, 3, 32, 32)), Tensor[Float32, Shape[L[2], L[512]]])
 
 
 class Upsampler(nn.Module):
@@ -131,4 +131,4 @@ def blank(size: K = 4) -> Tensor[Float32, Shape[K]]:
     return tt.zeros(size)
 
 
-assert_type(blank(), Tensor[Float32, Shape[Any]])
+assert_type(blank(), Tensor[Float32, Shape[L[4]]])

@@ -2,7 +2,6 @@
 
 import copy
 from typing import (
-    Any,
     Generic,
     TypeVar,
     assert_type,
@@ -51,10 +50,10 @@ def from_a_list(x: Tensor[Float32, Shape[B, L[8]]], depth: int) -> None:
     assert_type(nn.Sequential(*layers)(x), Tensor[Float32, Shape[B, L[2]]])
 
 
-def a_changed_chain_is_unknown(x: Tensor[Float32, Shape[B, L[8]]]) -> None:
+def a_changed_chain_is_followed(x: Tensor[Float32, Shape[B, L[8]]]) -> None:
     chain = nn.Sequential(nn.Linear(8, 4), nn.Linear(4, 2))
     chain[1] = nn.Linear(4, 7)
-    assert_type(chain(x), Tensor[Any, Any])
+    assert_type(chain(x), Tensor[Float32, Shape[B, L[7]]])
 
 
 def module_lists(x: Tensor[Float32, Shape[B, E]], e: E) -> None:

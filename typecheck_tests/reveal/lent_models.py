@@ -43,7 +43,7 @@ def lent_to_another_file() -> None:
     model, other = nn.Sequential(nn.Linear(4, 3)), nn.Sequential(nn.Linear(4, 3))
     assert_type(model(x), Tensor[Float32, Shape[L[2], L[3]]])
     add_head(model)
-    assert_type(model(x), Tensor[Any, Any])
+    assert_type(model(x), Tensor[Float32, Shape[L[2], L[5]]])
     assert_type(other(x), Tensor[Float32, Shape[L[2], L[3]]])
 
 

@@ -1,7 +1,7 @@
 """`Size`, the typed constructors and the marks for compilers keep types true."""
 
-from typing import Any, TypeVar, assert_type
 from typing import Literal as L
+from typing import TypeVar, assert_type
 
 import typedtensor as tt
 from typedtensor import Float32, Int64, Shape, Tensor, nn
@@ -31,8 +31,8 @@ def first(ids: tt.LongTensor) -> tt.FloatTensor:
 flat(tt.ones(2, 3, 4))
 first(tt.arange(3))
 first(tt.LongTensor([1, 2]))
-assert_type(tt.Tensor(2, 3), Tensor[Float32])
-assert_type(tt.LongTensor([1]) + 1, Tensor[Int64])
+assert_type(tt.Tensor(2, 3), Tensor[Float32, Shape[L[2], L[3]]])
+assert_type(tt.LongTensor([1]) + 1, Tensor[Int64, Shape[L[1]]])
 assert_type(tt.arange(3).new(2), Tensor[Int64])
-assert_type(tt.zeros(tt.Size([2, 3])), Tensor[Float32, Any])
+assert_type(tt.zeros(tt.Size([2, 3])), Tensor[Float32, Shape[L[2], L[3]]])
 assert_type(tt.compile(nn.Linear(2, 3))(tt.ones(2)), Tensor[Float32, Shape[L[3]]])

@@ -30,20 +30,20 @@ class AnyRank(nn.BatchNorm1d):
 
 
 images, sequence = tt.zeros(2, 3, 5, 5), tt.zeros(5, 1, 4)
-assert_type(Pooled(3, 8, 1)(images), Tensor[Any, Any])
-assert_type(Heir(3, 8, 1)(images), Tensor[Any, Any])
-assert_type(nn.Sequential(Pooled(3, 8, 1))(images), Tensor[Any, Any])
-assert_type(Zeroed(3, 8, 1)(images), Tensor[Float32, Shape[L[2], L[8], Any, Any]])
-assert_type(Widened(4, 2)(sequence), Tensor[Any, Any])
-assert_type(nn.TransformerEncoder(Widened(4, 2), 2)(sequence), Tensor[Any, Any])
-assert_type(AnyRank(3)(images), Tensor[Any, Any])
+assert_type(Pooled(3, 8, 1)(images), Tensor[Float32, Shape[L[2], L[8]]])
+assert_type(Heir(3, 8, 1)(images), Tensor[Float32, Shape[L[2], L[8]]])
+assert_type(nn.Sequential(Pooled(3, 8, 1))(images), Tensor[Float32, Shape[L[2], L[8]]])
+assert_type(Zeroed(3, 8, 1)(images), Tensor[Float32, Shape[L[2], L[8], L[5], L[5]]])
+assert_type(Widened(4, 2)(sequence), Tensor[Float32, Any])
+assert_type(nn.TransformerEncoder(Widened(4, 2), 2)(sequence), Tensor[Float32, Any])
+assert_type(AnyRank(3)(images), Tensor[Float32, Shape[L[2], L[3], L[5], L[5]]])
 
 
 def an_option_that_is_changed() -> None:
     flatten, loss = nn.Flatten(), nn.MSELoss()
     flatten.start_dim, loss.reduction = 2, "none"
-    assert_type(flatten(images), Tensor[Any, Any])
-    assert_type(loss(images, images), Tensor[Any, Any])
+    assert_type(flatten(images), Tensor[Float32, Shape[L[2], L[3], L[25]]])
+    assert_type(loss(images, images), Tensor[Float32, Shape[L[2], L[3], L[5], L[5]]])
 
 
 class Running(nn.Module):

@@ -40,8 +40,8 @@ def others(x: Tensor[Float32, Shape[B, T, E]]) -> None:
     assert_type(packed, Tensor[Float32, Shape[B, Add[T, L[1]], E]])
     assert_type(unpack(packed, shapes, "b * e"), list[Tensor[Float32]])
     turn = rearrange
-    assert_type(turn(x, "b t e -> e t b"), Any)
-    assert_type(spread(x[0, 0], "e -> e 2"), Any)
+    assert_type(turn(x, "b t e -> e t b"), Tensor[Float32, Shape[E, T, B]])
+    assert_type(spread(x[0, 0], "e -> e 2"), Tensor[Float32, Shape[E, L[2]]])
     token = nn.Parameter(tt.zeros(4))
     assert_type(rearrange(token, "e -> 1 e"), Tensor[Float32, Shape[L[1], L[4]]])
 

@@ -71,14 +71,14 @@ def plain_integers_are_unknown(x: Tensor[Float32, Shape[B, T, E]], n: int) -> No
     assert_type(nn.Linear(n, 3)(x), Tensor[Float32, Shape[B, T, L[3]]])
 
 
-def sizes_that_change_are_unknown() -> None:
+def sizes_that_change_are_followed() -> None:
     width = 4
     for _ in range(3):
         width *= 2
-    assert_type(tt.zeros(width), Tensor[Float32, Shape[Any]])
+    assert_type(tt.zeros(width), Tensor[Float32, Shape[L[32]]])
     size = [2, 3]
     size[0] = 5
-    assert_type(tt.zeros(size), Tensor[Float32, Any])
+    assert_type(tt.zeros(size), Tensor[Float32, Shape[L[5], L[3]]])
 
 
 class Batch(tt.Dim): ...

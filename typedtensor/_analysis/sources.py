@@ -76,7 +76,7 @@ class Sources:
     def at(self, name: str, path: Path) -> Source:
         """The module in a file."""
         if path not in self._files:
-            self._files[path] = Source(name, path, self._read(path) if path.is_file() else b"")
+            self._files[path] = Source(name, path, b"" if path.is_dir() else self._read(path))
         return self._files[path]
 
     def find(self, name: str, importer: Source) -> Source | None:

@@ -1,33 +1,44 @@
-"""All that the plugin uses of mypy's checker, its semantic analyzer and its list of errors.
+"""All that the plugin uses of mypy's build, its checker and its list of errors.
 
 None of that is in mypy's interface for plugins, and any release may change it. The rest of the
 plugin knows only the hooks, the nodes, the types and the functions on types.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+import gc
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 
 from mypy import nodes
+from mypy.build import BuildManager, is_silent_import_module
 from mypy.checker import TypeChecker
 from mypy.checker_state import checker_state
 from mypy.checkexpr import has_erased_component
+from mypy.config_parser import parse_mypy_comments
 from mypy.errorcodes import ErrorCode
-from mypy.errors import ErrorInfo, Errors, ErrorWatcher
+from mypy.errors import CompileError, ErrorInfo, Errors, ErrorWatcher
 from mypy.literals import literal_hash
+from mypy.modulefinder import BuildSource
 from mypy.options import Options
-from mypy.plugin import AnalyzeTypeContext
+from mypy.plugin import AnalyzeTypeContext, Plugin
 from mypy.semanal import SemanticAnalyzer
 from mypy.semanal_shared import has_placeholder
 from mypy.server.subexpr import get_subexpressions as subexpressions
+from mypy.server.trigger import make_trigger
 from mypy.typeanal import TypeAnalyser
 from mypy.types import Type
+from mypy.util import get_mypy_comments
 
 __all__ = [
     "Annotation",
+    "Build",
     "Checker",
+    "CompileError",
     "ErrorInfo",
     "Errors",
     "Watcher",
+    "absolute",
     "has_erased_component",
     "has_placeholder",
     "probe",
@@ -52,22 +63,19 @@ class Watcher:
         self._is_dropped = is_dropped
         self._watcher: ErrorWatcher | None = None
 
-    @property
-    def is_watching(self) -> bool:
-        """False until it is started, and again after the daemon has dropped its watchers."""
-        return self._watcher is not None and self._watcher in self._watcher.errors._watchers
-
-    def watch(self, errors: Errors) -> None:
-        """Start watching, unless it already is."""
-        if self._watcher not in errors._watchers:
-            self._watcher = ErrorWatcher(errors, filter_errors=lambda _, e: self._is_dropped(e))
-            errors._watchers.insert(0, self._watcher)
+    def watch(self, errors: Errors) -> bool:
+        """Start watching, and say whether it had to. The daemon drops watchers at each update."""
+        if self._watcher in errors._watchers:
+            return False
+        self._watcher = ErrorWatcher(errors, filter_errors=lambda _, e: self._is_dropped(e))
+        errors._watchers.insert(0, self._watcher)
+        return True
 
 
 @contextmanager
-def unwatched(errors: Errors) -> Iterator[None]:
+def unwatched(errors: Errors, *, but_for_ours: bool = False) -> Iterator[None]:
     """What is reported inside the block is shown, even if mypy is only trying something out."""
-    watchers, errors._watchers = errors._watchers, []
+    watchers, errors._watchers = errors._watchers, errors._watchers[:but_for_ours]
     try:
         yield
     finally:
@@ -80,6 +88,144 @@ def show_note(errors: Errors, line: int, message: str) -> None:
         errors.report(line, 0, message, severity="note")
 
 
+class Build:
+    """One run of mypy, or all those of a daemon."""
+
+    def __init__(self, plugin: Plugin) -> None:
+        """Find the build of a plugin. Do so early: mypy soon has many objects, and hides some."""
+        # No hook is handed the build, or anything that leads to it.
+        [self._manager] = (
+            each
+            for each in gc.get_referrers(plugin.options)
+            if isinstance(each, BuildManager) and plugin in each.plugin._plugins
+        )
+        self.errors, self.options = self._manager.errors, self._manager.options
+        self._texts: dict[Path, bytes] = {}
+        if self._manager.source_set.source_text_present:
+            sources = (each for each in gc.get_objects() if isinstance(each, BuildSource))
+            self._texts = {
+                absolute(each.path or "<string>"): each.text.encode()
+                for each in sources
+                if each.text is not None
+            }
+
+    # Files
+
+    @property
+    def imports(self) -> Mapping[str, set[str]]:
+        """What each module imports, whether it is parsed or cached."""
+        return self._manager.import_map
+
+    @property
+    def own_folders(self) -> list[Path]:
+        """Where mypy looks first: `mypy_path`, and the roots of what it was asked to check."""
+        paths = self._manager.search_paths
+        return list(map(absolute, (*paths.mypy_path, *paths.python_path)))
+
+    @property
+    def package_folders(self) -> list[Path]:
+        """Where installed packages are."""
+        return list(map(absolute, self._manager.search_paths.package_path))
+
+    @property
+    def asked_for(self) -> dict[Path, str]:
+        """The files that mypy was asked to check, with their modules."""
+        sources = self._manager.source_set.source_modules
+        return {absolute(path or "<string>"): module for module, path in sources.items()}
+
+    def file_of(self, module: str) -> Path | None:
+        """The source or the stub that mypy takes for a module."""
+        found = self._manager.find_module_cache.find_module(module)
+        return absolute(found) if isinstance(found, str) else None
+
+    def read(self, path: Path) -> bytes:
+        """A file as mypy sees it, which may be a shadow file or a text."""
+        if path in self._texts:
+            return self._texts[path]
+        return self._manager.fscache.read(self._manager.maybe_swap_for_shadow_path(str(path)))
+
+    def is_installed(self, path: Path) -> bool:
+        """Whether mypy hides a file's errors for being those of an installed package."""
+        return is_silent_import_module(self._manager, str(path))
+
+    def options_for(self, module: str, text: bytes = b"") -> Options:
+        """A module's settings, with those of its `# mypy:` comments."""
+        options = self.options.clone_for_module(module)
+        comments = get_mypy_comments(text.decode("utf-8-sig", errors="replace"))
+        return options.apply_changes(parse_mypy_comments(comments, options)[0])
+
+    # The module that is being read
+
+    @property
+    def starting_module(self) -> nodes.MypyFile | None:
+        """The module that mypy is about to read, if it has not yet given it its `__name__`."""
+        module = self._manager.semantic_analyzer.cur_mod_node
+        return None if "__name__" in module.names else module
+
+    def hides_errors(self, module: nodes.MypyFile) -> bool:
+        """Whether no error is shown in a module."""
+        return module.path in self.errors.ignored_files
+
+    def skips(self, module: nodes.MypyFile, line: int) -> bool:
+        """Whether a line is for another platform, or under a `# type: ignore` for a whole file."""
+        return line in self.errors.skipped_lines.get(module.path, ())
+
+    def reports(self, code: ErrorCode) -> bool:
+        """Whether an error code is on in the current module."""
+        return self.errors.is_error_code_enabled(code)
+
+    def show_path(self, path: Path) -> str:
+        """A path as mypy's messages spell it."""
+        return self.errors.simplify_path(str(path))
+
+    def report(self, span: Sequence[int], message: str, code: ErrorCode) -> list[ErrorInfo]:
+        """Report an error in the current module. Gives what that adds: nothing if it is ignored."""
+        errors, (line, column, end_line, end_column) = self.errors, span
+        before = len(errors.error_info_map.get(errors.file, ()))
+        with unwatched(errors):
+            errors.report(
+                *(line, column, message, code),
+                origin_span=range(line, end_line + 1),
+                end_line=end_line,
+                end_column=end_column,
+            )
+        return errors.error_info_map.get(errors.file, [])[before:]
+
+    def retract(self, module: nodes.MypyFile, reported: Sequence[ErrorInfo]) -> None:
+        """Take back what `report` has added."""
+        listed = self.errors.error_info_map
+        if kept := [each for each in listed.pop(module.path, ()) if each not in reported]:
+            listed[module.path] = kept
+
+    # The daemon. It checks a function again when the type of a name that it depends on changes.
+
+    @property
+    def tracks_names(self) -> bool:
+        """Whether this is the daemon, or a run that makes a cache for it."""
+        return self.options.fine_grained_incremental or self.options.cache_fine_grained
+
+    def define(self, module: nodes.MypyFile, name: str, typ: Type) -> None:
+        """Give a module a variable that no code can see."""
+        variable = nodes.Var(name, typ)
+        variable._fullname = f"{module.fullname}.{name}"
+        module.names[name] = nodes.SymbolTableNode(
+            nodes.GDEF, variable, module_public=False, module_hidden=True
+        )
+
+    def check_again_after(self, name: str, targets: Iterable[str]) -> None:
+        """Have functions, or the top levels of modules, depend on a name."""
+        self._manager.fg_deps.setdefault(make_trigger(name), set()).update(targets)
+
+    def pass_on(self, name: str, to: str) -> None:
+        """Have a change to one name count as a change to another."""
+        self.check_again_after(name, [make_trigger(to)])
+
+
+def absolute(path: str) -> Path:
+    """The one spelling of a path that the plugin compares."""
+    return Path(os.path.abspath(path))
+
+
 class Annotation:
     """A type in the source, while mypy reads it."""
 
@@ -88,24 +234,10 @@ class Annotation:
         self.written, self._api = ctx.type, ctx.api
 
     @property
-    def errors(self) -> Errors:
-        """mypy's list of errors."""
-        return self._analyzer.errors
-
-    @property
-    def module(self) -> nodes.MypyFile:
-        """The module that it is in."""
-        return self._analyzer.cur_mod_node
-
-    @property
-    def _analyzer(self) -> SemanticAnalyzer:
-        assert isinstance(self._api.api, SemanticAnalyzer)
-        return self._api.api
-
-    @property
-    def is_in_an_expression(self) -> bool:
-        """Whether the checker is reading it, as an argument that may be a type."""
-        return not isinstance(self._api.api, SemanticAnalyzer)
+    def module(self) -> nodes.MypyFile | None:
+        """The module that it is in. None for an argument that the checker takes for a type."""
+        analyzer = self._api.api
+        return analyzer.cur_mod_node if isinstance(analyzer, SemanticAnalyzer) else None
 
     def as_mypy_reads_it(self) -> Type:
         """The type. mypy asks the plugin about it again, which must then decline."""
@@ -157,6 +289,16 @@ class Checker:
     def function(self) -> nodes.FuncItem | None:
         """The innermost function."""
         return self._checker.scope.current_function()
+
+    @property
+    def scopes(self) -> Sequence[nodes.Node]:
+        """The module, and the classes and functions around the code, outermost first."""
+        return self._checker.scope.stack
+
+    @property
+    def is_in_checked_code(self) -> bool:
+        """False in a function without annotations, unless mypy is set to check those."""
+        return self._checker.in_checked_function()
 
     @property
     def active_class(self) -> nodes.TypeInfo | None:

@@ -180,11 +180,11 @@ class Call:
             if each.code in (ARG_TYPE, CALL_ARG)
             else (each.line, each.column) == (context.line, context.column)
             and each.code in (DTYPE_ERROR, SHAPE_ERROR)
-            for each in self.checker.errors_so_far[-1:]
+            for each in filter(None, [self.notes.last_error])
         )
 
-    def report(self, message: str, code: ErrorCode) -> None:
-        """Report an error at this call."""
+    def report(self, message: str, code: ErrorCode, at: nodes.Context | None = None) -> None:
+        """Report an error at this call, or where its result goes."""
         errors, context = self.checker.errors, self.ctx.context
         if self.premises.is_dead or not self.checker.reports(code):
             return
@@ -193,8 +193,8 @@ class Call:
         direct = (
             isinstance(context, nodes.OpExpr | nodes.ComparisonExpr) or not code.default_enabled
         )
-        with unwatched(errors) if direct else nullcontext():
-            self.checker.fail(message, context, code)
+        with unwatched(errors, but_for_ours=True) if direct else nullcontext():
+            self.checker.fail(message, at or context, code)
 
     def settled(
         self, name: str, inputs: Value, result: Value, divisions: frozenset[Division] = frozenset()
@@ -226,6 +226,7 @@ class Call:
         had_a_shape = any(isinstance(each, Spec) for each in values.parts(inputs))
         if not (had_a_shape and values.is_fully_known(inputs)):
             return
+        result = read(self.notes.refined(self.writer.exact(result), self.ctx.context))
         for each in values.parts(result):
             if isinstance(each, Spec) and not values.is_fully_known(each):
                 has_rank = not any(isinstance(dim, Run) for dim in each.shape)

@@ -1,9 +1,10 @@
 """The plugin class: it answers mypy's questions by name, and keeps the state between them."""
 
 import hashlib
+import uuid
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
-from functools import partial
+from contextlib import AbstractContextManager
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -25,21 +26,23 @@ from typedtensor._rules import load_all
 from typedtensor._rules.distributions import PROPERTIES
 from typedtensor._rules.index import RULES
 from typedtensor.mypy_plugin import annotations
-from typedtensor.mypy_plugin.adapter import Annotation, Checker, ErrorInfo, Errors, Watcher
+from typedtensor.mypy_plugin.adapter import Annotation, Build, Checker, ErrorInfo, Watcher
+from typedtensor.mypy_plugin.analysis.session import Session
 from typedtensor.mypy_plugin.callees import (
     containers,
+    data,
     distributions,
+    einops,
     functions,
     ops,
     routing,
-    shapes,
 )
 from typedtensor.mypy_plugin.callees.routing import Route
 from typedtensor.mypy_plugin.calls import Call, SignatureContext
-from typedtensor.mypy_plugin.crashes import reported
+from typedtensor.mypy_plugin.crashes import reported, stop_for
 from typedtensor.mypy_plugin.errors import advice, messages
 from typedtensor.mypy_plugin.notes import Notes
-from typedtensor.mypy_plugin.retyping import additions, members, variables
+from typedtensor.mypy_plugin.retyping import additions, members, shapes, variables
 from typedtensor.mypy_plugin.source import registrations, swaps
 from typedtensor.mypy_plugin.types.typetools import (
     ARITHMETIC,
@@ -57,6 +60,10 @@ from typedtensor.mypy_plugin.types.writing import Writer
 
 _PROPERTIES = ("shape", "T", "H", "mT", "mH", "real", "imag")
 _TENSOR_CLASSES = (TENSOR, PARAMETER, BUFFER)
+# What the results rest on, beside the rules: the analysis reads some of the library's source.
+_READ = ("_advice/*.py", "_analysis/**/*.py", "data/*.py", "nn/**/*.py", "vision/**/*.py")
+_NO_ROUTE = Route()
+_SETTLED = ("typedtensor.", *routing.STANDARD)  # whose types mypy is not still inferring
 _OF_ONE_DTYPE = "typedtensor._typed_tensors."
 
 
@@ -67,49 +74,87 @@ class TensorPlugin(Plugin):
         super().__init__(options)
         folder = Path(__file__).parent
         sources = sorted(
-            [*map(Path, load_all()), *folder.rglob("*.py"), *folder.glob("../_a[dn]*/**/*.py")]
+            [
+                *map(Path, load_all()),
+                *folder.rglob("*.py"),
+                *(each for pattern in _READ for each in folder.parent.glob(pattern)),
+            ]
         )
         self._version = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
         self._watcher = Watcher(self._is_dropped)
-        self._errors: Errors | None = None
         self._modules_seen: dict[str, nodes.MypyFile] = {}
         self._prepared: nodes.MypyFile | None = None
         self._is_reading_an_alias = False
         self._notes: Notes | None = None
+        self._routes: dict[str, Route] = {}  # for the module that those notes are on
 
-    def report_config_data(self, ctx: ReportConfigContext) -> str:
-        """Have mypy drop its cache when the rules change."""
-        return self._version
+    @cached_property
+    def _build(self) -> Build:
+        try:
+            return Build(self)
+        except Exception as error:
+            stop_for(error)
+
+    @cached_property
+    def _session(self) -> Session:
+        return Session(self._build)
+
+    def get_additional_deps(self, file: nodes.MypyFile) -> list[tuple[int, str, int]]:
+        """None. This is the first hook of a cold run, when the build is quickest to find."""
+        self._watch()
+        return []
 
     def set_modules(self, modules: dict[str, nodes.MypyFile]) -> None:
         """Keep mypy's table of modules, which it fills as it goes."""
         super().set_modules(modules)
         self._modules_seen = modules
+        self._watch()
+
+    def report_config_data(self, ctx: ReportConfigContext) -> str:
+        """Have mypy drop a module's cache when the rules change, or a file that it follows."""
+        session = self._session
+        with self._guarded(-1):
+            return self._version + session.digest_for_cache(ctx.id, ctx.path, is_check=ctx.is_check)
+        return uuid.uuid4().hex
 
     @property
     def _is_needed(self) -> bool:
         return TENSOR.rpartition(".")[0] in self._modules_seen
 
-    def _watch(self, errors: Errors) -> None:
-        self._errors = errors
-        self._watcher.watch(errors)
+    def _watch(self) -> None:
+        """Watch mypy's errors. Where that starts anew, so does an update of the daemon."""
+        errors = self._build.errors
+        with reported(errors, -1):
+            if self._watcher.watch(errors):
+                self._session.refresh()
 
     def _guarded(self, line: int) -> AbstractContextManager[None]:
         """A context in which a crash becomes a note."""
-        return reported(self._errors, line) if self._errors else nullcontext()
+        return reported(self._build.errors, line)
 
     def _is_dropped(self, error: ErrorInfo) -> bool:
         with self._guarded(error.line):
             advice.advise(error, self._modules_seen)
             if self._is_needed and (checker := Checker.current()):
-                return messages.is_dropped(self._notes_for(checker), error)
+                notes = self._notes_for(checker)
+                if messages.is_dropped(notes, error):
+                    return True
+                if notes.analysed:
+                    notes.analysed.findings.notice(error, notes.flow.statements.get(error.line))
         return False
 
     def _notes_for(self, checker: object) -> Notes:
         if self._notes is None or not self._notes.checker.wraps(checker):
-            self._notes = Notes(Checker(checker))
-        self._watch(self._notes.checker.errors)
+            self._watch()
+            self._routes.clear()
+            wrapped = Checker(checker)
+            self._notes = Notes(wrapped, self._session.modules.get(wrapped.tree.fullname))
+            einops.erase_where_passed_on(self._notes)
         return self._notes
+
+    def _current_notes(self) -> Notes | None:
+        checker = Checker.current()
+        return None if checker is None else self._notes_for(checker)
 
     def _prepare(self, module: nodes.MypyFile) -> None:
         """Get a module ready for mypy, at the first sign that it handles tensors."""
@@ -146,8 +191,9 @@ class TensorPlugin(Plugin):
 
     def get_type_analyze_hook(self, fullname: str) -> Callable[[AnalyzeTypeContext], Type] | None:
         """Read shapes and tensor types."""
-        if fullname == "builtins.str" and not self._watcher.is_watching:
-            return self._start  # mypy asks this of each module, for its `__name__`
+        if fullname == "builtins.str":  # mypy asks this first of each module, for its `__name__`
+            self._begin_module()
+            return None
         if not fullname.startswith("typedtensor."):
             return partial(self._analyze, self._read_alias) if self._is_alias(fullname) else None
         writer = Writer(self._modules_seen)
@@ -172,11 +218,11 @@ class TensorPlugin(Plugin):
         alias = symbol and symbol.node
         return isinstance(alias, nodes.TypeAlias) and annotations.names_tensors(alias)
 
-    def _start(self, ctx: AnalyzeTypeContext) -> Type:
-        """Start watching mypy's errors, and read a type as mypy would."""
-        annotation = Annotation(ctx)
-        self._watch(annotation.errors)
-        return annotation.as_mypy_reads_it()
+    def _begin_module(self) -> None:
+        with self._guarded(1):
+            if module := self._build.starting_module:
+                self._watch()
+                self._session.begin(module, Writer(self._modules_seen))
 
     def _read_alias(self, annotation: Annotation) -> Type:
         """As mypy would. The hook is there to learn which module has tensors."""
@@ -189,27 +235,53 @@ class TensorPlugin(Plugin):
     def _analyze(self, analyze: Callable[[Annotation], Type], ctx: AnalyzeTypeContext) -> Type:
         with self._guarded(ctx.context.line):
             annotation = Annotation(ctx)
-            if not annotation.is_in_an_expression:
-                self._watch(annotation.errors)
-                self._prepare(annotation.module)
+            if module := annotation.module:
+                self._prepare(module)
             return analyze(annotation)
         return unknown_type()
 
+    def _route(self, find: Callable[[str], Route | None], fullname: str) -> Route:
+        """A callee's hooks. A crash on the way to them is raised again where it has a line."""
+        try:
+            self._current_notes()  # which must be there before mypy reads the first arguments
+            if (route := self._routes.get(fullname)) is None:
+                route = find(fullname) or _NO_ROUTE
+                if fullname.startswith(_SETTLED):
+                    self._routes[fullname] = route
+        except Exception as crash:
+            return Route(after=partial(_raise, crash))
+        return route
+
     def _function_route(self, fullname: str) -> Route:
-        is_standard = fullname.startswith(routing.STANDARD) and fullname not in routing.BUILTINS
-        if is_standard or not self._is_needed:
-            return Route()
+        return self._route(self._for_function, fullname) if self._is_needed else _NO_ROUTE
+
+    def _for_function(self, fullname: str) -> Route | None:
+        if fullname.startswith(routing.STANDARD) and fullname not in routing.BUILTINS:
+            return None
         symbol = self.lookup_fully_qualified(fullname) if "." in fullname else None
-        return _route(partial(routing.for_function, fullname, symbol.node if symbol else None))
+        node = symbol.node if symbol else None
+        return routing.for_function(fullname, node) or self._if_followed(node)
 
     def _method_route(self, fullname: str) -> Route:
+        return self._route(self._for_method, fullname) if self._is_needed else _NO_ROUTE
+
+    def _for_method(self, fullname: str) -> Route | None:
         owner, _, name = fullname.rpartition(".")
-        if not self._is_needed:
-            return Route()
         symbol = self.lookup_fully_qualified(owner) if "." in owner else None
-        if symbol is None or not isinstance(symbol.node, nodes.TypeInfo):
-            return Route()
-        return _route(partial(routing.for_method, symbol.node, name))
+        if symbol is None or not isinstance(info := symbol.node, nodes.TypeInfo):
+            return None
+        return routing.for_method(info, name) or self._if_followed(routing.method(info, name))
+
+    def _if_followed(self, callee: nodes.SymbolNode | None) -> Route | None:
+        """A function of the project whose signature says nothing of tensors may still give one."""
+        notes = self._current_notes()
+        if not (notes and notes.analysed and routing.may_give_any(callee)):
+            return None
+        assert callee is not None
+        owner = getattr(callee, "info", None)
+        name = owner.module_name if owner else callee.fullname.rpartition(".")[0]
+        module = self._modules_seen.get(name)
+        return routing.AS_DECLARED if module and self._session.defines(module) else None
 
     def _before(self, route: Route) -> Callable[[SignatureContext], CallableType] | None:
         return route.before and partial(self._adjust, route.before)
@@ -231,11 +303,13 @@ class TensorPlugin(Plugin):
             notes = self._notes_for(ctx.api)
             if notes.defines_ops:
                 return shapes.as_plain_tuple(notes, ctx.context, ctx.default_return_type)
-            if members.calls_altered_model(notes, ctx):
-                return blurred(erase_typevars(ctx.default_return_type))
-            call = Call(ctx, notes)
-            result = functions.as_expected_layer(call, after(call))
-            result = members.as_state(notes, ctx.context, result)
+            is_of_a_batch = isinstance(ctx, MethodContext) and data.is_a_batch(ctx.type)
+            if is_of_a_batch or members.calls_altered_model(notes, ctx):
+                result = blurred(erase_typevars(ctx.default_return_type))
+            else:
+                call = Call(ctx, notes)
+                result = functions.as_expected_layer(call, after(call))
+            result = members.as_state(notes, ctx.context, notes.refined(result, ctx.context))
             notes.answered.add(ctx.context)
             if self._prepared is not notes.checker.tree and variables.holds_ours(result):
                 self._prepare(notes.checker.tree)
@@ -286,7 +360,12 @@ class TensorPlugin(Plugin):
             return partial(_typed_attribute, self._weight)
         if not owner.startswith(("typedtensor._tensor.", "typedtensor._ops.")):
             self._prepare_for_attribute(fullname)
-            return None
+            is_record = self._may_be_a_batch(owner)
+            return (
+                partial(_typed_attribute, partial(data.record_attribute, name))
+                if is_record
+                else None
+            )
         if name in operators.normal_from_reverse_op:
             return partial(_typed_attribute, ops.decline_as_union)
         if name == "requires_grad":
@@ -302,6 +381,13 @@ class TensorPlugin(Plugin):
         symbol = None if tree is self._prepared else self.lookup_fully_qualified(fullname)
         if symbol and symbol.type and variables.holds_ours(symbol.type):
             self._prepare(tree)
+
+    def _may_be_a_batch(self, owner: str) -> bool:
+        notes = None if owner.startswith(routing.STANDARD) else self._current_notes()
+        symbol = self.lookup_fully_qualified(owner) if notes and notes.analysed else None
+        return bool(
+            symbol and isinstance(symbol.node, nodes.TypeInfo) and data.is_record(symbol.node)
+        )
 
     def _may_be_registered(self, owner: str) -> bool:
         checker = Checker.current()
@@ -330,14 +416,6 @@ class TensorPlugin(Plugin):
                 ctx.type, [], [], [], [], ctx.default_attr_type, [], ctx.context, ctx.api
             ),
         )
-
-
-def _route(find: Callable[[], Route | None]) -> Route:
-    """A callee's hooks. A crash on the way to them is raised again where it has a line."""
-    try:
-        return find() or Route()
-    except Exception as crash:
-        return Route(after=partial(_raise, crash))
 
 
 def _raise(crash: Exception, _: Call) -> Type:

@@ -1,14 +1,18 @@
 """What the plugin remembers about the module that mypy is checking."""
 
 from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 from mypy import nodes
 from mypy.nodes import Expression
 from mypy.types import Instance, Type
 
+from typedtensor._rules.dtypes import DType
 from typedtensor._rules.sizes.divisibility import Division
-from typedtensor.mypy_plugin.adapter import Checker, subexpressions
+from typedtensor.mypy_plugin.adapter import Checker, ErrorInfo, subexpressions
+from typedtensor.mypy_plugin.analysis.refinement import refined
+from typedtensor.mypy_plugin.analysis.session import Analysed
 from typedtensor.mypy_plugin.source.alterations import Alterations
 from typedtensor.mypy_plugin.source.attributes import is_self
 from typedtensor.mypy_plugin.source.conditions import Conditions
@@ -23,8 +27,8 @@ from typedtensor.mypy_plugin.types.writing import Writer
 class Notes:
     """What the plugin remembers while mypy checks one module."""
 
-    def __init__(self, checker: Checker) -> None:
-        self.checker = checker
+    def __init__(self, checker: Checker, analysed: Analysed | None) -> None:
+        self.checker, self.analysed = checker, analysed
         self.writer = Writer(checker.modules)
         # The ops and layers themselves take every dtype and ask their rules as they run.
         package = checker.tree.fullname.split(".")[:2]
@@ -35,6 +39,10 @@ class Notes:
         self.signatures: dict[nodes.Context, Signature] = {}
         # For each function, the statements that cannot run unless a division is even.
         self.even_divisions: dict[object, dict[Division, set[Place]]] = defaultdict(dict)
+        # The types of the ops' parameters, as they are once the rule is left to object.
+        self.loosened: dict[tuple[Type, Sequence[Type]], Type] = {}
+        # An expression's dtype for each member of a TypeVar, where its type cannot say that.
+        self.promotions: dict[tuple[nodes.Context, object], Mapping[DType, DType]] = {}
 
     @cached_property
     def flow(self) -> Flow:
@@ -90,6 +98,16 @@ class Notes:
                 for each in members(typ)
             )
         )
+
+    def refined(self, typ: Type, node: nodes.Context) -> Type:
+        """An expression's type, with its unknowns filled in from following the calls in it."""
+        return refined(typ, node, self.analysed, self.checker) if self.analysed else typ
+
+    @property
+    def last_error(self) -> ErrorInfo | None:
+        """What mypy or a hook has last reported in the module."""
+        found = self.analysed.findings if self.analysed else ()
+        return next((e for e in reversed(self.checker.errors_so_far) if e not in found), None)
 
     def evaluator(self) -> Evaluator:
         """An evaluator for the statement that mypy is checking."""

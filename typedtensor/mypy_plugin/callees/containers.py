@@ -1,6 +1,7 @@
 """Sequential, ModuleList and ModuleDict, whose types record the modules that they hold."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Final
 
 from mypy import nodes
@@ -19,14 +20,18 @@ from mypy.types import (
 
 from typedtensor._analysis.inference import values
 from typedtensor._analysis.inference.values import ANYTHING, Layer, OneOf, Run, Typed, Value
+from typedtensor._rules.dtypes import float32
 from typedtensor._rules.errors import OpError
+from typedtensor._rules.sizes.dims import Unknown
 from typedtensor._rules.slices import Slice
+from typedtensor._rules.spec import Spec
 from typedtensor.mypy_plugin.callees.application import (
     overrides_a_step,
     read_steps,
     through,
     write_steps,
 )
+from typedtensor.mypy_plugin.callees.identities import as_the_projection
 from typedtensor.mypy_plugin.calls import Call, SignatureContext
 from typedtensor.mypy_plugin.notes import Notes
 from typedtensor.mypy_plugin.retyping.variables import common_type
@@ -59,11 +64,22 @@ def build_sequential(call: Call) -> Type:
     if is_to_be_filled or is_stale or any(map(call.notes.flow.is_changed, targets)):
         return untracked
     try:
-        through(steps, values.any_tensor(), call.writer, call.premises)
+        if not _takes_a_usual_input(steps, call):
+            through(steps, values.any_tensor(), call.writer, call.premises)
     except OpError as error:
         call.refuse("Sequential", error)
         return untracked
     return declared.copy_modified(args=[write_steps(steps, call.writer)])
+
+
+def _takes_a_usual_input(steps: Sequence[Value], call: Call) -> bool:
+    """One input that passes spares the trying of every dtype and rank."""
+    for rank in (2, 4, 3):
+        with suppress(OpError):
+            usual = Spec(float32, tuple(Unknown() for _ in range(rank)))
+            through(steps, usual, call.writer, call.premises)
+            return True
+    return False
 
 
 def check_sequential(call: Call) -> Type:
@@ -78,6 +94,8 @@ def check_sequential(call: Call) -> Type:
     except OpError as error:
         call.refuse("Sequential", error)
         return call.declared
+    if steps == ():
+        result = as_the_projection(call, result)
     result = call.settled(
         "Sequential", input, values.any_tensor() if result is ANYTHING else result
     )

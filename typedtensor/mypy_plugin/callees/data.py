@@ -2,9 +2,12 @@
 
 from typing import Final
 
-from mypy.subtypes import find_member
+from mypy.nodes import TypeInfo
+from mypy.plugin import AttributeContext
+from mypy.subtypes import find_member, is_subtype
 from mypy.types import (
     CallableType,
+    ExtraAttrs,
     Instance,
     NoneType,
     Overloaded,
@@ -23,10 +26,11 @@ from typedtensor._rules.spec import Spec
 from typedtensor.mypy_plugin.calls import Call
 from typedtensor.mypy_plugin.source import arrays
 from typedtensor.mypy_plugin.types.reading import read
-from typedtensor.mypy_plugin.types.typetools import members, rewritten, unknown_type
+from typedtensor.mypy_plugin.types.typetools import blurred, members, rewritten, unknown_type
 from typedtensor.mypy_plugin.types.writing import Writer
 
 _ITERABLE: Final = "typedtensor.data._iterables.IterableDataset"
+_BATCHED: Final = "batched "
 _NUMBERS: Final = {
     "builtins.bool": dtypes.bool_,
     "builtins.int": dtypes.int64,
@@ -97,7 +101,7 @@ def _result_of(method: str, proper: ProperType) -> Type:
     return getter.ret_type if isinstance(getter, CallableType) else unknown_type()
 
 
-def _collated(sample: Type, size: Dim, writer: Writer) -> Type:
+def _collated(sample: Type, size: Dim, writer: Writer, within: tuple[TypeInfo, ...] = ()) -> Type:
     def collate(part: ProperType) -> Type | None:
         if isinstance(value := read(part), Spec):
             return writer.exact(value.with_shape((size, *value.shape)))
@@ -120,7 +124,60 @@ def _collated(sample: Type, size: Dim, writer: Writer) -> Type:
             "builtins.tuple",
         ):
             return part.copy_modified(args=[*part.args[:-1], rewritten(part.args[-1], collate)])
-        # A record keeps its class, whose fields say a sample's shapes, not a batch's.
-        return unknown_type()
+        return _batch_of_records(part, size, writer, within)
 
     return rewritten(sample, collate)
+
+
+def is_record(info: TypeInfo) -> bool:
+    """Whether a class is one whose fields are collated one by one."""
+    return info.is_named_tuple or "dataclass" in info.metadata
+
+
+def _batch_of_records(
+    sample: ProperType, size: Dim, writer: Writer, within: tuple[TypeInfo, ...]
+) -> Type:
+    """A batch keeps its class, whose fields say a sample's types. Its own are noted beside that."""
+    record = sample.partial_fallback if isinstance(sample, TupleType) else sample
+    if not isinstance(record, Instance) or not is_record(record.type) or record.type in within:
+        return unknown_type()
+    info = record.type
+    names = (
+        [each["name"] for each in info.metadata["dataclass"]["attributes"]]
+        if not info.is_named_tuple
+        else next(
+            e.metadata["namedtuple"]["fields"] for e in info.mro if "namedtuple" in e.metadata
+        )
+    )
+    fields = {name: find_member(name, record, record) or unknown_type() for name in names}
+    batched = {name: _collated(t, size, writer, (*within, info)) for name, t in fields.items()}
+    batch = record.copy_modified()
+    batch.extra_attrs = ExtraAttrs({_BATCHED + name: typ for name, typ in batched.items()})
+    if not isinstance(sample, TupleType):
+        return batch
+    # It must still pass for its class.
+    items = [t if is_subtype(t, fields[name]) else unknown_type() for name, t in batched.items()]
+    return sample.copy_modified(items=items, fallback=batch)
+
+
+def _batched_fields(typ: Type) -> dict[str, Type]:
+    record = get_proper_type(typ)
+    record = record.partial_fallback if isinstance(record, TupleType) else record
+    noted = record.extra_attrs.attrs if isinstance(record, Instance) and record.extra_attrs else {}
+    return {k.removeprefix(_BATCHED): t for k, t in noted.items() if k.startswith(_BATCHED)}
+
+
+def is_a_batch(typ: Type) -> bool:
+    """Whether it is a record from a loader, of which its methods' annotations may be false."""
+    return bool(_batched_fields(typ))
+
+
+def record_attribute(name: str, ctx: AttributeContext) -> Type:
+    """A field or a property of a record, which may be a batch."""
+    if not (fields := _batched_fields(ctx.type)):
+        return ctx.default_attr_type
+    return (
+        blurred(fields.get(name, ctx.default_attr_type))
+        if ctx.is_lvalue or name not in fields
+        else fields[name]
+    )

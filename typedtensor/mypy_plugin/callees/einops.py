@@ -4,12 +4,13 @@ from typing import Final
 
 from mypy import nodes
 from mypy.erasetype import erase_typevars
-from mypy.types import AnyType, CallableType, FunctionLike, Type, get_proper_type
+from mypy.types import AnyType, CallableType, FunctionLike, Overloaded, Type, get_proper_type
 
 from typedtensor._analysis.inference import binding, values
 from typedtensor._analysis.inference.values import ANYTHING, Value
 from typedtensor._rules import einops as rules
 from typedtensor._rules.spec import Spec
+from typedtensor.mypy_plugin.adapter import subexpressions
 from typedtensor.mypy_plugin.callees.ops import given_values
 from typedtensor.mypy_plugin.calls import Call, SignatureContext
 from typedtensor.mypy_plugin.notes import Notes
@@ -36,11 +37,28 @@ def is_its_type(typ: Type | None) -> bool:
 
 def loosened(notes: Notes, ctx: SignatureContext) -> CallableType:
     """A signature in which the type that is wanted of the result says nothing of the arguments."""
-    erased = get_proper_type(erase_typevars(ctx.default_signature))
+    return _erased(ctx.default_signature) if notes.imports_typedtensor else ctx.default_signature
+
+
+def erase_where_passed_on(notes: Notes) -> None:
+    """In `map(rearrange, ...)` no hook sees the calls, so the function itself is to give `Any`."""
+    if "einops" not in notes.checker.modules or not (notes.analysed or notes.imports_typedtensor):
+        return
+    everything = subexpressions(notes.checker.tree)
+    called = {each.callee for each in everything if isinstance(each, nodes.CallExpr)}
+    for each in everything:
+        if isinstance(each, nodes.RefExpr) and each.fullname in FUNCTIONS and each not in called:
+            function = get_proper_type(getattr(each.node, "type", None))
+            if isinstance(function, FunctionLike):
+                forms = list(map(_erased, function.items))
+                erased = Overloaded(forms) if len(forms) > 1 else forms[0]
+                each.node = nodes.Var(each.fullname.rpartition(".")[2], erased)
+
+
+def _erased(signature: CallableType) -> CallableType:
+    erased = get_proper_type(erase_typevars(signature))
     assert isinstance(erased, CallableType)
-    return (
-        erased.copy_modified(variables=[]) if notes.imports_typedtensor else ctx.default_signature
-    )
+    return erased.copy_modified(variables=[])
 
 
 def check_call(name: str, call: Call) -> Type:

@@ -2,7 +2,7 @@
 
 from mypy.nodes import ReturnStmt
 from mypy.traverser import all_return_statements
-from mypy.types import CallableType, Instance, ProperType, Type, get_proper_type
+from mypy.types import CallableType, Instance, ProperType, TupleType, Type, get_proper_type
 
 from typedtensor._analysis.inference import values
 from typedtensor._analysis.inference.solver import Demand, Solver
@@ -51,7 +51,9 @@ def _is_ours(typ: ProperType) -> bool:
     )
 
 
-def _is_configuration(typ: ProperType) -> bool:
+def is_configuration(typ: ProperType) -> bool:
+    """Whether a type is a record of sizes that cannot be changed."""
+    typ = typ.partial_fallback if isinstance(typ, TupleType) else typ
     if not isinstance(typ, Instance) or not is_sized(typ):
         return False
     return typ.type.is_named_tuple or bool(typ.type.metadata.get("dataclass", {}).get("frozen"))
@@ -59,7 +61,7 @@ def _is_configuration(typ: ProperType) -> bool:
 
 def may_concern_us(signature: Type) -> bool:
     """Whether a signature mentions tensors, modules or a frozen record of sizes."""
-    return mentions(signature, lambda part: _is_ours(part) or _is_configuration(part))
+    return mentions(signature, lambda part: _is_ours(part) or is_configuration(part))
 
 
 def set_aside(notes: Notes, ctx: SignatureContext) -> CallableType:

@@ -11,6 +11,7 @@ from typedtensor._analysis.inference.explore import explore
 from typedtensor._analysis.inference.values import ANYTHING, Layer
 from typedtensor._rules.dtypes import DType, Floating
 from typedtensor.mypy_plugin.callees.application import ask_layer, overrides_a_step
+from typedtensor.mypy_plugin.callees.identities import as_the_projection
 from typedtensor.mypy_plugin.callees.ops import given_values
 from typedtensor.mypy_plugin.calls import Call
 from typedtensor.mypy_plugin.types.reading import read
@@ -69,9 +70,9 @@ def check_forward(fullname: str, call: Call) -> Type:
     if answer.error is not None:
         call.refuse(layer.rule.__name__, answer.error)
         return blurred(call.declared)
-    result = call.settled(
-        layer.rule.__name__, tuple(given.values()), answer.result, answer.divisions
-    )
+    is_identity = layer.rule.__name__ == "Identity"
+    result = as_the_projection(call, answer.result) if is_identity else answer.result
+    result = call.settled(layer.rule.__name__, tuple(given.values()), result, answer.divisions)
     return call.writer.result(result, call.declared)
 
 

@@ -20,17 +20,25 @@ from mypy.types import (
 )
 
 from typedtensor._analysis.inference import binding, values
-from typedtensor._analysis.inference.values import ANYTHING, NumpyInteger, NumpyNumber, Typed, Value
+from typedtensor._analysis.inference.values import (
+    ANYTHING,
+    NumpyInteger,
+    NumpyNumber,
+    Run,
+    Typed,
+    Value,
+)
 from typedtensor._rules import dtypes, suspicions
 from typedtensor._rules.errors import OpError, ShapeError
 from typedtensor._rules.index import ALIASES, RULES
 from typedtensor._rules.sizes.dims import Unknown
 from typedtensor._rules.slices import Slice
 from typedtensor._rules.spec import Keywords, Operand, Spec
-from typedtensor.mypy_plugin.callees import functions, shapes
+from typedtensor.mypy_plugin.callees import functions
 from typedtensor.mypy_plugin.calls import Call, SignatureContext
 from typedtensor.mypy_plugin.codes import SUSPICIOUS
 from typedtensor.mypy_plugin.notes import Notes
+from typedtensor.mypy_plugin.retyping import promotion, shapes
 from typedtensor.mypy_plugin.types.reading import read, read_packed
 from typedtensor.mypy_plugin.types.signatures import Signature
 from typedtensor.mypy_plugin.types.typetools import (
@@ -49,7 +57,7 @@ from typedtensor.mypy_plugin.types.writing import Writer
 def loosened(notes: Notes, ctx: SignatureContext) -> CallableType:
     """A signature that takes any tensor, so that the rule alone has anything to object to."""
     signature = ctx.default_signature
-    own = {variable.id for variable in signature.variables}
+    own = frozenset(variable.id for variable in signature.variables)
 
     def is_own(typ: ProperType) -> bool:
         return isinstance(typ, TypeVarLikeType) and typ.id in own
@@ -69,9 +77,14 @@ def loosened(notes: Notes, ctx: SignatureContext) -> CallableType:
             return typ.upper_bound if as_base(typ.upper_bound, TENSOR) else unknown_type()
         return None
 
+    def loosen(typ: Type) -> Type:
+        if (found := notes.loosened.get((typ, signature.variables))) is None:
+            found = notes.loosened[typ, signature.variables] = rewritten(typ, in_parameter)
+        return found
+
     return signature.copy_modified(
-        arg_types=[rewritten(each, in_parameter) for each in signature.arg_types],
-        ret_type=rewritten(signature.ret_type, in_result),
+        arg_types=list(map(loosen, signature.arg_types)),
+        ret_type=rewritten(signature.ret_type, in_result) if own else signature.ret_type,
         variables=[each for each in signature.variables if not isinstance(each, TypeVarType)],
     )
 
@@ -119,6 +132,8 @@ def check_op(name: str, rule: Callable[..., Any], written: Type | None, call: Ca
         given["key"] = _index_key(call, call.arguments[0].expression)
     if "data" in given and given.get("dtype") is None and _holds_numpy_scalars(given["data"]):
         given["dtype"] = values.AnyDType()
+    if given.get("dtype") is None and "input" not in given and "data" in given:
+        given["dtype"] = _dtype_of_lists(call, given["data"])
     answer = binding.ask(rule, given, call.premises)
     if name == "__iter__":
         _check_unpacking(call)
@@ -128,6 +143,7 @@ def check_op(name: str, rule: Callable[..., Any], written: Type | None, call: Ca
         for message in filter(None, _suspicions(call, name, rule, given, answer.result)):
             call.report(f"{name} {message}", SUSPICIOUS)
         _check_as_condition(call, answer.result)
+        promotion.follow(call, rule, given, answer.result)
     if name.endswith("_") and not name.endswith("__") and as_base(call.declared, TENSOR):
         return call.ctx.type if isinstance(call.ctx, MethodContext) else call.arguments[0].type
     if answer.error is not None:
@@ -139,6 +155,20 @@ def check_op(name: str, rule: Callable[..., Any], written: Type | None, call: Ca
 
 def _holds_numpy_scalars(data: Value) -> bool:
     return any(isinstance(each, NumpyInteger | NumpyNumber) for each in values.parts(data))
+
+
+def _dtype_of_lists(call: Call, data: Value) -> Value:
+    """That of the numbers in lists of unknown length, or None if it does not need saying."""
+    if not (values.is_sequence(data) and any(isinstance(each, Run) for each in values.parts(data))):
+        return None
+    result = binding.ask(RULES["tensor"], {"data": _one_of_each(data)}, call.premises).result
+    return result.dtype if isinstance(result, Spec) else None
+
+
+def _one_of_each(data: Value) -> Value:
+    if isinstance(data, Run):
+        return _one_of_each(data.item)
+    return tuple(map(_one_of_each, data)) if values.is_sequence(data) else data
 
 
 def _as_in_place(call: Call) -> str | None:

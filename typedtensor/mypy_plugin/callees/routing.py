@@ -38,6 +38,7 @@ from typedtensor.mypy_plugin.types.typetools import (
     PARAMETER_DICT,
     SEQUENTIAL,
     TENSOR,
+    has_unknowns,
 )
 
 
@@ -46,6 +47,9 @@ class Route(NamedTuple):
 
     before: Callable[[Notes, SignatureContext], CallableType] | None = None
     after: Callable[[Call], Type] | None = None
+
+
+AS_DECLARED: Final = Route(after=lambda call: call.declared)
 
 
 def _by_rule(after: Callable[[Call], Type]) -> Route:
@@ -169,11 +173,31 @@ def _for_number(info: nodes.TypeInfo, name: str) -> Route | None:
     return None
 
 
-def for_method(info: nodes.TypeInfo, name: str) -> Route | None:
-    """The hooks for a call of a method on an instance of a class."""
+def _reached(info: nodes.TypeInfo, name: str) -> tuple[str, nodes.TypeInfo | None]:
+    """The method that does a call's work, and its class."""
     owner = info.get_containing_type_info(name)
     if name == "__call__" and owner and owner.fullname in (MODULE, LAYER):
-        name, owner = "forward", info.get_containing_type_info("forward")
+        return "forward", info.get_containing_type_info("forward")
+    return name, owner
+
+
+def method(info: nodes.TypeInfo, name: str) -> nodes.SymbolNode | None:
+    """The definition that a call of a method reaches."""
+    name, owner = _reached(info, name)
+    return owner.names[name].node if owner else None
+
+
+def may_give_any(callee: nodes.SymbolNode | None) -> bool:
+    """Whether it is a function whose result is not annotated, or only in part."""
+    function = callee.func if isinstance(callee, nodes.Decorator) else callee
+    if not isinstance(function, nodes.FuncDef):
+        return False
+    return not isinstance(function.type, CallableType) or has_unknowns(function.type.ret_type)
+
+
+def for_method(info: nodes.TypeInfo, name: str) -> Route | None:
+    """The hooks for a call of a method on an instance of a class."""
+    name, owner = _reached(info, name)
     if owner is None:
         return None
     if name in _GROWING and info.fullname in ("builtins.list", "builtins.dict", MODULE_LIST):

@@ -17,6 +17,7 @@ from mypy.typevars import fill_typevars
 
 from typedtensor._rules.spec import Spec
 from typedtensor.mypy_plugin.adapter import ErrorInfo, subexpressions
+from typedtensor.mypy_plugin.callees.functions import is_configuration
 from typedtensor.mypy_plugin.notes import Notes
 from typedtensor.mypy_plugin.retyping.members import replace_layer, widen_attribute
 from typedtensor.mypy_plugin.types.reading import read
@@ -41,11 +42,15 @@ def is_excused(notes: Notes, error: ErrorInfo) -> bool:
         case errorcodes.ASSIGNMENT:
             return (
                 _is_default_size(notes, error)
+                or _is_default_of_a_field(notes, error.line)
                 or widen_attribute(notes, error.line)
                 or replace_layer(notes, error.line)
             )
         case errorcodes.CALL_ARG | errorcodes.ARG_TYPE:
-            return _suits_one_module(notes, error)
+            is_in_a_field = error.code is errorcodes.ARG_TYPE and _is_default_of_a_field(
+                notes, error.line, error.column
+            )
+            return is_in_a_field or _suits_one_module(notes, error)
         case errorcodes.LIST_ITEM:
             return _lists_several_ranks(notes, error)
         case errorcodes.NO_ANY_RETURN:
@@ -64,6 +69,26 @@ def _is_default_size(notes: Notes, error: ErrorInfo) -> bool:
         for argument, wanted in zip(function.arguments, function.type.arg_types, strict=False)
         if (default := argument.initializer) and isinstance(wanted, TypeVarType)
         if (default.line, default.column) == (error.line, error.column)
+    )
+
+
+def _is_default_of_a_field(notes: Notes, line: int, column: int | None = None) -> bool:
+    """Likewise for a field of a configuration, whose constructor the plugin checks."""
+    info, statement = notes.checker.active_class, notes.flow.statements.get(line)
+    if not (info and isinstance(statement, nodes.AssignmentStmt) and notes.imports_typedtensor):
+        return False
+    wanted, default = get_proper_type(statement.type), statement.rvalue
+    match default:
+        case nodes.CallExpr(callee=nodes.RefExpr(fullname="dataclasses.field")) if (
+            "default" in default.arg_names
+        ):
+            default = default.args[default.arg_names.index("default")]
+    return (
+        isinstance(wanted, TypeVarType)
+        and column in (None, default.column)
+        and is_configuration(fill_typevars(info))
+        and is_instance_of(get_proper_type(wanted.upper_bound), "builtins.int")
+        and is_subtype(notes.checker.infer(default), wanted.upper_bound)
     )
 
 

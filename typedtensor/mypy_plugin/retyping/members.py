@@ -11,7 +11,7 @@ from typedtensor.mypy_plugin.notes import Notes
 from typedtensor.mypy_plugin.retyping.variables import common_type, own_variable
 from typedtensor.mypy_plugin.source import attributes
 from typedtensor.mypy_plugin.source.flow import Event, class_built
-from typedtensor.mypy_plugin.source.registrations import registration
+from typedtensor.mypy_plugin.source.registrations import registration, under_computed_names
 from typedtensor.mypy_plugin.types.typetools import (
     BUFFER,
     DTYPE,
@@ -136,6 +136,8 @@ def as_state(notes: Notes, rvalue: nodes.Context, result: Type) -> Type:
             elsewhere = [each for each in events if method not in each.place.functions]
         case _:
             return result
+    if source is rvalue and _may_be_registered_anew(method.info, target.name, first):
+        return unknown_type() if as_base(first, MODULE) else fill_typevars_with_any(first.type)
     if as_base(first, TENSOR):
         in_container = source is not rvalue
         is_replaced = any(_replaces(each, first, in_container=in_container) for each in elsewhere)
@@ -147,6 +149,13 @@ def as_state(notes: Notes, rvalue: nodes.Context, result: Type) -> Type:
         return result
     others = [info for each in sources for info in _classes_built(each) if info is not first.type]
     return make_simplified_union([_without_sizes(first), *map(fill_typevars_with_any, others)])
+
+
+def _may_be_registered_anew(info: nodes.TypeInfo, name: str, member: Instance) -> bool:
+    kinds = {"_buffers": BUFFER, "_parameters": PARAMETER, "_modules": MODULE}
+    registries = [registry for registry, kind in kinds.items() if as_base(member, kind)]
+    computed = under_computed_names(info.defn) if registries else []
+    return any(each.may_replace(name, registries[0]) for each in computed)
 
 
 def _classes_built(source: nodes.Expression | None) -> list[nodes.TypeInfo]:

@@ -7,6 +7,8 @@ from functools import reduce
 from typing import Any, Final
 
 from mypy import nodes
+from mypy.traverser import all_return_statements
+from mypy.types import CallableType, Instance, get_proper_type
 
 from typedtensor._analysis.inference import values
 from typedtensor._analysis.inference.premises import Premises
@@ -39,24 +41,47 @@ class Conditions:
     def __init__(self, checker: Checker, flow: Flow) -> None:
         self._checker, self._flow = checker, flow
         self._known: dict[tuple[Condition, int], Premises] = {}
+        self._granted: dict[nodes.FuncItem | None, Premises | None] = {}
 
     def at(self, context: nodes.Context | None) -> Premises:
         """What holds at an expression or a statement, given what its class's `__init__` checked."""
         found = self._given(self._flow.condition_at(context), checked=True)
         function = self._checker.function
-        info = function.info if function and function.name != "__init__" else None
-        constructor = info.names.get("__init__") if info else None
-        if constructor and constructor.node:
-            found |= replace(self.after(constructor.node), is_dead=False)
-        return found
+        if function not in self._granted:
+            self._granted[function] = self._granted_in(function)
+        return found if (granted := self._granted[function]) is None else found | granted
+
+    def _granted_in(self, function: nodes.FuncItem | None) -> Premises | None:
+        """What the constructors of a function's arguments, and of its class, have checked."""
+        constructor = function.info.names.get("__init__") if function and function.info else None
+        found = [*self._of_arguments(function)]
+        if constructor and constructor.node and function and function.name != "__init__":
+            found += [self.after(constructor.node), *self._of_arguments(constructor.node)]
+        return replace(reduce(operator.or_, found), is_dead=False) if found else None
+
+    def _of_arguments(self, function: nodes.Node | None) -> Iterator[Premises]:
+        signature = function.type if isinstance(function, nodes.FuncDef) else None
+        for typ in signature.arg_types if isinstance(signature, CallableType) else ():
+            if isinstance(record := get_proper_type(typ), Instance):
+                yield from self._of_record(record)
+
+    def _of_record(self, record: Instance) -> Iterator[Premises]:
+        check = record.type.get_method("__post_init__")
+        is_at_hand = check in self._flow.at_exit
+        if isinstance(check, nodes.FuncDef) and is_at_hand and not all_return_statements(check):
+            yield _for_instance(self.after(check), record, check.info)
 
     def after(self, function: nodes.Node) -> Premises:
         """What holds once a function of this module has run to its end."""
-        return self._given(self._flow.at_exit.get(function), checked=False)
+        return self.before(self._flow.at_exit.get(function))
 
-    def of_test(self, test: nodes.Expression, truth: bool) -> Premises:
+    def before(self, condition: Condition | None) -> Premises:
+        """What holds past a test in a function that mypy may not have been through."""
+        return self._given(condition, checked=False)
+
+    def of_test(self, test: nodes.Expression, truth: bool, *, checked: bool = True) -> Premises:
         """What follows from one test alone."""
-        facts = self._facts(test, truth, Evaluator(self._checker, self._flow))
+        facts = self._facts(test, truth, Evaluator(self._checker, self._flow, checked=checked))
         return reduce(operator.or_, facts, Premises())
 
     def _given(self, condition: Condition | None, *, checked: bool) -> Premises:
@@ -117,9 +142,22 @@ class Conditions:
                 event = attributes.definition(self._flow, function.info, flag.name)
                 evaluator = Evaluator(self._checker, self._flow, checked=False)
         match event:
-            case Event(kind="set", source=nodes.OpExpr() | nodes.ComparisonExpr() as source):
+            case Event(
+                kind="set",
+                source=nodes.OpExpr() | nodes.ComparisonExpr() | nodes.UnaryExpr() as source,
+            ):
                 if event.unpacked_from is None and source.line < flag.line:
                     yield from self._facts(source, truth, evaluator)
+
+
+def _for_instance(premises: Premises, instance: Instance, info: nodes.TypeInfo) -> Premises:
+    """Restate what holds of a class's sizes in those of one instance."""
+    gaps = (attributes.for_instance(each, instance, info) for each in premises.not_negative)
+    quotients = (attributes.for_instance(Symbolic.of(e), instance, info) for e in premises.even)
+    return Premises(
+        not_negative=frozenset(each for each in gaps if isinstance(each, Symbolic)),
+        even=frozenset(division for each in quotients for division in _as_division(each)),
+    )
 
 
 def _dtype_test(dtype: Value, passes: Callable[[DType], bool]) -> Premises:

@@ -14,8 +14,9 @@ from typing import Final, NamedTuple, TypeVar
 from mypy import nodes
 from mypy.plugin import ClassDefContext
 
+from typedtensor.mypy_plugin.adapter import subexpressions
 from typedtensor.mypy_plugin.source.flow import blocks_of
-from typedtensor.mypy_plugin.types.typetools import MODULE
+from typedtensor.mypy_plugin.types.typetools import MODULE, unknown_type
 
 _Node = TypeVar("_Node", bound=nodes.Context)
 
@@ -46,18 +47,59 @@ class Registration(NamedTuple):
         """Whether the name is only reserved."""
         return isinstance(self.value, nodes.NameExpr) and self.value.name == "None"
 
+    def may_replace(self, name: str, registry: str) -> bool:
+        """Whether it may be of a member, though its own name is not written out."""
+        start, end = _fixed_ends(self.call.args[_position(self.call, 0, "name") or 0])
+        return registry == self.registry and name.startswith(start) and name.endswith(end)
+
 
 def declare_members(ctx: ClassDefContext) -> None:
     """Rewrite the registrations in a module's methods. Doing so again changes nothing."""
     if not ctx.cls.info.has_base(MODULE):
         return
-    for statement in ctx.cls.defs.body:
+    computed = under_computed_names(ctx.cls)
+    for method, owner in _methods(ctx.cls):
+        _rewrite(method, owner, computed)
+
+
+def _methods(cls: nodes.ClassDef) -> Iterator[tuple[nodes.FuncDef, str]]:
+    """Each method, with its name for `self`."""
+    for statement in cls.defs.body:
         method = statement.func if isinstance(statement, nodes.Decorator) else statement
         if isinstance(method, nodes.FuncDef) and method.arguments:
-            _rewrite(method, method.arguments[0].variable.name)
+            yield method, method.arguments[0].variable.name
 
 
-def _rewrite(method: nodes.FuncDef, owner: str) -> None:
+def under_computed_names(cls: nodes.ClassDef) -> list[Registration]:
+    """What a class registers on `self` under names that are not written out."""
+    return [
+        found
+        for method, owner in _methods(cls)
+        for each in subexpressions(method)
+        if (found := registration(each)) and found.name is None
+        if _attribute(found.call.callee, owner)
+    ]
+
+
+def _fixed_ends(name: nodes.Expression) -> tuple[str, str]:
+    """How a string must start and end."""
+    match name:
+        case nodes.StrExpr(value=text):
+            return text, text
+        case nodes.OpExpr(op="+", left=first, right=last):
+            return _fixed_ends(first)[0], _fixed_ends(last)[1]
+        case nodes.CallExpr(  # as mypy spells an f-string
+            callee=nodes.MemberExpr(name="join"), args=[nodes.ListExpr(items=[first, *_] as parts)]
+        ):
+            return _fixed_ends(first)[0], _fixed_ends(parts[-1])[1]
+        case nodes.OpExpr(op="%", left=nodes.StrExpr(value=text)):
+            return text.partition("%")[0], ""
+        case nodes.CallExpr(callee=nodes.MemberExpr(name="format", expr=nodes.StrExpr(value=text))):
+            return text.partition("{")[0], text.rpartition("}")[2]
+    return "", ""
+
+
+def _rewrite(method: nodes.FuncDef, owner: str, computed: list[Registration]) -> None:
     blocks = list(_blocks(method.body))
     statements = [statement for block in blocks for statement in block.body]
     found = {each: match for each in statements if (match := _own_registration(each, owner))}
@@ -71,7 +113,11 @@ def _rewrite(method: nodes.FuncDef, owner: str) -> None:
         body: list[nodes.Statement] = []
         for statement in block.body:
             if (match := found.get(statement)) and match.name:
-                body.append(_assignment(match, owner, match.name, is_filled=match.name in filled))
+                name, is_filled = match.name, match.name in filled
+                is_open = any(each.may_replace(name, match.registry) for each in computed)
+                body.append(
+                    _assignment(match, owner, name, is_filled=is_filled, may_be_replaced=is_open)
+                )
                 match.call.args[match.position] = _member(owner, match.name, match.value)
                 statement.line = 0  # so that the line's statement is the assignment
             body.append(statement)
@@ -129,9 +175,13 @@ def _attribute(expression: nodes.Expression, owner: str) -> str | None:
     return None
 
 
-def _assignment(match: Registration, owner: str, name: str, *, is_filled: bool) -> nodes.Statement:
+def _assignment(
+    match: Registration, owner: str, name: str, *, is_filled: bool, may_be_replaced: bool
+) -> nodes.Statement:
     value = match.value
-    if match.is_none and not is_filled:
+    if may_be_replaced:
+        value = _at(value, nodes.CastExpr(value, unknown_type()))
+    elif match.is_none and not is_filled:
         # It may be given any member later, and `self._buffers["mask"]` has that type.
         key = _at(value, nodes.StrExpr(name))
         value = _at(value, nodes.IndexExpr(_member(owner, match.registry, value), key))

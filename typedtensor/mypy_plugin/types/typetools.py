@@ -56,11 +56,11 @@ def as_base(typ: Type | None, fullname: str) -> Instance | None:
     typ = get_proper_type(typ)
     if isinstance(typ, TupleType):
         typ = typ.partial_fallback
-    if isinstance(typ, Instance):
-        for base in typ.type.mro:
-            if base.fullname == fullname:
-                return map_instance_to_supertype(typ, base)
-    return None
+    if not (isinstance(typ, Instance) and typ.type.has_base(fullname)):
+        return None
+    if typ.type.fullname == fullname:
+        return typ
+    return map_instance_to_supertype(typ, next(e for e in typ.type.mro if e.fullname == fullname))
 
 
 def is_instance_of(typ: ProperType, fullname: str) -> bool:

@@ -1,0 +1,1 @@
+"""Connecting `_analysis`, which follows calls through the source, to mypy."""
