@@ -9,6 +9,7 @@ from typedtensor._dry_run import *
 from typedtensor._dtype_names import *
 from typedtensor._graph.modes import *
 from typedtensor._limits import *
+from typedtensor._ops.conversion.batches import *
 from typedtensor._ops.creation.from_data import is_tensor as is_tensor
 from typedtensor._ops.functions import *
 from typedtensor._rules.errors import *
