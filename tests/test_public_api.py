@@ -18,7 +18,7 @@ nn.utils.parametrizations nn.utils.parametrize nn.utils.rnn
 amp backends backends.cuda backends.cudnn backends.mps compiler fx hub jit nn.attention
 optim.lr_scheduler utils utils.checkpoint utils.data utils.data.dataloader utils.data.dataset
 utils.data.distributed utils.data.sampler
-testing vision vision.datasets vision.models vision.transforms
+testing train vision vision.datasets vision.models vision.transforms
 func distributions distributions.bernoulli distributions.beta distributions.categorical
 distributions.constraints distributions.dirichlet distributions.distribution distributions.gamma
 distributions.independent distributions.kl distributions.multivariate_normal distributions.normal

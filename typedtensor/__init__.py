@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from typedtensor import optim as optim
     from typedtensor import special as special
     from typedtensor import testing as testing
+    from typedtensor import train as train
     from typedtensor import utils as utils
     from typedtensor import vision as vision
     from typedtensor._api import *

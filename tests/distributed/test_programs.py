@@ -21,3 +21,8 @@ def test_the_example_learns_and_resumes(tmp_path):
 def test_the_benchmark_reports_an_efficiency():
     job = launch(2, "benchmarks/scaling.py", "--batch", 2, "--pixels", 32, "--turns", 1)
     assert re.search(r"Scaling efficiency: \d+%", job.stdout), job.stderr
+
+
+def test_the_trainer_on_two_ranks(tmp_path):
+    job = launch(2, "tests/distributed/trained.py", tmp_path)
+    assert job.stdout.count("passed") == 2, job.stderr

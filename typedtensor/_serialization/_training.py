@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from typedtensor.nn import Module
     from typedtensor.optim import Optimizer
 
-_OWN_KEY: Final = "__training__"
+OWN_KEY: Final = "__training__"
 
 
 def save_training(
@@ -38,7 +38,7 @@ def save_training(
     kinds = {name: _kind(name, part) for name, part in present.items()}
     states = {name: state_of(part) for name, part in present.items()}
     own = {"kinds": kinds, "random": _random_state.get(), "borrowers": borrowers(present, states)}
-    save(states | {"step": operator.index(step), _OWN_KEY: own}, f)
+    save(states | {"step": operator.index(step), OWN_KEY: own}, f)
 
 
 def load_training(
@@ -69,13 +69,13 @@ def load_training(
     home = next((parameter.device for parameter in model.parameters()), "cpu")
     restoration = Restoration(lambda tensor: tensor.to(home) if tensor in from_gpu else tensor)
     mismatch = _mismatch(saved, present, strict) or restoration.plan(
-        present, saved, saved[_OWN_KEY].get("borrowers", ())
+        present, saved, saved[OWN_KEY].get("borrowers", ())
     )
     if mismatch:
         raise ValueError(f"cannot resume from {name_of(f)}: {mismatch}")
     random_state = _random_state.get()
     try:
-        _random_state.put(saved[_OWN_KEY]["random"])
+        _random_state.put(saved[OWN_KEY]["random"])
         restoration.carry_out()
     except BaseException:
         _random_state.put(random_state)
@@ -90,7 +90,7 @@ def _present(
         raise TypeError(
             f"expected a file and then a model, got {type(model).__name__} as the model"
         )
-    if reserved := parts.keys() & {"step", "strict", _OWN_KEY}:
+    if reserved := parts.keys() & {"step", "strict", OWN_KEY}:
         raise TypeError(f"{reserved.pop()!r} cannot name a part of a checkpoint")
     named: dict[str, Part | None] = {"model": model, "optimizer": optimizer, **parts}
     return {name: part for name, part in named.items() if part is not None}
@@ -110,9 +110,9 @@ def _kind(name: str, part: Part) -> str:
 
 
 def _mismatch(saved: Any, present: Mapping[str, Part], strict: bool) -> str | None:
-    if not isinstance(saved, dict) or _OWN_KEY not in saved:
+    if not isinstance(saved, dict) or OWN_KEY not in saved:
         return "save_training did not write it; read it with tt.load"
-    kinds = saved[_OWN_KEY]["kinds"]
+    kinds = saved[OWN_KEY]["kinds"]
     for name, part in present.items():
         if name not in kinds:
             return f"it has no {name}, only {', '.join(kinds)}"

@@ -103,7 +103,8 @@ class _Thread(threading.local):
 _thread = _Thread()
 
 default_generator: Final = Generator()
-default_generator.seed()
+# The seed of a program that chooses none.
+ARBITRARY_SEED: Final = default_generator.seed()
 
 
 def source_of(generator: Generator | None) -> random.Source:

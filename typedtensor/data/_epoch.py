@@ -25,6 +25,23 @@ class Plan(NamedTuple):
         return self.order[self.edges[number] : self.edges[number + 1]]
 
 
+class Share(NamedTuple):
+    """The part of each batch that one of several processes loads. By default, all of it."""
+
+    rank: int = 0
+    ranks: int = 1
+    least: int = 0  # each process loads the whole of a batch with fewer samples
+    agreed: Callable[[int], int] = int  # the epoch's seed for all, given this process's
+
+    def divides(self, samples: int) -> bool:
+        """Whether a batch of so many samples is dealt out."""
+        return self.ranks > 1 and samples >= self.least
+
+    def of(self, samples: Any) -> Any:
+        """This process's part of a batch's indices, or of one of its tensors."""
+        return samples[self.rank :: self.ranks] if self.divides(len(samples)) else samples
+
+
 class Task(NamedTuple):
     """A batch to be loaded."""
 

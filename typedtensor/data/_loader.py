@@ -16,7 +16,7 @@ from typedtensor._options import require_at_least_zero, require_count
 from typedtensor._tensor.generator import Generator
 from typedtensor.data._collation import default_collate, default_convert
 from typedtensor.data._datasets import Indexable, Sample
-from typedtensor.data._epoch import Plan, Recipe, Task, are_integers
+from typedtensor.data._epoch import Plan, Recipe, Share, Task, are_integers
 from typedtensor.data._gathering import Rows, as_rows
 from typedtensor.data._iterable_loop import IterableLoop, read_by_workers, read_here
 from typedtensor.data._iterables import IterableDataset, IterableRecipe, Progress, length_of
@@ -74,7 +74,7 @@ class _Loop(Iterator[Batch_co]):
             raise
 
 
-class DataLoader(Generic[Batch_co]):
+class DataLoader(Iterable[Batch_co], Generic[Batch_co]):
     """Iterates over a dataset in batches, once for each `for` loop.
 
     Each epoch draws one seed, from `generator` or else from the global stream. That seed decides
@@ -93,6 +93,9 @@ class DataLoader(Generic[Batch_co]):
     `pin_memory` and `pin_memory_device` are accepted so that code ports: transfers need no pinned
     memory. `in_order=False` allows any order, and the batches still come in theirs.
     """
+
+    _share = Share()  # a trainer sets it, to divide the batches among ranks
+    _latest_size = 0  # of the whole batch that was handed out last
 
     def __init__(
         self,
@@ -195,7 +198,7 @@ class DataLoader(Generic[Batch_co]):
         if self._position is None or not self._resuming:
             self._end_if_complete()
             seed = randint(0, 2**62, (), generator=self.generator).item()
-            self._position = self._start(seed)
+            self._position = self._start(self._share.agreed(seed))
         self._resuming = False
         if isinstance(position := self._position, Progress):
             end = partial(self._end_if_latest, position)
@@ -292,7 +295,7 @@ class DataLoader(Generic[Batch_co]):
         try:
             is_over = isinstance(position, Planned) and position.is_complete
             for batch in () if is_over else self._batches(position):
-                position.advance()
+                self._latest_size = position.advance()
                 yield batch
             if isinstance(position, Drawn):
                 position.raise_any_error()
@@ -319,15 +322,19 @@ class DataLoader(Generic[Batch_co]):
             return self._gathered(rows, recipe, position)
         if self.num_workers and not is_dry_run():
             return self._from_workers(recipe, position)
-        return (_loaded(recipe, task) for task in position.tasks())
+        return (_loaded(recipe, task) for task in self._tasks(position))
+
+    def _tasks(self, position: _Position) -> Iterator[Task]:
+        return (task._replace(indices=self._share.of(task.indices)) for task in position.tasks())
 
     def _gathered(self, rows: Rows, recipe: Recipe, position: _Position) -> Iterator[Any]:
         ahead = self.num_workers * self.prefetch_factor
         if isinstance(position, Planned):
             for number in range(position.batches, len(position)):
-                yield rows.batch(position.plan.indices(number), as_worker=ahead > 0)
+                indices = self._share.of(position.plan.indices(number))
+                yield rows.batch(indices, as_worker=ahead > 0)
             return
-        for task in position.tasks():
+        for task in self._tasks(position):
             position.draw_ahead(1 + ahead)  # as it would be for workers
             if are_integers(task.indices):
                 yield rows.batch(np.array(task.indices, np.int64), as_worker=ahead > 0)
@@ -336,7 +343,7 @@ class DataLoader(Generic[Batch_co]):
 
     def _from_workers(self, recipe: Recipe, position: _Position) -> Iterator[Any]:
         with self._workers(recipe, position.seed) as pool:
-            for answer in pool.answers(position.tasks(), self.prefetch_factor, self.timeout):
+            for answer in pool.answers(self._tasks(position), self.prefetch_factor, self.timeout):
                 yield opened(answer)
 
     def _answers(self, seed: int) -> Iterator[Any]:

@@ -69,9 +69,10 @@ class Planned:
         numbers = range(self.batches, len(self))
         return (Task(self.seed, number, self.plan.indices(number).tolist()) for number in numbers)
 
-    def advance(self) -> None:
-        """Count a batch as handed out."""
+    def advance(self) -> int:
+        """Count a batch as handed out, and return its size."""
         self.batches += 1
+        return len(self.plan.indices(self.batches - 1)) if self.batches <= len(self) else 0
 
     def skip_to_last(self) -> None:
         """Count all but the last batch as handed out."""
@@ -154,11 +155,12 @@ class Drawn:
         if error is not None:
             raise error
 
-    def advance(self) -> None:
-        """Count a batch as handed out."""
-        if self._waiting:  # there is none where the sampler itself failed
-            self._waiting.popleft()
-            self.batches += 1
+    def advance(self) -> int:
+        """Count a batch as handed out, and return its size."""
+        if not self._waiting:  # the sampler itself failed
+            return 0
+        self.batches += 1
+        return len(self._waiting.popleft())
 
     def skip_to_last(self) -> None:
         """Count all but the last batch as handed out, if the sampler says how many there are."""

@@ -7,7 +7,7 @@ from typing import Any, Final, TypeVar
 
 import numpy as np
 
-from typedtensor._serialization import _training
+from typedtensor._serialization import _training, _values
 from typedtensor._serialization._parts import Part
 from typedtensor._tensor.base import wrap
 from typedtensor._tensor.tensor import Tensor
@@ -18,7 +18,7 @@ from typedtensor.optim import Ema, Optimizer
 
 _Result = TypeVar("_Result")
 
-_RANKS: Final = "ranks"
+RANKS: Final = "ranks"
 
 
 def save_training(
@@ -34,18 +34,29 @@ def save_training(
     Models, optimizers and `Ema`s are saved once, from rank 0. The random state and the other parts,
     such as a loader, are saved for each rank. If saving fails, every rank raises.
     """
+    save_job(f, model, optimizer, step, *common_and_own(parts))
+
+
+def save_job(
+    f: str | os.PathLike[str],
+    model: Module,
+    optimizer: Optimizer | None,
+    step: int,
+    common: Mapping[str, Any],
+    own: dict[str, Part],
+) -> None:
+    """Save rank 0's `common` parts, and each rank's `own`."""
     group, doing = current_group(), "in save_training"
-    common, own = _sorted(parts)
-    state = _everywhere(doing, lambda: _packed(model, own))
+    state = everywhere(doing, lambda: _packed(model, own))
     with group.together(doing, [f"step {step}", *sorted([*common, *own])]):
         ranks = _Ranks(model, own, dict(enumerate(group.gathered(state))))
 
     def write() -> None:
         if group.rank == 0:
-            bare = _unwrapped(model)
+            bare = unwrapped(model)
             _training.save_training(f, bare, optimizer, step=step, **common, ranks=ranks)
 
-    _everywhere(doing, write)
+    everywhere(doing, write)
 
 
 def load_training(
@@ -62,8 +73,8 @@ def load_training(
     every rank raises; with no file, a FileNotFoundError. The job must have as many ranks as it had.
     """
     group, doing = current_group(), "in load_training"
-    common, own = _sorted(parts)
-    data = _everywhere(doing, lambda: np.fromfile(f, np.uint8) if group.rank == 0 else None)
+    common, own = common_and_own(parts)
+    data = everywhere(doing, lambda: np.fromfile(f, np.uint8) if group.rank == 0 else None)
     with group.together(doing):
         size = group.gathered(0 if data is None else data.size)[0]
         data = np.empty(size, np.uint8) if data is None else data
@@ -75,10 +86,15 @@ def load_training(
         # Taken now to fall back on, as loading starts by replacing the random state.
         earlier = dict.fromkeys(range(group.size), _packed(model, own))
         ranks = _Ranks(model, own, earlier, strict, file.name)
-        bare = _unwrapped(model)
+        bare = unwrapped(model)
         return _training.load_training(file, bare, optimizer, strict=strict, **common, ranks=ranks)
 
-    return _everywhere(doing, read)
+    return everywhere(doing, read)
+
+
+def first_ranks_own(saved: Mapping[str, Any]) -> Any:
+    """The checkpoint, within a job's, of what was rank 0's own."""
+    return _values.load(io.BytesIO(saved[RANKS]["0"]._array.tobytes()), map_location="cpu")
 
 
 class _Named(io.BytesIO):
@@ -141,24 +157,25 @@ def _packed(model: Module, own: Mapping[str, Part]) -> Tensor:
     return wrap(np.frombuffer(file.getbuffer(), np.uint8))
 
 
-def _unwrapped(model: Module) -> Module:
+def unwrapped(model: Module) -> Module:
+    """A model without its `DistributedDataParallel`."""
     return model.module if isinstance(model, DistributedDataParallel) else model
 
 
-def _sorted(parts: Mapping[str, Part | None]) -> tuple[dict[str, Part], dict[str, Part]]:
+def common_and_own(parts: Mapping[str, Part | None]) -> tuple[dict[str, Part], dict[str, Part]]:
     """The parts that all ranks have in common, and those that are this rank's own."""
-    if _RANKS in parts:
-        raise TypeError(f"{_RANKS!r} cannot name a part of a checkpoint")
+    if RANKS in parts:
+        raise TypeError(f"{RANKS!r} cannot name a part of a checkpoint")
     common, own = dict[str, Part](), dict[str, Part]()
     for name, part in parts.items():
         if isinstance(part, Module):
-            common[name] = _unwrapped(part)
+            common[name] = unwrapped(part)
         elif part is not None:
             (common if isinstance(part, Optimizer | Ema) else own)[name] = part
     return common, own
 
 
-def _everywhere(doing: str, action: Callable[[], _Result]) -> _Result:
+def everywhere(doing: str, action: Callable[[], _Result]) -> _Result:
     """Run an action on each rank, and raise on all of them if it raised on any."""
     group = current_group()
     try:

@@ -41,6 +41,11 @@ class Ema:
         for name, parameter in self._parameters.items():
             average_in_(self._average(name), parameter, self.decay)
 
+    def reset(self) -> None:
+        """Start again from the model's present parameters."""
+        self._refuse_if_swapped("reset")
+        self._averages = self._copies_of(self._parameters)
+
     @contextmanager
     def averaged(self) -> Iterator[None]:
         """Give the model the averaged weights for a while, to evaluate or to save it."""
