@@ -4,7 +4,6 @@ Stop it at any point and run it again: it goes on from its last checkpoint.
 """
 
 import argparse
-import contextlib
 import sys
 from pathlib import Path
 from typing import Literal as L
@@ -13,17 +12,19 @@ from typing import TypeAlias, TypeVar
 import typedtensor as tt
 import typedtensor.distributed as dist
 import typedtensor.nn.functional as F
-from typedtensor import Float32, Shape, Tensor, UInt8, nn
+from typedtensor import Float32, Int64, Shape, Tensor, UInt8, nn
 from typedtensor.data import DataLoader, TensorDataset
+from typedtensor.train import Callback, DivergenceError, Loss, Metrics, Trainer
 from typedtensor.vision.datasets import FashionMNIST
 
 SAMPLE = Path(__file__).parent / "data" / "fashion-mnist"
 BATCH_SIZE = 64  # over all ranks
-STEPS_PER_CHECKPOINT = 50
+STEPS_PER_SAVE = 50
 
 B = TypeVar("B", bound=int)
 
 Pixels: TypeAlias = Tensor[UInt8, Shape[B, L[28], L[28]]]
+Batch: TypeAlias = tuple[Pixels[int], Tensor[Int64, Shape[int]]]
 
 
 class Classifier(nn.Module):
@@ -43,52 +44,51 @@ class Classifier(nn.Module):
         return self.head(self.features(images).flatten(1))
 
 
+def step(model: Classifier, batch: Batch) -> tuple[Loss, Metrics]:
+    pixels, labels = batch
+    logits = model(pixels)
+    return F.cross_entropy(logits, labels), {"accuracy": logits.argmax(dim=1) == labels}
+
+
 def report(message: str) -> None:
     if dist.get_rank() == 0:
         print(message, flush=True)
 
 
-def train(
-    model: Classifier, data: FashionMNIST, epochs: int, checkpoint: Path, device: tt.device
-) -> None:
-    parallel = dist.DistributedDataParallel(model)
-    optimizer = tt.optim.Adam(parallel.parameters(), lr=1e-3)
-    dataset = TensorDataset(data.images, data.labels)
-    sampler = dist.DistributedSampler(dataset)
-    loader = DataLoader(dataset, max(1, BATCH_SIZE // dist.get_world_size()), sampler=sampler)
+class Reporter(Callback):
+    def __init__(self, checkpoint: Path, epochs: int) -> None:
+        self.checkpoint, self.epochs = checkpoint, epochs
 
-    step = 0
-    with contextlib.suppress(FileNotFoundError):
-        step = dist.load_training(checkpoint, parallel, optimizer, loader=loader)
-        report(f"resumed from {checkpoint} at step {step}")
+    def on_start(self, trainer: Trainer) -> None:
+        if trainer.state.step:
+            report(f"resumed from {self.checkpoint} at step {trainer.state.step}")
 
-    parallel.train()
-    for epoch in range(loader.epoch, epochs):
-        sampler.set_epoch(epoch)
-        for pixels, labels in loader:
-            loss = F.cross_entropy(parallel(pixels.to(device)), labels.to(device))
-            optimizer.zero_grad()
-            loss.backward()  # leaves the mean of the ranks' gradients
-            optimizer.step()
-            step += 1
-            if step % STEPS_PER_CHECKPOINT == 0 or step == epochs * len(loader):
-                dist.save_training(checkpoint, parallel, optimizer, step=step, loader=loader)
-                mean_loss = loss.detach().clone()
-                dist.all_reduce(mean_loss, dist.ReduceOp.AVG)
-                report(f"epoch {epoch + 1}/{epochs}, step {step}: loss {mean_loss.item():.3f}")
+    def on_log(self, trainer: Trainer, row: dict[str, float]) -> None:
+        report(f"epoch {row['epoch']}/{self.epochs}, step {row['step']}: loss {row['loss']:.3f}")
 
 
-def accuracy(model: Classifier, data: FashionMNIST, device: tt.device) -> float:
-    # A DistributedSampler would repeat samples to even out the shares, and count them twice.
-    share = range(dist.get_rank(), len(data), dist.get_world_size())
-    loader = DataLoader(TensorDataset(data.images, data.labels), batch_size=500, sampler=share)
-    correct = tt.zeros((), dtype=tt.int64, device=device)
-    model.eval()
-    with tt.no_grad():
-        for pixels, labels in loader:
-            correct += (model(pixels.to(device)).argmax(dim=1) == labels.to(device)).sum()
-    dist.all_reduce(correct)
-    return correct.item() / len(data)
+def train(data: Path, epochs: int, checkpoint: Path, device: str) -> None:
+    training, test = FashionMNIST(data), FashionMNIST(data, train=False)
+    dataset = TensorDataset(training.images, training.labels)
+    share = max(1, BATCH_SIZE // dist.get_world_size())
+    loader = DataLoader(dataset, share, sampler=dist.DistributedSampler(dataset))
+
+    model = Classifier()
+    trainer = Trainer(
+        model,
+        tt.optim.Adam(model.parameters(), lr=1e-3),
+        step,
+        device=device,
+        checkpoint=checkpoint,
+        if_exists="resume",
+        callbacks=[Reporter(checkpoint, epochs)],
+        progress=False,
+    )
+    report(f"ranks: {dist.get_world_size()}, threads in each: {tt.get_num_threads()}")
+    trainer.fit(loader, epochs=epochs, log_every=STEPS_PER_SAVE, save_every=STEPS_PER_SAVE)
+    # This loader has no DistributedSampler, so the trainer divides each batch among the ranks.
+    scores = trainer.evaluate(DataLoader(TensorDataset(test.images, test.labels), batch_size=500))
+    report(f"test accuracy: {scores['accuracy']:.1%} on {len(test):,} images")
 
 
 def main() -> None:
@@ -119,17 +119,12 @@ def main() -> None:
 
     try:
         dist.init_process_group()
-        tt.manual_seed(args.seed + dist.get_rank())  # the weights will be rank 0's on all
-        own_gpu = f"cuda:{dist.get_local_rank()}"
-        device = tt.device(own_gpu if args.device == "cuda" else args.device)
-        model = Classifier().to(device)
-        training, test = FashionMNIST(args.data), FashionMNIST(args.data, train=False)
-        report(f"ranks: {dist.get_world_size()}, threads in each: {tt.get_num_threads()}")
-        train(model, training, args.epochs, args.checkpoint, device)
-    except (ImportError, OSError, ValueError, tt.DeviceError) as error:
+        tt.manual_seed(args.seed)
+        train(args.data, args.epochs, args.checkpoint, args.device)
+    except (ImportError, OSError, ValueError, DivergenceError, tt.DeviceError) as error:
         sys.exit(f"error: {error}")
-
-    report(f"test accuracy: {accuracy(model, test, device):.1%} on {len(test):,} images")
+    except KeyboardInterrupt:
+        sys.exit("interrupted; the same command goes on from there")
 
 
 if __name__ == "__main__":

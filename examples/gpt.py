@@ -6,21 +6,22 @@ import json
 import math
 import sys
 import unicodedata
+import zlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from itertools import islice, takewhile
 from pathlib import Path
-from statistics import fmean
 from typing import NamedTuple, TypeAlias, TypeVar
 
 import webencodings
 from huggingface_hub import hf_hub_download
 from tokenizers import Tokenizer
-from tqdm import tqdm
 
 import typedtensor as tt
 import typedtensor.nn.functional as F
 from typedtensor import Float32, Int64, Shape, Tensor, nn
+from typedtensor.data import DataLoader, RandomSampler, TensorDataset
+from typedtensor.train import DivergenceError, Loss, Trainer
 
 PRETRAINED = ("distilbert/distilgpt2", "openai-community/gpt2")
 
@@ -40,6 +41,7 @@ class Heads(tt.Dim): ...
 Tokens: TypeAlias = Tensor[Int64, Shape[B, T]]
 Hidden: TypeAlias = Tensor[Float32, Shape[B, T, Width]]
 Text: TypeAlias = Tensor[Int64, Shape[int]]
+Passages: TypeAlias = tuple[Tokens[int, int]]
 PerHead: TypeAlias = Tensor[Float32, Shape[int, Heads, int, int]]
 
 
@@ -231,17 +233,17 @@ def read_text(path: Path, encoding: str) -> str:
     return tidied(text)
 
 
-def batch_loss(model: GPT, text: Text, batch_size: int) -> Tensor[Float32, Shape[()]]:
-    """The loss in predicting the next token, on random passages."""
-    length = model.config.context + 1
-    starts = tt.randint(len(text) - length + 1, (batch_size, 1))
-    passages = text[starts + tt.arange(length)].to(model.wte.weight.device)
+def random_passages(
+    text: Text, context: int, batch_size: int, batches: int
+) -> DataLoader[Passages]:
+    passages = TensorDataset(text.unfold(0, context + 1, 1))
+    sampler = RandomSampler(passages, replacement=True, num_samples=batches * batch_size)
+    return DataLoader(passages, batch_size, sampler=sampler)
+
+
+def next_token_loss(model: GPT, batch: Passages) -> Loss:
+    (passages,) = batch
     return F.cross_entropy(model(passages[:, :-1]).flatten(0, 1), passages[:, 1:].flatten())
-
-
-def require_finite(loss: float) -> None:
-    if not math.isfinite(loss):
-        raise ValueError("the loss is no longer finite, so nothing is saved: lower --learning-rate")
 
 
 def train(args: argparse.Namespace, device: tt.device) -> None:
@@ -256,29 +258,30 @@ def train(args: argparse.Namespace, device: tt.device) -> None:
     tokens = tt.tensor(character_codec(alphabet).encode(text))
     training, held_out = tokens[: -(len(text) // 10)], tokens[-(len(text) // 10) :]
     config = Config(len(alphabet), args.context, args.width, args.heads, args.layers, args.dropout)
-    model = GPT(config).to(device)
+    model = GPT(config)
     size = sum(parameter.numel() for parameter in model.parameters())
     print(f"{len(text):,} characters of {len(alphabet)} kinds; {size:,} parameters")
 
-    optimizer = tt.optim.AdamW(model.parameters(), betas=(0.9, 0.99))
-    schedule = tt.optim.OneCycle(args.learning_rate, total=args.steps)
-    with tqdm(range(args.steps), unit="step") as progress:
-        for step in progress:
-            loss = batch_loss(model, training, args.batch_size)
-            require_finite(loss.item())
-            optimizer.zero_grad()
-            loss.backward()
-            nn.utils.clip_grad_norm_(model.parameters(), 1.0)
-            optimizer.lr = schedule(step)
-            optimizer.step()
-            progress.set_postfix_str(f"loss {loss.item():.3f}", refresh=False)
-    model.eval()
-    with tt.no_grad():
-        score = fmean(batch_loss(model, held_out, args.batch_size).item() for _ in range(10))
-    require_finite(score)
-    saved = {"config": asdict(config), "alphabet": alphabet, "model": model.state_dict()}
-    tt.save(saved, args.model)
-    print(f"held-out loss {score:.3f}; saved {args.model}")
+    trainer = Trainer(
+        model,
+        tt.optim.AdamW(model.parameters(), betas=(0.9, 0.99)),
+        next_token_loss,
+        device=device,
+        clip_norm=1.0,
+        schedule=tt.optim.OneCycle(args.learning_rate, total=args.steps),
+        folder=args.run_dir,
+        config={"model": config, "text": zlib.crc32(text.encode())},
+    )
+    history = trainer.fit(
+        random_passages(training, args.context, args.batch_size, args.steps),
+        random_passages(held_out, args.context, args.batch_size, 10),
+        steps=args.steps,
+        log_every=10,
+    )
+    if trainer.is_main:
+        saved = {"config": asdict(config), "alphabet": alphabet, "model": model.state_dict()}
+        tt.save(saved, args.model)
+        print(f"held-out loss {history[-1]['val_loss']:.3f}; saved {args.model}")
 
 
 def generate(args: argparse.Namespace, device: tt.device) -> None:
@@ -317,6 +320,7 @@ def main() -> None:
     add("text", type=Path, help="a text file; its last tenth is held out")
     add("--encoding", default="utf-8", help="the file's, unless it has a byte-order mark")
     add("--model", type=Path, default="gpt.safetensors", help="where the model goes")
+    add("--run-dir", type=Path, help="a folder for a log, and a checkpoint to go on from")
     add("--steps", type=count, default=1000, help="training steps")
     add("--batch-size", type=count, default=32, help="passages in a step")
     add("--learning-rate", type=amount, default=3e-3, help="at its peak")
@@ -346,6 +350,8 @@ def main() -> None:
         args.run(args, tt.device(args.device))
     except (OSError, ValueError, tt.DeviceError) as error:
         sys.exit(f"error: {error}")
+    except DivergenceError as error:
+        sys.exit(f"error: {error}, so no model is saved: lower --learning-rate")
     except KeyboardInterrupt:
         sys.exit("\ninterrupted")
 

@@ -12,14 +12,13 @@ from pathlib import Path
 from typing import Literal as L
 from typing import TypeAlias
 
-from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 from tqdm import tqdm
 
 import typedtensor as tt
 import typedtensor.nn.functional as F
 from typedtensor import Float32, Int64, Shape, Tensor, vision
 from typedtensor.data import DataLoader, Subset
+from typedtensor.train import Callback, DivergenceError, Loss, Metrics, Trainer
 from typedtensor.vision import models
 from typedtensor.vision.transforms import Preprocessing
 
@@ -33,12 +32,13 @@ MODELS = {
 CHECKPOINT = "checkpoint.safetensors"
 # The options that decide the model and the split, which a resumed run cannot change.
 FIXED = ("base_model", "no_pretrained", "image_size", "take", "seed")
+MEASURES = ("loss", "accuracy", "val_loss", "val_accuracy")
 
 Classifier: TypeAlias = models.ResNet[Float32, int]
 Image: TypeAlias = Tensor[Float32, Shape[L[3], int, int]]
 Images: TypeAlias = Tensor[Float32, Shape[int, L[3], int, int]]
 Photos: TypeAlias = vision.datasets.ImageFolder[Image]
-Batches: TypeAlias = DataLoader[tuple[Images, Tensor[Int64, Shape[int]]]]
+Batch: TypeAlias = tuple[Images, Tensor[Int64, Shape[int]]]
 
 
 def read_folder(folder: Path) -> Photos:
@@ -73,39 +73,37 @@ def split(photos: Photos, take: int | None, seed: int) -> tuple[list[int], list[
     return training, held_out
 
 
-def one_pass(
-    model: Classifier, batches: Batches, title: str, optimizer: tt.optim.Adam | None = None
-) -> tuple[float, float]:
-    """The mean loss and the accuracy over a loader. Given an optimizer, the model learns."""
-    model.train(optimizer is not None)
-    device = model.fc.weight.device
-    total, correct, seen = 0.0, 0, 0
-    for images, labels in tqdm(batches, title, leave=False, unit="step"):
-        with tt.set_grad_enabled(model.training):
-            logits = model(images.to(device))
-            loss = F.cross_entropy(logits, labels.to(device))
-        if optimizer is not None:
-            optimizer.zero_grad()
-            loss.backward()
-            optimizer.step()
-        total += loss.item() * len(labels)
-        correct += (logits.argmax(dim=1).cpu() == labels).sum().item()
-        seen += len(labels)
-    if not math.isfinite(total):
-        raise ValueError("the loss is no longer finite: lower --learning-rate")
-    return total / seen, correct / seen
+def step(model: Classifier, batch: Batch) -> tuple[Loss, Metrics]:
+    images, labels = batch
+    logits = model(images)
+    return F.cross_entropy(logits, labels), {"accuracy": logits.argmax(dim=1) == labels}
 
 
-def plot(history: list[dict[str, float]], path: Path) -> None:
-    figure = Figure(figsize=(10, 4), layout="constrained")
-    for position, measure in enumerate(("loss", "accuracy"), start=1):
-        axes = figure.add_subplot(1, 2, position, title=measure, xlabel="epoch")
-        for part in ("training", "held-out"):
-            values = [epoch[f"{part} {measure}"] for epoch in history]
-            axes.plot(range(1, len(values) + 1), values, marker="o", label=part)
-        axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-        axes.legend()
-    figure.savefig(path)
+class Reporter(Callback):
+    """Prints each epoch's scores, and keeps the saved `options` those of the command line."""
+
+    def __init__(self, args: argparse.Namespace, steps_per_epoch: int) -> None:
+        self.args, self.steps_per_epoch = args, steps_per_epoch
+        self.options: dict[str, object] = {}
+
+    def on_start(self, trainer: Trainer) -> None:
+        names = (*FIXED, "batch_size", "epochs", "learning_rate")
+        self.options.update({name: vars(self.args)[name] for name in names})
+        state, epochs = trainer.state, self.args.epochs
+        # A checkpoint that no trainer wrote has only the four scores of each epoch.
+        for epoch, row in enumerate(state.history, start=1):
+            if "step" not in row:
+                state.epoch, state.step = epoch, epoch * self.steps_per_epoch
+                scores = dict(zip(MEASURES, row.values(), strict=True))
+                state.history[epoch - 1] = {"step": state.step, "epoch": epoch, **scores}
+        if self.args.resume:
+            ahead = "going on" if state.epoch < epochs else "raise --epochs to go on"
+            print(f"epoch {state.epoch} of {epochs} is done; {ahead}")
+
+    def on_log(self, trainer: Trainer, row: dict[str, float]) -> None:
+        report = "epoch {}/{}: loss {:.3f}, accuracy {:.1%}; held out: loss {:.3f}, accuracy {:.1%}"
+        tqdm.write(report.format(row["epoch"], self.args.epochs, *(row[name] for name in MEASURES)))
+        sys.stdout.flush()
 
 
 def train(args: argparse.Namespace, device: tt.device) -> None:
@@ -116,45 +114,41 @@ def train(args: argparse.Namespace, device: tt.device) -> None:
         raise ValueError("--checkpoint-dir must be outside --dataset-dir, or it would be learned")
     photos = read_folder(args.dataset_dir)
     training, held_out = split(photos, args.take, args.seed)
-    args.checkpoint_dir.mkdir(parents=True, exist_ok=True)
 
     pretrained = not args.no_pretrained and not args.resume
     model = MODELS[args.base_model](pretrained=pretrained, num_classes=len(photos.classes))
     usual = model.preprocessing
     resize_size = usual.resize_size * args.image_size // usual.crop_size
     preprocessing = dataclasses.replace(usual, crop_size=args.image_size, resize_size=resize_size)
-    optimizer = tt.optim.Adam(model.to(device).parameters())
 
     names = [file.relative_to(photos.root).as_posix() for file, _ in photos.samples]
     files = hashlib.sha256(ascii(names).encode()).hexdigest()
     inputs = {"files": files, "classes": photos.classes, "steps": dataclasses.asdict(preprocessing)}
-    history: list[dict[str, float]] = []
     if args.resume:
         saved = tt.load(path, map_location="cpu")["inputs"]
         if saved["files"] != files:
             raise ValueError(f"{args.dataset_dir} does not have the images that the run began with")
-        tt.load_training(path, model, optimizer, history=history, strict=False)
         inputs, preprocessing = saved, Preprocessing(**saved["steps"])
-        ahead = "going on" if len(history) < args.epochs else "raise --epochs to go on"
-        print(f"epoch {len(history)} of {args.epochs} is done; {ahead}")
-    photos.transform, optimizer.lr = preprocessing, args.learning_rate
-    options = {name: vars(args)[name] for name in (*FIXED, "batch_size", "epochs", "learning_rate")}
+    photos.transform = preprocessing
 
     size, workers = args.batch_size, args.workers
     lessons = DataLoader(Subset(photos, training), size, shuffle=True, num_workers=workers)
     exam = DataLoader(Subset(photos, held_out), size, num_workers=workers)
-    for epoch in range(len(history) + 1, args.epochs + 1):
-        title = f"epoch {epoch}/{args.epochs}"
-        scores = (*one_pass(model, lessons, title, optimizer), *one_pass(model, exam, "held out"))
-        measures = ("training loss", "training accuracy", "held-out loss", "held-out accuracy")
-        history.append(dict(zip(measures, scores, strict=True)))
-        tt.save_training(
-            path, model, optimizer, step=epoch, options=options, inputs=inputs, history=history
-        )
-        plot(history, args.checkpoint_dir / "curves.png")
-        report = "{}: loss {:.3f}, accuracy {:.1%}; held out: loss {:.3f}, accuracy {:.1%}"
-        print(report.format(title, *scores), flush=True)
-    print(f"{CHECKPOINT} and curves.png are in {args.checkpoint_dir}")
+    reporter = Reporter(args, len(lessons))
+    trainer = Trainer(
+        model,
+        tt.optim.Adam(model.parameters()),
+        step,
+        device=device,
+        schedule=tt.optim.Constant(args.learning_rate),
+        callbacks=[reporter],
+        folder=args.checkpoint_dir,
+        if_exists="resume" if args.resume else "fail",
+        parts={"options": reporter.options, "inputs": inputs},
+        plot=True,
+    )
+    trainer.fit(lessons, exam, epochs=args.epochs)
+    print(f"{CHECKPOINT}, log.csv and curves.png are in {args.checkpoint_dir}")
 
 
 def checkpoint_in(folder: Path) -> Path:
@@ -227,8 +221,10 @@ def main() -> None:
         args.run(args, tt.empty(0).to(args.device).device)  # a missing GPU shows at once
     except (OSError, ValueError, tt.DeviceError) as error:
         sys.exit(f"error: {error}")
+    except DivergenceError as error:
+        sys.exit(f"error: {error}: lower --learning-rate")
     except KeyboardInterrupt:
-        sys.exit("interrupted; `train --resume` goes on from the last whole epoch")
+        sys.exit("interrupted; `train --resume` goes on from the last checkpoint")
 
 
 if __name__ == "__main__":

@@ -127,6 +127,13 @@ def test_a_run_that_fails_leaves_the_older_model(refusal, interrupt, text, optio
     assert Path("gpt.safetensors").read_text() == "older"
 
 
+def test_a_run_dir_resumes_its_own_run_and_no_other(example, refusal, text):
+    command = f"{TRAIN} --steps 2 --run-dir run"
+    assert example(command) == example(command)
+    text.write_text(VERSE[::-1] * 20, encoding="utf-8")
+    assert "is from another run: config['text']" in refusal(command)
+
+
 def test_characters_that_the_system_cannot_carry_are_no_crash(example, in_ascii, refusal, text):
     example(f"{TRAIN} --steps 1")
     assert in_ascii(f"{GENERATE} --prompt café").startswith(r"caf\xe9")

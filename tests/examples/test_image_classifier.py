@@ -59,6 +59,23 @@ def test_an_interrupted_run_resumes_to_the_same_bits(example, refusal, interrupt
     assert "does not have the images that the run began with" in refusal(f"{RESUME} --epochs 3")
 
 
+def test_a_checkpoint_that_no_trainer_wrote_resumes_to_the_same_bits(example, photos):
+    example(f"{QUICK} --epochs 2 --checkpoint-dir whole")
+    example(f"{QUICK} --epochs 1")
+    path = "checkpoints/checkpoint.safetensors"
+    saved = tt.load(path)
+    for part in ("trainer", "loader"):
+        del saved[part], saved["__training__"]["kinds"][part]
+    names = ("training loss", "training accuracy", "held-out loss", "held-out accuracy")
+    scores = dict(zip(names, list(saved["history"][0].values())[3:], strict=True))
+    tt.save(saved | {"step": 1, "history": [scores]}, path)
+
+    assert re.findall(r"epoch \d/2", example(f"{RESUME} --epochs 2")) == ["epoch 2/2"]
+    whole, resumed = tt.load("whole/checkpoint.safetensors"), tt.load(path)
+    del whole["history"][0]["lr"]
+    assert (whole["history"], whole["options"]) == (resumed["history"], resumed["options"])
+
+
 def test_take_limits_the_images(example, photos):
     output = example(f"{QUICK} --take 8 --epochs 1")
     assert sum(map(int, re.findall(r"(\d+) (?:to train on|held out)", output))) == 8
