@@ -8,6 +8,7 @@ import argparse
 import contextlib
 import io
 import itertools
+import math
 import statistics
 import tempfile
 import time
@@ -19,14 +20,22 @@ from typedtensor.data import DataLoader, TensorDataset
 from typedtensor.train import Trainer
 from typedtensor.vision.datasets import FashionMNIST
 
+BATCH_SIZE = 64
+
 
 def step(model, batch):
     pixels, labels = batch
     return F.cross_entropy(model(normalized(pixels)), labels)
 
 
-def by_hand(loader):
-    model = LeNet()
+def model_and_loader(dataset):
+    """The same for each loop, so that all do the same arithmetic."""
+    tt.manual_seed(0)
+    return LeNet(), DataLoader(dataset, BATCH_SIZE, shuffle=True, generator=tt.Generator())
+
+
+def by_hand(dataset):
+    model, loader = model_and_loader(dataset)
     optimizer = tt.optim.Adam(model.parameters())
 
     def epoch():
@@ -39,8 +48,8 @@ def by_hand(loader):
     return epoch
 
 
-def by_trainer(loader, **options):
-    model, epochs = LeNet(), itertools.count(1)
+def by_trainer(dataset, **options):
+    (model, loader), epochs = model_and_loader(dataset), itertools.count(1)
     trainer = Trainer(model, tt.optim.Adam(model.parameters()), step, **options)
     return lambda: trainer.fit(loader, epochs=next(epochs))
 
@@ -58,23 +67,20 @@ def main():
     if options.turns < 1:
         parser.error("--turns must be at least 1")
     tt.set_num_threads(1)
-    tt.manual_seed(0)
     data = FashionMNIST(SAMPLE)
-    loader = DataLoader(TensorDataset(data.images, data.labels), batch_size=64, shuffle=True)
+    dataset, steps = TensorDataset(data.images, data.labels), math.ceil(len(data) / BATCH_SIZE)
     with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stderr(io.StringIO()):
         loops = {
-            "By hand, with no bar": by_hand(loader),
-            "Trainer": by_trainer(loader),
-            "Trainer with a folder": by_trainer(loader, folder=folder),
+            "By hand, with no bar": by_hand(dataset),
+            "Trainer": by_trainer(dataset),
+            "Trainer with a folder": by_trainer(dataset, folder=folder),
         }
         turns = [list(map(seconds_for, loops.values())) for _ in range(1 + options.turns)]
     columns = list(zip(*turns[1:], strict=True))  # the first turn warms up
     print("| Loop | Step | Added |\n| --- | --: | --: |")
     for title, seconds in zip(loops, columns, strict=True):
         added = statistics.median(a / b - 1 for a, b in zip(seconds, columns[0], strict=True))
-        print(
-            f"| {title} | {statistics.median(seconds) / len(loader) * 1e3:.2f} ms | {added:+.1%} |"
-        )
+        print(f"| {title} | {statistics.median(seconds) / steps * 1e3:.2f} ms | {added:+.1%} |")
 
 
 if __name__ == "__main__":

@@ -94,7 +94,7 @@ def one_ranks_trouble_stops_all():
     with pytest.raises(train.DivergenceError, match="the loss is inf at step 1"):
         trainer_of(step=lambda *pair: step(*pair)[0] * factor).fit(*loaders(), epochs=1)
     uneven = list(DataLoader(points(8 + 4 * dist.get_rank()), 4))
-    with pytest.raises(RuntimeError, match="unlike numbers of batches in epoch 1"):
+    with pytest.raises(RuntimeError, match="unlike numbers of batches"):
         trainer_of(dist.DistributedDataParallel(smooth_model())).fit(uneven, epochs=1)
 
 

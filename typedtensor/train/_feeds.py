@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from itertools import islice
 from typing import Any
 
@@ -132,16 +132,11 @@ class Feed:
             position.draw_ahead(1)  # a sampler may give more than its length says
         return position is not None and position.is_complete
 
-    @contextmanager
-    def _dividing(self) -> Iterator[None]:
-        if self._share.ranks == 1 or isinstance(loader := self._loader, _Listed):
-            yield
-            return
-        loader._share = self._share if self._divides_indices else Share(agreed=self._share.agreed)
-        try:
-            yield
-        finally:
-            del loader._share
+    def _dividing(self) -> AbstractContextManager[None]:
+        if self._share.ranks == 1 or isinstance(self._loader, _Listed):
+            return nullcontext()
+        share = self._share if self._divides_indices else Share(agreed=self._share.agreed)
+        return _sharing(self._loader, share)
 
     def _weighted(self, batch: Any) -> Weighted:
         if self._share.ranks == 1:
@@ -201,6 +196,15 @@ def _share_for(loader: object, job: Job) -> Share:
     usual = getattr(loader, "batch_size", None) or job.size
     least = max(job.size, min(usual, 2 * job.size))
     return Share(job.rank, job.size, least, lambda seed: job.gathered("starting a pass", seed)[0])
+
+
+@contextmanager
+def _sharing(loader: DataLoader[Any], share: Share) -> Iterator[None]:
+    loader._share = share
+    try:
+        yield
+    finally:
+        del loader._share
 
 
 @contextmanager

@@ -59,8 +59,25 @@ class Job:
         with self._group.together(doing):
             return self._group.gathered(value)
 
+    def greatest(self, *values: int) -> tuple[int, ...]:
+        """Each value's maximum over the ranks."""
+        if self.size == 1:
+            return values
+        return tuple(map(max, *self.gathered("between steps", values)))
+
+    def total_weight(self, weight: float, has_batches: bool, is_last: bool) -> float:
+        """The weight of a step's batches on all the ranks, which must be at one place."""
+        if self.size == 1:
+            return weight
+        ranks = self.gathered("starting a step", (weight, (has_batches, is_last)))
+        if len({place for _, place in ranks}) > 1:
+            raise RuntimeError("the ranks' loaders have unlike numbers of batches in an epoch")
+        return sum(each for each, _ in ranks)
+
     def merged(self, means: Means) -> Means:
         """All the ranks' metrics, with the same bits on each."""
+        if self.size == 1:
+            return means
         first, *others = self.gathered("averaging metrics", means)
         for each in others:
             first.merge(each)

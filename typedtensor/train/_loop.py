@@ -33,7 +33,7 @@ from typedtensor.train._updates import DivergenceError, Updater, require_finite
 if TYPE_CHECKING:
     from typedtensor.train._trainer import Trainer
 
-_USUAL_TIME_BETWEEN_SAVES: Final = timedelta(minutes=5)
+_USUAL_SECONDS_BETWEEN_SAVES: Final = 300
 
 
 @dataclass(frozen=True)
@@ -112,7 +112,8 @@ class Loop:
             self._call("on_start")
             if checkpoints.was_loaded:
                 self._reports.say(f"resumed at step {self._state.step}")
-            with self._reports.opened(self._state, self._total_steps(), checkpoints.exists):
+            totals = self._timetable.epochs, self._total_steps()
+            with self._reports.opened(self._state, *totals, checkpoints.exists):
                 self._train()
             if not self._is_interrupted:
                 self._call("on_end")
@@ -141,15 +142,11 @@ class Loop:
 
     def _advance(self) -> None:
         """Take a step, or find that the epoch has no more."""
-        epoch = self._state.epoch
-        group, is_over = self._feed.take(self._run.accumulate, epoch)
+        group, is_over = self._feed.take(self._run.accumulate, self._state.epoch)
         self._is_saved, self._ledger.epoch_is_ending = False, is_over
-        own = bool(group), is_over, sum(weight for _, weight in group)
-        ranks = self._job.gathered("starting a step", own)
-        if any(each[:2] != own[:2] for each in ranks):
-            raise RuntimeError(f"the ranks have unlike numbers of batches in epoch {epoch + 1}")
+        total = self._job.total_weight(sum([weight for _, weight in group]), bool(group), is_over)
         if group:
-            self._step(group, sum(total for *_, total in ranks))
+            self._step(group, total)
 
     def _step(self, group: list[Weighted], total: float) -> None:
         trainer, ledger, state = self._trainer, self._ledger, self._state
@@ -164,7 +161,7 @@ class Loop:
         state.step += 1
         ledger.unlogged.merge(means)
         metrics = means.result()
-        self._reports.show_step(ledger.step_epoch, self._timetable.epochs, metrics)
+        self._reports.show_step(state.step, ledger.step_epoch, metrics)
         self._call("on_step", metrics)
 
     def _follow_up(self) -> None:
@@ -240,9 +237,9 @@ class Loop:
 
     def _agree(self) -> None:
         """Have all the ranks stop, save or be interrupted if any is."""
-        own = self._interrupts.received or 0, self._run.wants_stop, self._is_time_to_save()
-        ranks = self._job.gathered("between steps", own)
-        signal, stops, saves = own if len(ranks) == 1 else map(max, *ranks)
+        signal, stops, saves = self._job.greatest(
+            self._interrupts.received or 0, self._run.wants_stop, self._is_time_to_save()
+        )
         if signal:
             self._interrupts.received, self._is_interrupted = signal, True
         if stops and self._ledger.stopped_under is None:
@@ -252,8 +249,8 @@ class Loop:
     def _is_time_to_save(self) -> bool:
         every = self._timetable.save_every
         if every is None or isinstance(every, timedelta):
-            interval = _USUAL_TIME_BETWEEN_SAVES if every is None else every
-            return time.monotonic() - self._saved_at >= interval.total_seconds()
+            interval = _USUAL_SECONDS_BETWEEN_SAVES if every is None else every.total_seconds()
+            return time.monotonic() - self._saved_at >= interval
         return not self._is_saved and self._state.step % every == 0
 
     def _claim_files(self) -> None:

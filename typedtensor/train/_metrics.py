@@ -52,7 +52,8 @@ def _number(name: str, value: object) -> float:
     if isinstance(value, Tensor) and not value.dtype.is_complex:
         if is_dry_run():  # there is nothing to read
             return 1.0
-        return float((value.detach().to(dtypes.float64).mean() if value.ndim else value).item())
+        mean = value.detach().to(dtypes.float64).mean() if value.ndim else value
+        return float(mean._array.item())
     if isinstance(value, Real | np.bool_):
         return float(value)
     raise TypeError(f"the metric {name!r} must be a real number or tensor, got {value!r}")

@@ -16,6 +16,9 @@ def count_samples(batch: object) -> int:
 
     A batch with none counts as the length of its list of strings, or else as 1.
     """
+    match batch:  # the usual pair, at a fraction of the cost
+        case (Tensor(_array=x), Tensor(_array=y)) if x.shape[:1] == y.shape[:1] != ():
+            return len(x)
     columns = list(_columns(batch))
     sizes = {_length(each) for each in columns if not isinstance(each, list)}
     if len(sizes) > 1:

@@ -1,5 +1,6 @@
 """The user's step function, and how it is called."""
 
+import math
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -67,9 +68,9 @@ class Objective(Generic[Model, Batch]):
             batch = to_device(batch, self._anchor.device)
         with precision.mixed_precision() if self.mixed_precision else nullcontext():
             result = self.step(self.model, batch)
-        loss, metrics = result if isinstance(result, tuple) and len(result) == 2 else (result, {})
-        scalar = _checked_loss(loss)
-        return scalar, {"loss": scalar, **_checked_metrics(metrics)}
+        if not (isinstance(result, tuple) and len(result) == 2):
+            return (loss := _checked_loss(result)), {"loss": loss}
+        return (loss := _checked_loss(result[0])), {"loss": loss, **_checked_metrics(result[1])}
 
     @cached_property
     def _anchor(self) -> Tensor | None:
@@ -80,7 +81,7 @@ class Objective(Generic[Model, Batch]):
 def weight_of(batch: Batch, count: Count[Batch]) -> float:
     """What `count` says of a batch, which must be a number of things."""
     weight = float(count(batch))
-    if not 0 <= weight < float("inf"):
+    if not 0 <= weight < math.inf:
         raise ValueError(f"count must give a finite number of at least 0, got {weight}")
     return weight
 
