@@ -75,6 +75,22 @@ def test_a_count_of_tokens_weights_the_gradient_and_the_metrics():
     assert_close(*([each.grad for each in net.parameters()] for net in (model, whole)))
 
 
+def test_a_batch_with_nothing_to_count_is_passed_over():
+    x, y = points(4).tensors
+    nothing, something = (x, y, tt.zeros(4)), (x, y, tt.ones(4))
+
+    def masked(model, batch):
+        losses = F.cross_entropy(model(batch[0]), batch[1], reduction="none")
+        return (losses * batch[2]).sum() / batch[2].sum()
+
+    results = []
+    for batches in ([something], [nothing, something, nothing]):
+        trainer = trainer_of(step=masked, accumulate=2, count=lambda batch: batch[2].sum())
+        [row] = trainer.fit(batches, batches, epochs=1)
+        results.append((row["loss"], row["val_loss"], weights(trainer.model)))
+    assert results[0] == results[1]
+
+
 def test_evaluation_is_in_its_mode_and_leaves_each_module_in_its_own():
     model, seen = noisy_model(), []
     model[1].eval()

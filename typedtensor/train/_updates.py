@@ -59,10 +59,14 @@ def _backpropagate(
     no_sync: Callable[[], AbstractContextManager[None]] = nullcontext,
 ) -> Means:
     means = Means()
+    if not total:
+        return means
+    # The loss of a batch with nothing to count may be 0 / 0. But each rank owes one backward.
+    group = [each for each in group if each.weight] or group[:1]
     for number, (batch, weight) in enumerate(group, start=1):
         with no_sync() if number < len(group) else nullcontext():
             loss, metrics = objective(batch)
-            factor = weight / total if total else 0.0
+            factor = weight / total
             (loss if factor == 1 else loss * factor).backward()
         means.add(metrics, weight)
     return means
