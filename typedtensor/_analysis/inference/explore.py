@@ -90,13 +90,14 @@ def explore(
 def _answer(question: _Question) -> Answer:
     premises = question.premises
     everything = list(values.parts(question.arguments))
-    if any(part is ANYTHING for part in everything):
+    open_parts = [part for part in everything if type(part) not in values.PLAIN]
+    if any(part is ANYTHING for part in open_parts):
         return Answer()
     holes = {
         part: premises.dtypes_of(part)
         if isinstance(part, DTypeVariable)
         else _candidates(part, everything)
-        for part in everything
+        for part in open_parts
         if isinstance(part, Hole)
     }
     fillings, exhaustive = _fillings(holes)
@@ -190,6 +191,8 @@ def _candidates(
 
 def _fillings(holes: dict[Hole, Sequence[Value]]) -> tuple[list[Filling], bool]:
     """Every filling if there are few enough, or else those in which like holes move together."""
+    if not holes:
+        return [{}], True
     if math.prod(map(len, holes.values())) <= _MOST_RUNS:
         fillings = [
             dict(zip(holes, each, strict=True)) for each in itertools.product(*holes.values())
@@ -214,11 +217,14 @@ def _filled(value: Value, filling: Filling, assumptions: Assumptions) -> Value:
         fields = _filled(value.fields, filling, assumptions)
         return value.rule(**dict(zip(names, fields, strict=True)))
     if isinstance(value, tuple):
-        items = (_filled(each, filling, assumptions) for each in _spread(value, filling))
-        return values.rebuilt(value, items)
+        items = _spread(value, filling) if filling else value
+        return values.rebuilt(
+            value,
+            [e if type(e) in values.PLAIN else _filled(e, filling, assumptions) for e in items],
+        )
     if isinstance(value, OneOf):
         return _filled(filling[value], filling, assumptions)
-    if isinstance(value, AnyDType | DTypeVariable | Unknown | Symbolic):
+    if filling and isinstance(value, (AnyDType, DTypeVariable, Unknown, Symbolic)):
         value = filling.get(value, value)
     return assuming(value, assumptions) if isinstance(value, Symbolic) else value
 
@@ -272,6 +278,8 @@ def _blurred(result: Value, holes: dict[Hole, Any]) -> Value:
 def _common(outcomes: Sequence[_Outcome], holes: dict[Hole, Any]) -> Value:
     """Join the results, and put back the TypeVars that they follow."""
     results = [outcome.result for outcome in outcomes]
+    if len(results) == 1 and not outcomes[0].filling and type(results[0]) is Spec:
+        return results[0]
 
     def across(pick: Callable[[Value], Value]) -> list[_Outcome]:
         return [_Outcome(filling, pick(result)) for filling, result in outcomes]

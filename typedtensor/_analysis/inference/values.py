@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any, Final, NamedTuple, TypeAlias
 
+from typedtensor._rules import dtypes
 from typedtensor._rules.dtypes import DType
 from typedtensor._rules.sizes.dims import (
     Dim,
@@ -94,6 +95,9 @@ class Typed(NamedTuple):
 
 
 Hole: TypeAlias = AnyDType | DTypeVariable | OneOf | Run | Variadic
+# These hold no hole and no symbol. Most parts of most values are such, and are quickly passed over.
+PLAIN: Final = frozenset({int, str, bool, float, type(None), *map(type, dtypes.DTYPES)})
+_RUNS: Final = frozenset({Run, Variadic})
 SIZES: Final = (int, Symbolic, Unknown)
 DTYPES: Final = (DType, DTypeVariable, AnyDType)
 
@@ -130,7 +134,7 @@ def is_size(value: Value) -> bool:
 
 def is_fixed(items: Sequence[Value]) -> bool:
     """Whether the items of a sequence can be counted off one by one."""
-    return not any(isinstance(item, Run | Variadic) for item in items)
+    return _RUNS.isdisjoint(map(type, items))
 
 
 def length(items: Sequence[Value]) -> Dim:
@@ -164,7 +168,7 @@ def rebuilt(original: tuple[Value, ...], items: Iterable[Value]) -> Value:
 def map_sizes(value: Value, change: Callable[[Symbolic], Dim]) -> Value:
     """Change every symbolic size in a value."""
     if isinstance(value, tuple):
-        return rebuilt(value, (map_sizes(each, change) for each in value))
+        return rebuilt(value, [e if type(e) in PLAIN else map_sizes(e, change) for e in value])
     return change(value) if isinstance(value, Symbolic) else value
 
 
@@ -204,20 +208,28 @@ def refined(known: Spec, other: Spec) -> Spec:
 
 def parts(value: Value) -> Iterator[Value]:
     """A value and everything inside it."""
-    yield value
-    inner = value if isinstance(value, tuple) else ()
-    if isinstance(value, OneOf | Run):
-        inner = value.options if isinstance(value, OneOf) else (value.item,)
-    for each in inner:
-        yield from parts(each)
+    pending = [value]
+    while pending:
+        yield (each := pending.pop())
+        if type(each) in PLAIN:
+            continue
+        if isinstance(each, tuple):
+            pending += each[::-1]
+        elif type(each) is OneOf:
+            pending += each.options[::-1]
+        elif type(each) is Run:
+            pending.append(each.item)
 
 
 def fingerprint(value: Value, seen: dict[int, int] | None = None) -> tuple[object, ...]:
     """Equal for values that say the same, whichever objects their holes are."""
     seen = {} if seen is None else seen
     if isinstance(value, tuple):
-        return (type(value), *(fingerprint(each, seen) for each in value))
-    if isinstance(value, Unknown | Opaque | AnyDType | OneOf | Run):
+        return (
+            type(value),
+            *[(type(e), e) if type(e) in PLAIN else fingerprint(e, seen) for e in value],
+        )
+    if isinstance(value, (Unknown, Opaque, AnyDType, OneOf, Run)):
         inside = fingerprint(tuple(vars(value).values()), seen)
         return (type(value), seen.setdefault(id(value), len(seen)), inside)
     return (type(value), value)

@@ -11,7 +11,7 @@ import operator
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import cached_property, lru_cache, reduce
 from typing import Any, Final, NoReturn, TypeAlias
 
 # A size that takes more terms and factors than this to write becomes unknown. Each stage of
@@ -130,6 +130,16 @@ class Symbolic:
         """The polynomial that is just `factor`."""
         return cls((((factor,), 1),))
 
+    def __hash__(self) -> int:
+        return self._hash
+
+    @cached_property
+    def _hash(self) -> int:
+        return hash(self.terms)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Symbolic, (self.terms,)  # another process has other hashes
+
     @property
     def factors(self) -> set[Factor]:
         """Every symbol and quotient that the terms multiply."""
@@ -220,15 +230,19 @@ def terms_of(dim: int | Symbolic) -> tuple[tuple[Monomial, int], ...]:
 
 def polynomial(terms: Iterable[tuple[Monomial, int]]) -> int | Symbolic:
     """Add up terms, in normal form."""
-    total = Counter[Monomial]()
-    for monomial, coefficient in terms:
-        total[tuple(sorted(monomial, key=repr))] += coefficient
+    total: dict[Monomial, int] = {}
+    for factors, coefficient in terms:
+        monomial = tuple(sorted(factors, key=repr)) if len(factors) > 1 else factors
+        total[monomial] = total.get(monomial, 0) + coefficient
     kept = [term for term in total.items() if term[1]]
     if not any(monomial for monomial, _ in kept):
-        return total[()]
+        return total.get((), 0)
+    if len(kept) == 1:
+        return Symbolic(tuple(kept))
     return Symbolic(tuple(sorted(kept, key=lambda term: (-len(term[0]), repr(term[0])))))
 
 
+@lru_cache(maxsize=4096)
 def exact_quotient(dividend: int | Symbolic, divisor: int | Symbolic) -> int | Symbolic | None:
     """Divide polynomials, or return None if that leaves a remainder."""
     leading, leading_coefficient = terms_of(divisor)[0]
@@ -312,6 +326,7 @@ def total(dims: Iterable[Dim]) -> Dim:
     return result
 
 
+@lru_cache(maxsize=4096)
 def assuming(dim: Symbolic, assumptions: Assumptions | None) -> Symbolic:
     """The same size, with symbols that carry these assumptions."""
 
@@ -326,7 +341,7 @@ def assuming(dim: Symbolic, assumptions: Assumptions | None) -> Symbolic:
 
 def _gap(left: Dim, right: Dim) -> tuple[Dim, Assumptions | None]:
     """`left - right` as the assumptions of their symbols make it, and those assumptions."""
-    gap = left - right
+    gap = 0 if type(left) is Symbolic and left == right else left - right
     if not isinstance(gap, Symbolic) or not (assumptions := symbols_of(gap).pop().assumptions):
         return gap, None
     return substituted(assuming(gap, None), dict(assumptions.equal)), assumptions

@@ -14,6 +14,7 @@ from typedtensor.mypy_plugin.analysis import daemon
 from typedtensor.mypy_plugin.analysis.cache import FollowedLists, movable
 from typedtensor.mypy_plugin.analysis.files import Files
 from typedtensor.mypy_plugin.analysis.findings import Findings
+from typedtensor.mypy_plugin.analysis.spans import Spans
 from typedtensor.mypy_plugin.crashes import reported
 from typedtensor.mypy_plugin.types.writing import Writer
 
@@ -55,15 +56,18 @@ class Analysed:
     def value_of(self, node: nodes.Context) -> Value:
         """What is true of an expression in every run."""
         value = ANYTHING
-        if not (self._has_crashed or node.end_line is None or node.end_column is None):
+        if not self._has_crashed and (span := self._spans.of(node)):
             self._has_crashed = True
             with reported(self._build.errors, node.line, "calls in this file are not followed"):
-                value = self._report.value_at(
-                    node.line, node.column, node.end_line, node.end_column
-                )
+                value = self._report.value_at(*span)
                 self._has_crashed = False
             self._depend()
         return value
+
+    @cached_property
+    def _spans(self) -> Spans:
+        path = absolute(self._module.path)
+        return Spans(path, self._files[path].text)
 
     def _depend(self) -> None:
         if new := self.followed - self._depended_on:
@@ -103,9 +107,9 @@ class Session:
         importers = defaultdict(list)
         for module, imported in self._build.imports.items():
             for each in imported:
-                importers[each.partition(".")[0] if _is_ours(each) else each].append(module)
+                importers[each].append(module)
         found: set[str] = set()
-        pending = ["typedtensor"]
+        pending = list(filter(_is_ours, importers))
         while pending:
             new = set(importers[pending.pop()]) - found
             found |= new

@@ -164,6 +164,8 @@ def _hold_to_layer(
 
 def as_expected_layer(call: Call, result: Type) -> Type:
     """Hold a module that is built where a `Layer[In, Out]` is declared to that declaration."""
+    if not as_base(result, MODULE):
+        return result
     context = call.checker.expected_type
     match call.notes.flow.statements.get(call.ctx.context.line):
         case ReturnStmt(expr=returned) if returned is call.ctx.context:
@@ -174,7 +176,7 @@ def as_expected_layer(call: Call, result: Type) -> Type:
         else None
     )
     module = get_proper_type(result)
-    if expected is None or not isinstance(module, Instance) or not as_base(module, MODULE):
+    if expected is None or not isinstance(module, Instance):
         return result
     # An Identity stands in for a projection where two symbols happen to be equal.
     is_identity = layer_rule(module.type) is not None and module.type.name == "Identity"

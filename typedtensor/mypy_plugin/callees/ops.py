@@ -140,7 +140,9 @@ def check_op(name: str, rule: Callable[..., Any], written: Type | None, call: Ca
     if answer.error is not None:
         call.refuse(name, answer.error)
     elif answer.result is not ANYTHING:
-        for message in filter(None, _suspicions(call, name, rule, given, answer.result)):
+        is_wanted = call.checker.reports(SUSPICIOUS)
+        doubts = _suspicions(call, name, rule, given, answer.result) if is_wanted else ()
+        for message in filter(None, doubts):
             call.report(f"{name} {message}", SUSPICIOUS)
         _check_as_condition(call, answer.result)
         promotion.follow(call, rule, given, answer.result)

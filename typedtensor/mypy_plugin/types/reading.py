@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any, Final
 
 from mypy.nodes import TypeInfo
@@ -53,6 +54,7 @@ from typedtensor.mypy_plugin.types.typetools import (
     unknown_type,
 )
 
+_DTYPES_BY_NAME: Final = {dtypes.show_dtype(each): each for each in DTYPES}
 _OPAQUE: Final[dict[str, type]] = {
     "builtins.float": float,
     "builtins.complex": complex,
@@ -66,9 +68,10 @@ def layer_rule(info: TypeInfo) -> type[Any] | None:
     return LAYERS.get(info.name) if is_ours else None
 
 
-def field_names(rule: type[Any]) -> list[str]:
+@cache
+def field_names(rule: type) -> tuple[str, ...]:
     """The constructor arguments that a layer's type records."""
-    return [field.name for field in dataclasses.fields(rule)]
+    return tuple(field.name for field in dataclasses.fields(rule))
 
 
 def _is_endless(typ: Type | None) -> bool:
@@ -177,7 +180,7 @@ def read_dtype(typ: Type) -> Value:
         within = [d for d in DTYPES if names & {base.__name__ for base in type(d).__mro__}]
         return DTypeVariable(Symbol(proper.name, proper), tuple(within)) if within else AnyDType()
     if isinstance(proper, Instance) and proper.type.module_name == dtypes.__name__:
-        return next((d for d in DTYPES if dtypes.show_dtype(d) == proper.type.name), AnyDType())
+        return _DTYPES_BY_NAME.get(proper.type.name) or AnyDType()
     return AnyDType()
 
 

@@ -102,7 +102,12 @@ def parts_of(typ: Type) -> Iterator[ProperType]:
 
 def mentions(typ: Type, test: Callable[[ProperType], bool]) -> bool:
     """Whether a type, or any that it is written with, passes a test."""
-    return any(map(test, parts_of(typ)))
+    pending = [typ]
+    while pending:
+        if test(get_proper_type(each := pending.pop())):
+            return True
+        pending += each.args if type(each) is Instance else components(each)
+    return False
 
 
 def has_unknowns(typ: Type) -> bool:
