@@ -7,6 +7,7 @@ framework that is installed.
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from importlib import import_module
 from typing import Generic
 
@@ -90,8 +91,9 @@ class EinMix(Module, Generic[D, Options]):
         plan = plans.Plan(pattern, weight_shape, bias_shape, **axes_lengths)
         self.pattern, self.weight_shape, self.bias_shape = pattern, weight_shape, bias_shape
         self.axes_lengths, self.einsum_pattern = axes_lengths, plan.einsum_pattern
-        self.weight = _drawn(*plan.weight, device, dtype)
-        self.bias = None if plan.bias is None else _drawn(*plan.bias, device, dtype)
+        drawn = partial(_drawn, device=device, dtype=dtype)
+        self.weight = drawn(*plan.weight)
+        self.bias = None if plan.bias is None else drawn(*plan.bias)
         self.pre_rearrange = Rearrange(plan.before, **plan.lengths) if plan.before else None
         self.post_rearrange = Rearrange(plan.after) if plan.after else None
 
