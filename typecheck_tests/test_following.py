@@ -83,13 +83,13 @@ def test_mypy_is_not_led_from_the_library_to_other_frameworks(folder, report):
 
 
 def test_only_an_edit_to_a_followed_file_has_other_files_checked_again(folder, tmp_path):
-    def checked_after(name, old, new):
-        written(moved, {name: files[name].replace(old, new)})
-        log = run(moved, "--verbose", "main.py", "indirect.py").stderr
+    def checked_after(project, name, old, new):
+        written(project, {name: files[name].replace(old, new)})
+        log = run(project, "--verbose", "main.py", "indirect.py").stderr
         return set(re.findall(r"Scheduling SCC.*?\((.*?)\)", log))
 
     written(folder, files := sections("followed.txt"))
     run(folder, "main.py", "indirect.py")
+    assert checked_after(folder, "unrelated.py", "1", "2") == {"unrelated"}
     moved = shutil.copytree(folder, tmp_path / "a copy")
-    assert checked_after("unrelated.py", "1", "2") == {"unrelated"}
-    assert checked_after("widths.py", "8", "16") == {"widths", "net", "state", "main"}
+    assert checked_after(moved, "widths.py", "8", "16") == {"widths", "net", "state", "main"}

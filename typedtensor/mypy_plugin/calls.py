@@ -223,6 +223,8 @@ class Call:
         }
 
     def _report_lost_shape(self, name: str, inputs: Value, result: Value) -> None:
+        if values.is_fully_known(result):
+            return
         had_a_shape = any(isinstance(each, Spec) for each in values.parts(inputs))
         if not (had_a_shape and values.is_fully_known(inputs)):
             return

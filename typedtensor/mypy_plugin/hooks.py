@@ -338,8 +338,10 @@ class TensorPlugin(Plugin):
 
     def get_attribute_hook(self, fullname: str) -> Callable[[AttributeContext], Type] | None:
         """Type `x.shape`, `x.T` and their like by their rules."""
+        if not self._is_needed or fullname.startswith(routing.STANDARD):
+            return None
         with self._guarded(-1):
-            return self._attribute_hook(fullname) if self._is_needed else None
+            return self._attribute_hook(fullname)
         return None
 
     def _attribute_hook(self, fullname: str) -> Callable[[AttributeContext], Type] | None:
@@ -375,7 +377,7 @@ class TensorPlugin(Plugin):
         return partial(self._attribute, partial(ops.check_op, name, RULES[name], None))
 
     def _prepare_for_attribute(self, fullname: str) -> None:
-        if fullname.startswith(routing.STANDARD) or not (checker := Checker.current()):
+        if not (checker := Checker.current()):
             return
         tree = self._notes_for(checker).checker.tree
         symbol = None if tree is self._prepared else self.lookup_fully_qualified(fullname)
@@ -383,7 +385,7 @@ class TensorPlugin(Plugin):
             self._prepare(tree)
 
     def _may_be_a_batch(self, owner: str) -> bool:
-        notes = None if owner.startswith(routing.STANDARD) else self._current_notes()
+        notes = self._current_notes()
         symbol = self.lookup_fully_qualified(owner) if notes and notes.analysed else None
         return bool(
             symbol and isinstance(symbol.node, nodes.TypeInfo) and data.is_record(symbol.node)

@@ -2,7 +2,6 @@
 
 import dataclasses
 from collections.abc import Callable, Sequence
-from functools import cache
 from typing import Any, Final
 
 from mypy.nodes import TypeInfo
@@ -68,8 +67,7 @@ def layer_rule(info: TypeInfo) -> type[Any] | None:
     return LAYERS.get(info.name) if is_ours else None
 
 
-@cache
-def field_names(rule: type) -> tuple[str, ...]:
+def field_names(rule: type[Any]) -> tuple[str, ...]:
     """The constructor arguments that a layer's type records."""
     return tuple(field.name for field in dataclasses.fields(rule))
 

@@ -9,6 +9,7 @@ from mypy.types import (
     AnyType,
     CallableType,
     Instance,
+    LiteralType,
     ProperType,
     TupleType,
     Type,
@@ -112,7 +113,9 @@ def mentions(typ: Type, test: Callable[[ProperType], bool]) -> bool:
 
 def has_unknowns(typ: Type) -> bool:
     """Whether a type holds an `Any` of any kind."""
-    return mentions(typ, lambda part: isinstance(part, AnyType))
+    if type(typ) is Instance:  # as most are
+        return any(map(has_unknowns, typ.args))
+    return type(typ) is not LiteralType and mentions(typ, lambda part: isinstance(part, AnyType))
 
 
 def rewritten(typ: Type, change: Callable[[ProperType], Type | None]) -> Type:
