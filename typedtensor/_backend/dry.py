@@ -7,12 +7,14 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from functools import cache
 from types import FrameType
 from typing import Any, Final, NamedTuple
 
 __all__ = ["is_dry_run"]
 
 _PACKAGE: Final = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_STANDARD_LIBRARY: Final = os.path.dirname(threading.__file__) + os.sep
 
 
 class Site(NamedTuple):
@@ -30,6 +32,13 @@ def shortened(path: str) -> str:
     return path.removeprefix(os.path.join(os.getcwd(), ""))
 
 
+class Guess(NamedTuple):
+    """A size that only data could tell, and the line that asked for it."""
+
+    size: int
+    site: Site
+
+
 @dataclass
 class Run:
     """One dry run."""
@@ -40,8 +49,8 @@ class Run:
     peak: Counter[Any] = field(default_factory=Counter)
     # The lines that have branched on a placeholder, and how often.
     branches: Counter[Site] = field(default_factory=Counter)
-    # The sizes that only data could tell, with the line that asked for each.
-    guesses: dict[int, Site] = field(default_factory=dict)
+    guesses: list[Guess] = field(default_factory=list)
+    doubted: Exception | None = None  # the latest error that a guess may have caused
     # By name, the files that were not written, with what `load` is to find in each.
     unwritten: dict[str, Any] = field(default_factory=dict)
     # Puts back, as the run ends, what it changed in objects that are older than itself.
@@ -82,9 +91,16 @@ def is_ours(frame: FrameType) -> bool:
     return frame.f_code.co_filename.startswith(_PACKAGE)
 
 
+@cache
+def is_installed(file: str) -> bool:
+    """Whether a file is a library's or Python's, and not of the user's project."""
+    in_packages = not {"site-packages", "dist-packages"}.isdisjoint(file.split(os.sep))
+    return in_packages or file.startswith((_PACKAGE, _STANDARD_LIBRARY, "<frozen"))
+
+
 def caller() -> Site:
-    """The line outside the library that this thread is carrying out."""
+    """The line of the user's own code that this thread is carrying out."""
     frame = sys._getframe()
-    while is_ours(frame) and frame.f_back is not None:
+    while is_installed(frame.f_code.co_filename) and frame.f_back is not None:
         frame = frame.f_back
     return Site(frame.f_code.co_filename, frame.f_lineno)

@@ -22,9 +22,8 @@ from typedtensor.optim import Optimizer
 _MOST_ACCUMULATIONS: Final = 64
 # How far a dataset of unknown length is read in search of its last batch.
 _MOST_BATCHES_SEARCHED: Final = 64
-# A loop that trains nothing may be building a sequence, so it gets many times the budget.
-_INFERENCES_PER_STEP: Final = 10
-_RECORDED_CALLS_PER_STEP: Final = 100
+# A loop that trains nothing may be building a sequence, and is left whole if it is cheap.
+_CALLS_PER_STEP: Final = 300
 _LOOPING: Final = frozenset({"FOR_ITER", "SEND"})
 
 
@@ -48,7 +47,8 @@ class Budget(Watcher):
     def __init__(self, events: Events, steps: int) -> None:
         self.limit, self.steps = steps, 0
         self.cuts: dict[tuple[Site, str], Cut] = {}
-        self.calls: list[tuple[int, bool]] = []  # each outermost module, and if it was recorded
+        self.calls = 0  # of any module
+        self.passes: list[int] = []  # the id of each module that was called from outside any other
         self._events, self._has_optimizer, self._pending = events, False, 0
 
     @property
@@ -64,8 +64,9 @@ class Budget(Watcher):
         self._has_optimizer = True
 
     def entering(self, module: Module) -> None:
-        if len(self._events.modules) == 1 and (begun := self._events.current_pass) is not None:
-            self.calls.append((id(module), begun.is_recorded))
+        self.calls += 1
+        if len(self._events.modules) == 1:
+            self.passes.append(id(module))
 
     def accumulated(self, leaves: Sequence[Tensor]) -> None:
         self._pending += 1
@@ -87,8 +88,9 @@ class Loop:
 
     def __init__(self, budget: Budget) -> None:
         self._budget, self._turns = budget, 0
-        self._first_step, self._calls_seen = budget.steps, len(budget.calls)
-        self._repeats: Counter[tuple[int, bool]] | None = None
+        self._first_step, self._first_call = budget.steps, budget.calls
+        self._passes_seen = len(budget.passes)
+        self._repeats: Counter[int] | None = None  # the turns in which each module has been called
 
     def goes_on(self) -> bool:
         """Count a turn that is about to begin, unless the loop is to end here."""
@@ -115,16 +117,13 @@ class Loop:
         budget = self._budget
         if budget.steps > self._first_step:
             return budget.steps >= budget.limit and not budget.is_accumulating
-        if self._calls_seen == len(budget.calls):
+        if self._passes_seen == len(budget.passes):
             return False
         self._repeats = self._repeats or Counter()
-        self._repeats.update(latest := set(budget.calls[self._calls_seen :]))
-        self._calls_seen = len(budget.calls)
-        return any(
-            self._repeats[module, is_recorded]
-            >= budget.limit * (_RECORDED_CALLS_PER_STEP if is_recorded else _INFERENCES_PER_STEP)
-            for module, is_recorded in latest
-        )
+        self._repeats.update(set(budget.passes[self._passes_seen :]))
+        self._passes_seen = len(budget.passes)
+        is_long = budget.calls - self._first_call >= budget.limit * _CALLS_PER_STEP
+        return is_long and max(self._repeats.values()) >= budget.limit
 
 
 class Epoch(Iterator[Any]):

@@ -1,6 +1,6 @@
 """The block of a dry run, and the observer that keeps data out of its ops."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from copy import copy
 from functools import partial
@@ -12,6 +12,7 @@ from typedtensor._backend import dry
 from typedtensor._backend.devices import device_of
 from typedtensor._backend.meta import MetaArray, adopted
 from typedtensor._backend.meta.placeholders import plain
+from typedtensor._dry_run.guesses import Guesses
 from typedtensor._dry_run.tensor_map import TensorMap
 from typedtensor._rules.errors import ShapeError
 from typedtensor._tensor.base import Tensor, TensorBase, storage_of, wrap
@@ -26,6 +27,7 @@ from typedtensor.optim import Optimizer
 from typedtensor.optim._hooks import register_optimizer_step_pre_hook
 
 REQUIRES_GRAD: Final = op_of(requires_grad_)
+_INERT: Final = frozenset({bool, float, int, str, type(None)})
 _FIELDS: Final = sorted({*TensorBase.__slots__} - {"__weakref__", "_paused"})
 
 
@@ -38,15 +40,10 @@ def running() -> Iterator[dry.Run]:
     run, originals = dry.Run(), _Originals()
     run.undo.callback(originals.restore)
     run.undo.enter_context(register_optimizer_step_pre_hook(partial(_keep_state, run)))
-    with run.undo, private_stream(initial_seed()), observing(_WithoutData(originals)):
+    with run.undo, private_stream(initial_seed()), observing(_WithoutData(run, originals)):
         dry.thread.run = run
         try:
             yield run
-        except ShapeError as error:
-            for size, site in run.guesses.items():
-                if mentions(error, size):
-                    error.add_note(f"The size {size} may be the dry run's guess at {site}.")
-            raise
         finally:
             dry.thread.run = None
 
@@ -57,11 +54,6 @@ def _keep_state(run: dry.Run, optimizer: Optimizer, *_: object) -> None:
         state = optimizer.state
         run.undo.callback(state.update, {key: copy(value) for key, value in state.items()})
         run.undo.callback(state.clear)
-
-
-def mentions(error: BaseException, size: int) -> bool:
-    """Whether a number is among those in an error's message."""
-    return str(size) in "".join(c if c.isdigit() else " " for c in str(error)).split()
 
 
 def tensors_in(value: object) -> Iterator[Tensor]:
@@ -113,8 +105,8 @@ class _Originals:
 class _WithoutData:
     """Sees to it that no op computes on a tensor with data, writes into one, or makes one."""
 
-    def __init__(self, originals: _Originals) -> None:
-        self._originals = originals
+    def __init__(self, run: dry.Run, originals: _Originals) -> None:
+        self._run, self._originals, self._guesses = run, originals, Guesses(run)
 
     def __call__(self, call: Call, carry_out: Callable[[Call], Any]) -> Any:
         if call.op is SHAPE:
@@ -122,30 +114,53 @@ class _WithoutData:
         if call.op is REQUIRES_GRAD:
             return _untrusted(carry_out(call))
         doubled: dict[int, Tensor] = {}
-
-        def argument(value: Any) -> Any:
-            if isinstance(value, Tensor):
-                if not _has_data(value) or (reads and self._originals.is_as_it_was(value)):
-                    return value
-                double = self._originals.double_of(value)
-                doubled[id(double)] = value
-                return double
-            return (
-                type(value)(map(argument, value)) if type(value) in (tuple, list) else plain(value)
-            )
-
-        reads = READS_VALUES in call.op.traits
-        kwargs = {name: argument(value) for name, value in call.kwargs.items()}
-        result = carry_out(Call(call.op, argument(call.args), kwargs))
+        if not (_are_plain(call.args) and _are_plain(call.kwargs.values())):
+            call = self._without_data(call, doubled)
+        guesses_before = len(self._run.guesses)
+        try:
+            result = carry_out(call)
+        except ShapeError as error:
+            self._guesses.own_up(error, [*tensors_in(call[1:])], guesses_before)
+            raise
+        if self._run.guesses:
+            self._guesses.follow([*tensors_in(call[1:])], [*tensors_in(result)], guesses_before)
         if (original := doubled.get(id(result))) is not None:  # as from an op in place
             original._node = result._node
             return original
-        for tensor in tensors_in(result) if isinstance(result, Tensor | tuple) else ():
-            if _has_data(tensor):
-                where, is_borrowed = device_of(tensor._array), BORROWS in call.op.traits
-                tensor._array = adopted(tensor._array, where, is_borrowed=is_borrowed)
-                _untrusted(tensor)
+        for each in result if isinstance(result, tuple) else (result,):
+            if isinstance(each, Tensor) and _has_data(each):
+                where, is_borrowed = device_of(each._array), BORROWS in call.op.traits
+                each._array = adopted(each._array, where, is_borrowed=is_borrowed)
+                _untrusted(each)
         return result
+
+    def _without_data(self, call: Call, doubled: dict[int, Tensor]) -> Call:
+        """The call with doubles for its tensors, and plain numbers for its placeholders."""
+        reads = READS_VALUES in call.op.traits
+
+        def argument(value: Any) -> Any:
+            if type(value) is tuple or type(value) is list:
+                return type(value)(map(argument, value))
+            if not isinstance(value, Tensor):
+                return plain(value)
+            if not _has_data(value) or (reads and self._originals.is_as_it_was(value)):
+                return value
+            double = self._originals.double_of(value)
+            doubled[id(double)] = value
+            return double
+
+        kwargs = {name: argument(value) for name, value in call.kwargs.items()}
+        return Call(call.op, argument(call.args), kwargs)
+
+
+def _are_plain(values: Iterable[Any]) -> bool:
+    """A quick test for most calls, which hold neither data nor a placeholder."""
+    for value in values:
+        if type(value) not in _INERT and not (
+            isinstance(value, Tensor) and type(value._array) is MetaArray  # type: ignore[comparison-overlap]
+        ):
+            return False
+    return True
 
 
 def _untrusted(tensor: Tensor) -> Tensor:

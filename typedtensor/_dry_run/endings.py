@@ -2,14 +2,13 @@
 
 import enum
 import os
+import re
 import traceback
 from typing import NamedTuple
 
 from typedtensor._backend import dry
-from typedtensor._backend.dry import Site
+from typedtensor._backend.dry import Site, is_installed
 from typedtensor._dry_run.budget import Budget, BudgetSpent
-from typedtensor._dry_run.context import mentions
-from typedtensor._dry_run.instrumenting import is_installed
 from typedtensor._rules.errors import DTypeError, OpError
 
 
@@ -46,9 +45,9 @@ def ending_of(error: BaseException, run: dry.Run, budget: Budget) -> Ending | No
     message = message.replace(f"{type(error).__module__}.", "", isinstance(error, OpError))
     if (unwritten := _unwritten_file_in(error, run)) is not None:
         return Ending(Blame.NONE, f"it needs {unwritten}, which a dry run does not write", stack)
-    if isinstance(error, ImportError | OSError | EOFError | SyntaxError):
+    if error is run.doubted or isinstance(error, ImportError | OSError | EOFError | SyntaxError):
         return Ending(Blame.UNCLEAR, message, stack)
-    cause = _possible_cause(error, run, budget)
+    cause = _possible_cause(error, budget)
     return Ending(Blame.UNCLEAR if cause else Blame.SCRIPT, message, stack, cause)
 
 
@@ -64,22 +63,16 @@ def _unwritten_file_in(error: BaseException, run: dry.Run) -> str | None:
     return next((name for name in names if name in str(error) and not is_about_tensors), None)
 
 
-def _possible_cause(error: BaseException, run: dry.Run, budget: Budget) -> str:
-    """What the dry run has done that may explain an error."""
-    if isinstance(error, DTypeError):
+def _possible_cause(error: BaseException, budget: Budget) -> str:
+    """How cutting the run short may explain an error. It cannot explain one within a model."""
+    frames = traceback.walk_tb(error.__traceback__)
+    if isinstance(error, DTypeError) or any(each.f_code.co_name == "forward" for each, _ in frames):
         return ""
+    numbers = set(map(int, re.findall(r"\d+", str(error))))
     for cut in budget.cuts.values():
-        if mentions(error, cut.given) and cut.total is not None and mentions(error, cut.total):
+        if {cut.given, cut.total} <= numbers:
             option = "a larger --steps" if cut.unit == "turns" else "--all-batches"
             return f"{cut.site} gave {cut.given} of {cut.total} {cut.unit}; try {option}"
-    for size, site in run.guesses.items():
-        if mentions(error, size):
-            return f"the size {size} is a guess, as the data decides it at {site}"
-    if isinstance(error, AssertionError) and budget.steps and _is_outside_any_model(error):
+    if isinstance(error, AssertionError) and budget.steps:
         return "it may test a value that only real training gives"
     return ""
-
-
-def _is_outside_any_model(error: BaseException) -> bool:
-    frames = traceback.walk_tb(error.__traceback__)
-    return not any(frame.f_code.co_name == "forward" for frame, _ in frames)

@@ -229,7 +229,7 @@ class Events:
 def _stack() -> tuple[Site, ...]:
     sites, frame = [], sys._getframe().f_back
     while frame is not None:
-        if not dry.is_ours(frame):
+        if not dry.is_installed(frame.f_code.co_filename):
             sites.append(Site(frame.f_code.co_filename, frame.f_lineno))
         frame = frame.f_back
-    return tuple(sites)
+    return (*sites, dry.caller())

@@ -3,19 +3,17 @@
 import ast
 import builtins
 import sys
-import sysconfig
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
-from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Final
 
+from typedtensor._backend.dry import is_installed
 from typedtensor._dry_run.budget import Budget, Loop
 
 # The builtin through which instrumented code reaches `Probes`.
 _PROBES: Final = "__dry_run__"
-_INSTALLED: Final = (Path(__file__).parents[1], Path(sysconfig.get_path("stdlib")))
 
 
 class Probes:
@@ -117,13 +115,6 @@ class _Finder:
             return None
         spec.loader = _Loader(name, spec.loader.path)
         return spec
-
-
-def is_installed(file: str) -> bool:
-    """Whether a file is a library's or Python's, and not of the user's project."""
-    path = Path(file)
-    in_packages = not {"site-packages", "dist-packages"}.isdisjoint(path.parts)
-    return in_packages or file.startswith("<") or any(map(path.is_relative_to, _INSTALLED))
 
 
 @contextmanager

@@ -83,8 +83,8 @@ def _reach(outcome: Outcome) -> Iterator[str]:
             yield f"{cut.site}: note: {doing} {cut.given} of {total} {cut.unit}"
     for site in run.branches:
         yield f"{site}: note: this branch depends on a value, and was decided by a placeholder"
-    for site, size in {site: size for size, site in run.guesses.items()}.items():
-        yield f"{site}: note: a count depends on the values, and was taken to be {size:,}"
+    for site, size in {site: size for size, site in reversed(run.guesses)}.items():
+        yield f"{site}: note: a size depends on the values, and was taken to be {size:,}"
     if files := [shortened(each) for each in run.unwritten if os.path.isabs(each)]:
         yield f"Not written: {_listed(files)}"
     if ending is None and (ranges := list(_merged(outcome.unreached))):

@@ -163,11 +163,7 @@ class MetaArray(NDArrayOperatorsMixin):
     def item(self) -> Any:
         """The one element, or a placeholder."""
         number = self.on_host().item()
-        if self.block.is_known:
-            return number
-        if type(number) is int and number > 1:  # a count, which may become a size
-            guessed(number, self)
-        return placeholders.placeholder(number)
+        return number if self.block.is_known else placeholders.placeholder(number)
 
     def tolist(self) -> Any:
         """The elements as nested lists, or placeholders."""
@@ -357,7 +353,7 @@ def guessed(size: int, source: MetaArray) -> int:
     """Note a size that stands in for one that only the values of an array could tell."""
     require_placeholders(source)
     if (run := dry.thread.run) is not None:
-        run.guesses[size] = dry.caller()
+        run.guesses.append(dry.Guess(size, dry.caller()))
     return size
 
 
