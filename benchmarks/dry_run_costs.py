@@ -3,17 +3,21 @@
 python -m benchmarks.dry_run_costs
 """
 
-import gc
-import tracemalloc
-from contextlib import ExitStack
+import importlib
+import os
+import weakref
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from multiprocessing import get_context
 from unittest import mock
 
 import numpy as np
-import torch
-from torch.utils.flop_counter import FlopCounterMode
 
-from benchmarks import cases, models, workloads
+from benchmarks import cases, workloads
+from typedtensor import Tensor
+from typedtensor._backend.cpu.extension import native
 from typedtensor._dry_run.script import run_script
+from typedtensor._tensor.observers import observing
 
 _SCRIPT = """
 from benchmarks import workloads
@@ -34,50 +38,73 @@ def foretold(case):
     return outcome.step
 
 
-def counted_by_pytorch(case):
-    """On the meta device, as the counter does not see the CPU's fused attention."""
-    with ExitStack() as stack:
-        for module in (models, workloads):
-            names = {"tt": torch, "nn": torch.nn, "F": torch.nn.functional}
-            stack.enter_context(mock.patch.dict(vars(module), names))
-        _define_again(models)
-        with torch.device("meta"):
-            step = _built(case, "meta")
-        with FlopCounterMode(display=False) as counter:
-            step()
-    return counter.get_total_flops()
+def counted_by_pytorch(chosen):
+    """The FLOPs of a step of each case."""
+    with (
+        mock.patch.dict(os.environ, BENCHMARK_LIBRARY="torch"),
+        ProcessPoolExecutor(1, get_context("spawn")) as process,
+    ):
+        return list(process.map(_count, chosen))
 
 
-def _define_again(module):
-    """Have a module's classes derive from those of the library that it now names."""
-    with open(module.__file__, encoding="utf-8") as file:
-        exec(file.read().replace("from benchmarks.library import", "#"), vars(module))
+def _count(case):
+    with workloads.tt.device("meta"):  # the counter does not see the CPU's fused attention
+        step = _built(case, "meta")
+    with importlib.import_module("torch.utils.flop_counter").FlopCounterMode(display=False) as mode:
+        step()
+    return mode.get_total_flops()
+
+
+class _Tally:
+    """The bytes of the live arrays that ops and compiled kernels have returned."""
+
+    def __init__(self):
+        self.sizes, self.held, self.peak = {}, 0, 0
+
+    def returned(self, function, *args):
+        self._add(result := function(*args))
+        return result
+
+    def _add(self, value):
+        if isinstance(value, tuple | list):
+            for each in value:
+                self._add(each)
+        elif isinstance(value, Tensor):
+            self._add(value._array)
+        elif isinstance(value, np.ndarray) and isinstance(value.base, np.ndarray):
+            self._add(value.base)
+        elif isinstance(value, np.ndarray) and id(value) not in self.sizes:
+            self.sizes[id(value)] = value.nbytes
+            self.held += value.nbytes
+            self.peak = max(self.peak, self.held)
+            weakref.finalize(value, self._remove, id(value))
+
+    def _remove(self, key):
+        self.held -= self.sizes.pop(key)
 
 
 def measured_peak(case):
-    """The most bytes that are allocated in the second step, less those of Python's own objects."""
-    gc.collect()
-    tracemalloc.start()
-    try:
+    """The most bytes that tensors, and what kernels keep for gradients, hold in two real steps."""
+    tally = _Tally()
+    kernels = {name: each for name, each in vars(native).items() if callable(each)}
+    tallied = {name: partial(tally.returned, each) for name, each in kernels.items()}
+    with (
+        mock.patch.dict(vars(native), tallied),
+        observing(lambda call, carry_out: tally.returned(carry_out, call)),
+    ):
         step = _built(case)
-        step()
-        arrays = tracemalloc.DomainFilter(True, np.lib.tracemalloc_domain)
-        held = sum(each.size for each in tracemalloc.take_snapshot().filter_traces([arrays]).traces)
-        tracemalloc.reset_peak()
-        before, _ = tracemalloc.get_traced_memory()
-        step()
-        return held + tracemalloc.get_traced_memory()[1] - before
-    finally:
-        tracemalloc.stop()
+        for _ in range(2):
+            step()
+    return tally.peak
 
 
 def main():
+    chosen = [case for case in cases.MAIN if case.workload not in ("tiny_add", "next_token")]
     print("| Case | FLOPs | PyTorch's counter | Peak, MB | Measured, MB |\n|---|--:|--:|--:|--:|")
-    for case in cases.MAIN:
-        if case.workload not in ("tiny_add", "next_token"):
-            step, flops, peak = foretold(case), counted_by_pytorch(case), measured_peak(case)
-            figures = f"{step.flops:,} | {flops:,} | {step.peak / 1e6:,.1f} | {peak / 1e6:,.1f}"
-            print(f"| {case.title} | {figures} |", flush=True)
+    for case, flops in zip(chosen, counted_by_pytorch(chosen), strict=True):
+        step, peak = foretold(case), measured_peak(case)
+        figures = f"{step.flops:,} | {flops:,} | {step.peak / 1e6:,.1f} | {peak / 1e6:,.1f}"
+        print(f"| {case.title} | {figures} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -93,7 +93,8 @@ MISTAKES = {
         fit(Sequences(nn.Linear(6, 6), run), batches(4, 6))
         """,
         """
-        model = Sequences(nn.RNN(6, 6«¦, batch_first=True»), lambda rnn, x: rnn(x)[0][:, -1])  # here
+        run = lambda rnn, x: rnn(x)[0][:, -1]  # here
+        model = Sequences(nn.RNN(6, 6«¦, batch_first=True»), run)
         data = [(tt.randn(8, 4, 6), tt.randn(8, 3))]
         fit(model, data, lambda prediction, y: ((prediction - y) ** 2).mean())
         """,
