@@ -13,6 +13,7 @@ from tests.train.runs import (
     trainer_of,
 )
 from typedtensor import train
+from typedtensor._dry_run.script import run_script
 from typedtensor.vision import read_image
 
 
@@ -69,3 +70,14 @@ def test_a_dry_run_leaves_the_folder_alone(tmp_path):
             trainer.load_best()
     assert files_in(tmp_path / "real") == before
     assert sorted(path.name for path in tmp_path.glob("**/*/")) == ["real"]
+
+
+def test_a_dry_run_of_a_script_gets_past_a_long_fit_with_no_finding(tmp_path):
+    script = f"""
+from tests.train.runs import loaders, trainer_of, noisy_model
+trainer = trainer_of(noisy_model(), accumulate=2, folder={str(tmp_path / "run")!r}, progress=True)
+assert "val_loss" in trainer.fit(*loaders(), epochs=1000, validate_every=5000)[-1]
+"""
+    outcome = run_script("script.py", script.encode(), [], steps=4)
+    assert (outcome.ending, outcome.findings, outcome.budget.steps) == (None, [], 4)
+    assert not list(tmp_path.iterdir())

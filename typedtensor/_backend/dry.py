@@ -4,7 +4,7 @@ import os
 import sys
 import threading
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import cache
@@ -55,6 +55,8 @@ class Run:
     unwritten: dict[str, Any] = field(default_factory=dict)
     # Puts back, as the run ends, what it changed in objects that are older than itself.
     undo: ExitStack = field(default_factory=ExitStack)
+    # Begins a training loop of the library's own. The result says whether to take another turn.
+    begin_loop: Callable[[], Callable[[], bool]] = lambda: lambda: True
 
 
 class _Thread(threading.local):
@@ -67,6 +69,11 @@ thread: Final = _Thread()
 def is_dry_run() -> bool:
     """Whether this thread is in a dry run, where tensors have no data and nothing is saved."""
     return thread.run is not None
+
+
+def begin_loop() -> Callable[[], bool]:
+    """What a loop asks before each turn: whether this thread's dry run, if any, has budget left."""
+    return (thread.run or Run()).begin_loop()
 
 
 def spares(path: str | os.PathLike[str]) -> bool:

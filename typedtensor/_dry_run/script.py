@@ -45,6 +45,7 @@ def run_script(
         )
         events.watchers += [*detectors, profile, budget]
         probes = Probes(budget)
+        run.begin_loop = lambda: probes.loop().goes_on
         code = compiled(source, os.path.abspath(path), probes)
         enter = stack.enter_context
         enter(events.listening())

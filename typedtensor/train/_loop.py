@@ -14,7 +14,7 @@ from datetime import timedelta
 from itertools import takewhile
 from typing import TYPE_CHECKING, Any, Final
 
-from typedtensor._backend.dry import is_dry_run
+from typedtensor._backend.dry import begin_loop, is_dry_run
 from typedtensor._options import require_count
 from typedtensor._serialization import _random_state
 from typedtensor._tensor.generator import Generator
@@ -121,8 +121,12 @@ class Loop:
     def _train(self) -> None:
         self._agree()
         self._follow_up()
+        is_in_budget = begin_loop()
         while not self._is_interrupted and not self._is_finished():
-            self._advance()
+            if is_in_budget():
+                self._advance()
+            else:
+                self._trainer.stop()
             self._agree()
             self._follow_up()
             if self._wants_save:
