@@ -13,8 +13,10 @@ from typedtensor._analysis.python.imports import Importer
 from typedtensor._analysis.python.interpreter import Interpreter
 from typedtensor._analysis.search import Outcome
 from typedtensor._analysis.sources import Source
+from typedtensor._analysis.state import joins
 from typedtensor._analysis.state.heap import Heap
 from typedtensor._analysis.state.objects import (
+    OTHERS,
     Choice,
     Class,
     Function,
@@ -49,7 +51,8 @@ class TopLevel:
             self._run(vm)
         finally:
             # Other files' runs share the modules that this one has imported.
-            self._changes = self._heap.snapshot(0).entries.values()
+            written = self._heap.snapshot(0).entries.values()
+            self._changes = [each for each in written if each.slots.maker is not self._heap]
             self._heap.undo(self._heap.start)
         self.steps, self.classes_tried = vm.steps, vm.classes_tried
         self.outcome = Outcome(trial or Trial(), vm.findings, vm.gaps, True)
@@ -70,10 +73,9 @@ class TopLevel:
         """While this lasts, the variables hold what they do whenever a function is called."""
         mark = self._heap.mark()
         try:
-            for slots, key, value in self._changes:
-                self._heap.write(
-                    slots, key, ANYTHING if slots.born < self._heap.start.time else value
-                )
+            for slots, key, _ in self._changes:
+                if OTHERS not in slots:
+                    self._heap.write(slots, key, joins.unknown_slot(key))
             volatility.forget_globals(self._heap, self.scope, for_types=for_types)
             yield
         finally:

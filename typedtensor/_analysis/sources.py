@@ -1,6 +1,7 @@
 """Finding and parsing the files that the analysis follows."""
 
 import ast
+import re
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -50,6 +51,12 @@ class Source:
         """Its syntax."""
         return _parsed(self.text)
 
+    def may_define(self, name: str) -> bool:
+        """False if it surely has no such name, which is much quicker to tell than to parse it."""
+        word = re.escape(name.encode())
+        is_named = word in self.text and re.search(rb"(?<![\w.'\"/])%b(?![\w.])" % word, self.text)
+        return bool(is_named) or b"import *" in self.text
+
     def place(self, node: Node) -> Place:
         """Where a part of it is."""
         end = node.end_lineno or node.lineno, node.end_col_offset or node.col_offset
@@ -71,6 +78,7 @@ class Sources:
     def __init__(self, search_path: Sequence[Path], read: Callable[[Path], bytes]) -> None:
         self._search_path, self._read = search_path, read
         self._found: dict[tuple[str, Path], Source | None] = {}
+        self._folders: dict[Path, list[Source]] = {}
         self._files: dict[Path, Source] = {}
 
     def at(self, name: str, path: Path) -> Source:
@@ -85,6 +93,15 @@ class Sources:
         if (name, root) not in self._found:
             self._found[name, root] = self._search(name, root)
         return self._found[name, root]
+
+    def defining(self, name: str, beside: Source) -> list[Source]:
+        """The modules in another's folder that have a function or a class of some name."""
+        folder = beside.path.parent
+        if folder not in self._folders:
+            paths = sorted(folder.glob("[!_]*.py")) if beside.package else []
+            self._folders[folder] = [self.at(f"{beside.package}.{e.stem}", e) for e in paths]
+        starts = [f"\n{keyword} {name}(".encode() for keyword in ("def", "class")]
+        return [e for e in self._folders[folder] if any(start in e.text for start in starts)]
 
     def _search(self, name: str, beside: Path) -> Source | None:
         package, _, inner = name.partition(".")

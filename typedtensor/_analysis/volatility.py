@@ -10,7 +10,15 @@ from typedtensor._analysis import syntax
 from typedtensor._analysis.inference.values import ANYTHING, Value
 from typedtensor._analysis.state import forgetting
 from typedtensor._analysis.state.heap import Heap
-from typedtensor._analysis.state.objects import CONSTANTS, Dict, Instance, List, Scope, Usual
+from typedtensor._analysis.state.objects import (
+    CONSTANTS,
+    OTHERS,
+    Dict,
+    Instance,
+    List,
+    Scope,
+    Usual,
+)
 
 
 class Changes(NamedTuple):
@@ -89,17 +97,15 @@ def forget_settings(heap: Heap, module: Scope) -> None:
         return
     changes = _changes(module.source.tree, at_top_level=False)
     for name, value in list(module.slots.items()):
-        is_empty = isinstance(value, List | Dict) and not (
-            value.items if isinstance(value, List) else value.slots
-        )
-        if name in changes.rebound:
-            heap.write(module.slots, name, Usual(value))
-        elif (
-            isinstance(value, List | Dict)
-            and name != "__all__"
-            and (is_empty or name in changes.variables)
-        ):
+        is_filled = name in changes.variables and name != "__all__"
+        if isinstance(value, Dict) and (is_filled or not value.slots):
+            value.home, has_entries = module, bool(value.slots)
+            value.slots[OTHERS] = ANYTHING
+            module.slots[name] = Usual(value) if has_entries else value
+        elif isinstance(value, List) and (is_filled or not value.items):
             forgetting.empty(heap, value)
+        elif name in changes.rebound:
+            module.slots[name] = Usual(value)
 
 
 def forget_globals(heap: Heap, module: Scope, *, for_types: bool) -> None:

@@ -46,6 +46,7 @@ _HOMES: Final[dict[str, Any]] = {
     "collections.abc": collections.abc,
 }
 _PROTOCOLS: Final = {"Iterable": "__iter__", "Callable": "__call__", "Sized": "__len__"}
+_CALLABLES: Final = {"functools.partial": Partial, "types.FunctionType": Function}
 _KINDS: Final = {"list": list, "set": set, "iterator": map}
 
 
@@ -108,10 +109,15 @@ def _is_of(vm: Interpreter, value: Value, wanted: Value) -> bool | None:
         return None
     if type(value) is Instance:
         return _is_instance_of(vm, value, wanted)
+    if wanted.name in _CALLABLES and (type(value) in (Function, Class, Partial) or _is_ours(value)):
+        is_method = type(value) is Partial and value.arguments.positional
+        return (
+            None if is_method or type(value) is External else type(value) is _CALLABLES[wanted.name]
+        )
     real, own = _real(wanted), _python_class(value)
     if own is not None:
         is_special = wanted.name in ("tt.Size", "collections.OrderedDict") and own in (tuple, dict)
-        is_special |= own is partial and type(wanted) is External and real is None
+        is_special |= own is partial and wanted.name.startswith("types.")
         return None if is_special else real is not None and issubclass(own, real)
     if type(value) is Tensor:
         if wanted.name in tensors.OF_ONE_DTYPE:

@@ -55,7 +55,7 @@ def _append(vm: Interpreter, owner: List, item: Value) -> None:
 
 @models("builtins.list.extend")
 def _extend(vm: Interpreter, owner: List, items: Value) -> None:
-    vm.heap.write(owner.slots, ITEMS, owner.items + vm.items(items))
+    vm.heap.write(owner.slots, ITEMS, joins.bounded(owner.items + vm.items(items)))
 
 
 @models("builtins.list.insert")
@@ -100,7 +100,7 @@ def _copy(vm: Interpreter, value: Value) -> Value:
         case List(slots, kind):
             return List(vm.heap.slots(slots), kind)
         case Dict(slots):
-            return vm.heap.dict(slots)
+            return Dict(vm.heap.slots(slots), factory=value.factory)
         case Instance(slots, cls, place, is_module):
             return Instance(vm.heap.slots(slots), cls, place, is_module)
     return vm.forget(value) if type(value) is OneOf else value
@@ -116,6 +116,26 @@ def _dict(vm: Interpreter, arguments: Arguments) -> Value:
     built = vm.heap.dict()
     _update_by(vm, arguments.after(built))
     return built
+
+
+@models("collections.defaultdict")
+def _default_dict(vm: Interpreter, factory: Value = None) -> Value:
+    return Dict(vm.heap.slots(), factory=factory)
+
+
+@models("collections.deque")
+def _deque(vm: Interpreter, iterable: Value = ()) -> Value:
+    return vm.heap.list(vm.items(iterable))
+
+
+@models("builtins.list.appendleft")
+def _prepend(vm: Interpreter, owner: List, item: Value) -> None:
+    vm.heap.write(owner.slots, ITEMS, (item, *owner.items))
+
+
+@models("builtins.list.popleft")
+def _pop_first(vm: Interpreter, owner: List) -> Value:
+    return _pop(vm, owner, 0)
 
 
 @models("builtins.dict.update", takes_any=True)

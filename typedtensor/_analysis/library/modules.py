@@ -124,10 +124,16 @@ def _listing(
     found: list[Value] = find(module, **options)
     vm.steps += len(found) // 8
     runs = [each for each in found if type(each) is Run]
-    if len(runs) > 4:  # each takes a loop several turns
+    if len(runs) > 2:  # each costs a loop several turns, and order is lost at the first in any case
+        start, some = (
+            next(i for i, each in enumerate(found) if each is runs[0]),
+            Run(joins.any_item(runs), Unknown()),
+        )
         found = [
-            *found[: found.index(runs[0])],
-            Run(joins.any_item(found[found.index(runs[0]) :]), Unknown()),
+            *found[:start],
+            some,
+            *(each for each in found[start:] if type(each) is not Run),
+            some,
         ]
     return vm.heap.list(found if is_named else containers.column(found, 1), "iterator")
 

@@ -188,7 +188,7 @@ def _takes(annotation: Any) -> _Takes:
 
 
 def _argument(vm: Interpreter, name: str, rule: Any, parameter: str, value: Value) -> Value:
-    if type(value) is Layer or parameter == "key":
+    if type(value) is Layer or (parameter == "key" and name in ("index", "set_item")):
         return value
     declared = binding.parameters(rule)[parameter]
     takes = _takes(declared.annotation)

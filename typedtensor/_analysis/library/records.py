@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import ast
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Final
 
 from typedtensor._analysis.inference.values import ANYTHING, Value
 from typedtensor._analysis.library import constants
 from typedtensor._analysis.library.registry import models
+from typedtensor._analysis.state import joins
 from typedtensor._analysis.state.objects import (
     MISSING,
     Arguments,
     Class,
+    Descriptor,
     External,
     Factory,
     Field,
@@ -24,7 +26,9 @@ from typedtensor._analysis.state.objects import (
 if TYPE_CHECKING:
     from typedtensor._analysis.python.interpreter import Interpreter
 
-_NAMED_TUPLE = External("typing.NamedTuple")
+ENUMS: Final = {"enum.Enum", "enum.IntEnum", "enum.StrEnum"}
+_ENUM: Final = External("enum.Enum")
+_NAMED_TUPLE: Final = External("typing.NamedTuple")
 
 
 def is_named_tuple(instance: Instance) -> bool:
@@ -146,6 +150,25 @@ def _as_dict(vm: Interpreter, record: Value) -> Value:
         return record
     entries = dict(zip(fields(record.cls), fields_of(record), strict=True))
     return vm.heap.dict({k: ANYTHING if type(v) is Instance else v for k, v in entries.items()})
+
+
+def as_enum(vm: Interpreter, cls: Class, *, is_mixed: bool) -> Class:
+    """Make a class's constants its members. Those that are also strings or integers stay that."""
+    cls.ancestors, cls.is_frozen = (_ENUM,), True
+    for name, value in cls.slots.named().items():
+        is_member = not name.startswith("_") and not isinstance(value, Function | Descriptor)
+        if is_member and not is_mixed:
+            cls.slots[name] = Instance(vm.heap.slots({"name": name, "value": value}), cls)
+    return cls
+
+
+def member_of(vm: Interpreter, cls: Class, value: Value) -> Value:
+    """The member of an enum that has some value."""
+    for member in cls.slots.values():
+        own = member.slots.get("value") if type(member) is Instance else member
+        if member is value or (type(own) in (str, int) and joins.is_same(own, value)):
+            return member
+    return ANYTHING
 
 
 @models("types.SimpleNamespace", "argparse.Namespace", takes_any=True)

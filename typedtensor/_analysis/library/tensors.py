@@ -235,9 +235,10 @@ def _default_dtype(vm: Interpreter) -> Value:
 
 
 @models("tt.finfo")
-def _limits(vm: Interpreter, *_: Value) -> Value:
-    limits = dict.fromkeys(("eps", "max", "min", "tiny"), Opaque(float))
-    return vm.instance_of("builtins.object", limits)
+def _limits(vm: Interpreter, dtype: Value = dtypes.float32) -> Value:
+    limits: dict[str, Value] = dict.fromkeys(("eps", "max", "min", "tiny"), Opaque(float))
+    bits = 8 * dtype.itemsize if isinstance(dtype, DType) else Unknown()
+    return vm.instance_of("builtins.object", limits | {"bits": bits})
 
 
 @models("tt.cuda.is_available")

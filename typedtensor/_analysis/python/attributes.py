@@ -16,6 +16,7 @@ from typedtensor._analysis.state.objects import (
     MISSING,
     OTHERS,
     Array,
+    Bag,
     Class,
     Descriptor,
     Dict,
@@ -66,6 +67,8 @@ def read(vm: Interpreter, owner: Value, name: str, default: Value) -> Value:
             method = "change" if name in syntax.CHANGING else name
             is_method = f"given.{method}" in MODELS and (name != "size" or not owner.family)
             return bound(External(f"given.{method}"), owner) if is_method else vm.part(owner, name)
+        case Bag():
+            return OneOf((ANYTHING, owner))
         case Array():
             return arrays.attribute(owner, name)
         case Rule(real=real):
@@ -74,10 +77,13 @@ def read(vm: Interpreter, owner: Value, name: str, default: Value) -> Value:
             return read(vm, origin, name, default)
         case Descriptor() if name == "setter":
             return bound(External("builtins.property.setter"), owner)
-        case Partial(callee=callee) if name == "func":
-            return callee
+        case Partial(callee, given) if name in ("func", "args", "keywords"):
+            keywords = vm.heap.dict(given.named) if given.others is MISSING else ANYTHING
+            return {"func": callee, "args": given.positional, "keywords": keywords}[name]
         case Function() if name == "__name__":
             return owner.name
+        case Function() if name == "__module__":
+            return owner.home.source.name
         case DType() if name in ("is_floating_point", "is_complex", "itemsize"):
             return getattr(owner, name)
         case None if default is ANYTHING:
@@ -88,6 +94,8 @@ def read(vm: Interpreter, owner: Value, name: str, default: Value) -> Value:
 def _of_builtin(owner: Value, name: str, default: Value) -> Value:
     if type(owner) is tuple and name in ("values", "indices") and len(owner) == 2:
         return owner[name == "indices"]  # as `max`, `sort` and `topk` name them
+    if type(owner) in (str, int) and name == "value" and default is ANYTHING:
+        return owner  # it is the member of an enum
     if type(owner) not in (List, Dict, tuple, str, int, float, type(None)):
         return ANYTHING
     kind = owner.kind if type(owner) is List else type(owner).__name__.lower()
@@ -151,6 +159,8 @@ def special(vm: Interpreter, instance: Instance, name: str) -> Value:
 def _of_class(vm: Interpreter, cls: Class, name: str, default: Value) -> Value:
     if name == "__name__":
         return cls.name
+    if name == "__module__":
+        return cls.source.name
     return _offered(vm, _inherited((cls, *cls.ancestors), name), cls, default)
 
 
@@ -205,7 +215,7 @@ def write(vm: Interpreter, owner: Value, name: Value, value: Value) -> None:
     elif isinstance(owner, Class | Scope):
         vm.heap.write(owner.slots, name, value)
     else:
-        vm.forget(value)
+        vm.forget(value, owner if type(owner) is Bag else None)
 
 
 def _write_to_instance(vm: Interpreter, instance: Instance, name: str, value: Value) -> None:

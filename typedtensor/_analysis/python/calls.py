@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Final
 from typedtensor._analysis import syntax
 from typedtensor._analysis.inference import values
 from typedtensor._analysis.inference.values import ANYTHING, OneOf, Value
-from typedtensor._analysis.library import externals, layers, ops
+from typedtensor._analysis.library import externals, layers, ops, records
 from typedtensor._analysis.python import contracts, names, parameters, paths
 from typedtensor._analysis.python.frames import Frame
 from typedtensor._analysis.state import joins
@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from typedtensor._analysis.python.interpreter import Interpreter
 
 _DEEPEST: Final = 120
+_MOST_BLIND_RECURSIONS: Final = 2
 _WORTH_REMEMBERING: Final = 20  # steps
 
 
@@ -79,6 +80,8 @@ def new(vm: Interpreter, cls: Class) -> Instance:
 def _construct(vm: Interpreter, cls: Class, arguments: Arguments) -> Value:
     if cls.derives_from("tt.Dim"):
         return next(iter(arguments.positional), ANYTHING)
+    if cls.derives_from("enum.Enum"):
+        return records.member_of(vm, cls, next(iter(arguments.positional), ANYTHING))
     instance = new(vm, cls)
     if instance.is_module and not cls.source.is_library and not _is_left_open(vm, arguments):
         vm.classes_tried.update(each.node for each in (cls, *cls.ancestors) if type(each) is Class)
@@ -105,12 +108,23 @@ def _call_function(vm: Interpreter, function: Function, arguments: Arguments) ->
     if is_library and (stand_in := layers.stand_in(function)) is not None:
         return follow(vm, function, arguments, stand_in)
     is_readable = isinstance(function.node, ast.FunctionDef | ast.Lambda)
-    if not is_readable or len(vm.frames) > _DEEPEST or (vm.is_spent and not is_library):
+    is_too_much = not is_library and (vm.is_spent or _recurs_blindly(vm, function))
+    if not is_readable or is_too_much or len(vm.frames) > _DEEPEST:
         vm.forget(function, *arguments.values)
         return contracts.by_signature(vm, function, arguments) if is_readable else ANYTHING
     if syntax.is_placeholder(function.node):
         return contracts.by_signature(vm, function, arguments)
     return follow(vm, function, arguments) if is_library else _remembered(vm, function, arguments)
+
+
+def _recurs_blindly(vm: Interpreter, function: Function) -> bool:
+    """Whether a function is calling itself yet again on a condition that is not known."""
+    is_unsure, count = False, 0
+    for frame in reversed(vm.frames):
+        is_unsure = is_unsure or bool(frame.open_forks or frame.exits)
+        if frame.function is function:
+            count, is_unsure = count + is_unsure, False
+    return count >= _MOST_BLIND_RECURSIONS
 
 
 def _remembered(vm: Interpreter, function: Function, arguments: Arguments) -> Value:

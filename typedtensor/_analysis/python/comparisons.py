@@ -178,7 +178,7 @@ def _equal(vm: Interpreter, left: Value, right: Value) -> Value:
     for one, other in ((left, right), (right, left)):
         if (method := vm.special(one, "__eq__")) is not MISSING:
             return vm.call(method, other)
-    if any(type(each) is Instance and not each.is_module for each in (left, right)):
+    if any(type(each) is Instance and not _equals_only_itself(each) for each in (left, right)):
         return True if left is right else False if None in (left, right) else Test()
     if all(isinstance(each, DType) for each in (left, right)):
         vm.has_compared_sizes = True
@@ -187,6 +187,10 @@ def _equal(vm: Interpreter, left: Value, right: Value) -> Value:
     if kinds & {tuple, List, str} and not kinds & {Given, External, type(ANYTHING)}:
         return False
     return ANYTHING if left is ANYTHING or right is ANYTHING else _identical(left, right)
+
+
+def _equals_only_itself(instance: Instance) -> bool:
+    return instance.is_module or instance.cls.derives_from("enum.Enum")
 
 
 def _equal_items(vm: Interpreter, left: tuple[Value, ...], right: tuple[Value, ...]) -> bool | Test:
@@ -218,10 +222,11 @@ def _contains(vm: Interpreter, container: Value, item: Value) -> Value:
         case range() if type(item) is int:
             return item in container
         case Dict(slots=slots) if (key := constants.as_key(item)) is not MISSING:
+            vm.importer.fill(vm, container, key)
             if key not in slots:
                 return Test() if OTHERS in slots else False
             return Test() if joins.may_be_missing(slots[key]) else True
-        case tuple() | List() if values.is_fixed(items := vm.items(container)):
+        case List(items=items) | (tuple() as items) if values.is_fixed(items):
             if type(item) is Tensor:
                 return Test()
             return _any([vm.truth(compare(vm, ast.Eq, item, each)) for each in items])

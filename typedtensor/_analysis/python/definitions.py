@@ -95,6 +95,9 @@ def _class(vm: Interpreter, node: ast.ClassDef) -> Value:
     cls.type_parameters = next(iter(generic), tuple(outer.slots.values()))
     if any(joins.is_same(each, External("typing.NamedTuple")) for each in bases):
         records.declare_fields(vm, cls, is_frozen=True)
+    externals = {each.name for each in written if type(each) is External}
+    if externals & records.ENUMS:
+        return records.as_enum(vm, cls, is_mixed=len(written) > 1 or "enum.Enum" not in externals)
     is_plain = all(joins.is_same(each, External("abc.ABCMeta")) for each in metaclasses)
     return cls if is_plain and ("__new__" not in cls.slots or body.source.is_library) else ANYTHING
 

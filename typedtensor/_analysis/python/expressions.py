@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable, Sequence
+from itertools import islice
 from typing import TYPE_CHECKING, Any, Final
 
 from typedtensor._analysis import syntax
+from typedtensor._analysis.inference import values
 from typedtensor._analysis.inference.values import ANYTHING, Value
 from typedtensor._analysis.library import constants, containers
 from typedtensor._analysis.python import (
@@ -33,6 +35,8 @@ from typedtensor._rules.slices import Slice
 if TYPE_CHECKING:
     from typedtensor._analysis.python.interpreter import Interpreter
 
+_MOST_PARTS: Final = 4096
+
 
 def unfollowed(vm: Interpreter, node: ast.expr) -> Value:
     """The value of an expression of a kind that the analysis does not know, such as `await`."""
@@ -49,7 +53,14 @@ def spread(vm: Interpreter, nodes: Sequence[ast.expr]) -> tuple[Value, ...]:
             found.append(Form(External("typing.Unpack"), (rest,)))
         else:
             found += vm.items(rest)
-    return tuple(found)
+    return joins.bounded(tuple(found))
+
+
+def _tuple(vm: Interpreter, node: ast.Tuple) -> Value:
+    items = spread(vm, node.elts)
+    is_nested = any(type(each) is tuple for each in items)  # `t = t, t` doubles it each time
+    is_huge = is_nested and any(True for _ in islice(values.parts(items), _MOST_PARTS, None))
+    return vm.forget(items) if is_huge else items
 
 
 def _call(vm: Interpreter, node: ast.Call) -> Value:
@@ -168,7 +179,7 @@ def _comprehension(vm: Interpreter, node: ast.ListComp | ast.SetComp | ast.Gener
 EVALUATORS: Final[dict[type, Callable[[Interpreter, Any], Value]]] = {
     ast.Constant: lambda _, node: node.value,
     ast.Name: lambda vm, node: names.load(vm, vm.frames[-1].scope, node.id),
-    ast.Tuple: lambda vm, node: spread(vm, node.elts),
+    ast.Tuple: _tuple,
     ast.List: lambda vm, node: vm.heap.list(spread(vm, node.elts)),
     ast.Set: lambda vm, node: containers.as_set(vm, spread(vm, node.elts)),
     ast.Dict: _dict,

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import ast
-import re
 from collections import defaultdict
 from collections.abc import Callable
-from functools import partial
+from contextlib import suppress
 from typing import Final
 
-from typedtensor._analysis import volatility
+from typedtensor._analysis import syntax, volatility
 from typedtensor._analysis.inference.values import ANYTHING, Value
 from typedtensor._analysis.library import constants, externals
 from typedtensor._analysis.python import names
@@ -17,7 +16,8 @@ from typedtensor._analysis.python.frames import Dead
 from typedtensor._analysis.python.interpreter import Interpreter
 from typedtensor._analysis.sources import Source, Sources
 from typedtensor._analysis.state.heap import Heap
-from typedtensor._analysis.state.objects import MISSING, Deferred, Scope
+from typedtensor._analysis.state.objects import MISSING, OTHERS, Deferred, Dict, Scope, Usual
+from typedtensor._analysis.trials import Trial
 
 _BUDGET: Final = 20_000  # steps for a module's top level, and for each definition in it
 
@@ -50,21 +50,33 @@ class Importer:
 
     def deferred(self, scope: Scope, make: Callable[[Interpreter], Value]) -> Deferred:
         """A value that is worked out when it is first used, apart from whatever run uses it."""
-        return Deferred(partial(self._apart, scope, make))
+        return Deferred(lambda own: self._apart(Heap(), scope, make, own))
 
     def _apart(
-        self, scope: Scope, make: Callable[[Interpreter], Value], heap: Heap | None = None
+        self, heap: Heap, scope: Scope, make: Callable[[Interpreter], Value], own: Deferred | None
     ) -> Value:
-        vm = Interpreter(self, heap or Heap(is_import=True), _BUDGET, trial=None)
-        # What it does to other modules is taken back, lest results hang on the order of checking.
-        start = vm.heap.start
+        vm = Interpreter(self, heap, _BUDGET, trial=None)
         try:
             with vm.inside(vm.root(scope)):
                 return make(vm)
         except Dead:
             return ANYTHING
         finally:
-            vm.heap.undo(start)
+            # What it does to other modules is taken back, lest results hang on the order of
+            # checking. What it enters in a registry is entered again in each run that uses it.
+            for slots, key, value in heap.snapshot(0).entries.values():
+                if own is not None and OTHERS in slots and type(key) is str:
+                    own.registers.append((slots, key, value))
+            heap.undo(heap.start)
+
+    def fill(self, vm: Interpreter, registry: Dict, key: Value) -> None:
+        """Run the decorators of what a key of a registry may name, as importing it all would."""
+        if registry.home is None or type(key) is not str or key in registry.slots:
+            return
+        for source in self._sources.defining(key, beside=registry.home.source):
+            module = self.module(source.name, vm.frames[0].scope.source)
+            if isinstance(module, Scope):
+                names.own(vm, module, key)
 
     def module(self, name: str, importer: Source) -> Value:
         """What a dotted name stands for."""
@@ -73,9 +85,9 @@ class Importer:
             return externals.named(name)
         self._uses[importer].add(source)
         if source not in self._modules:
-            heap = Heap(is_import=True)
+            heap = Heap()
             scope = self._modules[source] = self.new_scope(heap, source, name)
-            self._apart(scope, _run_top_level, heap)
+            self._apart(heap, scope, _run_top_level, None)
         return self._modules[source]
 
     def member(self, vm: Interpreter, module: Scope, name: str, default: Value) -> Value:
@@ -101,21 +113,28 @@ class Importer:
             paths = [
                 e for e in reversed(module.stars) if not only_ours or e.startswith("typedtensor")
             ]
-            found = (self._exported(vm, module.source, path, name) for path in paths)
+            # A decorator may have added it to `__all__`, so that is heeded only at first.
+            found = (
+                self._exported(vm, module.source, path, name, heeds_all=heeds_all)
+                for heeds_all in (True, False)
+                for path in paths
+            )
             return next((each for each in found if each is not MISSING), MISSING)
         finally:
             self._searching.remove((module.source, name))
 
-    def _exported(self, vm: Interpreter, importer: Source, path: str, name: str) -> Value:
+    def _exported(
+        self, vm: Interpreter, importer: Source, path: str, name: str, *, heeds_all: bool
+    ) -> Value:
         source = self._sources.find(path, importer)
         if source is None:
             return externals.exported(path, name)
         self._uses[importer].add(source)
-        if name.encode() not in source.text and not re.search(rb"import\s+\*", source.text):
+        if not source.may_define(name):
             return MISSING
         module = self.module(path, importer)
         listed = constants.lowered(names.own(vm, module, "__all__"))
-        if isinstance(listed, list | tuple) and name not in listed:
+        if heeds_all and isinstance(listed, list | tuple) and name not in listed:
             return MISSING
         value = names.own(vm, module, name)
         return self.starred(vm, module, name) if value is MISSING else value
@@ -126,7 +145,7 @@ class Importer:
         for alias in node.names:
             path = alias.name if alias.asname else alias.name.partition(".")[0]
             self._note_risk(vm, alias.name)
-            names.store(vm, alias.asname or path, Deferred(partial(self.module, path, source)))
+            names.store(vm, alias.asname or path, self._whole(path, source))
         return True
 
     def run_import_from(self, vm: Interpreter, node: ast.ImportFrom) -> bool:
@@ -143,13 +162,18 @@ class Importer:
                 names.store(vm, alias.asname or alias.name, self._taken(scope, path, alias.name))
         return True
 
+    def _whole(self, path: str, importer: Source) -> Deferred:
+        return Deferred(lambda _: self.module(path, importer))
+
     def _taken(self, scope: Scope, path: str, name: str) -> Deferred:
         def take(vm: Interpreter) -> Value:
             module = self.module(path, scope.source) if path else ANYTHING
             is_its_own = isinstance(module, Scope) and module.source is scope.source
             if is_its_own or not path:  # as in a package's `from . import layers`
                 return self.module(f"{path}.{name}".lstrip("."), scope.source)
-            return vm.attribute(module, name)
+            held = module.slots.get(name) if isinstance(module, Scope) else None
+            held = held.forced() if type(held) is Deferred else held
+            return held if type(held) is Usual else vm.attribute(module, name)
 
         return self.deferred(scope.module, take)
 
@@ -163,9 +187,11 @@ class Importer:
 def _run_top_level(vm: Interpreter) -> None:
     scope = vm.frame.scope
     for statement in scope.source.tree.body:
-        try:
+        vm.trial = Trial()
+        with suppress(Dead):
             vm.execute([statement])
-        except Dead:
-            continue
+        if vm.trial.has_guessed:  # as at a setting from the environment
+            for name in syntax.bound_names(ast.Module([statement], [])) & scope.slots.keys():
+                scope.slots[name] = Usual(names.own(vm, scope, name))
     if not scope.source.is_library:
         volatility.forget_settings(vm.heap, scope)

@@ -232,7 +232,7 @@ class Interpreter:
     def copied(self, value: Value, convert: Callable[[Tensor], Tensor]) -> Value:
         """A deep copy."""
         copy, count = deep_copy(self.heap, value, convert)
-        self.steps += count
+        self.steps += count // 4
         self.modules_built += count
         return copy
 

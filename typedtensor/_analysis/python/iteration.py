@@ -57,7 +57,7 @@ def items(vm: Interpreter, iterable: Value) -> tuple[Value, ...]:
             return reduce(joins.join_items, found)
         case Instance():
             return _of_instance(vm, iterable)
-    return values.any_number_of(ANYTHING)
+    return values.any_number_of(joins.join(ANYTHING, iterable))
 
 
 def _in_any_number(held: tuple[Value, ...]) -> tuple[Value, ...]:

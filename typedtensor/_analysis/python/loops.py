@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Final, TypeAlias
 
 from typedtensor._analysis import syntax
 from typedtensor._analysis.inference import values
+from typedtensor._analysis.inference.premises import Premises
 from typedtensor._analysis.inference.values import ANYTHING, Run, Value
 from typedtensor._analysis.python import conditions, names, paths
 from typedtensor._analysis.python.frames import Way
@@ -148,21 +149,17 @@ def _has_settled(vm: Interpreter, mark: Mark, number: int) -> bool:
     has_settled = True
     for slots, key, old in vm.heap.before(mark.position).values():
         new = slots.get(key, MISSING)
-        if slots.born > mark.time or joins.outline(new) == joins.outline(old):
+        if vm.heap.birth(slots) > mark.time or joins.outline(new) == joins.outline(old):
             continue
         if number:
             new = joins.join_slot(key, [old, new])
             vm.heap.write(slots, key, new)
         if joins.outline(new) != joins.outline(old):
             has_settled = False
-            if number >= _MOST_WIDENINGS - 1 and not hasattr(new, "not_negative"):
-                vm.heap.write(slots, key, _top(vm, key, new))
+            if number >= _MOST_WIDENINGS - 1 and type(new) is not Premises:
+                vm.forget(new)
+                vm.heap.write(slots, key, joins.unknown_slot(key))
     return has_settled
-
-
-def _top(vm: Interpreter, key: object, value: Value) -> Value:
-    unknown = vm.forget(value)
-    return values.any_number_of(unknown) if key is ITEMS else unknown
 
 
 def _skip(vm: Interpreter, node: ast.AST) -> bool:

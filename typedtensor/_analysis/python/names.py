@@ -21,12 +21,15 @@ _BUILTINS: Final[dict[str, Value]] = {
 def own(vm: Interpreter, scope: Scope, name: str) -> Value:
     """What one scope has under a name, or MISSING."""
     value: Value = scope.slots.get(name, MISSING)
+    if type(value) is Deferred:
+        value, registers = value.forced(), value.registers
+        for slots, key, entry in registers:
+            if key not in slots:
+                vm.heap.write(slots, key, entry)
     kind = type(value)
-    if kind is Deferred:
-        return value.forced()
-    if kind is Usual:
-        return vm.guess(value.value)
-    return joins.present(value) if kind is OneOf else value
+    return (
+        vm.guess(value.value) if kind is Usual else joins.present(value) if kind is OneOf else value
+    )
 
 
 def load(vm: Interpreter, scope: Scope, name: str) -> Value:

@@ -80,7 +80,7 @@ def augmented(vm: Interpreter, op: type[ast.operator], left: Value, right: Value
         case Tensor() if (name := _special(op, "i")) in ALIASES:
             return ops.apply(vm, ALIASES[name], left, right)
         case List(kind="list") if op is ast.Add:
-            vm.heap.write(left.slots, ITEMS, left.items + vm.items(right))
+            vm.heap.write(left.slots, ITEMS, joins.bounded(left.items + vm.items(right)))
             return left
         case Dict() if op is ast.BitOr:
             vm.call(vm.attribute(left, "update"), right)
@@ -147,7 +147,7 @@ def _of_containers(vm: Interpreter, op: type[ast.operator], left: Value, right: 
     if type(sequence) is tuple or (type(sequence) is List and sequence.kind == "list"):
         items = None
         if op is ast.Add and (type(other) in (type(sequence), Given) or other is ANYTHING):
-            items = vm.items(left) + vm.items(right)
+            items = joins.bounded(vm.items(left) + vm.items(right))
         elif op is ast.Mult and (values.is_size(other) or type(other) in (bool, Given, Test)):
             items = _repeated(vm, vm.items(sequence), other)
         if items is not None:

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 # What a path gives in place of a value if it has left by a `return` or its like.
 LEFT: Final[Value] = object()
-_MOST_OPTIONS: Final = 8
+_JOINS_A_STEP: Final = 4
 
 
 class Fork:
@@ -59,7 +59,7 @@ class Fork:
         elif self._is_doubted and frame.doubted_exit is None:
             frame.doubted_exit = self._exits
         if self.ends:
-            joins.merge(vm.heap, self.mark.position, self.ends)
+            vm.steps += joins.merge(vm.heap, self.mark.position, self.ends) // _JOINS_A_STEP
             return joins.join_all(self._results)
         if has_exits:
             return LEFT
@@ -71,7 +71,7 @@ class Fork:
 
 def over(vm: Interpreter, value: OneOf, step: Callable[[Value], Value], *held: Value) -> Value:
     """Take a step with each thing that a value may be. `held` is what else the step is given."""
-    if len(value.options) > _MOST_OPTIONS or vm.is_spent:
+    if vm.is_spent:
         return vm.forget(value, *held)
     return either(vm, (partial(step, each) for each in value.options if each is not MISSING))
 
@@ -105,7 +105,8 @@ def gather(vm: Interpreter, way: Way, since: int, *, is_alive: bool) -> list[Val
     if is_alive or any(each.state for each in exits):
         start = frame.start if way == "return" else frame.loop_start
         states = [each.state or heap.snapshot(start) for each in exits]
-        joins.merge(heap, start, states + [heap.snapshot(start)] * is_alive)
+        states += [heap.snapshot(start)] * is_alive
+        vm.steps += joins.merge(heap, start, states) // _JOINS_A_STEP
     return [each.value for each in exits]
 
 

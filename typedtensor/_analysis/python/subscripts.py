@@ -14,6 +14,7 @@ from typedtensor._analysis.state.objects import (
     MISSING,
     OTHERS,
     Array,
+    Bag,
     Class,
     Dict,
     External,
@@ -57,12 +58,16 @@ def read(vm: Interpreter, owner: Value, key: Value) -> Value:
             return _of_items(vm, records.fields_of(owner), key) if is_tuple else vm.forget(owner)
         case Scope() if type(key) is str:
             return vm.attribute(owner, key)
+        case External("sys.modules"):
+            return vm.importer.module(key, vm.frame.scope.source) if type(key) is str else ANYTHING
         case Class() | External() | Form():
             return Form(owner, key if type(key) is tuple else (key,))
         case Given() if type(key) in (str, int):
             return vm.part(owner, key)
         case OneOf():
             return paths.over(vm, owner, lambda each: read(vm, each, key))
+        case Bag():
+            return OneOf((ANYTHING, owner))
         case None:
             vm.give_up()
     return ANYTHING
@@ -115,6 +120,10 @@ def refuse_position(vm: Interpreter, items: tuple[Value, ...], position: int) ->
 def entry(vm: Interpreter, owner: Dict, key: Value, default: Value = MISSING) -> Value:
     """What a dict has under a key. With no default, there being nothing ends the path."""
     slots, known = owner.slots, constants.as_key(key)
+    vm.importer.fill(vm, owner, key)
+    if owner.factory is not None and default is MISSING:
+        default = vm.call(owner.factory)
+        write(vm, owner, key, entry(vm, owner, key, default))
     if known is MISSING:
         options = [*slots.values(), default]
     elif known in slots and not joins.may_be_missing(slots[known]):
@@ -155,7 +164,7 @@ def write(vm: Interpreter, owner: Value, key: Value, value: Value) -> None:
         case OneOf():
             paths.over(vm, owner, lambda each: write(vm, each, key, value), value)
         case _:
-            vm.forget(value)
+            vm.forget(owner, value)
 
 
 def _replaced(vm: Interpreter, items: tuple[Value, ...], key: Value, value: Value) -> Value:

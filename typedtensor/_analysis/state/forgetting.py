@@ -8,9 +8,11 @@ from typedtensor._analysis.inference import values
 from typedtensor._analysis.inference.values import ANYTHING, OneOf, Run, Value
 from typedtensor._analysis.state.heap import Heap
 from typedtensor._analysis.state.objects import (
+    CONSTANTS,
     ITEMS,
     MISSING,
     OTHERS,
+    Bag,
     Deferred,
     Dict,
     External,
@@ -44,13 +46,13 @@ def empty(heap: Heap, holder: List | Dict | Instance) -> None:
 
 def reachable(held: Iterable[Value]) -> Iterator[List | Dict | Instance | Function]:
     """The objects that somebody with these values could change, and the functions among them."""
-    pending, seen = list(held), set()
+    pending, seen = list(held), dict[int, Value]()
     while pending:
         each = pending.pop()
+        if type(each) in CONSTANTS or id(each) in seen:
+            continue
+        seen[id(each)] = each
         if isinstance(each, List | Dict | Instance | Function):
-            if id(each) in seen:
-                continue
-            seen.add(id(each))
             yield each
         pending += _within_reach(each)
 
@@ -61,7 +63,7 @@ def _within_reach(value: Value) -> Iterable[Value]:
             return (owner, *slots.values())
         case List(slots=slots) | Instance(slots=slots):
             return slots.values()
-        case OneOf(options=options):
+        case OneOf(options) | Bag(options):
             return options
         case Run(item=inner) | Super(receiver=inner) | Deferred(value=inner):
             return (inner,)

@@ -8,9 +8,7 @@ from typing import Any, Final, Literal, NamedTuple, TypeAlias
 from typedtensor._analysis.inference.values import Value
 from typedtensor._analysis.state.objects import ITEMS, MISSING, Dict, List, Slots
 
-# What imports make is older than all that runs make, whenever the import happens.
-_IMPORT_CLOCK: Final = itertools.count(-(2**62))
-_RUN_CLOCK: Final = itertools.count()
+_CLOCK: Final = itertools.count()
 
 
 class Entry(NamedTuple):
@@ -41,8 +39,7 @@ class Snapshot(NamedTuple):
 class Heap:
     """Makes and writes objects, and keeps a journal of writes to those older than `horizon`."""
 
-    def __init__(self, *, is_import: bool = False) -> None:
-        self._clock = _IMPORT_CLOCK if is_import else _RUN_CLOCK
+    def __init__(self) -> None:
         self._journal: list[Entry] = []
         self.horizon = self.now()
         self.start = Mark(0, self.horizon)
@@ -53,12 +50,16 @@ class Heap:
 
     def now(self) -> int:
         """A time after that of every object so far."""
-        return next(self._clock)
+        return next(_CLOCK)
+
+    def birth(self, slots: Slots) -> int:
+        """When an object was made. What an import makes was always there, however late it runs."""
+        return slots.born if slots.maker is self else -1
 
     def slots(self, entries: Mapping[Any, Value] | None = None, *, is_shared: bool = True) -> Slots:
         """The slots of a new object."""
         slots = Slots(entries or ())
-        slots.born, slots.is_shared = next(self._clock), is_shared
+        slots.born, slots.maker, slots.is_shared = next(_CLOCK), self, is_shared
         return slots
 
     def list(
@@ -75,7 +76,7 @@ class Heap:
         """Set a slot, or with MISSING drop it."""
         old = slots.get(key, MISSING)
         if old is not value:
-            if slots.born < self.horizon:
+            if self.birth(slots) < self.horizon:
                 self._journal.append(Entry(slots, key, old))
             self._put(slots, key, value)
 
@@ -85,8 +86,8 @@ class Heap:
         else:
             slots[key] = value
         if slots.is_shared:
-            self.oldest_written = min(self.oldest_written, slots.born)
-            self.version += slots.born < self.watched_until
+            self.oldest_written = min(self.oldest_written, self.birth(slots))
+            self.version += self.birth(slots) < self.watched_until
 
     @property
     def position(self) -> int:
@@ -117,5 +118,5 @@ class Heap:
         """Go back to a mark. Objects that were made since stay as they are."""
         while len(self._journal) > mark.position:
             slots, key, old = self._journal.pop()
-            if slots.born < mark.time:
+            if self.birth(slots) < mark.time:
                 self._put(slots, key, old)

@@ -14,6 +14,7 @@ from typedtensor._analysis.state.objects import (
     MISSING,
     OTHERS,
     Array,
+    Bag,
     Deferred,
     External,
     Function,
@@ -36,6 +37,9 @@ _COMPARABLE: Final = CONSTANTS | {
     values.DTypeVariable,
     Premises,
 }
+_MOST_OPTIONS: Final = 8
+_LONGEST: Final = 4096
+_WITH_IDENTITY: Final = (Mutable, Function, Partial, Bag)
 
 
 def is_same(left: Value, right: Value) -> bool:
@@ -61,6 +65,9 @@ def join(left: Value, right: Value) -> Value:
                 break
         else:
             options.append(each)
+    if len(options) > _MOST_OPTIONS:
+        kept = [each for each in options if each is MISSING]
+        return OneOf((ANYTHING, Bag(tuple(options)), *kept))
     if any(each is ANYTHING for each in options):
         # An object stays among the options, so that a write to any of them reaches it.
         options = [ANYTHING, *(each for each in options if _has_identity(each))]
@@ -73,8 +80,8 @@ def _forced(value: Value) -> Value:
 
 def _has_identity(value: Value) -> bool:
     if type(value) in (tuple, Run, OneOf):
-        return any(isinstance(each, Mutable | Function | Partial) for each in values.parts(value))
-    return value is MISSING or isinstance(value, Mutable | Function | Partial)
+        return any(isinstance(each, _WITH_IDENTITY) for each in values.parts(value))
+    return value is MISSING or isinstance(value, _WITH_IDENTITY)
 
 
 def _merged(left: Value, right: Value) -> Value:
@@ -89,6 +96,8 @@ def _merged(left: Value, right: Value) -> Value:
             return Tensor(values.joined([left.spec, right.spec]), role)
         case Array(), Array():
             return Array(values.joined([left.spec, right.spec]))
+        case (Bag(), other) | (other, Bag()) if other is not ANYTHING:
+            return Bag((left, right))
         case Premises(), Premises():
             return left & right
         case bool() | Test(), bool() | Test():
@@ -117,6 +126,11 @@ def join_items(left: tuple[Value, ...], right: tuple[Value, ...]) -> tuple[Value
     return (*shared, Run(any_item(rest), Unknown())) if rest else tuple(shared)
 
 
+def bounded(items: tuple[Value, ...]) -> tuple[Value, ...]:
+    """Some items, as one run if there are too many to spell out."""
+    return items if len(items) <= _LONGEST else (Run(any_item(items), values.length(items)),)
+
+
 def any_item(items: Sequence[Value]) -> Value:
     """What is true of every item of a sequence."""
     each = [
@@ -142,19 +156,24 @@ def is_listed(slots: Slots) -> bool:
     return OTHERS not in slots and not any(map(may_be_missing, slots.values()))
 
 
-def merge(heap: Heap, position: int, paths: Sequence[Snapshot]) -> None:
-    """Give each slot what is true at the end of all the paths that parted at a position."""
-    before = heap.before(position)
+def merge(heap: Heap, position: int, paths: Sequence[Snapshot]) -> int:
+    """Give each slot what is true at the end of all the paths that parted at a position.
+
+    The result is how many values that has joined.
+    """
+    before, count = heap.before(position), 0
     changed = before | {at: entry for path in paths for at, entry in path.entries.items()}
     for at, (slots, key, _) in changed.items():
         unchanged = before[at].value if at in before else slots.get(key, MISSING)
         held = [
             path.entries[at].value if at in path.entries else unchanged
             for path in paths
-            if slots.born < path.time
+            if heap.birth(slots) < path.time
         ]
         if held:
             heap.write(slots, key, join_slot(key, held))
+            count += sum(map(len, held)) if key is ITEMS else len(held)
+    return count
 
 
 def join_slot(key: object, held: Sequence[Value]) -> Value:
@@ -168,6 +187,11 @@ def join_slot(key: object, held: Sequence[Value]) -> Value:
     joined = join_all(found)
     is_certain = len(found) == len(options) or key is OTHERS
     return joined if is_certain else OneOf((*values.alternatives(joined), MISSING))
+
+
+def unknown_slot(key: object) -> Value:
+    """What is true of a slot whatever it holds."""
+    return values.any_number_of(ANYTHING) if key is ITEMS else ANYTHING
 
 
 def outline(value: Value) -> object:
@@ -187,6 +211,6 @@ def outline(value: Value) -> object:
         return kind, value.kind
     if kind is Test:
         return kind, value.is_free, value.if_true, value.if_false, value.choice
-    if isinstance(value, Unknown | AnyDType):
+    if isinstance(value, Unknown | AnyDType | Bag):
         return kind
     return value if isinstance(value, Hashable) else id(value)

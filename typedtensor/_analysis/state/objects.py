@@ -40,8 +40,9 @@ CONSTANTS: Final = frozenset({type(None), bool, int, float, complex, str, bytes,
 class Slots(dict[Any, Value]):
     """The entries of something that can change, and when it was made."""
 
-    __slots__ = ("born", "is_shared")
+    __slots__ = ("born", "is_shared", "maker")
     born: int
+    maker: object  # the heap
     is_shared: bool  # false while only one call can see it
 
     def named(self) -> dict[Any, Value]:
@@ -74,6 +75,8 @@ class Dict(Mutable):
     """A dict. Its keys are those of its slots."""
 
     owner: Instance | None = None  # the module, if this is a copy of its `_modules`
+    home: Scope | None = None  # the Python module, if this is a registry that its functions fill
+    factory: Value = None  # of a `defaultdict`
 
 
 @dataclass(eq=False, repr=False)
@@ -251,6 +254,13 @@ class TypeVariable:
 
 
 @dataclass(frozen=True, eq=False)
+class Bag:
+    """Any one of too many values to keep apart. To use it is to forget them all."""
+
+    held: tuple[Value, ...]
+
+
+@dataclass(frozen=True, eq=False)
 class Factory:
     """A default that is made for each call."""
 
@@ -268,14 +278,15 @@ class Usual:
 class Deferred:
     """What an import or a definition binds, which is worked out only if it is used."""
 
-    make: Callable[[], Value]
+    make: Callable[[Deferred], Value]
     value: Value = MISSING
+    registers: list[tuple[Slots, Any, Value]] = field(default_factory=list)  # as decorators do
 
     def forced(self) -> Value:
         """The value."""
         if self.value is MISSING:
             self.value = ANYTHING  # which ends a definition that leads to itself
-            self.value = self.make()
+            self.value = self.make(self)
         return self.value
 
 
