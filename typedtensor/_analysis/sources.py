@@ -47,6 +47,12 @@ class Source:
         return self.name if self.path.stem == "__init__" else self.name.rpartition(".")[0]
 
     @cached_property
+    def root(self) -> Path:
+        """The folder that its top-level package is in."""
+        depth = self.package.count(".") + bool(self.package)
+        return self.path.parents[min(depth, len(self.path.parents) - 1)]
+
+    @cached_property
     def tree(self) -> ast.Module:
         """Its syntax."""
         return _parsed(self.text)
@@ -89,7 +95,7 @@ class Sources:
 
     def find(self, name: str, importer: Source) -> Source | None:
         """The module that an import names, unless it is not one to read."""
-        root = importer.path.parents[importer.package.count(".") + bool(importer.package)]
+        root = importer.root
         if (name, root) not in self._found:
             self._found[name, root] = self._search(name, root)
         return self._found[name, root]

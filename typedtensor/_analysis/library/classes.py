@@ -195,6 +195,11 @@ def _is_function(vm: Interpreter, value: Value) -> Value:
     return Test() if is_unknown else type(value) is Function
 
 
+@models("builtins.dir")
+def _dir(vm: Interpreter, owner: Value) -> Value:
+    return Form(External("builtins.dir"), (owner,))  # which serves `"name" in dir(owner)`
+
+
 @models("builtins.locals")
 def _locals(vm: Interpreter) -> Value:
     slots = vm.frame.scope.slots

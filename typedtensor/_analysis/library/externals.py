@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import importlib
+import inspect
 import math
 import re
 import sys
 from collections.abc import Callable
+from functools import cache
 from typing import TYPE_CHECKING, Any, Final
 
 from typedtensor import _constants, _dtype_names
@@ -82,6 +84,7 @@ def is_standard(path: str) -> bool:
     return path.partition(".")[0] in sys.stdlib_module_names
 
 
+@cache
 def named(path: str) -> Value:
     """What a dotted name stands for, outside the modules that are read."""
     if path.startswith("typedtensor._rules") and (rule := _in_rules(path)) is not MISSING:
@@ -140,9 +143,10 @@ def call(vm: Interpreter, callee: External, arguments: Arguments) -> Value:
     """Call something external: by its model, by its rule, or else not at all."""
     name, (positional, keywords, others) = callee.name, arguments
     if (model := MODELS.get(name)) is not None:
-        if model.signature is None:
+        if model.takes_any:
             return model.function(vm, arguments)
-        if others is MISSING and values.is_fixed(positional) and _fits(model.signature, arguments):
+        is_known = others is MISSING and values.is_fixed(positional)
+        if is_known and _fits(name, len(positional), tuple(keywords)):
             return model.function(vm, *positional, **keywords)
         return vm.forget(*arguments.values)
     if (key := ops.key_of(name)) is not None:
@@ -156,9 +160,11 @@ def call(vm: Interpreter, callee: External, arguments: Arguments) -> Value:
     return _unknown_call(vm, name, arguments)
 
 
-def _fits(signature: Any, arguments: Arguments) -> bool:
+@cache
+def _fits(name: str, count: int, keywords: tuple[str, ...]) -> bool:
+    """Whether a model takes that many arguments by position, and these by name."""
     try:
-        signature.bind(None, *arguments.positional, **arguments.named)
+        inspect.signature(MODELS[name].function).bind(*range(count + 1), **dict.fromkeys(keywords))
     except TypeError:
         return False
     return True

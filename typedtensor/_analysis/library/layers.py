@@ -134,7 +134,7 @@ def _size(vm: Interpreter, value: Value) -> Value:
 
 @models(
     *under("tt.nn", "worded_by fill draw_for_fan_in seem_length_first require_probability"),
-    *under("tt", "naming require"),
+    *under("tt", "naming require nn.require_dense"),
     takes_any=True,
 )
 def _no_effect(vm: Interpreter, arguments: Arguments) -> None:

@@ -1,6 +1,5 @@
 """Where the model of an external function is found, by its name."""
 
-import inspect
 from collections.abc import Callable
 from typing import Final, NamedTuple, TypeVar
 
@@ -13,7 +12,7 @@ class Model(NamedTuple):
     """Given the interpreter and a call's values, it has the call's effects and gives its result."""
 
     function: Callable[..., Value]
-    signature: inspect.Signature | None  # None if it takes one `Arguments`, however little is known
+    takes_any: bool  # it takes one `Arguments`, however little is known of those
 
 
 MODELS: Final[dict[str, Model]] = {}
@@ -24,8 +23,7 @@ def models(*names: str, takes_any: bool = False) -> Callable[[_Function], _Funct
     """Make a function the model for these names. One that starts with "tt." is ours."""
 
     def enter(function: _Function) -> _Function:
-        model = Model(function, None if takes_any else inspect.signature(function))
-        MODELS.update(dict.fromkeys(names, model))
+        MODELS.update(dict.fromkeys(names, Model(function, takes_any)))
         return function
 
     return enter

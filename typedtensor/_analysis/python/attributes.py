@@ -11,7 +11,7 @@ from typedtensor._analysis.inference.values import ANYTHING, OneOf, Value
 from typedtensor._analysis.library import arrays, externals, tensors
 from typedtensor._analysis.library.registry import MODELS, PROPERTIES
 from typedtensor._analysis.python import paths
-from typedtensor._analysis.state import joins
+from typedtensor._analysis.state import forgetting, joins
 from typedtensor._analysis.state.objects import (
     MISSING,
     OTHERS,
@@ -68,7 +68,7 @@ def read(vm: Interpreter, owner: Value, name: str, default: Value) -> Value:
             is_method = f"given.{method}" in MODELS and (name != "size" or not owner.family)
             return bound(External(f"given.{method}"), owner) if is_method else vm.part(owner, name)
         case Bag():
-            return OneOf((ANYTHING, owner))
+            return _of_bag(owner, name)
         case Array():
             return arrays.attribute(owner, name)
         case Rule(real=real):
@@ -89,6 +89,17 @@ def read(vm: Interpreter, owner: Value, name: str, default: Value) -> Value:
         case None if default is ANYTHING:
             vm.give_up()
     return _of_builtin(owner, name, default)
+
+
+def _of_bag(bag: Bag, name: str) -> Value:
+    """Nothing is known of it, but it still leads to the objects that it may be."""
+    held = list(forgetting.contents(bag))
+    classes = {id(each.cls): each.cls for each in held if type(each) is Instance}.values()
+    is_method = any(_inherited((each, *each.ancestors), name) is not MISSING for each in classes)
+    if is_method or any(type(each) is not Instance for each in held):
+        return OneOf((ANYTHING, bag))
+    found = tuple(filter(joins.has_identity, (each.slots.get(name) for each in held)))
+    return OneOf((ANYTHING, Bag(found))) if found else ANYTHING
 
 
 def _of_builtin(owner: Value, name: str, default: Value) -> Value:

@@ -25,6 +25,7 @@ _RETRY_BUDGET: Final = 30_000
 def fail(vm: Interpreter, kind: Kind, words: str, subject: str | None, given: Value) -> NoReturn:
     """Note that the code raises here, and end the path."""
     vm.surprises += 1
+    vm.failures += 1
     found = finding(vm, kind, words, subject)
     if found is not None:
         found = replace(found, sizes=_sizes(given))

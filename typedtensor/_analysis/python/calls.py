@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import ast
-import math
-from collections.abc import Hashable
+from functools import partial
 from typing import TYPE_CHECKING, Final
 
 from typedtensor._analysis import syntax
@@ -35,7 +34,6 @@ if TYPE_CHECKING:
 
 _DEEPEST: Final = 120
 _MOST_BLIND_RECURSIONS: Final = 2
-_WORTH_REMEMBERING: Final = 20  # steps
 
 
 def call(vm: Interpreter, callee: Value, arguments: Arguments) -> Value:
@@ -54,7 +52,7 @@ def call(vm: Interpreter, callee: Value, arguments: Arguments) -> Value:
         case Class():
             return _construct(vm, callee, arguments)
         case Instance() if (method := vm.special(callee, "__call__")) is not MISSING:
-            return call(vm, method, arguments)
+            return vm.memory.output(callee, arguments, partial(call, vm, method, arguments))
         case Rule(real):
             return ops.ask(vm, real, arguments)
         case Form(origin):
@@ -90,6 +88,8 @@ def _construct(vm: Interpreter, cls: Class, arguments: Arguments) -> Value:
         isinstance(constructor, Partial) and type(constructor.callee) is Function
     ):
         vm.forget(*arguments.values)
+    elif instance.is_module and cls.source.is_library:
+        vm.memory.build(instance, arguments, partial(call, vm, constructor, arguments))
     else:
         call(vm, constructor, arguments)
     return instance
@@ -108,50 +108,32 @@ def _call_function(vm: Interpreter, function: Function, arguments: Arguments) ->
     if is_library and (stand_in := layers.stand_in(function)) is not None:
         return follow(vm, function, arguments, stand_in)
     is_readable = isinstance(function.node, ast.FunctionDef | ast.Lambda)
-    is_too_much = not is_library and (vm.is_spent or _recurs_blindly(vm, function))
+    is_too_much = not is_library and (vm.is_spent or _recurs_blindly(vm, function, arguments))
     if not is_readable or is_too_much or len(vm.frames) > _DEEPEST:
         vm.forget(function, *arguments.values)
         return contracts.by_signature(vm, function, arguments) if is_readable else ANYTHING
     if syntax.is_placeholder(function.node):
         return contracts.by_signature(vm, function, arguments)
-    return follow(vm, function, arguments) if is_library else _remembered(vm, function, arguments)
+    run = partial(follow, vm, function, arguments)
+    return run() if is_library else vm.memory.result(function, arguments, run)
 
 
-def _recurs_blindly(vm: Interpreter, function: Function) -> bool:
-    """Whether a function is calling itself yet again on a condition that is not known."""
+def _recurs_blindly(vm: Interpreter, function: Function, arguments: Arguments) -> bool:
+    """Whether a function calls itself yet again on the same objects, on an unknown test."""
     is_unsure, count = False, 0
     for frame in reversed(vm.frames):
         is_unsure = is_unsure or bool(frame.open_forks or frame.exits)
-        if frame.function is function:
+        if (
+            frame.function is function
+            and frame.arguments
+            and _objects(frame.arguments) == _objects(arguments)
+        ):
             count, is_unsure = count + is_unsure, False
     return count >= _MOST_BLIND_RECURSIONS
 
 
-def _remembered(vm: Interpreter, function: Function, arguments: Arguments) -> Value:
-    """Follow a call, unless the same one has been followed and nothing has changed since."""
-    heap = vm.heap
-    if (known := vm.remembered.get(function)) is not None:
-        version, result = known.get(_key(vm, arguments), (None, None))
-        if version == heap.version:
-            return result
-    start, steps, surprises, oldest = heap.now(), vm.steps, vm.surprises, heap.oldest_written
-    heap.oldest_written, premises = math.inf, vm.premises
-    try:
-        result = follow(vm, function, arguments)
-        is_pure = heap.oldest_written > start and vm.surprises == surprises
-    finally:
-        heap.oldest_written = min(oldest, heap.oldest_written)
-    is_plain = not any(
-        isinstance(each, Mutable | Function | Partial) for each in values.parts(result)
-    )
-    if is_pure and is_plain and vm.steps - steps > _WORTH_REMEMBERING and premises is vm.premises:
-        heap.watched_until = start
-        vm.remembered.setdefault(function, {})[_key(vm, arguments)] = heap.version, result
-    return result
-
-
-def _key(vm: Interpreter, arguments: Arguments) -> Hashable:
-    return joins.outline(arguments.values), tuple(arguments.named), vm.premises
+def _objects(arguments: Arguments) -> list[int]:
+    return [id(each) for each in values.parts(arguments.values) if type(each) is Instance]
 
 
 def follow(

@@ -22,6 +22,7 @@ from typedtensor._analysis.state.objects import (
     Counter,
     Dict,
     External,
+    Form,
     Function,
     Given,
     Instance,
@@ -232,6 +233,8 @@ def _contains(vm: Interpreter, container: Value, item: Value) -> Value:
             return _any([vm.truth(compare(vm, ast.Eq, item, each)) for each in items])
         case Given() if type(item) is str:
             return Test(is_free=True, choice=Choice(container.part(item), None, is_negated=True))
+        case Form(External("builtins.dir"), (owner,)):
+            return vm.call(External("builtins.hasattr"), owner, item)
         case External("os.environ"):
             return vm.guess(False, Test())
         case Instance() if (method := vm.special(container, "__contains__")) is not MISSING:

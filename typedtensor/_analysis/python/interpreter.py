@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, Final, NoReturn
 
@@ -26,6 +26,7 @@ from typedtensor._analysis.python import (
     subscripts,
 )
 from typedtensor._analysis.python.frames import Dead, Frame
+from typedtensor._analysis.python.memory import Memory
 from typedtensor._analysis.sources import Node
 from typedtensor._analysis.state import forgetting, joins
 from typedtensor._analysis.state.copying import deep_copy
@@ -63,10 +64,11 @@ class Interpreter:
         self.steps, self.budget = 0, budget
         self.findings: list[Finding] = []
         self.gaps: dict[Symbolic, Finding] = {}  # between sizes that an op needs to be equal
-        self.remembered: dict[Hashable, dict[Hashable, tuple[int, Value]]] = {}
+        self.memory = Memory(self)
         self.on_value: Callable[[Frame, ast.expr, Value], None] | None = None
         self.doubts = 0  # how many of the open branches no run may take
         self.surprises = 0  # how often something may have raised
+        self.failures = 0  # how often an op has refused, whether or not that was reported
         self.modules_built = 0
         self.classes_tried: set[ast.AST] = set()  # those that a call has shown its own sizes
         self.loads = 0  # of settings

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from typedtensor._analysis import syntax
 from typedtensor._analysis.inference import values
 from typedtensor._analysis.inference.values import ANYTHING, OneOf, Run, Value
+from typedtensor._analysis.state import joins
 from typedtensor._analysis.state.heap import Heap
 from typedtensor._analysis.state.objects import (
     CONSTANTS,
@@ -55,6 +56,17 @@ def reachable(held: Iterable[Value]) -> Iterator[List | Dict | Instance | Functi
         if isinstance(each, List | Dict | Instance | Function):
             yield each
         pending += _within_reach(each)
+
+
+def contents(bag: Bag) -> Iterator[Value]:
+    """The things with an identity that a bag may be."""
+    pending, seen = [bag], {id(bag)}
+    while pending:
+        for each in (e for held in pending.pop().held for e in values.alternatives(held)):
+            if id(each) not in seen and each is not MISSING and joins.has_identity(each):
+                seen.add(id(each))
+                yield from () if type(each) is Bag else (each,)
+                pending += [each] * (type(each) is Bag)
 
 
 def _within_reach(value: Value) -> Iterable[Value]:

@@ -70,7 +70,7 @@ def join(left: Value, right: Value) -> Value:
         return OneOf((ANYTHING, Bag(tuple(options)), *kept))
     if any(each is ANYTHING for each in options):
         # An object stays among the options, so that a write to any of them reaches it.
-        options = [ANYTHING, *(each for each in options if _has_identity(each))]
+        options = [ANYTHING, *(each for each in options if has_identity(each))]
     return options[0] if len(options) == 1 else OneOf(tuple(options))
 
 
@@ -78,7 +78,8 @@ def _forced(value: Value) -> Value:
     return value.forced() if type(value) is Deferred else value
 
 
-def _has_identity(value: Value) -> bool:
+def has_identity(value: Value) -> bool:
+    """Whether a value is or holds something that can change, or is no value at all."""
     if type(value) in (tuple, Run, OneOf):
         return any(isinstance(each, _WITH_IDENTITY) for each in values.parts(value))
     return value is MISSING or isinstance(value, _WITH_IDENTITY)

@@ -140,6 +140,9 @@ class Instance(Mutable):
     cls: Class
     place: Place | None = None  # of the call that built it
     is_module: bool = False
+    as_built: dict[object, Value] | None = (
+        None  # shared by those of our layers that were built alike
+    )
     is_assumed: bool = False  # it is the `self` of a method, and so may be of any subclass
 
 
