@@ -98,7 +98,7 @@ def test_an_import_says_it_too():
         ("import typedtensor.multiprocessing as mp", "use tt.distributed"),
         ("from typedtensor.utils.tensorboard.summary import hparams", "tensorboardX"),
         ("from typedtensor.distributions.von_mises import VonMises", "subclass"),
-        ("from typedtensor.nn.attention.flex_attention import flex_attention", "attn_mask"),
+        ("from typedtensor.nn.attention.bias import causal_lower_right", "attn_mask"),
         ("from typedtensor.nn.parallel import DataParallel", "use tt.distributed"),
     ],
 )

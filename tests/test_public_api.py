@@ -12,8 +12,9 @@ from scripts.manual import pages, public_api
 from scripts.manual.reference import PublicNames
 
 SUBMODULES = """
-autograd cuda data distributed mypy_plugin nn nn.functional nn.init nn.utils onnx optim
-autograd.function fft linalg special
+autograd cuda data distributed distributed.nn mypy_plugin nn nn.functional nn.init nn.utils
+onnx optim
+autograd.function autograd.functional func.flex_attention fft linalg special
 nn.utils.parametrizations nn.utils.parametrize nn.utils.rnn
 amp backends backends.cuda backends.cudnn backends.mps compiler fx hub jit nn.attention
 optim.lr_scheduler utils utils.checkpoint utils.data utils.data.dataloader utils.data.dataset

@@ -63,9 +63,6 @@ class HookHandle:
         self.remove()
 
 
-RemovableHandle = HookHandle
-
-
 def hooks_for(owner: HasHooks, event: Event) -> list[Hook]:
     """The hooks for one event, in the order in which they run."""
     return [hook for hook in owner._hooks if hook.event == event]

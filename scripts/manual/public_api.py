@@ -17,6 +17,7 @@ _FOR_PORTS: Final = (
     ".nn.parameter",
     ".nn.utils.fusion",
     ".optim.optimizer",
+    ".utils.hooks",
     ".utils.model_zoo",
 )
 

@@ -185,8 +185,6 @@ def test_a_wrong_backward(backward, error, message):
 
 
 def test_a_wrong_definition():
-    with pytest.raises(TypeError, match="setup_context"):
-        type("Custom", (Function,), {"setup_context": print})
     with pytest.raises(TypeError, match=r"SinCos\.apply"):
         SinCos()
     with pytest.raises(TypeError, match="save_for_backward takes tensors"):
@@ -315,3 +313,23 @@ def test_once_differentiable_gives_a_first_derivative_and_refuses_a_second():
     assert slope.tolist() == [6, 192]
     with pytest.raises(RuntimeError, match="has no second derivative"):
         slope.sum().backward()
+
+
+def test_setup_context_takes_the_ctx_in_place_of_forward():
+    class Scaled(Function):
+        @staticmethod
+        def forward(x, scale=3):
+            return (x * scale).exp()
+
+        @staticmethod
+        def setup_context(ctx, inputs, output):
+            ctx.scale = inputs[1]
+            ctx.save_for_backward(output)
+
+        @staticmethod
+        def backward(ctx, grad):
+            return grad * ctx.scale * ctx.saved_tensors[0], None
+
+    x = tt.tensor([0.1, -0.4], dtype=tt.float64, requires_grad=True)
+    assert tt.autograd.gradgradcheck(Scaled.apply, x)
+    assert tt.autograd.gradcheck(lambda x: Scaled.apply(scale=2, x=x), x)

@@ -73,6 +73,15 @@ def assert_averages(model, loss_of, tolerance=1e-6, **options):
 
 
 @check
+def gradients_flow_through_all_reduce():
+    x = tt.full((2,), dist.get_rank() + 1.0, requires_grad=True)
+    total = dist.nn.all_reduce(x)
+    (total * (dist.get_rank() + 1)).sum().backward()
+    expected = [sum(rank + 1 for rank in ranks())] * 2
+    assert (total.tolist(), x.grad.tolist()) == (expected, expected)
+
+
+@check
 def sync_batch_norm_is_batch_norm_of_all_the_batches():
     tt.manual_seed(0)
     alone = nn.converted(convolutional(nn.BatchNorm2d(4, momentum=None)), tt.float64)

@@ -151,6 +151,7 @@ ROWS = [
     row("x.clamp_min(y) + x.clamp_max(0)", x=f32(3), y=f32(2, 1)),
     row("x < 1", x=c64(3), error="needs a real tensor"),
     row("x == y", x=f32(3), y=f32(2), error="cannot broadcast (3,) with (2,)"),
+    row("tt.where(c, x, 0)", c=u8(2, 3, high=3), x=f32(3), reference="tt.where(c != 0, x, 0)"),
     row("tt.where(x, x, 0)", x=f32(3), error="needs a Bool condition"),
     row("x.allclose(y)", x=f32(3), y=f64(3), error="of one dtype"),
     row("x.clamp()", x=f32(3), error="needs min, max or both"),

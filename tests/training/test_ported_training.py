@@ -140,6 +140,17 @@ def test_an_op_writes_into_out():
         tt.add(tt.ones(2), 1, out=tt.ones(2).double())
 
 
+@pytest.mark.filterwarnings("ignore:This overload of")
+def test_a_factor_may_come_before_the_tensors():
+    def program(library):
+        x, y = library.ones(2), library.tensor([2.0, 4.0])
+        return x.add_(3, y).addcmul_(2, y, y).addcdiv_(4, y, y).sub(2, y).tolist()
+
+    on_both(program)
+    with pytest.raises(TypeError, match="positional"):
+        tt.ones(2).add(1, 2)
+
+
 def test_batched_gradients():
     def program(library):
         x, unused = weight(library), weight(library)

@@ -7,6 +7,8 @@ from typedtensor import Tensor, nn
 # isort: off
 # fmt: off
 from typedtensor.autograd import set_detect_anomaly  # error: Module "typedtensor.autograd" has no attribute "set_detect_anomaly"; use `with  [attr-defined]
+from typedtensor.optim.swa_utils import SWALR  # error: Cannot find implementation or library stub for module named "typedtensor.optim.swa_utils"; use tt.optim.Ema  [import-not-found]
+from typedtensor.optim.adamw import AdamW  # error: Cannot find implementation or library stub for module named "typedtensor.optim.adamw"; it exists only at run time; import from typedtensor.optim  [import-not-found]
 
 # fmt: off
 

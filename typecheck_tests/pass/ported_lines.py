@@ -18,6 +18,17 @@ class Plain(Optimizer):
         super().__init__(params, {"lr": lr})
 
 
+class Doubled(tt.autograd.Function):
+    @staticmethod
+    def forward(x: Tensor, times: int) -> Tensor:
+        return x * times
+
+    @staticmethod
+    def setup_context(ctx: tt.autograd.FunctionCtx, inputs: object, output: Tensor) -> None:
+        pass
+
+
+Doubled.apply(tt.ones(1), 2).sum()
 Squashed(tt.zeros(2)).likeliest()
 weights = nn.ParameterList([tt.zeros(2)])
 weights += [tt.ones(2)]

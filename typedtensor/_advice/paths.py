@@ -10,7 +10,7 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Final
 
-from typedtensor._advice import missing_name
+from typedtensor._advice import advice_on_module, missing_name
 
 # For each package: the module that has the names, and the paths within the package that offer them.
 _PATHS: Final = {
@@ -19,11 +19,12 @@ _PATHS: Final = {
     "cuda": {"cuda": "memory random"},
     "cuda.amp": {"cuda.amp": "autocast_mode grad_scaler"},
     "distributions": {
-        "distributions": """binomial cauchy chi2 exponential geometric gumbel half_normal laplace
-        log_normal mixture_same_family multinomial one_hot_categorical poisson relaxed_bernoulli
-        relaxed_categorical studentT"""
+        "distributions": """binomial cauchy chi2 exponential geometric gumbel half_cauchy
+        half_normal laplace log_normal mixture_same_family multinomial negative_binomial
+        one_hot_categorical pareto poisson relaxed_bernoulli relaxed_categorical studentT weibull"""
     },
     "nn": {"distributed._parallel": "parallel parallel.distributed"},
+    "nn.attention": {"func.flex_attention": "flex_attention"},
     "nn.modules": {
         "nn": "adaptive channelshuffle distance flatten fold padding pixelshuffle sparse upsampling"
     },
@@ -32,7 +33,6 @@ _PATHS: Final = {
         "nn.utils._norm_hooks": "spectral_norm weight_norm",
     },
     "optim": {"optim": "adadelta adagrad adam adamax adamw lbfgs nadam radam rmsprop sgd"},
-    "utils": {"_hooks": "hooks"},
     "utils.data": {"data": "_utils _utils.collate _utils.worker"},
 }
 # Each path in full, with the module that has its names.
@@ -42,6 +42,13 @@ SOURCES: Final = {
     for source, paths in sources.items()
     for path in paths.split()
 }
+
+
+def advice_for_checkers(module: str) -> str | None:
+    """What to write for a module that a checker cannot find, as it is left out or has no file."""
+    if module not in SOURCES:
+        return advice_on_module(module)
+    return f"it exists only at run time; import from {SOURCES[module].partition('._')[0]}"
 
 
 class _LongerPath(ModuleType):

@@ -184,7 +184,7 @@ _OTHER_SPELLINGS: Final = (
     _group(
         "Other forms of attention",
         "use F.scaled_dot_product_attention with an attn_mask",
-        attention="bias flex_attention varlen",
+        attention="bias varlen",
     ),
     _group(
         "Hooks after accumulation",
@@ -281,14 +281,13 @@ _RARE_MATHEMATICS: Final = (
     _group(
         "Transformed distributions",
         "use tt.distributions.TransformedDistribution, or subclass tt.distributions.Distribution",
-        distributions="""FisherSnedecor GeneralizedPareto HalfCauchy InverseGamma Kumaraswamy
-        LogisticNormal Pareto Weibull""",
+        distributions="FisherSnedecor GeneralizedPareto InverseGamma Kumaraswamy LogisticNormal",
     ),
     _group(
         "Other distributions",
         "subclass tt.distributions.Distribution; scipy.stats can sample most",
-        distributions="""ContinuousBernoulli ExponentialFamily LKJCholesky NegativeBinomial VonMises
-        Wishart exp_family""",
+        distributions="""ContinuousBernoulli ExponentialFamily LKJCholesky VonMises Wishart
+        exp_family""",
     ),
     _group(
         "Covariances of low rank",
@@ -312,14 +311,9 @@ _RARE_MATHEMATICS: Final = (
     ),
     _group(
         "Forward-mode derivatives",
-        "use tt.func.jacrev, or tt.func.vjp twice",
+        "use tt.func.jacrev, or tt.autograd.functional.jvp",
         func="jacfwd jvp linearize",
         autograd="forward_ad",
-    ),
-    _group(
-        "Derivatives of functions",
-        "use tt.func.jacrev, tt.func.hessian or tt.func.vjp",
-        autograd="functional",
     ),
     _group(
         "Preparing for transforms",
@@ -363,7 +357,7 @@ _MACHINERY: Final = (
         "Other collectives",
         "use tt.distributed.all_reduce and tt.distributed.broadcast, or mpi4py on x.numpy()",
         distributed="""all_gather all_gather_into_tensor all_gather_object all_to_all
-        broadcast_object_list gather irecv isend new_group nn recv reduce reduce_scatter rpc scatter
+        broadcast_object_list gather irecv isend new_group recv reduce reduce_scatter rpc scatter
         send""",
     ),
     _group(

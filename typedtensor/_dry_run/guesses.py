@@ -24,9 +24,7 @@ class Guesses:
         """Say in an op's error that it had to do with a guess, if it had."""
         if (guesses := self._behind(inputs, first)) and error is not self._run.doubted:
             size, site = guesses[-1]
-            error.add_note(
-                f"The size {size} is a guess: the data decides it at {site}."
-            )
+            error.add_note(f"The size {size} is a guess: the data decides it at {site}.")
             self._run.doubted = error
 
     def _behind(self, inputs: Sequence[Tensor], first: int) -> list[dry.Guess]:

@@ -74,6 +74,14 @@ def gamma(concentration: Operand, rate: Operand) -> Law:
     return _univariate(concentration, rate)
 
 
+def pareto(scale: Operand, alpha: Operand) -> Law:
+    return _univariate(scale, alpha)
+
+
+def weibull(scale: Operand, concentration: Operand) -> Law:
+    return _univariate(scale, concentration)
+
+
 def chi2(df: Operand) -> Law:
     return _univariate(df)
 
@@ -95,6 +103,12 @@ def binomial(
 ) -> Law:
     chances, event = bernoulli(probs, logits)
     return chances.with_shape(joint_parameters(total_count, chances).shape), event
+
+
+def negative_binomial(
+    total_count: Operand, probs: Operand | None = None, logits: Operand | None = None
+) -> Law:
+    return binomial(total_count, probs, logits)
 
 
 def relaxed_bernoulli(
@@ -184,6 +198,7 @@ CONSTRUCTORS: Final[dict[str, Callable[..., object]]] = {
     "Gamma": gamma,
     "Geometric": bernoulli,
     "Gumbel": located,
+    "HalfCauchy": scaled,
     "HalfNormal": scaled,
     "Independent": independent,
     "Laplace": located,
@@ -191,15 +206,18 @@ CONSTRUCTORS: Final[dict[str, Callable[..., object]]] = {
     "MixtureSameFamily": mixture_same_family,
     "Multinomial": one_hot,
     "MultivariateNormal": multivariate_normal,
+    "NegativeBinomial": negative_binomial,
     "Normal": located,
     "OneHotCategorical": one_hot,
     "OneHotCategoricalStraightThrough": one_hot,
+    "Pareto": pareto,
     "Poisson": with_rate,
     "RelaxedBernoulli": relaxed_bernoulli,
     "RelaxedOneHotCategorical": relaxed_one_hot,
     "StudentT": student_t,
     "TransformedDistribution": transformed,
     "Uniform": uniform,
+    "Weibull": weibull,
 }
 
 

@@ -188,6 +188,10 @@ def _dispatching(op: Op) -> Callable[..., Any]:
         except AttributeError as error:
             refuse_if_not_a_tensor(name, error, args)
             raise
+        except TypeError:  # respelt only now, so that other calls pay nothing for it
+            if kwargs or not (respelt := spellings.with_its_factor_named(op, args)):
+                raise
+        return run(*respelt[0], **respelt[1])
 
     vars(run)["op"] = op
     return run

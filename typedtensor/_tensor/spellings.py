@@ -31,6 +31,23 @@ def with_our_keywords(op: Op, args: tuple[Any, ...], kwargs: dict[str, Any]) -> 
     return args, kwargs
 
 
+# For the ops that once took their factor before their tensors: its keyword, and how many follow.
+_FACTORS: Final = {
+    "add": ("alpha", 1),
+    "sub": ("alpha", 1),
+    "addcmul": ("value", 2),
+    "addcdiv": ("value", 2),
+}
+
+
+def with_its_factor_named(op: Op, args: tuple[Any, ...]) -> _Arguments | None:
+    """`x.add(y, alpha=2)` for the older `x.add(2, y)` and its like, and None for any other call."""
+    keyword, count = _FACTORS.get(op.plain.name, ("", 0))
+    if not keyword or len(args) != count + 2 or not isinstance(args[2], Tensor):
+        return None
+    return (args[0], *args[2:]), {keyword: args[1]}
+
+
 def copied_into(out: Any, result: Any) -> Any:
     """An op's result, or each of several, in the tensors that `out=` gave."""
     if out is None:

@@ -9,6 +9,7 @@ from typedtensor._graph.modes import enable_grad as enable_grad
 from typedtensor._graph.modes import inference_mode as inference_mode
 from typedtensor._graph.modes import no_grad as no_grad
 from typedtensor._graph.modes import set_grad_enabled as set_grad_enabled
+from typedtensor.autograd import functional
 from typedtensor.autograd._anomaly import detect_anomaly
 from typedtensor.autograd._function import Function, FunctionCtx
 from typedtensor.autograd._grad import Variable, backward, grad
@@ -21,6 +22,7 @@ __all__ = [
     "Variable",
     "backward",
     "detect_anomaly",
+    "functional",
     "grad",
     "gradcheck",
     "gradgradcheck",

@@ -3,7 +3,7 @@
 import weakref
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any, ParamSpec, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, ParamSpec, Protocol, TypeVar, overload
 
 from typedtensor._annotations import signature_of
 from typedtensor._graph.modes import mode, no_grad
@@ -61,6 +61,9 @@ class FunctionCtx:
             return self._saved
         return tuple(map(self._with_history, self._saved))
 
+    def save_for_forward(self, *tensors: Tensor | None) -> None:
+        """Do nothing: there is no forward mode, so a `jvp` method is never called."""
+
     def mark_non_differentiable(self, *results: Tensor) -> None:
         """Say that no gradient flows through these results."""
         self._constant = results
@@ -79,29 +82,33 @@ class _HasForward(Protocol[_P, _R_co]):
     def forward(ctx: Any, /, *args: _P.args, **kwargs: _P.kwargs) -> _R_co: ...
 
 
+class _HasSetup(Protocol[_P, _R_co]):
+    @staticmethod
+    def forward(*args: _P.args, **kwargs: _P.kwargs) -> _R_co: ...
+    @staticmethod
+    def setup_context(ctx: Any, inputs: Any, output: Any, /) -> object: ...
+
+
 class _Apply:
     """Lends the signature of `forward`, less its first parameter, to `apply`."""
 
-    def __get__(self, _: object, owner: type[_HasForward[_P, _R]]) -> Callable[_P, _R]:
+    @overload
+    def __get__(self, _: object, owner: type[_HasSetup[_P, _R]]) -> Callable[_P, _R]: ...
+    @overload
+    def __get__(self, _: object, owner: type[_HasForward[_P, _R]]) -> Callable[_P, _R]: ...
+    def __get__(self, _: object, owner: type[Any]) -> Callable[..., Any]:
         return partial(_apply, owner)
 
 
 class Function:
     """An op with a gradient of your own. Define two static methods, and call `apply`.
 
-    `apply` takes the arguments of `forward` after `ctx`, and has its type.
+    `apply` takes the arguments of `forward` after `ctx`, and has its type. If there is a third
+    method, `setup_context(ctx, inputs, output)`, then `forward` takes no `ctx`.
     """
 
     apply = _Apply()
     """Call `forward` with the arguments after `ctx`, and record `backward` as its gradient."""
-
-    def __init_subclass__(cls) -> None:
-        super().__init_subclass__()
-        if hasattr(cls, "setup_context"):
-            raise TypeError(
-                f"{cls.__name__} has setup_context, which is not supported; "
-                "take ctx as the first parameter of forward"
-            )
 
     def __init__(self) -> None:
         raise TypeError(f"a Function has no instances; call {type(self).__name__}.apply(...)")
@@ -118,16 +125,22 @@ class Function:
 
 
 def _apply(function: Any, /, *args: Any, **kwargs: Any) -> Any:
-    if kwargs:  # `backward` answers by position
-        bound = signature_of(function.forward).bind(None, *args, **kwargs)
+    setup_context = getattr(function, "setup_context", None)
+    if kwargs or setup_context:  # `backward` answers by position
+        for_ctx = () if setup_context else (None,)
+        bound = signature_of(function.forward).bind(*for_ctx, *args, **kwargs)
         bound.apply_defaults()
-        args, kwargs = bound.args[1:], bound.kwargs
+        args, kwargs = bound.args[len(for_ctx) :], bound.kwargs
         if tracked(*kwargs.values()):
             raise TypeError(f"{function.__name__} can give no gradient to a keyword-only argument")
     parents = [node_of(each) if mode.recording else None for each in args]
     ctx = FunctionCtx(tuple(parent is not None for parent in parents))
     with no_grad():
-        returned = function.forward(ctx, *args, **kwargs)
+        if setup_context:
+            returned = function.forward(*args, **kwargs)
+            setup_context(ctx, args, returned)
+        else:
+            returned = function.forward(ctx, *args, **kwargs)
     if not any(parents):
         return returned
 

@@ -4,6 +4,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from typedtensor._advice import missing_name
+from typedtensor.distributed import nn
 from typedtensor.distributed._checkpoints import load_training, save_training
 from typedtensor.distributed._collectives import ReduceOp, all_reduce, barrier, broadcast
 from typedtensor.distributed._job import (
@@ -33,6 +34,7 @@ __all__ = [
     "is_available",
     "is_initialized",
     "load_training",
+    "nn",
     "save_training",
 ]
 

@@ -6,10 +6,24 @@ from typing import TYPE_CHECKING
 from typedtensor._advice import missing_name
 from typedtensor._advice.paths import add_longer_paths
 from typedtensor.distributions import constraints, kl, transforms, utils
-from typedtensor.distributions._counts import Binomial, Geometric, Multinomial, Poisson
+from typedtensor.distributions._counts import (
+    Binomial,
+    Geometric,
+    Multinomial,
+    NegativeBinomial,
+    Poisson,
+)
 from typedtensor.distributions._mixture import MixtureSameFamily
 from typedtensor.distributions._relaxed import RelaxedBernoulli, RelaxedOneHotCategorical
-from typedtensor.distributions._tailed import Cauchy, Gumbel, Laplace, StudentT
+from typedtensor.distributions._tailed import (
+    Cauchy,
+    Gumbel,
+    HalfCauchy,
+    Laplace,
+    Pareto,
+    StudentT,
+    Weibull,
+)
 from typedtensor.distributions.bernoulli import Bernoulli
 from typedtensor.distributions.beta import Beta
 from typedtensor.distributions.categorical import (
@@ -57,6 +71,7 @@ __all__ = [
     "Gamma",
     "Geometric",
     "Gumbel",
+    "HalfCauchy",
     "HalfNormal",
     "Independent",
     "IndependentTransform",
@@ -65,9 +80,11 @@ __all__ = [
     "MixtureSameFamily",
     "Multinomial",
     "MultivariateNormal",
+    "NegativeBinomial",
     "Normal",
     "OneHotCategorical",
     "OneHotCategoricalStraightThrough",
+    "Pareto",
     "Poisson",
     "PowerTransform",
     "RelaxedBernoulli",
@@ -80,6 +97,7 @@ __all__ = [
     "Transform",
     "TransformedDistribution",
     "Uniform",
+    "Weibull",
     "constraints",
     "kl",
     "kl_divergence",

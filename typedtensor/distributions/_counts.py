@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 from typedtensor._ops import functions as tt
-from typedtensor._ops.creation.variates import binomial_variates
+from typedtensor._ops.creation.variates import binomial_variates, gamma_variates
 from typedtensor._rules import distributions as rules
 from typedtensor._tensor.tensor import Tensor
 from typedtensor._typing import D
@@ -81,6 +81,52 @@ class Geometric(OfTrials[D, Batch]):
 
     def _entropy(self) -> Tensor:
         return -self._mean_log_prob(self.probs) / self.probs
+
+
+class NegativeBinomial(OfTrials[D, Batch]):
+    """How many trials succeed before `total_count` fail. Give either `probs` or `logits`."""
+
+    total_count: Tensor[D, Batch]
+    arg_constraints = {
+        "total_count": constraints.nonnegative,
+        "probs": constraints.half_open_interval(0.0, 1.0),
+        "logits": constraints.real,
+    }
+    support = constraints.nonnegative_integer
+
+    def __init__(
+        self,
+        total_count: Parameter,
+        probs: Parameter | None = None,
+        logits: Parameter | None = None,
+        validate_args: bool | None = None,
+    ) -> None:
+        self._set_up(
+            rules.negative_binomial,
+            validate_args,
+            total_count=total_count,
+            probs=probs,
+            logits=logits,
+        )
+
+    def _mean(self) -> Tensor:
+        return self.total_count * self.logits.exp()
+
+    def _mode(self) -> Tensor:
+        return ((self.total_count - 1) * self.logits.exp()).floor().clamp(min=0)
+
+    def _variance(self) -> Tensor:
+        return self._mean() / (-self.logits).sigmoid()
+
+    def _sample(self, sample_shape: tuple[int, ...]) -> Tensor:
+        rates = gamma_variates(self.total_count.expand(self._extended_shape(sample_shape)))
+        return tt.poisson(rates * self.logits.exp())
+
+    def _log_prob(self, value: Tensor) -> Tensor:
+        failures = self.total_count
+        orders = (failures + value).lgamma() - failures.lgamma() - (value + 1).lgamma()
+        each = failures * F.logsigmoid(-self.logits) + value * F.logsigmoid(self.logits)
+        return each + orders.where(failures + value != 0, 0)
 
 
 class Binomial(OfTrials[D, Batch]):

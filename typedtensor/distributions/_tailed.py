@@ -1,4 +1,4 @@
-"""Distributions over all real numbers whose tails are heavier than the normal's."""
+"""Distributions whose tails are heavier than the normal's."""
 
 from __future__ import annotations
 
@@ -14,7 +14,9 @@ from typedtensor.distributions import constraints
 from typedtensor.distributions._parametric import (
     Located,
     Parameter,
+    Univariate,
 )
+from typedtensor.distributions.constraints import Constraint
 from typedtensor.distributions.distribution import Batch
 
 
@@ -124,3 +126,122 @@ class StudentT(Located[D, Batch]):
     def _entropy(self) -> Tensor:
         power = (self.df + 1) / 2
         return power * (power.digamma() - (self.df / 2).digamma()) + self._log_normalizer()
+
+
+class _ByQuantiles(Univariate[D, Batch]):
+    scale: Tensor[D, Batch]
+    has_rsample = True
+
+    def _rsample(self, sample_shape: tuple[int, ...]) -> Tensor:
+        return self._icdf(self._uniform(sample_shape)).to(self._dtype)
+
+
+class HalfCauchy(_ByQuantiles[D, Batch]):
+    """The size of a draw from a `Cauchy` around 0."""
+
+    arg_constraints = {"scale": constraints.positive}
+    support = constraints.nonnegative
+
+    def __init__(self, scale: Parameter, validate_args: bool | None = None) -> None:
+        self._set_up(rules.scaled, validate_args, scale=scale)
+
+    def _mean(self) -> Tensor:
+        return self._full(self.batch_shape, math.inf)
+
+    def _mode(self) -> Tensor:
+        return self._full(self.batch_shape, 0)
+
+    def _variance(self) -> Tensor:
+        return self._mean()
+
+    def _log_prob(self, value: Tensor) -> Tensor:
+        inside = -(value / self.scale).square().log1p() - (math.pi / 2 * self.scale).log()
+        return inside.where(value >= 0, -math.inf)
+
+    def _cdf(self, value: Tensor) -> Tensor:
+        return (value / self.scale).atan() * (2 / math.pi)
+
+    def _icdf(self, value: Tensor) -> Tensor:
+        return self.scale * (math.pi / 2 * value).tan()
+
+    def _entropy(self) -> Tensor:
+        return (2 * math.pi * self.scale).log()
+
+
+class Pareto(_ByQuantiles[D, Batch]):
+    """A power law from `scale` up: the share of draws above x is `(scale / x) ** alpha`."""
+
+    alpha: Tensor[D, Batch]
+    arg_constraints = {"alpha": constraints.positive, "scale": constraints.positive}
+
+    def __init__(
+        self, scale: Parameter, alpha: Parameter, validate_args: bool | None = None
+    ) -> None:
+        self._set_up(rules.pareto, validate_args, scale=scale, alpha=alpha)
+
+    @property
+    def support(self) -> Constraint:
+        """The numbers from `scale` up."""
+        return constraints.greater_than_eq(self.scale)
+
+    def _mean(self) -> Tensor:
+        alpha = self.alpha.clamp(min=1)
+        return self.scale * alpha / (alpha - 1)
+
+    def _mode(self) -> Tensor:
+        return self.scale
+
+    def _variance(self) -> Tensor:
+        alpha = self.alpha.clamp(min=2)
+        return (self.scale / (alpha - 1)).square() * alpha / (alpha - 2)
+
+    def _log_prob(self, value: Tensor) -> Tensor:
+        return (self.alpha / value).log() + self.alpha * (self.scale / value).log()
+
+    def _cdf(self, value: Tensor) -> Tensor:
+        return -(self.alpha * (self.scale / value).log()).expm1()
+
+    def _icdf(self, value: Tensor) -> Tensor:
+        return self.scale * (-(-value).log1p() / self.alpha).exp()
+
+    def _entropy(self) -> Tensor:
+        return (self.scale / self.alpha).log() + 1 / self.alpha + 1
+
+
+class Weibull(_ByQuantiles[D, Batch]):
+    """A lifetime that passes x with the chance `exp(-(x / scale) ** concentration)`."""
+
+    concentration: Tensor[D, Batch]
+    arg_constraints = {"scale": constraints.positive, "concentration": constraints.positive}
+    support = constraints.positive
+
+    def __init__(
+        self, scale: Parameter, concentration: Parameter, validate_args: bool | None = None
+    ) -> None:
+        self._set_up(rules.weibull, validate_args, scale=scale, concentration=concentration)
+
+    def _moment(self, order: int) -> Tensor:
+        return self.scale**order * (1 + order / self.concentration).lgamma().exp()
+
+    def _mean(self) -> Tensor:
+        return self._moment(1)
+
+    def _mode(self) -> Tensor:
+        return self.scale * (1 - 1 / self.concentration) ** (1 / self.concentration)
+
+    def _variance(self) -> Tensor:
+        return self._moment(2) - self._moment(1).square()
+
+    def _log_prob(self, value: Tensor) -> Tensor:
+        log_hazard = self.concentration * (value / self.scale).log()
+        return (self.concentration / value).log() + log_hazard - log_hazard.exp()
+
+    def _cdf(self, value: Tensor) -> Tensor:
+        return -(-((value / self.scale) ** self.concentration)).expm1()
+
+    def _icdf(self, value: Tensor) -> Tensor:
+        return self.scale * (-(-value).log1p()) ** (1 / self.concentration)
+
+    def _entropy(self) -> Tensor:
+        spread = (self.scale / self.concentration).log()
+        return (1 - 1 / self.concentration) * np.euler_gamma + spread + 1

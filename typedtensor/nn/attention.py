@@ -7,6 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from typedtensor._advice import missing_name
+from typedtensor._advice.paths import add_longer_paths
 
 __all__ = ["SDPBackend", "sdpa_kernel"]
 
@@ -33,3 +34,4 @@ if not TYPE_CHECKING:
 
 # With a path, the import of a module beneath this one gets as far as its advice.
 __path__: list[str] = []
+add_longer_paths(__name__)

@@ -80,7 +80,9 @@ def where(
         return (Spec(dtypes.int64, (Unknown(),)),) * max(condition.ndim, 1)
     if input is None or other is None:
         raise TypeError("where takes a condition alone, or with both input and other")
-    require_dtype(condition.dtype, Bool, "a Bool condition", "convert it with .bool()")
+    require_dtype(
+        condition.dtype, (Bool, dtypes.UInt8), "a Bool condition", "convert it with .bool()"
+    )
     dtype = common_dtype(input, other)
     for choice in (input, other):
         require_fits(choice, promotion.accumulator(dtype))

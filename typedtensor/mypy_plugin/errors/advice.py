@@ -6,21 +6,32 @@ from collections.abc import Mapping
 from mypy import errorcodes, nodes
 
 from typedtensor._advice import advice_on, is_left_out
+from typedtensor._advice.paths import SOURCES, advice_for_checkers
 from typedtensor.mypy_plugin.adapter import Checker, ErrorInfo, subexpressions
 from typedtensor.mypy_plugin.types.typetools import MODULE, TENSOR, as_base, members
 
 _CODES = (errorcodes.ATTR_DEFINED, errorcodes.NAME_DEFINED, errorcodes.UNION_ATTR)
+_IMPORT_CODES = (errorcodes.IMPORT_NOT_FOUND, errorcodes.IMPORT_UNTYPED)
+_PATH_ENDS = {path.rpartition(".")[2] for path in SOURCES}
 _CLASSES = {TENSOR: "Tensor", MODULE: "nn.Module"}
 
 
 def advise(error: ErrorInfo, modules: Mapping[str, nodes.MypyFile]) -> None:
     """Add to an error about a name that does not exist. No hook is called for one."""
     named = re.search(r'(?:has no attribute|^Name) "(?:([\w.]+)\.)?(\w+)"', error.message)
-    if error.code in _CODES and named and is_left_out(name := named[2]):
-        found = (advice_on(owner, name) for owner in _owners(error, named[1], name, modules))
+    module = re.search(r'"(typedtensor\.[\w.]+)"', error.message)
+    if error.code in _IMPORT_CODES and module:
+        advice = advice_for_checkers(module[1])
+    elif error.code in _CODES and named and (is_left_out(name := named[2]) or name in _PATH_ENDS):
+        found = (
+            advice_on(owner, name) or advice_for_checkers(f"{owner}.{name}")
+            for owner in _owners(error, named[1], name, modules)
+        )
         advice = next(filter(None, found), None)
-        if advice and advice not in error.message:  # mypy shows each error twice
-            error.message = f"{error.message.partition('; maybe ')[0]}; {advice}"
+    else:
+        return
+    if advice and advice not in error.message:  # mypy shows each error twice
+        error.message = f"{error.message.partition('; maybe ')[0]}; {advice}"
 
 
 def _owners(

@@ -262,7 +262,7 @@ def rounded(input: Value, decimals: int) -> Value:
 def choice(condition: Value, input: Operand | None, other: Operand | None, result: Spec) -> Value:
     if input is None or other is None:
         return NotImplemented  # type: ignore[no-any-return]
-    return where(condition, *_in(result.dtype, input, other))
+    return where(condition.to(dtypes.bool_), *_in(result.dtype, input, other))
 
 
 @lowers()
