@@ -1,6 +1,7 @@
 """Running programs, checking them with mypy, and listing where the two disagree."""
 
 import ast
+import re
 import sys
 import traceback
 from collections import Counter
@@ -97,12 +98,18 @@ def run(program, number, on_reveal):
     return None, None
 
 
+def at_its_op(error):
+    """An error that is reported at the call which supplied the sizes, moved to where it raises."""
+    traced = re.fullmatch(r"(.*) \(raised at .*?:(\d+), called at .*\)", error.text)
+    return error._replace(text=traced[1], line=int(traced[2])) if traced else error
+
+
 class Comparison:
     """How mypy's messages about a program stand to its runs."""
 
     def __init__(self, program, messages, outcome):
         self.program, self.outcome = program, outcome
-        self.errors = [each for each in messages if each.severity == "error"]
+        self.errors = [at_its_op(each) for each in messages if each.severity == "error"]
         self.types = {
             each.line: revealed.parse(each.text)
             for each in messages
