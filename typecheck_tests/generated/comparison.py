@@ -98,10 +98,15 @@ def run(program, number, on_reveal):
     return None, None
 
 
-def at_its_op(error):
-    """An error that is reported at the call which supplied the sizes, moved to where it raises."""
-    traced = re.fullmatch(r"(.*) \(raised at .*?:(\d+), called at .*\)", error.text)
-    return error._replace(text=traced[1], line=int(traced[2])) if traced else error
+def at_their_ops(errors):
+    """Errors where they raise. Of the calls that each lead to one op, the first stands for all."""
+    own, followed = [], {}
+    for error in errors:
+        if traced := re.fullmatch(r"(.*) \(raised at .*?:(\d+), called at .*\)", error.text):
+            followed.setdefault(traced[2], error._replace(text=traced[1], line=int(traced[2])))
+        else:
+            own.append(error)
+    return [*own, *followed.values()]
 
 
 class Comparison:
@@ -109,7 +114,7 @@ class Comparison:
 
     def __init__(self, program, messages, outcome):
         self.program, self.outcome = program, outcome
-        self.errors = [at_its_op(each) for each in messages if each.severity == "error"]
+        self.errors = at_their_ops(each for each in messages if each.severity == "error")
         self.types = {
             each.line: revealed.parse(each.text)
             for each in messages
