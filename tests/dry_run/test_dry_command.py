@@ -134,6 +134,12 @@ def test_an_error_that_the_cut_explains_is_no_finding(command):
     assert command(source, "--all-batches").status == 0
 
 
+def test_a_plot_that_wants_every_epoch_is_where_the_run_ends(command):
+    result = command(MODEL + "[step(tt.randn(2, 4)).item() for _ in range(50)] + np.arange(50)")
+    assert (result.status, result.errors) == (0, [])
+    assert "gave 11 of 50 turns; try a larger --steps" in result.text
+
+
 def test_a_guess_excuses_only_the_errors_of_tensors_that_have_it(command):
     chosen = "x = tt.randn(8, 4); some = x[x[:, 0] > 0]\n"
     assert command(chosen + "some.exp().view(3, 4)").status == 2

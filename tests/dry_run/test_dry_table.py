@@ -9,48 +9,41 @@ from tests.support.rows import tables
 ROWS = [pytest.param(row, id=f"{name}: {row}") for name, rows in tables().items() for row in rows]
 
 
-def described(value):
-    if isinstance(value, tt.Tensor):
-        return value.dtype, tuple(value.shape), value.stride(), value.requires_grad
+def described(value, row):
     if isinstance(value, tuple | list):
-        return list(map(described, value))
-    return value is None
+        return [described(each, row) for each in value]
+    if not isinstance(value, tt.Tensor):
+        return value is None
+    sizes = value.ndim if row.data_dependent else (value.shape, value.stride())
+    return value.dtype, sizes, value.requires_grad
 
 
-def outcome(row, inputs, device="cpu", hide=lambda tensor: tensor):
+def outcome(row, inputs, device="cpu", are_known=True):
     """What a row and its backward pass give, or raise."""
-    leaves = {
-        name: hide(tensor.to(device, copy=True)).requires_grad_(requires_grad)
-        for name, (tensor, requires_grad) in inputs.items()
-    }
+    leaves = {name: each.detach().to(device, copy=True) for name, each in inputs.items()}
+    for name, leaf in leaves.items():
+        leaf.requires_grad_(inputs[name].requires_grad)
+        if not are_known:  # as the values that a model computes are not
+            leaf._array.block.is_known = False
     try:
         layer = row.layer and eval(row.layer, OURS).to(device)
         result = _evaluate(row.code, _ours_on(device) | leaves | {"layer": layer})
     except (tt.DTypeError, tt.ShapeError) as error:
+        assert row.error is not None, error  # noqa: PT017
         return type(error), str(error)
     for each in tensors_in(result):
         if each.requires_grad:
             each.backward(tt.ones_like(each), retain_graph=True)
     sources = [*leaves.values(), *(layer.parameters() if layer else ())]
-    return described(result), described([each.grad for each in sources if each.is_leaf])
-
-
-def unknown(tensor):
-    """Values that a dry run has lost track of, as it has of whatever a model computes."""
-    tensor._array.block.is_known = False
-    return tensor
+    return described([result, [each.grad for each in sources if each.is_leaf]], row)
 
 
 @pytest.mark.parametrize("row", ROWS)
 def test_row(row):
     made = {name: each.make(name) for name, each in row.inputs.items()}
-    inputs = {name: (from_torch(each), each.requires_grad) for name, each in made.items()}
+    inputs = {name: from_torch(t).requires_grad_(t.requires_grad) for name, t in made.items()}
     real = outcome(row, inputs)
-    assert (row.error is None) == isinstance(real[0], list | tuple | bool)
     with tt.dry_run():
-        dry = outcome(row, inputs)
-        blind = outcome(row, inputs, "cuda", unknown)
-    if row.data_dependent:
-        return
-    assert dry == real
-    assert blind == real
+        assert outcome(row, inputs, "cuda", are_known=False) == real
+        if not all(each.requires_grad for each in inputs.values()):  # or none would be known
+            assert outcome(row, inputs) == real

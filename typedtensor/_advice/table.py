@@ -48,7 +48,7 @@ _WOULD_MAKE_TYPES_FALSE: Final = (
     _group("Changing a dtype in place", TO_CONVERT, Module="bfloat16 double half type"),
     _group(
         "Global defaults",
-        "the default is always tt.float32 on the CPU; pass dtype= and device=",
+        "the default is tt.float32 on the CPU; pass dtype=, and device= or use with tt.device(...)",
         "set_default_device set_default_dtype set_default_tensor_type",
     ),
     _group(
@@ -261,7 +261,7 @@ _OTHER_SPELLINGS: Final = (
     ),
     _group(
         "Building without values",
-        "build the layer as usual, with device= and dtype=",
+        'build the layer with device="meta", and then call its to_empty',
         nn="factory_kwargs",
         utils="skip_init",
     ),
@@ -339,7 +339,7 @@ _MACHINERY: Final = (
     ),
     _group(
         "Other devices",
-        'the devices are "cpu" and "cuda"; ask tt.cuda.is_available()',
+        'the devices are "cpu", "cuda" and "meta"; ask tt.cuda.is_available()',
         "accelerator cpu get_device_module mps mtia xpu",
         Tensor="ipu is_ipu is_xla mtia xpu",
         Module="ipu mtia xpu",
@@ -426,7 +426,7 @@ _MACHINERY: Final = (
     ),
     _group(
         "Profilers",
-        "use cProfile, or a profiler that samples",
+        "use cProfile, or a profiler that samples; typedtensor dry-run counts FLOPs and memory",
         "monitor profiler",
         cuda="nvtx profiler",
         tools="benchmark flop_counter",

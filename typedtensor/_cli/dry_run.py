@@ -60,7 +60,7 @@ def run(arguments: argparse.Namespace) -> Status:
         )
     except SyntaxError as error:
         raise CommandError(f"{path}:{error.lineno or 1}: {error.msg}") from None
-    print(f"\nDry run of {path}. Any numbers that it printed are made up.\n")
+    print(f"\nDry run of {path}. Numbers that it printed may be placeholders.\n")
     print(report(outcome, arguments.depth))
     blame = Blame.NONE if outcome.ending is None else outcome.ending.blame
     if outcome.findings or blame is Blame.SCRIPT:

@@ -24,6 +24,8 @@ _MOST_ACCUMULATIONS: Final = 64
 _MOST_BATCHES_SEARCHED: Final = 64
 # A loop that trains nothing may be building a sequence, and is left whole if it is cheap.
 _CALLS_PER_STEP: Final = 300
+# A short list is of phases or settings, each of which may take another path.
+_MOST_CHOICES: Final = 8
 _LOOPING: Final = frozenset({"FOR_ITER", "SEND"})
 
 
@@ -102,6 +104,9 @@ class Loop:
 
     def through(self, items: Iterable[Any]) -> Iterator[Any]:
         """The items of a `for` loop. A sequence that is cut short still gives its last."""
+        if isinstance(items, list | tuple | dict) and len(items) <= _MOST_CHOICES:
+            yield from items
+            return
         for item in items:
             if self._turns >= 2 and self._is_spent():
                 is_sequence = isinstance(items, range | list | tuple)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from typedtensor._backend import dry
 from typedtensor._backend.dry import Site, is_installed
-from typedtensor._dry_run.budget import Budget, BudgetSpent
+from typedtensor._dry_run.budget import Budget, BudgetSpent, Cut
 from typedtensor._rules.errors import DTypeError, OpError
 
 
@@ -47,8 +47,9 @@ def ending_of(error: BaseException, run: dry.Run, budget: Budget) -> Ending | No
         return Ending(Blame.NONE, f"it needs {unwritten}, which a dry run does not write", stack)
     if error is run.doubted or isinstance(error, ImportError | OSError | EOFError | SyntaxError):
         return Ending(Blame.UNCLEAR, message, stack)
-    cause = _possible_cause(error, budget)
-    return Ending(Blame.UNCLEAR if cause else Blame.SCRIPT, message, stack, cause)
+    if isinstance(error, DTypeError) or _is_within_a_model(error):  # which no cut explains
+        return Ending(Blame.SCRIPT, message, stack)
+    return _after_cuts(error, budget, Ending(Blame.SCRIPT, message, stack))
 
 
 def _stack(error: BaseException) -> list[Site]:
@@ -63,16 +64,26 @@ def _unwritten_file_in(error: BaseException, run: dry.Run) -> str | None:
     return next((name for name in names if name in str(error) and not is_about_tensors), None)
 
 
-def _possible_cause(error: BaseException, budget: Budget) -> str:
-    """How cutting the run short may explain an error. It cannot explain one within a model."""
+def _is_within_a_model(error: BaseException) -> bool:
     frames = traceback.walk_tb(error.__traceback__)
-    if isinstance(error, DTypeError) or any(each.f_code.co_name == "forward" for each, _ in frames):
-        return ""
-    numbers = set(map(int, re.findall(r"\d+", str(error))))
+    return any(frame.f_code.co_name == "forward" for frame, _ in frames)
+
+
+def _after_cuts(error: BaseException, budget: Budget, ending: Ending) -> Ending:
+    """The ending, or a milder one if cutting the run short may explain its error."""
+    numbers, is_ours = set(map(int, re.findall(r"\d+", str(error)))), isinstance(error, OpError)
     for cut in budget.cuts.values():
-        if {cut.given, cut.total} <= numbers:
-            option = "a larger --steps" if cut.unit == "turns" else "--all-batches"
-            return f"{cut.site} gave {cut.given} of {cut.total} {cut.unit}; try {option}"
+        # Shapes are full of small numbers, which a count of batches may match by chance.
+        names_both = {cut.given, cut.total} <= numbers and not (is_ours and cut.unit == "batches")
+        if names_both and not is_ours:  # as when a plot wants a loss for every epoch
+            return ending._replace(blame=Blame.NONE, message=f"it needs more, as {_said(cut)}")
+        if names_both or (type(error) is IndexError and cut.unit == "turns"):
+            return ending._replace(blame=Blame.UNCLEAR, cause=_said(cut))
     if isinstance(error, AssertionError) and budget.steps:
-        return "it may test a value that only real training gives"
-    return ""
+        return ending._replace(blame=Blame.UNCLEAR, cause="this may test what only training gives")
+    return ending
+
+
+def _said(cut: Cut) -> str:
+    option = "a larger --steps" if cut.unit == "turns" else "--all-batches"
+    return f"{cut.site} gave {cut.given} of {cut.total or 'its'} {cut.unit}; try {option}"

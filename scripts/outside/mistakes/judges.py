@@ -12,7 +12,7 @@ import venv
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from functools import partial
-from importlib import resources
+from importlib import import_module, resources
 from pathlib import Path
 from typing import Final, NamedTuple, TypeAlias
 
@@ -141,11 +141,18 @@ def mypy_daemon(package: Package) -> Iterator[Judge]:
             project.run(*_DAEMON, "kill")
 
 
+def _load_the_dry_run() -> None:
+    """Once, where each fork would otherwise."""
+    for name in ("typedtensor._dry_run.context", "typedtensor._late_api", "scipy.special"):
+        import_module(name)
+
+
 @contextmanager
 def dry_run(package: Package) -> Iterator[Judge]:
     """Any exception counts, on correct code as on a mistake."""
     bench = Bench(package, "typedtensor", "dry_run")
     with bench.process() as process:
+        process.submit(_load_the_dry_run).result()
 
         def judge(model: Model, mistake: Mistake | None) -> list[Error]:
             if (failure := process.submit(bench.failure, model, mistake).result()) is None:
