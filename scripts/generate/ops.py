@@ -3,12 +3,13 @@
 import ast
 import inspect
 import pkgutil
+import re
 import sys
 from collections.abc import Callable
 from functools import cache
 from importlib import import_module
 from types import ModuleType
-from typing import Any
+from typing import Any, get_overloads
 
 import typedtensor
 from typedtensor._ops.assembly import FUNCTIONS, METHODS
@@ -116,6 +117,7 @@ def rule_index() -> str:
         for name, function in sorted((FUNCTIONS | METHODS).items())
         if name != op_of(function).name
     ]
+    results = {key: _result_fields(op) for key, op in sorted(OPS.items())}
     parameters = [f"    {key!r}: {_by_position(op)!r},\n" for key, op in sorted(OPS.items())]
     return (
         '"""Each op\'s rule, its other names, and the parameters that it takes by position."""\n\n'
@@ -123,8 +125,18 @@ def rule_index() -> str:
         f"{imports}\n"
         f"RULES: Final[dict[str, Callable[..., object]]] = {{\n{''.join(rules)}}}\n\n"
         f"ALIASES: Final = {{\n{''.join(aliases)}}}\n\n"
-        f"PARAMETERS: Final = {{\n{''.join(parameters)}}}\n"
+        f"PARAMETERS: Final = {{\n{''.join(parameters)}}}\n\n"
+        "# The names in a tuple of results.\n"
+        f"FIELDS: Final = { {key: names for key, names in results.items() if names} }\n"
     )
+
+
+def _result_fields(op: Op) -> str:
+    """As in "values indices", if any of its signatures gives a named tuple."""
+    signatures = (op.function, *get_overloads(op.function))
+    written = " ".join(str(each.__annotations__.get("return")) for each in signatures)
+    named = (vars(sys.modules[op.function.__module__]).get(e) for e in re.findall(r"\w+", written))
+    return " ".join(next(filter(None, (getattr(each, "_fields", ()) for each in named)), ()))
 
 
 def _by_position(op: Op) -> str:

@@ -8,7 +8,7 @@ from typing import Final, TypeAlias
 from typedtensor._analysis import roots, syntax, volatility
 from typedtensor._analysis.inference.values import ANYTHING, Value
 from typedtensor._analysis.python import definitions, names
-from typedtensor._analysis.python.frames import Dead, Frame
+from typedtensor._analysis.python.frames import Dead, Exhausted, Frame
 from typedtensor._analysis.python.imports import Importer
 from typedtensor._analysis.python.interpreter import Interpreter
 from typedtensor._analysis.search import Outcome
@@ -30,9 +30,9 @@ from typedtensor._analysis.trials import Trial
 
 Observer: TypeAlias = Callable[[Frame, ast.expr, Value], None]
 
-# A step takes some 20 microseconds. ResNet-152 takes 30,000 to build and call.
-_STATEMENT_BUDGET: Final = 120_000
-_FILE_BUDGET: Final = 600_000
+# A step is a statement, or as much work. ResNet-152 takes 3,000 to build and call.
+_STATEMENT_BUDGET: Final = 60_000
+_FILE_BUDGET: Final = 400_000
 _TRAINING: Final = Test(is_free=True, choice=Choice(Given("training", "training"), default=True))
 
 
@@ -90,7 +90,7 @@ class TopLevel:
         vm = Interpreter(self._importer, self._heap, budget, trial)
         vm.training, vm.on_value = _TRAINING, observer
         try:
-            with vm.inside(vm.root(self.scope)), suppress(Dead):
+            with vm.inside(vm.root(self.scope)), suppress(Dead, Exhausted):
                 yield vm
         finally:
             self._heap.undo(mark)
@@ -110,7 +110,7 @@ class TopLevel:
             volatility.forget_state(vm.heap, instance)
         for method in _methods(vm, instance):
             gaps, mark = dict(vm.gaps), vm.heap.mark()
-            with suppress(Dead):
+            with suppress(Dead, Exhausted):
                 roots.call(vm, method, instance)
             vm.heap.undo(mark)
             vm.gaps = vm.gaps if method.name == "forward" else gaps

@@ -2,6 +2,7 @@
 
 import ast
 import re
+import sys
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
@@ -23,10 +24,11 @@ from typedtensor._analysis.trials import Trial
 Span: TypeAlias = tuple[int, int, int, int]
 _Definition: TypeAlias = ast.FunctionDef | ast.ClassDef
 
-# In steps: for all that no call in a file reaches, and for one try of one such class or function.
-_UNCALLED_BUDGET: Final = 100_000
-_LEAST_BUDGET: Final = 200
-_MOST_BUDGET: Final = 50_000
+# In steps: for the classes and functions of a file that are followed without a call, and for one.
+_UNCALLED_BUDGET: Final = 20_000
+_BUDGET_FOR_A_LINE: Final = 10
+_LEAST_BUDGET: Final = 100
+_DEEPEST: Final = 2**14  # as in mypy; each call that is followed takes some twenty of Python's
 
 
 class Project:
@@ -40,6 +42,7 @@ class Project:
     ) -> None:
         self.sources, self.is_checked = Sources(search_path, read), is_checked
         self.importer = Importer(self.sources)
+        sys.setrecursionlimit(max(sys.getrecursionlimit(), _DEEPEST))
         self._reports: dict[Path, Report] = {}
 
     def report(self, module: str, path: Path) -> "Report":
@@ -69,6 +72,7 @@ class Report:
         self._records: dict[_Definition, _Record] = {}
         self._consulted: set[Source] = set()
         self._classes_tried: set[ast.AST] = set()
+        self._steps = _UNCALLED_BUDGET + _BUDGET_FOR_A_LINE * source.text.count(b"\n")
         self._spent = 0
 
     @cached_property
@@ -117,18 +121,18 @@ class Report:
     def _record_of(self, node: _Definition) -> _Record:
         if node not in self._records:
             top_level, record = self._top_level[0], self._records.setdefault(node, _Record())
-            budget = self._budget(_UNCALLED_BUDGET, len(self._definitions))
+            budget = self._budget(self._steps, len(self._definitions))
             with top_level.settled(for_types=True), top_level.run(budget, None, record) as vm:
                 top_level.follow(vm, node)
         return self._records[node]
 
     def _budget(self, steps: int, takers: int) -> int:
         """Few of them need their share, so each may take several."""
-        return max(_LEAST_BUDGET, min(_MOST_BUDGET, 4 * steps // takers, steps))
+        return max(_LEAST_BUDGET, min(4 * steps // takers, steps))
 
     @cached_property
     def _own_findings(self) -> list[Finding]:
-        found = search(self._try_top_level, self._has_steps(_UNCALLED_BUDGET))
+        found = search(self._try_top_level, self._has_steps(self._steps))
         for node, findings in self._search_definitions().items():
             # Sizes that a call in this file makes equal do not just happen to be.
             is_tried = node in self._classes_tried
@@ -139,7 +143,7 @@ class Report:
         in_order = sorted(self._definitions, key=lambda each: not isinstance(each, ast.ClassDef))
         if not in_order:
             return {}
-        top_level, found, end = self._top_level[0], {}, self._spent + _UNCALLED_BUDGET
+        top_level, found, end = self._top_level[0], {}, self._spent + self._steps
         with top_level.settled(for_types=False):
             for position, node in enumerate(in_order):
                 budget = self._budget(end - self._spent, len(in_order) - position)

@@ -1,10 +1,11 @@
 """Looking for mistakes in one piece of code, by trying it with its choices made in several ways."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import Final, NamedTuple
 
 from typedtensor._analysis.findings import Finding
-from typedtensor._analysis.trials import Question, Trial
+from typedtensor._analysis.trials import COUNTS, Question, Trial
 from typedtensor._rules.sizes.dims import Symbolic
 
 _MOST_CHOICES: Final = 12
@@ -21,19 +22,21 @@ class Outcome(NamedTuple):
 
 def search(attempt: Callable[[Trial], Outcome], can_go_on: Callable[[], bool]) -> list[Finding]:
     """The mistakes that show with the usual choices, or with one of them turned round."""
-    outcomes: dict[frozenset[Question], Outcome] = {}
 
-    def outcome(turned: frozenset[Question]) -> Outcome:
-        if turned not in outcomes:
-            outcomes[turned] = attempt(Trial(turned))
-        return outcomes[turned]
+    @cache
+    def outcome(turned: frozenset[Question], count: int = COUNTS[0]) -> Outcome:
+        return attempt(Trial(turned, count))
 
     def is_a_mistake(finding: Finding, turned: frozenset[Question]) -> bool:
-        """What goes away with either of two choices only says that those two belong together."""
-        asked = outcome(turned).trial.asked
-        others = (outcome(turned ^ {each}) for each in asked[-_MOST_CHOICES:])
-        cures = sum(all(each.op != finding.op for each in other.findings) for other in others)
-        return (cures <= 1 and len(asked) <= _MOST_CHOICES) or cures == 0
+        def is_cured(other: Outcome) -> bool:
+            return all(each.op != finding.op for each in other.findings)
+
+        trial = outcome(turned).trial
+        if trial.has_made_up_a_count and any(is_cured(outcome(turned, n)) for n in COUNTS[1:]):
+            return False
+        # What goes away with either of two choices only says that those two belong together.
+        cures = sum(is_cured(outcome(turned ^ {each})) for each in trial.asked[-_MOST_CHOICES:])
+        return cures <= (len(trial.asked) <= _MOST_CHOICES)
 
     usual = outcome(frozenset())
     tried = [frozenset[Question]()]

@@ -13,13 +13,15 @@ from typedtensor._rules.sizes.dims import Dim, Symbol, Symbolic, substituted, sy
 
 Question: TypeAlias = tuple[Given | Symbolic, Value]
 
-_COUNTS: Final = (3, 2, 4, 5)  # for a number of layers or of steps that has no default
+COUNTS: Final = (3, 4, 2, 5)  # for a number of layers or of steps that has no default
 
 
 class Trial:
     """The answers of one run."""
 
-    def __init__(self, turned: frozenset[Question] = frozenset()) -> None:
+    def __init__(self, turned: frozenset[Question] = frozenset(), count: int = COUNTS[0]) -> None:
+        self._count = count
+        self.has_made_up_a_count = False
         self.turned = turned  # the questions that do not get their default answer
         self.asked: list[Question] = []
         self.has_guessed = False  # so what it infers is not true of every run
@@ -75,7 +77,8 @@ class Trial:
         for symbol in sorted(symbols_of(self.known(size)), key=repr):
             if isinstance(given := symbol.identity, Given):
                 self.has_guessed = True
-                candidates = _COUNTS if given.usual is None else (given.usual, *_COUNTS)
+                self.has_made_up_a_count |= given.usual is None
+                candidates = (given.usual or self._count, *COUNTS)
                 self.sizes[symbol] = next((n for n in candidates if self._admits(symbol, n)), 7)
         return self.known(size)
 
@@ -95,6 +98,14 @@ def coincidence(gap: Symbolic) -> tuple[str, str] | None:
             if are_siblings and substituted(gap, {left: Symbolic.of(right)}) == 0:
                 return one.name, other.name
     return None
+
+
+def is_about_an_input(choice: Choice) -> bool:
+    """Whether it asks if a dim of an unknown tensor is some size, which is seldom so."""
+    symbols = symbols_of(choice.subject) if isinstance(choice.subject, Symbolic) else ()
+    return any(
+        isinstance(each.identity, Given) and ".shape." in each.identity.key for each in symbols
+    )
 
 
 def is_positive(size: Dim) -> bool:

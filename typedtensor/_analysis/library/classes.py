@@ -35,6 +35,7 @@ from typedtensor._analysis.state.objects import (
 )
 from typedtensor._rules.dtypes import DType
 from typedtensor._rules.sizes.dims import Opaque
+from typedtensor._rules.slices import Slice
 
 if TYPE_CHECKING:
     from typedtensor._analysis.python.interpreter import Interpreter
@@ -92,6 +93,8 @@ def _python_class(value: Value) -> type | None:
             return _KINDS[kind]
         case Dict():
             return dict
+        case Slice():
+            return slice
         case Test():
             return bool
         case Opaque(kind) if kind is float:

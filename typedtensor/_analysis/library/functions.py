@@ -67,6 +67,11 @@ def _checkpoint(vm: Interpreter, arguments: Arguments) -> Value:
     return vm.apply(function, Arguments(tuple(others), named, arguments.others))
 
 
+@models("builtins.print", "warnings.warn", takes_any=True)
+def _print(vm: Interpreter, arguments: Arguments) -> None:
+    return None
+
+
 @models("typing.cast", "tt.jit.annotate")
 def _cast(vm: Interpreter, form: Value, value: Value) -> Value:
     return vm.as_declared(value, form)

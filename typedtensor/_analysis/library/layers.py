@@ -18,6 +18,7 @@ from typedtensor._analysis.state.objects import (
     Arguments,
     Function,
     Instance,
+    PackedSequence,
     Rule,
     Tensor,
 )
@@ -67,8 +68,19 @@ def _forward_by_rule(vm: Interpreter, variables: dict[str, Value]) -> Value:
     first = vm.items(vm.call(vm.attribute(layer, "parameters")))[:1]
     dtype = first[0].spec.dtype if first and type(first[0]) is Tensor else AnyDType()
     given = variables | {"self": _as_it_is_now(vm, layer, rule, dtype if first else MISSING)}
-    is_unknown = type(variables.get("input", Tensor)) is not Tensor and "input" in variables
-    return ANYTHING if is_unknown else ops.answer(vm, rule.__name__, rule.forward, given)
+    result = ops.answer(vm, rule.__name__, rule.forward, given)
+    input = variables.get("input")
+    if (
+        type(result) is not tuple
+        or input is None
+        or type(input) is Tensor
+        or "Cell" in rule.__name__
+    ):
+        return result
+    # What may be a packed sequence gives one.
+    return (
+        (PackedSequence(result[0].spec), *result[1:]) if type(input) is PackedSequence else ANYTHING
+    )
 
 
 def _as_it_is_now(vm: Interpreter, layer: Value, rule: Any, dtype: Value) -> Layer:

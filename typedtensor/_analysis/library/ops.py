@@ -21,13 +21,15 @@ from typedtensor._analysis.state.objects import (
     Array,
     Given,
     List,
+    PackedSequence,
     Shifted,
     Tensor,
     Test,
 )
 from typedtensor._rules import dtypes
 from typedtensor._rules.errors import DTypeError, OptionError
-from typedtensor._rules.index import ALIASES, PARAMETERS, RULES
+from typedtensor._rules.index import ALIASES, FIELDS, PARAMETERS, RULES
+from typedtensor._rules.nn.sequences import Packed
 from typedtensor._rules.sizes.dims import Opaque, Symbolic, Unknown
 from typedtensor._rules.slices import Slice
 from typedtensor._rules.spec import Spec
@@ -38,6 +40,8 @@ if TYPE_CHECKING:
 _KINDS: Final[dict[type, Kind]] = {DTypeError: "dtype", OptionError: "option"}
 _SHARING: Final = ("", "Tensor", "nn", "special", "linalg")  # they offer ops of the core too
 _SPECIAL_NAMES: Final = {"expit": "sigmoid", "psi": "digamma", "gammaln": "lgamma"}
+_PACKING: Final = ("nn.pack_padded_sequence", "nn.pack_sequence")
+_UNPACKING: Final = ("pad_packed_sequence", "unpack_sequence", "RNN", "GRU", "LSTM")
 _NUMPY_KEYWORDS: Final = {"axis": "dim", "keepdims": "keepdim"}
 _AS_THEY_ARE: Final = (Symbolic, Unknown, Opaque, values.Variadic, Layer, *values.DTYPES)
 _RUNS_A_STEP: Final = 2  # a rule runs about this often in the time that a statement takes
@@ -81,6 +85,10 @@ def call(vm: Interpreter, key: str, arguments: Arguments) -> Value:
     if key == "arange" and given and isinstance(end := given.get("end"), Shifted):
         given |= {"start": 0, "end": end.by} if end.start is given.get("start") else {}
     result = _unknown(rule) if given is None else answer(vm, name, rule, given)
+    if key in FIELDS:
+        vm.named_results[id(result)] = result, FIELDS[key].split()
+    if key in _PACKING:
+        return PackedSequence(result.spec) if type(result) is Tensor else ANYTHING
     is_in_place = name.endswith("_") and not name.endswith("__")
     first = next(iter(arguments.positional), None)
     return first if is_in_place and type(first) is Tensor else result
@@ -211,6 +219,8 @@ def converted(
     match value:
         case Tensor(spec):
             return spec if takes.tensors else ANYTHING
+        case PackedSequence(spec):
+            return Packed(*spec) if name in _UNPACKING else ANYTHING
         case Array(spec):
             return spec if takes.anything or name == "from_numpy" else ANYTHING
         case None:
@@ -229,7 +239,7 @@ def converted(
         case Run(item, count):
             return Run(converted(vm, name, item, takes, True), count)
         case float() if takes.sizes and not (takes.floats or takes.tensors):
-            return ANYTHING
+            vm.fail("dtype", f"needs an integer, got {value}; divide with //", subject=name)
     if type(value) in (tuple, List, range):
         return _sequence(vm, name, value, takes)
     is_wanted = takes.sizes or takes.floats or not takes.tensors
@@ -268,14 +278,19 @@ def _one_key(vm: Interpreter, key: Value) -> Value:
             return Slice(*map(_bound_of_slice, key))
     if type(key) not in (tuple, List, range):
         return key if key is None or key is ... or values.is_size(key) else ANYTHING
-    shape = []
-    while type(key) in (tuple, List, range):
-        items = vm.items(key)
-        shape.append(values.length(items))
-        key = joins.any_item(items)
-    if isinstance(key, bool | Test):
-        return Spec(dtypes.bool_, tuple(shape))
-    return Spec(dtypes.int64, tuple(shape)) if values.is_size(key) else ANYTHING
+    return _listed_index(vm, key)
+
+
+def _listed_index(vm: Interpreter, key: Value) -> Value:
+    if type(key) not in (tuple, List, range):
+        dtype = dtypes.bool_ if isinstance(key, bool | Test) else dtypes.int64
+        return Spec(dtype, ()) if dtype is dtypes.bool_ or values.is_size(key) else ANYTHING
+    items = vm.items(key)
+    rows = [_listed_index(vm, joins.any_item([each])) for each in items]
+    if not rows or any(each is ANYTHING for each in rows):
+        return ANYTHING
+    row = values.joined(rows)
+    return row.with_shape((values.length(items), *row.shape))
 
 
 def _bound_of_slice(bound: Value) -> Value:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Final
 from typedtensor._analysis.inference import values
 from typedtensor._analysis.inference.values import ANYTHING, Run, Value
 from typedtensor._analysis.library import ops
-from typedtensor._analysis.library.registry import models, under
+from typedtensor._analysis.library.registry import MODELS, models, under
 from typedtensor._analysis.state import joins
 from typedtensor._analysis.state.objects import (
     Arguments,
@@ -64,8 +64,12 @@ def attribute(vm: Interpreter, tensor: Tensor, name: str) -> Value:
             return vm.guess(False, Test())
     if name in _BY_RULE:
         return ops.apply(vm, name, tensor)
-    method = f"tt.Tensor.{name}"
-    return bound(External(method), tensor) if ops.key_of(method) or name in _METHODS else ANYTHING
+    return bound(External(f"tt.Tensor.{name}"), tensor) if has_attribute(name) else ANYTHING
+
+
+def has_attribute(name: str) -> bool:
+    """Whether a name is known to be that of a tensor's method, or of its shape."""
+    return f"tt.Tensor.{name}" in MODELS or ops.key_of(f"tt.Tensor.{name}") is not None
 
 
 def as_tensor(value: Value) -> Tensor:
@@ -74,12 +78,6 @@ def as_tensor(value: Value) -> Tensor:
         [each for each in values.alternatives(value) if each is not None] or [None]
     )
     return value if type(value) is Tensor else ops.unknown_tensor()
-
-
-_METHODS: Final = {
-    *("dim", "ndimension", "nelement", "tolist", "numpy", "checked", "new"),
-    *("is_floating_point", "is_complex", "pin_memory", "share_memory_"),
-}
 
 
 @models("tt.Tensor.size")
@@ -143,6 +141,16 @@ def _itself(vm: Interpreter, tensor: Value) -> Value:
     return tensor
 
 
+@models("tt.Tensor.where")
+def _where(vm: Interpreter, tensor: Value, condition: Value, other: Value) -> Value:
+    return ops.apply(vm, "where", condition, tensor, other)
+
+
+@models("tt.Tensor.polygamma")
+def _polygamma(vm: Interpreter, tensor: Value, n: Value) -> Value:
+    return ops.apply(vm, "polygamma", n, tensor)
+
+
 @models("tt.Tensor.backward", takes_any=True)
 def _backward(vm: Interpreter, arguments: Arguments) -> Value:
     ops.call(vm, "backward", arguments)
@@ -181,9 +189,9 @@ def _is_data(vm: Interpreter, data: Value, depth: int = 0) -> bool:
     if type(data) in (tuple, List, range):
         items = (each.item if type(each) is Run else each for each in vm.items(data))
         return depth < 8 and all(_is_data(vm, each, depth + 1) for each in items)
-    if type(data) in (Tensor, Array):
+    if type(data) is Array:
         return not depth
-    return type(data) in (bool, float, complex, Opaque, Test) or values.is_size(data)
+    return type(data) in (Tensor, str, bool, float, complex, Opaque, Test) or values.is_size(data)
 
 
 def _from_sizes_or_data(dtype: Value, vm: Interpreter, *given: Value, **_: Value) -> Value:

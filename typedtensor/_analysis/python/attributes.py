@@ -88,7 +88,7 @@ def read(vm: Interpreter, owner: Value, name: str, default: Value) -> Value:
             return getattr(owner, name)
         case None if default is ANYTHING:
             vm.give_up()
-    return _of_builtin(owner, name, default)
+    return _of_builtin(vm, owner, name, default)
 
 
 def _of_bag(bag: Bag, name: str) -> Value:
@@ -102,9 +102,13 @@ def _of_bag(bag: Bag, name: str) -> Value:
     return OneOf((ANYTHING, Bag(found))) if found else ANYTHING
 
 
-def _of_builtin(owner: Value, name: str, default: Value) -> Value:
-    if type(owner) is tuple and name in ("values", "indices") and len(owner) == 2:
-        return owner[name == "indices"]  # as `max`, `sort` and `topk` name them
+def _of_builtin(vm: Interpreter, owner: Value, name: str, default: Value) -> Value:
+    if type(owner) is tuple and any(type(each) is Tensor for each in owner):
+        _, fields = vm.named_results.get(id(owner), (owner, ["values", "indices"]))
+        if name in fields and len(fields) == len(owner):
+            return owner[fields.index(name)]
+        if default is ANYTHING and tensors.has_attribute(name) and not hasattr(owner, name):
+            vm.fail("shape", f"{name} needs a tensor, got a tuple of them")
     if type(owner) in (str, int) and name == "value" and default is ANYTHING:
         return owner  # it is the member of an enum
     if type(owner) not in (List, Dict, tuple, str, int, float, type(None)):
@@ -239,4 +243,5 @@ def _write_to_instance(vm: Interpreter, instance: Instance, name: str, value: Va
     elif isinstance(member, External) and f"{member.name}.setter" in MODELS:
         vm.call(External(f"{member.name}.setter"), instance, value)
     else:
+        vm.replacements += name in instance.slots
         vm.heap.write(instance.slots, name, value)

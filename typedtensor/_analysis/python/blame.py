@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Final, NoReturn
 from typedtensor._analysis.findings import Finding, Kind
 from typedtensor._analysis.inference import values
 from typedtensor._analysis.inference.values import Value
-from typedtensor._analysis.python.frames import Dead, Frame
+from typedtensor._analysis.python.frames import Dead, Exhausted, Frame
 from typedtensor._analysis.state.objects import Arguments, Instance, List, Tensor
 from typedtensor._analysis.trials import coincidence
 from typedtensor._rules.errors import OpError
@@ -141,10 +141,11 @@ def _with_any_input(vm: Interpreter) -> list[Finding]:
     blurred = Arguments(_blurred(positional), {k: _blurred(v) for k, v in named.items()}, others)
     saved = vm.findings, vm.gaps, vm.budget, vm.on_value, vm.heap.horizon
     vm.findings, vm.gaps, vm.budget, vm.on_value = [], {}, vm.steps + _RETRY_BUDGET, None
+    vm.ceiling = max(vm.ceiling, vm.budget)
     mark, vm.is_retrying, vm.frames[entry + 1 :] = vm.heap.mark(), True, []
     try:
         vm.apply(function, blurred)
-    except Dead:
+    except (Dead, Exhausted):
         pass
     finally:
         vm.heap.undo(mark)

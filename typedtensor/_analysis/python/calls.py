@@ -166,11 +166,23 @@ def _run_body(vm: Interpreter, frame: Frame, node: syntax.Definition) -> Value:
     if isinstance(node, ast.Lambda):
         vm.steps += 1
         return vm.evaluate(node.body)
-    body = node.body
-    if syntax.is_generator(node):
-        frame.yields = vm.heap.list((), "iterator")
+    if not syntax.is_generator(node):
+        return _returned(vm, node.body)
+    frame.yields, mark = vm.heap.list((), "iterator"), vm.heap.mark()
+    _returned(vm, node.body)
+    # It really runs by turns with its caller, which may see any of the changes on the way.
+    for slots, key, old in vm.heap.before(mark.position).values():
+        is_its_own = vm.heap.birth(slots) >= frame.scope.slots.born
+        if slots.is_shared and not is_its_own:
+            vm.forget(old, slots.get(key))
+            vm.heap.write(slots, key, joins.unknown_slot(key))
+    frame.yields.made_at = vm.replacements
+    return frame.yields
+
+
+def _returned(vm: Interpreter, body: list[ast.stmt]) -> Value:
     is_alive = paths.survives(vm, lambda: vm.execute(body), 0)
     results = paths.gather(vm, "return", 0, is_alive=is_alive) + [None] * is_alive
     if not results:
         vm.give_up()  # it never ends
-    return frame.yields or joins.join_all(results)
+    return joins.join_all(results)

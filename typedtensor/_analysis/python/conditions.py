@@ -26,7 +26,7 @@ from typedtensor._analysis.state.objects import (
     Tensor,
     Test,
 )
-from typedtensor._analysis.trials import is_positive
+from typedtensor._analysis.trials import is_about_an_input, is_positive
 from typedtensor._rules.dtypes import DType
 from typedtensor._rules.sizes.dims import Opaque
 
@@ -88,7 +88,7 @@ def decided(vm: Interpreter, value: Value, assumed: bool | None = None) -> bool 
     test = truth(vm, value)
     if isinstance(test, bool) or test.choice is None or vm.trial is None:
         return test
-    may_turn = not vm.frame.scope.source.is_library
+    may_turn = not (vm.frame.scope.source.is_library or is_about_an_input(test.choice))
     return vm.trial.answer(test.choice, may_turn=may_turn, assumed=assumed)
 
 

@@ -36,7 +36,10 @@ def require(vm: Interpreter, test: ast.expr, holds: bool) -> bool:
 
 def refuse(vm: Interpreter, test: ast.expr, holds: bool) -> NoReturn:
     """End the path at a check that fails, which is a finding if it is about a model's sizes."""
-    if not (vm.has_compared_sizes and blame.concerns_tensors(vm)) or (vm.trial and vm.trial.sizes):
+    # A function that is followed from its defaults may well demand other values.
+    is_guessed = vm.frame.is_root and vm.frame.function and vm.frame.function.defaults
+    is_guessed = is_guessed or (vm.trial and vm.trial.sizes)
+    if is_guessed or not (vm.has_compared_sizes and blame.concerns_tensors(vm)):
         vm.give_up()
     text = ast.unparse(test)
     text = text if len(text) <= _LONGEST_TEST else f"{text[:_LONGEST_TEST]}..."

@@ -27,6 +27,7 @@ from typedtensor._analysis.state.objects import (
     Dict,
     External,
     Form,
+    List,
     TypeVariable,
 )
 from typedtensor._rules.sizes.dims import Opaque
@@ -173,7 +174,8 @@ def _comprehension(vm: Interpreter, node: ast.ListComp | ast.SetComp | ast.Gener
     items = loops.comprehend(vm, node, lambda: vm.evaluate(node.elt))
     if isinstance(node, ast.SetComp):
         return containers.as_set(vm, items)
-    return vm.heap.list(items, "list" if isinstance(node, ast.ListComp) else "iterator")
+    made = vm.heap.list(items)
+    return made if isinstance(node, ast.ListComp) else List(made.slots, "iterator", vm.replacements)
 
 
 EVALUATORS: Final[dict[type, Callable[[Interpreter, Any], Value]]] = {

@@ -21,6 +21,10 @@ class Dead(Exception):  # noqa: N818 - it ends a path of the analysis, and is no
         self.finding = finding
 
 
+class Exhausted(Exception):  # noqa: N818 - likewise
+    """A statement has taken far too many steps."""
+
+
 class Exit(NamedTuple):
     """A path that has left by a `return` or its like, and waits for the others."""
 

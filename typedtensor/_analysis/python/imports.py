@@ -12,7 +12,7 @@ from typedtensor._analysis import syntax, volatility
 from typedtensor._analysis.inference.values import ANYTHING, Value
 from typedtensor._analysis.library import constants, externals
 from typedtensor._analysis.python import names
-from typedtensor._analysis.python.frames import Dead
+from typedtensor._analysis.python.frames import Dead, Exhausted
 from typedtensor._analysis.python.interpreter import Interpreter
 from typedtensor._analysis.sources import Source, Sources
 from typedtensor._analysis.state.heap import Heap
@@ -59,7 +59,7 @@ class Importer:
         try:
             with vm.inside(vm.root(scope)):
                 return make(vm)
-        except Dead:
+        except (Dead, Exhausted):
             return ANYTHING
         finally:
             # What it does to other modules is taken back, lest results hang on the order of
@@ -185,7 +185,7 @@ class Importer:
 
 
 def _run_top_level(vm: Interpreter) -> None:
-    scope = vm.frame.scope
+    scope, vm.frame.goes_on = vm.frame.scope, True
     for statement in scope.source.tree.body:
         vm.trial = Trial()
         with suppress(Dead):

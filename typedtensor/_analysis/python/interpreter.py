@@ -25,7 +25,7 @@ from typedtensor._analysis.python import (
     statements,
     subscripts,
 )
-from typedtensor._analysis.python.frames import Dead, Frame
+from typedtensor._analysis.python.frames import Dead, Exhausted, Frame
 from typedtensor._analysis.python.memory import Memory
 from typedtensor._analysis.sources import Node
 from typedtensor._analysis.state import forgetting, joins
@@ -62,14 +62,17 @@ class Interpreter:
         self.trial = trial
         self.frames: list[Frame] = []
         self.steps, self.budget = 0, budget
+        self.ceiling = 2 * budget  # at which the statement that is under way is given up
         self.findings: list[Finding] = []
         self.gaps: dict[Symbolic, Finding] = {}  # between sizes that an op needs to be equal
         self.memory = Memory(self)
+        self.named_results: dict[int, tuple[Value, list[str]]] = {}  # each tuple, and its fields
         self.on_value: Callable[[Frame, ast.expr, Value], None] | None = None
         self.doubts = 0  # how many of the open branches no run may take
         self.surprises = 0  # how often something may have raised
         self.failures = 0  # how often an op has refused, whether or not that was reported
         self.modules_built = 0
+        self.replacements = 0  # of attributes
         self.classes_tried: set[ast.AST] = set()  # those that a call has shown its own sizes
         self.loads = 0  # of settings
         self.training: Value = True  # for a module whose mode has not been set
@@ -88,6 +91,12 @@ class Interpreter:
     def is_spent(self) -> bool:
         """Whether the run has taken so long that it follows no more of the user's calls."""
         return self.steps > self.budget
+
+    def spend(self, steps: int) -> None:
+        """Count some work."""
+        self.steps += steps
+        if self.steps > self.ceiling:
+            raise Exhausted
 
     @property
     def premises(self) -> Premises:
@@ -128,7 +137,7 @@ class Interpreter:
     def forget(self, *held: Value) -> Value:
         """Note that code which is not followed has had these values. Its result is unknown."""
         self.surprises += 1
-        forgetting.forget(self.heap, *held)
+        self.steps += forgetting.forget(self.heap, *held)
         return ANYTHING
 
     def fail(

@@ -37,7 +37,10 @@ def items(vm: Interpreter, iterable: Value) -> tuple[Value, ...]:
     match iterable:
         case List(kind="iterator", items=held):
             vm.heap.write(iterable.slots, ITEMS, _in_any_number(held))  # whatever is left over
-            return held
+            # A generator has been followed at once, though it runs only now.
+            is_stale = iterable.made_at not in (None, vm.replacements)
+            has_tensors = is_stale and any(type(each) is Tensor for each in values.parts(held))
+            return values.any_number_of(vm.forget(held)) if has_tensors else held
         case List(kind="set", items=held) if len(held) > 1:
             return (Run(joins.any_item(held), values.length(held)),)
         case List(items=held):
@@ -51,7 +54,7 @@ def items(vm: Interpreter, iterable: Value) -> tuple[Value, ...]:
         case Tensor() | Array():
             return _rows(vm, iterable)
         case Given():
-            return (Run(iterable.part(...), Counter()),)
+            return (Run(ANYTHING, Counter()),)
         case OneOf(options=options):
             found = [items(vm, each) for each in options if each is not None]
             return reduce(joins.join_items, found)

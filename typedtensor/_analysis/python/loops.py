@@ -33,7 +33,6 @@ _EXACT_TURNS: Final = 2
 _MOST_WIDENINGS: Final = 4  # after which whatever a turn still changes is forgotten
 _COSTLY: Final = 4000  # steps for the rest of a loop, above which its turns are taken as alike
 _MOST_WHILE_TURNS: Final = 256
-_LONGEST: Final = 4096  # items that a comprehension spells out
 
 
 @contextmanager
@@ -92,6 +91,7 @@ def _each(
         rest = items[position + 1 :]
         is_costly = (vm.steps - steps) * len(rest) > _COSTLY and vm.modules_built - built < 3
         if len(rest) > 2 and (vm.is_spent or (position and is_costly and _is_counting(node, rest))):
+            vm.spend(len(rest) // 4)
             like = joins.any_item(rest)
             like = Counter() if isinstance(like, Unknown) else like
             return _repeat(vm, node, partial(turn, like), values.length(rest), exact=0)
@@ -129,8 +129,6 @@ def _repeat(
                 break
             if number >= min(least, _EXACT_TURNS):
                 paths.leave(vm, "done", goes_on=True)
-            if vm.is_spent and len(vm.frames) > 1 and number > _MOST_WIDENINGS:
-                return _skip(vm, node)
             mark = vm.heap.mark()
             with vm.doubting(number >= min(least, exact)):
                 if not turn():
@@ -138,7 +136,7 @@ def _repeat(
             if _has_settled(vm, mark, number + _EXACT_TURNS - exact):
                 break
             if number > 2 * _MOST_WIDENINGS:
-                return _skip(vm, node)
+                return skip(vm, node)
         return True
 
     return _gathered(vm, "done", len(vm.frame.exits), turns)
@@ -162,8 +160,8 @@ def _has_settled(vm: Interpreter, mark: Mark, number: int) -> bool:
     return has_settled
 
 
-def _skip(vm: Interpreter, node: ast.AST) -> bool:
-    """Give up on a loop, and forget all that it touches."""
+def skip(vm: Interpreter, node: ast.AST) -> bool:
+    """Give up on a piece of code, and forget all that it touches."""
     vm.forget(*forgetting.variables(vm.frame.scope, syntax.mentioned_names(node)), vm.frame.yields)
     for name in syntax.bound_names(node):
         names.store(vm, name, ANYTHING)
@@ -207,7 +205,7 @@ def _forever(vm: Interpreter, node: ast.While, turn: Callable[[], bool]) -> bool
             if not turn() or _has_settled(vm, mark, number):
                 break
     else:
-        return _skip(vm, node)
+        return skip(vm, node)
     if (yields := vm.frame.yields) is not None:  # whoever asks for its items stops at some time
         vm.heap.write(yields.slots, ITEMS, (Run(joins.any_item(yields.items), Counter()),))
         paths.leave(vm, "return")
@@ -220,12 +218,9 @@ def mapped(
     """All the items that a step makes of each of some."""
     found: list[Value] = []
     for each in items:
-        vm.steps += 1
+        vm.spend(1)
         found += step(each) if values.is_fixed([each]) else _mapped_run(vm, each, step)
-        if len(found) > _LONGEST or (vm.steps > 2 * vm.budget + _COSTLY and len(vm.frames) > 1):
-            _skip(vm, vm.frame.node or ast.Pass())
-            return values.any_number_of(vm.forget(*found))
-    return tuple(found)
+    return joins.bounded(tuple(found))
 
 
 def _mapped_run(
@@ -250,30 +245,27 @@ def comprehend(
 ) -> tuple[Value, ...]:
     """The items that a comprehension makes."""
     frame, outer = vm.frame, vm.frame.scope
-    shared = {name: outer.outer.get(name, outer) for name in syntax.walrus_names(node)}
 
     def clauses(position: int) -> tuple[Value, ...]:
         if position == len(node.generators):
             return (item(),)
-        items = vm.items(vm.evaluate(node.generators[position].iter))
-        return mapped(vm, items, partial(turn, position))
+        iterable = vm.evaluate(node.generators[position].iter) if position else first
+        return mapped(vm, vm.items(iterable), partial(turn, position))
 
     def turn(position: int, each: Value) -> tuple[Value, ...]:
-        generator, around = node.generators[position], frame.scope
-        frame.scope = names.inner(vm, around)
-        frame.scope.outer = shared
-        try:
-            vm.assign(generator.target, each)
-            return filtered(generator.ifs, position + 1)
-        finally:
-            frame.scope = around
+        vm.assign(node.generators[position].target, each)
+        return filtered(node.generators[position].ifs, position + 1)
 
     def filtered(tests: list[ast.expr], position: int) -> tuple[Value, ...]:
         if not tests:
             return clauses(position)
-        made: tuple[Value, ...] = conditions.when(
-            vm, tests[0], lambda: filtered(tests[1:], position), tuple
-        )
+        passed = partial(filtered, tests[1:], position)
+        made: tuple[Value, ...] = conditions.when(vm, tests[0], passed, tuple)
         return made
 
-    return clauses(0)
+    first, frame.scope = vm.evaluate(node.generators[0].iter), names.inner(vm, outer)
+    frame.scope.outer = {name: outer.outer.get(name, outer) for name in syntax.walrus_names(node)}
+    try:
+        return clauses(0)
+    finally:
+        frame.scope = outer

@@ -19,38 +19,46 @@ from typedtensor._analysis.python import (
     operators,
     paths,
 )
-from typedtensor._analysis.python.frames import Dead
-from typedtensor._analysis.state import forgetting
+from typedtensor._analysis.python.frames import Dead, Exhausted, Frame
 from typedtensor._analysis.state.objects import MISSING, Test
 
 if TYPE_CHECKING:
     from typedtensor._analysis.python.interpreter import Interpreter
 
+_GRACE: Final = 5000  # steps that a statement may take beyond the budget, as in our layers
+
 
 def execute(vm: Interpreter, block: Sequence[ast.stmt]) -> bool:
     """Run statements, and say whether the path goes on after them."""
     frame = vm.frames[-1]
-    for statement in block:
-        vm.steps += 1
-        frame.node = statement
-        try:
-            if not _RUNNERS.get(type(statement), _unfollowed)(vm, statement):
-                return False
-        except Dead as death:
-            if not (frame.goes_on and death.finding) or isinstance(statement, ast.Return):
-                raise
-            for name in syntax.bound_names(statement):
-                names.store(vm, name, ANYTHING)
+    run = _run_at_root if frame.goes_on else _run
+    for statement in block:  # noqa: SIM110 - a generator would double the depth of the stack
+        if not run(vm, frame, statement):
+            return False
     return True
 
 
-def _unfollowed(vm: Interpreter, node: ast.stmt) -> bool:
-    vm.forget(*forgetting.variables(vm.frame.scope, syntax.mentioned_names(node)))
-    for name in syntax.bound_names(node):
-        names.store(vm, name, ANYTHING)
-    if any(isinstance(each, ast.Return) for each in syntax.own_nodes(node)):
-        paths.leave(vm, "return", ANYTHING, goes_on=True)
-    return True
+def _run(vm: Interpreter, frame: Frame, statement: ast.stmt) -> bool:
+    vm.spend(1)
+    frame.node = statement
+    return _RUNNERS.get(type(statement), loops.skip)(vm, statement)
+
+
+def _run_at_root(vm: Interpreter, frame: Frame, statement: ast.stmt) -> bool:
+    """Go on after a statement that fails or takes too long, so that the rest is still checked."""
+    vm.ceiling, exits = max(vm.steps, vm.budget) + _GRACE, len(frame.exits)
+    try:
+        return _run(vm, frame, statement)
+    except Exhausted:
+        vm.ceiling = vm.steps + _GRACE
+        del frame.exits[exits:]
+        return loops.skip(vm, statement)
+    except Dead as death:
+        if death.finding is None or isinstance(statement, ast.Return):
+            raise
+        for name in syntax.bound_names(statement):
+            names.store(vm, name, ANYTHING)
+        return True
 
 
 def assign(vm: Interpreter, target: ast.expr, value: Value) -> None:

@@ -26,13 +26,15 @@ from typedtensor._analysis.state.objects import (
 )
 
 
-def forget(heap: Heap, *held: Value) -> None:
-    """Forget the contents of every object that can be reached from these values."""
-    for each in list(reachable(held)):
+def forget(heap: Heap, *held: Value) -> int:
+    """Forget the contents of every object that can be reached from these values, and count them."""
+    reached = list(reachable(held))
+    for each in reached:
         if isinstance(each, Function):
             _forget_outer_variables(heap, each)
         elif not (isinstance(each, Instance) and each.cls.is_frozen):
             empty(heap, each)
+    return len(reached)
 
 
 def empty(heap: Heap, holder: List | Dict | Instance) -> None:

@@ -124,6 +124,8 @@ def join_items(left: tuple[Value, ...], right: tuple[Value, ...]) -> tuple[Value
             break
         shared.append(join(a, b))
     rest = (*left[len(shared) :], *right[len(shared) :])
+    if rest and shared and type(shared[-1]) is Run:
+        rest = (shared.pop(), *rest)
     return (*shared, Run(any_item(rest), Unknown())) if rest else tuple(shared)
 
 

@@ -62,6 +62,7 @@ class List(Mutable):
     """A list, or a set or an iterator, which are kept as one."""
 
     kind: Literal["list", "set", "iterator"] = "list"
+    made_at: int | None = None  # of a generator: how many attributes had been replaced by then
 
     @property
     def items(self) -> tuple[Value, ...]:
@@ -157,6 +158,13 @@ class Tensor:
 @dataclass(frozen=True, eq=False, slots=True)
 class Array:
     """One of numpy's arrays."""
+
+    spec: Spec
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class PackedSequence:
+    """Sequences that are packed, with the shape of one of their steps."""
 
     spec: Spec
 
