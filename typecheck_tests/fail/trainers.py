@@ -55,6 +55,7 @@ too_wide = DataLoader(TensorDataset(tt.randn(8, 3), labels), 4)
 doubles = DataLoader(TensorDataset(tt.randn(8, 2).double(), labels), 4)
 unlabelled = DataLoader(TensorDataset(tt.randn(8, 2)), 4)
 
+Trainer(net, sgd, lambda model, batch: model(batch[0]).mean()).fit(right, epochs=1)
 trainer = Trainer(net, sgd, step)
 trainer.fit(too_wide, epochs=1)  # error: fit needs loader of shape (?, 2)  [tensor-shape]
 trainer.fit(right, doubles, epochs=1)  # error: fit needs validation of Float32  [tensor-dtype]

@@ -62,8 +62,6 @@ train.Trainer(net, sgd, generic, progress=False).fit(whole_batches, loader, epoc
 train.Trainer(net, sgd, bare, progress=False).fit(loader, epochs=1)
 train.Trainer(net, sgd, unannotated, progress=False).fit(loader, epochs=1)
 train.Trainer(net, sgd, on_named, progress=False).fit([Named(tt.randn(len(dataset), 2))], steps=1)
-by_lambda = train.Trainer(net, sgd, lambda model, batch: model(batch[0]).mean(), progress=False)
-by_lambda.fit(loader, epochs=1)
 train.evaluate(net, generic, loader)
 train.accumulate_gradients(net, plain, loader)
 

@@ -27,7 +27,12 @@ class Loss(Protocol):
 
     # Settable, so that the shape must match both ways. mypy takes one that is made only of
     # untracked sizes, such as that of a loss for each sample, for a subtype of any other.
-    grad: Tensor[Any, Shape[()]] | None
+    @property
+    def grad(self) -> Tensor[Any, Shape[()]] | None:
+        """Its gradient, if that is retained."""
+
+    @grad.setter
+    def grad(self, grad: Tensor[Any, Shape[()]] | None) -> None: ...
 
     @property
     def dtype(self) -> Floating:
