@@ -6,8 +6,9 @@ from contextlib import contextmanager, suppress
 from typing import Final, TypeAlias
 
 from typedtensor._analysis import roots, syntax, volatility
+from typedtensor._analysis.inference import values
 from typedtensor._analysis.inference.values import ANYTHING, Value
-from typedtensor._analysis.python import definitions, names
+from typedtensor._analysis.python import contracts, definitions, names
 from typedtensor._analysis.python.frames import Dead, Exhausted, Frame
 from typedtensor._analysis.python.imports import Importer
 from typedtensor._analysis.python.interpreter import Interpreter
@@ -19,14 +20,17 @@ from typedtensor._analysis.state.objects import (
     OTHERS,
     Choice,
     Class,
+    External,
     Function,
     Given,
     Instance,
     Partial,
+    Scope,
     Test,
     Usual,
 )
 from typedtensor._analysis.trials import Trial
+from typedtensor._rules.spec import Spec
 
 Observer: TypeAlias = Callable[[Frame, ast.expr, Value], None]
 
@@ -95,6 +99,26 @@ class TopLevel:
         finally:
             self._heap.undo(mark)
 
+    def has_nothing_to_follow(self, node: ast.FunctionDef | ast.ClassDef) -> bool:
+        """Whether it only applies our ops, one after another, to tensors whose types say it all."""
+        if not isinstance(node, ast.FunctionDef) or (used := syntax.plainly_used(node)) is None:
+            return False
+        with self.run(_STATEMENT_BUDGET, None, None) as vm:
+            function = definitions.function(vm, node)
+            wanted: tuple[Value, ...] = tuple(
+                contracts.contract_of(vm, function).parameters.values()
+            )
+            are_tensors = all(
+                type(each) is Spec and not values.has_any_dtype(each) for each in wanted
+            )
+            is_typed = 0 < len(wanted) == len(node.args.args) and values.is_fully_known(wanted)
+            return (
+                is_typed
+                and are_tensors
+                and all(_is_ours(names.load(vm, self.scope, e)) for e in used)
+            )
+        return False
+
     def follow(self, vm: Interpreter, node: ast.FunctionDef | ast.ClassDef) -> None:
         """Follow a function, or a class's constructor and then each of its methods."""
         if isinstance(node, ast.FunctionDef):
@@ -114,6 +138,11 @@ class TopLevel:
                 roots.call(vm, method, instance)
             vm.heap.undo(mark)
             vm.gaps = vm.gaps if method.name == "forward" else gaps
+
+
+def _is_ours(value: Value) -> bool:
+    is_external = type(value) is External and value.name.startswith("tt.")
+    return is_external or (isinstance(value, Scope | Class) and value.source.is_library)
 
 
 def _methods(vm: Interpreter, instance: Instance) -> Iterator[Function]:

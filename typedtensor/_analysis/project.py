@@ -39,8 +39,11 @@ class Project:
         search_path: Sequence[Path],
         read: Callable[[Path], bytes] = Path.read_bytes,
         is_checked: Callable[[Path], bool] = lambda _: False,
+        *,
+        beside_mypy: bool = False,
     ) -> None:
         self.sources, self.is_checked = Sources(search_path, read), is_checked
+        self.beside_mypy = beside_mypy  # which finds all that signatures alone show
         self.importer = Importer(self.sources)
         sys.setrecursionlimit(max(sys.getrecursionlimit(), _DEEPEST))
         self._reports: dict[Path, Report] = {}
@@ -141,6 +144,10 @@ class Report:
 
     def _search_definitions(self) -> dict[_Definition, list[Finding]]:
         in_order = sorted(self._definitions, key=lambda each: not isinstance(each, ast.ClassDef))
+        if self._project.beside_mypy:
+            in_order = [
+                each for each in in_order if not self._top_level[0].has_nothing_to_follow(each)
+            ]
         if not in_order:
             return {}
         top_level, found, end = self._top_level[0], {}, self._spent + self._steps

@@ -8,6 +8,21 @@ from typing import Final, TypeAlias
 
 Definition: TypeAlias = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 
+_PLAIN: Final = (
+    *(
+        ast.Assign,
+        ast.Return,
+        ast.Expr,
+        ast.Name,
+        ast.Constant,
+        ast.Attribute,
+        ast.Call,
+        ast.keyword,
+    ),
+    *(ast.Tuple, ast.Subscript, ast.Slice, ast.BinOp, ast.UnaryOp),
+    *(ast.operator, ast.unaryop, ast.expr_context),
+)
+_SCOPES: Final = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)
 CONSTRUCTORS: Final = ("__init__", "__post_init__")
 # Methods that change a container, and calls that change a module in ways that no name shows.
 CHANGING: Final = {
@@ -26,7 +41,7 @@ def own_nodes(node: ast.AST) -> Iterator[ast.AST]:
     pending = list(ast.iter_child_nodes(node))
     while pending:
         yield (each := pending.pop())
-        if not isinstance(each, Definition | ast.ClassDef):
+        if not isinstance(each, _SCOPES):
             pending += ast.iter_child_nodes(each)
 
 
@@ -105,3 +120,14 @@ def rebound_names(block: list[ast.stmt]) -> set[str]:
 def walrus_names(node: ast.AST) -> tuple[str, ...]:
     """The variables that `:=` sets inside a node."""
     return tuple(each.target.id for each in ast.walk(node) if isinstance(each, ast.NamedExpr))
+
+
+def plainly_used(function: ast.FunctionDef) -> set[str] | None:
+    """The outer names that a function uses, if it has no branch, loop, list or change."""
+    used, own = set[str](), {each.arg for each in function.args.args}
+    for node in own_nodes(ast.Module(function.body, [])):
+        if not isinstance(node, _PLAIN) or changed_object(node) or called_name(node) in REWIRING:
+            return None
+        if isinstance(node, ast.Name):
+            (used if isinstance(node.ctx, ast.Load) else own).add(node.id)
+    return used - own

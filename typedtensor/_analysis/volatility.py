@@ -1,7 +1,6 @@
 """What a file's functions may change, at times that the analysis of one of them cannot know."""
 
 import ast
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
@@ -13,7 +12,9 @@ from typedtensor._analysis.state.heap import Heap
 from typedtensor._analysis.state.objects import (
     CONSTANTS,
     OTHERS,
+    Deferred,
     Dict,
+    External,
     Instance,
     List,
     Scope,
@@ -110,24 +111,22 @@ def forget_settings(heap: Heap, module: Scope) -> None:
 
 def forget_globals(heap: Heap, module: Scope, *, for_types: bool) -> None:
     """Keep of a module's variables what holds whenever one of its functions is called."""
-    tree = module.source.tree
-    changes = _changes(tree, at_top_level=True)
-    counts = Counter(filter(None, map(syntax.bound_name, syntax.own_nodes(tree))))
-    in_loops = [e for e in syntax.own_nodes(tree) if isinstance(e, ast.For | ast.While)]
-    unstable = changes.rebound.union(
-        (name for name, count in counts.items() if count > 1), *map(syntax.bound_names, in_loops)
-    )
-    for name, value in list(module.slots.items()):
-        may_change = name in changes.variables or (for_types and name in changes.lent)
-        if may_change and isinstance(value, List | Dict | Instance):
-            forgetting.forget(heap, value)
-        if name in unstable and not _is_import(value):
+    source = module.source
+    objects = {
+        k: v for k, v in module.slots.items() if isinstance(v, List | Dict | Instance | tuple)
+    }
+    unstable = syntax.rebound_names(source.tree.body)
+    if objects or b"global" in source.text:
+        changes = _changes(source.tree, at_top_level=True)
+        unstable |= changes.rebound
+        for name in objects.keys() & (
+            changes.variables | changes.lent if for_types else changes.variables
+        ):
+            forgetting.forget(heap, objects[name])
+        _forget_attributes(heap, objects.values(), changes, set())
+    for name in unstable & module.slots.keys():
+        if type(module.slots[name]) not in (Deferred, External):
             heap.write(module.slots, name, ANYTHING)
-    _forget_attributes(heap, module.slots.values(), changes, set())
-
-
-def _is_import(value: Value) -> bool:
-    return hasattr(value, "forced") or hasattr(value, "path")
 
 
 def forget_state(heap: Heap, instance: Instance) -> None:

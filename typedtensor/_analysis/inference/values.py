@@ -289,6 +289,11 @@ def item_of(items: Sequence[Value]) -> Value:
     return joined(each) if each else ANYTHING
 
 
+def has_any_dtype(tensor: Value) -> bool:
+    """Whether a Spec's dtype is not known."""
+    return isinstance(tensor.dtype, AnyDType)
+
+
 def is_fully_known(value: Value) -> bool:
     """Whether every tensor in a value has a known rank and known sizes."""
     shapes = [each.shape for each in parts(value) if isinstance(each, Spec)]

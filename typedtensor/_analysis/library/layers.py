@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import dataclasses
 import itertools
 from collections.abc import Callable, Mapping
@@ -156,6 +157,21 @@ def _no_effect(vm: Interpreter, arguments: Arguments) -> None:
 @models("tt.nn.additive")
 def _additive(vm: Interpreter, mask: Value, like: Value) -> Value:
     return Tensor(tensors.as_tensor(mask).spec.with_dtype(tensors.as_tensor(like).spec.dtype))
+
+
+@models("tt.nn.triplet_margin_with_distance_loss")
+def _triplet_loss(
+    vm: Interpreter, anchor: Value, positive: Value, negative: Value, **options: Value
+) -> Value:
+    loss = ops.apply(
+        vm, "nn.triplet_margin_with_distance_loss", anchor, positive, negative, **options
+    )
+    distance, reduction = options.get("distance_function"), options.get("reduction")
+    if distance is None or not joins.is_same(reduction, "none"):
+        return loss
+    return vm.operate(
+        ast.Sub, vm.call(distance, anchor, positive), vm.call(distance, anchor, negative)
+    )
 
 
 @models("tt.nn.converted")

@@ -168,7 +168,7 @@ def merge(heap: Heap, position: int, paths: Sequence[Snapshot]) -> int:
     changed = before | {at: entry for path in paths for at, entry in path.entries.items()}
     for at, (slots, key, _) in changed.items():
         unchanged = before[at].value if at in before else slots.get(key, MISSING)
-        held = [
+        held: list[Value] = [
             path.entries[at].value if at in path.entries else unchanged
             for path in paths
             if heap.birth(slots) < path.time

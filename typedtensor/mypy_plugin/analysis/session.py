@@ -99,7 +99,12 @@ class Session:
         from typedtensor._analysis.project import Project  # a run from the cache never needs it
 
         files = self._files
-        return Project(files.roots, lambda path: files[path].text, lambda p: files[p].is_checked)
+        return Project(
+            files.roots,
+            lambda path: files[path].text,
+            lambda path: files[path].is_checked,
+            beside_mypy=True,
+        )
 
     @cached_property
     def _involved(self) -> set[str]:
