@@ -70,6 +70,14 @@ def test_what_is_older_than_the_block_is_left_as_it_was():
     assert run(rehearse) == run(lambda *_: None)
 
 
+def test_a_tensor_on_a_real_gpu_keeps_its_data(stand_in):
+    x = tt.tensor([2.0, 3.0], device="cuda")
+    with tt.dry_run():
+        pickled = pickle.dumps(x)
+        assert x.mul_(tt.randn(2, device="cuda")) is x
+    assert x.tolist() == pickle.loads(pickled).tolist() == [2, 3]
+
+
 def test_memory_that_is_borrowed_is_never_written():
     array = np.ones(3, np.float32)
     with tt.dry_run():

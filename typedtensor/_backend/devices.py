@@ -140,7 +140,7 @@ def moved(array: Array, where: DeviceLike) -> Array:
 
 def on_host(array: Array) -> Array:
     """numpy's array of the same elements. In a dry run those may be placeholders."""
-    array = moved(array, CPU) if is_cupy(array) else array
+    array = gpus.true_runtime().to_host(array) if is_cupy(array) else array
     return array if has_data(array) else cast("Array", cast("Any", array).on_host())
 
 

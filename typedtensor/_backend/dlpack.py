@@ -131,5 +131,7 @@ def imported(producer: Any) -> Array:
     source = _Relabelled(producer)
     kind, index = source.__dlpack_device__()
     on_gpu = kind in _CUDA_DEVICES
-    array: Array = gpus.runtime().from_dlpack(source, index) if on_gpu else np.from_dlpack(source)
+    array: Array = (
+        gpus.true_runtime().from_dlpack(source, index) if on_gpu else np.from_dlpack(source)
+    )
     return array.view(NUMPY_DTYPE[dtypes.bfloat16]) if source.is_bfloat16 else array

@@ -100,11 +100,16 @@ def is_started() -> bool:
 
 
 def runtime() -> Runtime:
-    """The code that drives the GPUs, or a DeviceError that says what is missing."""
-    global _runtime
+    """The code that drives the GPUs, which in a dry run only pretends to."""
     if dry.thread.run is not None:
         pretended: Runtime = importlib.import_module(f"{__package__}.meta").PretendedGpus()
         return pretended
+    return true_runtime()
+
+
+def true_runtime() -> Runtime:
+    """The code that drives the GPUs, or a DeviceError that says what is missing."""
+    global _runtime
     if _runtime is None:
         if obstacle := survey().obstacle:
             raise DeviceError(f"cannot use CUDA: {obstacle}")
