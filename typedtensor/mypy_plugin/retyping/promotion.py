@@ -77,10 +77,11 @@ def _with(value: Value, dtypes: Mapping[Any, Value]) -> Value:
 
 
 def _origin(flow: Flow, expression: nodes.Expression) -> nodes.Expression:
-    """What a variable must have been set to, or else the expression itself."""
+    """What a variable must have been set to with no annotation, or else the expression itself."""
     history = flow.history(expression) if isinstance(expression, nodes.NameExpr) else None
     event = history[0] if history else None
-    if event and event.kind == "set" and event.source and not event.unpacked_from:
+    is_annotated = event and getattr(event.place.statement, "unanalyzed_type", None)
+    if event and event.kind == "set" and event.source and not (event.unpacked_from or is_annotated):
         return _origin(flow, event.source)
     return expression
 
