@@ -93,7 +93,7 @@ class Report:
         """What is true of an expression in every run."""
         span = line, column, end_line, end_column
         found = self._top_level[1].values.get(span)
-        if found is None and (node := self._definition_at(line)) is not None:
+        if found is None and (node := self._by_line.get(line)) is not None:
             found = self._record_of(node).values.get(span)
         return _joined(list(map(_plain, found))) if found else ANYTHING
 
@@ -117,9 +117,6 @@ class Report:
     @cached_property
     def _by_line(self) -> dict[int, _Definition]:
         return {n: e for e in self._definitions for n in range(e.lineno, (e.end_lineno or 0) + 1)}
-
-    def _definition_at(self, line: int) -> _Definition | None:
-        return self._by_line.get(line)
 
     def _record_of(self, node: _Definition) -> _Record:
         if node not in self._records:

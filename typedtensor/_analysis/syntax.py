@@ -131,3 +131,8 @@ def plainly_used(function: ast.FunctionDef) -> set[str] | None:
         if isinstance(node, ast.Name):
             (used if isinstance(node.ctx, ast.Load) else own).add(node.id)
     return used - own
+
+
+def empty_class() -> ast.ClassDef:
+    """A definition for a class that has none."""
+    return ast.ClassDef("", [], [], [], [], lineno=1, col_offset=0)

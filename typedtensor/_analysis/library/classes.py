@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import builtins
 import collections.abc
 import numbers
@@ -16,6 +17,7 @@ from typedtensor._analysis.state import joins
 from typedtensor._analysis.state.objects import (
     CONSTANTS,
     MISSING,
+    Arguments,
     Array,
     Choice,
     Class,
@@ -48,6 +50,7 @@ _HOMES: Final[dict[str, Any]] = {
 }
 _PROTOCOLS: Final = {"Iterable": "__iter__", "Callable": "__call__", "Sized": "__len__"}
 _CALLABLES: Final = {"functools.partial": Partial, "types.FunctionType": Function}
+_ABSENT: Final = Partial(None, Arguments())  # it has an identity, and so is kept through joins
 _KINDS: Final = {"list": list, "set": set, "iterator": map}
 
 
@@ -152,9 +155,7 @@ def _is_instance_of(vm: Interpreter, instance: Instance, wanted: Value) -> bool 
         return None
     if (method := _PROTOCOLS.get(wanted.name.rpartition(".")[2])) and type(wanted) is External:
         return vm.special(instance, method) is not MISSING
-    if type(wanted) is Class and any(
-        hasattr(each, "id") and each.id == "Protocol" for each in getattr(wanted.node, "bases", ())
-    ):
+    if type(wanted) is Class and any("Protocol" in ast.unparse(each) for each in wanted.node.bases):
         return None
     return records.is_named_tuple(instance) and _real(wanted) in (tuple, collections.abc.Sequence)
 
@@ -163,9 +164,7 @@ def _derives(cls: Class, wanted: Value) -> bool:
     if (
         type(wanted) is Class
     ):  # a file that is checked may be imported too, and has each class twice
-        return any(
-            type(each) is Class and each.node is wanted.node for each in (cls, *cls.ancestors)
-        )
+        return any(each.node is wanted.node for each in cls.lineage)
     return type(wanted) is External and cls.derives_from(wanted.name)
 
 
@@ -231,9 +230,6 @@ def _getattr(vm: Interpreter, owner: Value, name: Value, default: Value = MISSIN
     return joins.join_all(
         default if each is _ABSENT else each for each in values.alternatives(found)
     )
-
-
-_ABSENT: Final = Partial(None, None)  # type: ignore[arg-type]
 
 
 @models("builtins.hasattr")

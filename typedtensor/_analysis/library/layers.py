@@ -17,6 +17,7 @@ from typedtensor._analysis.state import joins
 from typedtensor._analysis.state.objects import (
     MISSING,
     Arguments,
+    Class,
     Function,
     Instance,
     PackedSequence,
@@ -48,20 +49,17 @@ def stand_in(function: Function) -> StandIn | None:
 
 def _slice_class(vm: Interpreter, variables: dict[str, Value]) -> Value:
     cls, base = vm.attribute(variables["self"], "__class__"), variables["base"]
-    lineage = (cls, *getattr(cls, "ancestors", ()))
-    own = itertools.takewhile(lambda each: each is not base, lineage)
-    names = {name for each in own for name in getattr(each, "slots", ())}
+    if type(cls) is not Class:
+        return ANYTHING
+    own = itertools.takewhile(lambda each: each is not base, cls.lineage)
+    names = {name for each in own for name in each.slots}
     return base if "__init__" in names and names.isdisjoint(("forward", "__call__")) else cls
 
 
 def _forward_by_rule(vm: Interpreter, variables: dict[str, Value]) -> Value:
     load_all()
     layer = variables["self"]
-    lineage = (layer.cls, *layer.cls.ancestors) if type(layer) is Instance else ()
-    ours = [
-        each.name for each in lineage if getattr(each, "source", None) and each.source.is_library
-    ]
-    rule = next((LAYERS[name] for name in ours if name in LAYERS), None)
+    rule = LAYERS.get(layer.cls.our_name or "") if type(layer) is Instance else None
     if rule is None or any(
         type(each) is Instance for each in variables.values() if each is not layer
     ):

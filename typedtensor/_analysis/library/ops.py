@@ -191,8 +191,18 @@ def _takes(annotation: Any) -> _Takes:
         leaves.add(typing.get_origin(each) or each)
         pending += typing.get_args(each)
     anything = not leaves.isdisjoint((object, Any, inspect.Parameter.empty))
-    kinds = ((Spec,), (int,), (float, complex), (tuple, Sequence), (type(None),))
-    return _Takes(*(anything or not leaves.isdisjoint(each) for each in kinds), anything)  # type: ignore[call-arg]
+
+    def takes(*kinds: type) -> bool:
+        return anything or not leaves.isdisjoint(kinds)
+
+    return _Takes(
+        tensors=takes(Spec),
+        sizes=takes(int),
+        floats=takes(float, complex),
+        sequences=takes(tuple, Sequence),
+        none=takes(type(None)),
+        anything=anything,
+    )
 
 
 def _argument(vm: Interpreter, name: str, rule: Any, parameter: str, value: Value) -> Value:

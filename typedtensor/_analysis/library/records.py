@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from typing import TYPE_CHECKING, Final
 
+from typedtensor._analysis import syntax
 from typedtensor._analysis.inference.values import ANYTHING, Value
 from typedtensor._analysis.library import constants
 from typedtensor._analysis.library.registry import models
@@ -38,10 +39,8 @@ def is_named_tuple(instance: Instance) -> bool:
 
 def fields(cls: Class) -> dict[str, Field]:
     """The fields of a class, those of its ancestors first."""
-    lineage = [each for each in (cls, *cls.ancestors) if type(each) is Class]
-    return {
-        name: field for each in reversed(lineage) for name, field in (each.fields or {}).items()
-    }
+    inherited = (each.fields or {} for each in reversed(cls.lineage))
+    return {name: field for own in inherited for name, field in own.items()}
 
 
 def fields_of(instance: Instance) -> tuple[Value, ...]:
@@ -73,7 +72,7 @@ def declare_fields(
 ) -> None:
     """Read a class's annotated names as its fields, and give it their constructor."""
     cls.fields, cls.is_frozen = {}, is_frozen
-    for statement in getattr(cls.node, "body", ()):
+    for statement in cls.node.body:
         match statement:
             case ast.AnnAssign(ast.Name(name), annotation):
                 text = ast.unparse(annotation)
@@ -105,13 +104,12 @@ def _constructor(vm: Interpreter, cls: Class) -> Function:
         ["self", *by_position, "*", *(e for e in kept if e not in by_position), "_=None"]
     )
     lines = [f"self.{name} = {name}" for name in kept if name not in passed_on]
-    if any("__post_init__" in getattr(each, "slots", ()) for each in (cls, *cls.ancestors)):
+    if any("__post_init__" in each.slots for each in cls.lineage):
         lines.append(f"self.__post_init__({', '.join(passed_on)})")
     [node] = ast.parse(f"def __init__({signature}): {'; '.join(lines) or 'pass'}").body
     assert isinstance(node, ast.FunctionDef)
     for each in ast.walk(node):
-        if hasattr(cls.node, "lineno"):
-            ast.copy_location(each, cls.node)
+        ast.copy_location(each, cls.node)
     for parameter in (*node.args.args[1:], *node.args.kwonlyargs[:-1]):
         parameter.annotation = every[parameter.arg].annotation
     defaults = {name: each.default for name, each in every.items() if each.default is not MISSING}
@@ -126,7 +124,9 @@ def _named_tuple(vm: Interpreter, name: Value, field_names: Value) -> Value:
     if names is MISSING or not all(str(each).isidentifier() for each in names):
         return ANYTHING
     body = Scope(vm.heap.slots(), vm.frame.scope.source, vm.frame.scope, is_class=True)
-    cls = body.cls = Class(body.slots, str(name), ast.Pass(), body.source, (_NAMED_TUPLE,), body)
+    cls = body.cls = Class(
+        body.slots, str(name), syntax.empty_class(), body.source, (_NAMED_TUPLE,), body
+    )
     cls.fields, cls.is_frozen = dict.fromkeys(names, Field(None, MISSING)), True
     cls.slots["__init__"] = _constructor(vm, cls)
     return cls

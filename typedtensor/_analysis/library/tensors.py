@@ -30,12 +30,16 @@ if TYPE_CHECKING:
 
 _BY_RULE: Final = ("T", "H", "mT", "mH", "real", "imag")
 OF_ONE_DTYPE: Final = {
-    f"tt.{name}Tensor": dtype
-    for name, dtype in zip(
-        "Bool Byte Char Short Int Long Half BFloat16 Float Double".split(),  # noqa: SIM905
-        dtypes.DTYPES,
-        strict=False,
-    )
+    "tt.BoolTensor": dtypes.bool_,
+    "tt.ByteTensor": dtypes.uint8,
+    "tt.CharTensor": dtypes.int8,
+    "tt.ShortTensor": dtypes.int16,
+    "tt.IntTensor": dtypes.int32,
+    "tt.LongTensor": dtypes.int64,
+    "tt.HalfTensor": dtypes.float16,
+    "tt.BFloat16Tensor": dtypes.bfloat16,
+    "tt.FloatTensor": dtypes.float32,
+    "tt.DoubleTensor": dtypes.float64,
 }
 _LONGEST_LIST: Final = 1024
 

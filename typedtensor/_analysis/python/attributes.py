@@ -40,7 +40,12 @@ if TYPE_CHECKING:
     from typedtensor._analysis.python.interpreter import Interpreter
 
 
-_BUILTINS: Final = {"list": list, "set": set, "dict": OrderedDict, "iterator": iter(())}
+_EXAMPLES: Final[dict[str, object]] = {
+    "list": [],
+    "set": set(),
+    "dict": OrderedDict(),
+    "iterator": iter(()),
+}
 
 
 def read(vm: Interpreter, owner: Value, name: str, default: Value) -> Value:
@@ -114,16 +119,10 @@ def _of_builtin(vm: Interpreter, owner: Value, name: str, default: Value) -> Val
     if type(owner) not in (List, Dict, tuple, str, int, float, type(None)):
         return ANYTHING
     kind = owner.kind if type(owner) is List else type(owner).__name__.lower()
-    is_method = type(owner) in (List, Dict) or (
-        type(owner) is not tuple and callable(getattr(owner, name, None))
-    )
-    if f"builtins.{kind}.{name}" in MODELS or (
-        is_method and hasattr(_BUILTINS.get(kind, owner), name)
-    ):
-        return bound(External(f"builtins.{kind}.{name}"), owner)
-    return (
-        ANYTHING if type(owner) is tuple or hasattr(_BUILTINS.get(kind, owner), name) else default
-    )
+    method, example = External(f"builtins.{kind}.{name}"), _EXAMPLES.get(kind, owner)
+    if method.name in MODELS or callable(getattr(example, name, None)):
+        return bound(method, owner)
+    return ANYTHING if type(owner) is tuple or hasattr(example, name) else default
 
 
 def _inherited(lineage: Sequence[Value], name: str) -> Value:

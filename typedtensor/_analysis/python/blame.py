@@ -47,7 +47,7 @@ def finding(vm: Interpreter, kind: Kind, words: str, subject: str | None) -> Fin
         return None
     layer = _refusing_layer(vm.frames)
     if subject is not None:
-        words = OpError(words).said_by(_library_class(layer) if layer else subject)
+        words = OpError(words).said_by((layer and layer.cls.our_name) or subject)
     called = next((each.receiver for each in vm.frames[entry + 1 :] if each.function), None)
     model = called.place if isinstance(called, Instance) else None
     return Finding(kind, words, chain, layer.place if layer else None, model)
@@ -115,14 +115,9 @@ def _refusing_layer(frames: list[Frame]) -> Instance | None:
     for frame in reversed(frames):
         if not frame.scope.source.is_library:
             break
-        if isinstance(frame.receiver, Instance) and _library_class(frame.receiver) in LAYERS:
+        if isinstance(frame.receiver, Instance) and frame.receiver.cls.our_name in LAYERS:
             found = frame.receiver
     return found
-
-
-def _library_class(layer: Instance) -> str:
-    classes = (layer.cls, *layer.cls.ancestors)
-    return next((e.name for e in classes if getattr(e, "source", None) and e.source.is_library), "")
 
 
 def _refuses_the_input_itself(vm: Interpreter) -> bool:

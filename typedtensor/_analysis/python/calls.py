@@ -82,7 +82,7 @@ def _construct(vm: Interpreter, cls: Class, arguments: Arguments) -> Value:
         return records.member_of(vm, cls, next(iter(arguments.positional), ANYTHING))
     instance = new(vm, cls)
     if instance.is_module and not cls.source.is_library and not _is_left_open(vm, arguments):
-        vm.classes_tried.update(each.node for each in (cls, *cls.ancestors) if type(each) is Class)
+        vm.classes_tried.update(each.node for each in cls.lineage)
     constructor = vm.special(instance, "__init__")
     if cls.is_open and not (
         isinstance(constructor, Partial) and type(constructor.callee) is Function

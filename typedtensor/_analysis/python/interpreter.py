@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, Final, NoReturn
 
+from typedtensor._analysis import syntax
 from typedtensor._analysis.findings import Finding, Kind
 from typedtensor._analysis.inference import values
 from typedtensor._analysis.inference.premises import Premises
@@ -251,7 +252,7 @@ class Interpreter:
         """An object of a class whose methods the library has models of."""
         name, ancestors = external.rpartition(".")[2], (External(external),)
         instance = self.new(
-            Class(self.heap.slots(), name, ast.Pass(), self.frame.scope.source, ancestors)
+            Class(self.heap.slots(), name, syntax.empty_class(), self.frame.scope.source, ancestors)
         )
         instance.slots.update(attributes or {})
         return instance

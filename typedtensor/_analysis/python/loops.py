@@ -21,7 +21,7 @@ from typedtensor._analysis.python import conditions, names, paths
 from typedtensor._analysis.python.frames import Way
 from typedtensor._analysis.state import forgetting, joins
 from typedtensor._analysis.state.heap import Mark
-from typedtensor._analysis.state.objects import ITEMS, MISSING, Counter
+from typedtensor._analysis.state.objects import ITEMS, MISSING, Counter, Tensor
 from typedtensor._rules.sizes.dims import Dim, Symbolic, Unknown
 
 if TYPE_CHECKING:
@@ -100,20 +100,17 @@ def _each(
 
 def _is_counting(node: ast.For, items: tuple[Value, ...]) -> bool:
     """Whether a loop only counts epochs or steps, and picks no layer by its number."""
-    leaves = [each for each in values.parts(items) if type(each) is not tuple]
-    if any(not (values.is_size(each) or hasattr(each, "spec")) for each in leaves):
+    leaves = (each for each in values.parts(items) if type(each) not in (tuple, Run))
+    if not all(values.is_size(each) or type(each) is Tensor for each in leaves):
         return False
     counters = syntax.mentioned_names(node.target)
-    return not any(
-        isinstance(each, ast.Subscript | ast.Call)
-        and (
-            isinstance(getattr(each, "value", None), ast.Attribute)
-            or syntax.called_name(each) == "getattr"
-        )
-        and not counters.isdisjoint(syntax.mentioned_names(each))
-        for statement in node.body
-        for each in ast.walk(statement)
-    )
+    picks = (each for each in ast.walk(node) if _picks_a_member(each))
+    return all(counters.isdisjoint(syntax.mentioned_names(each)) for each in picks)
+
+
+def _picks_a_member(node: ast.AST) -> bool:
+    is_item = isinstance(node, ast.Subscript) and isinstance(node.value, ast.Attribute)
+    return is_item or syntax.called_name(node) == "getattr"
 
 
 def _repeat(
@@ -180,9 +177,11 @@ def run_while(vm: Interpreter, node: ast.While) -> bool:
         paths.leave(vm, "done")
         return paths.LEFT
 
+    def go_on() -> Value:
+        return _body(vm, node) or paths.LEFT
+
     def turn() -> bool:
-        body = lambda: _body(vm, node) or paths.LEFT  # noqa: E731
-        return conditions.when(vm, node.test, body, stop) is not paths.LEFT
+        return conditions.when(vm, node.test, go_on, stop) is not paths.LEFT
 
     def turns() -> bool:
         since, steps = len(vm.frame.exits), vm.steps

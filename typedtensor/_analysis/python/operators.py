@@ -125,17 +125,17 @@ def _is_type(value: Value) -> bool:
 
 
 def _is_huge(op: type[ast.operator], left: Value, right: Value) -> bool:
-    if type(right) is int and op in (ast.Pow, ast.LShift) and type(left) is int:
-        return right * (left.bit_length() if op is ast.Pow else 1) > _LONGEST
-    sizes = [len(e) if isinstance(e, str | bytes) else abs(e) for e in (left, right) if _counts(e)]
-    if op is ast.Add and type(left) is str:
-        return sum(sizes) > _LONGEST
-    repeats = op is ast.Mult and not {type(left), type(right)}.isdisjoint((str, bytes))
-    return (repeats and product(sizes) > _LONGEST) or any(n.bit_length() > _LONGEST for n in sizes)  # type: ignore[operator]
-
-
-def _counts(value: Value) -> bool:
-    return isinstance(value, int | str | bytes)
+    """Whether working out a constant could take too long."""
+    match left, right:
+        case int(), int() if op in (ast.Pow, ast.LShift):
+            return right * (left.bit_length() if op is ast.Pow else 1) > _LONGEST
+        case int(), int():
+            return left.bit_length() + right.bit_length() > _LONGEST
+        case (str() | bytes() as text, int(times)) | (int(times), str() | bytes() as text):
+            return op is ast.Mult and len(text) * times > _LONGEST
+        case str() | bytes(), str() | bytes():
+            return len(left) + len(right) > _LONGEST
+    return False
 
 
 def _of_containers(vm: Interpreter, op: type[ast.operator], left: Value, right: Value) -> Value:

@@ -102,7 +102,7 @@ class Class(Mutable):
     """A class whose source was read. Its other ancestors are External, or ANYTHING."""
 
     name: str
-    node: ast.AST
+    node: ast.ClassDef
     source: Source
     ancestors: tuple[Value, ...] = ()  # in the order in which attributes are looked up
     body: Scope | None = None
@@ -110,14 +110,19 @@ class Class(Mutable):
     fields: dict[str, Field] | None = None  # of a dataclass or a named tuple
     is_frozen: bool = False
 
+    @property
+    def lineage(self) -> list[Class]:
+        """Itself, and those of its ancestors whose source was read."""
+        return [each for each in (self, *self.ancestors) if type(each) is Class]
+
+    @property
+    def our_name(self) -> str | None:
+        """The name of the nearest of typedtensor's own classes that it is or derives from."""
+        return next((each.name for each in self.lineage if each.source.is_library), None)
+
     def derives_from(self, name: str) -> bool:
-        """Whether it has an ancestor of that name that is external, or is one of our layers."""
-        return any(
-            each.name == name
-            if type(each) is External
-            else type(each) is Class and each.source.is_library and f"tt.nn.{each.name}" == name
-            for each in (self, *self.ancestors)
-        )
+        """Whether it has an external ancestor of that name."""
+        return any(type(each) is External and each.name == name for each in self.ancestors)
 
     @property
     def is_open(self) -> bool:
