@@ -14,6 +14,6 @@ from typedtensor.optim.adamw import AdamW  # error: Cannot find implementation o
 
 
 def lacking(x: Tensor, model: nn.Linear, text: str) -> None:
-    tt.set_default_dtype(tt.float64)  # error: Module has no attribute "set_default_dtype"; the default is always  [attr-defined]
+    tt.set_default_dtype(tt.float64)  # error: Module has no attribute "set_default_dtype"; the default is tt.float32  [attr-defined]
     x.relu().unsqueeze_(0)  # error: "Tensor[Any, Any]" has no attribute "unsqueeze_"; a tensor's shape never changes  [attr-defined]
     model.half()  # error: "Linear[Any, Any, Any]" has no attribute "half"; build the model with dtype=  [attr-defined]

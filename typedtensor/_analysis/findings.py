@@ -8,7 +8,7 @@ from typing import Literal, TypeAlias
 from typedtensor._analysis.sources import Place
 from typedtensor._rules.sizes.dims import Dim
 
-Kind: TypeAlias = Literal["shape", "dtype", "option", "suspicious"]
+Kind: TypeAlias = Literal["shape", "dtype", "option", "attribute", "suspicious"]
 
 
 @dataclass(frozen=True)

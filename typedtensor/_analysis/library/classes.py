@@ -197,6 +197,11 @@ def _is_function(vm: Interpreter, value: Value) -> Value:
     return Test() if is_unknown else type(value) is Function
 
 
+@models("importlib.import_module")
+def _import(vm: Interpreter, name: Value) -> Value:
+    return vm.importer.module(name, vm.frame.scope.source) if type(name) is str else ANYTHING
+
+
 @models("builtins.dir")
 def _dir(vm: Interpreter, owner: Value) -> Value:
     return Form(External("builtins.dir"), (owner,))  # which serves `"name" in dir(owner)`

@@ -113,7 +113,7 @@ def _of_builtin(vm: Interpreter, owner: Value, name: str, default: Value) -> Val
         if name in fields and len(fields) == len(owner):
             return owner[fields.index(name)]
         if default is ANYTHING and tensors.has_attribute(name) and not hasattr(owner, name):
-            vm.fail("shape", f"{name} needs a tensor, got a tuple of them")
+            vm.fail("attribute", f"{name} needs a tensor, got a tuple of them")
     if type(owner) in (str, int) and name == "value" and default is ANYTHING:
         return owner  # it is the member of an enum
     if type(owner) not in (List, Dict, tuple, str, int, float, type(None)):

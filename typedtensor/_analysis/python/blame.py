@@ -67,10 +67,9 @@ def report(vm: Interpreter, found: Finding) -> None:
     vm.findings.append(replace(found, blames_input=blames_input))
     if others and blames_input and _refuses_the_input_itself(vm):
         # There are two mistakes, unless what fails next would have suited that input.
-        given = _sizes(
-            tuple(each.spec for each in _tensors(vm.frames[-1].arguments or Arguments()))
-        )
-        vm.findings += [replace(others[0], blames_input=False)] * given.isdisjoint(others[0].sizes)
+        tensors = _tensors(vm.frames[-1].arguments or Arguments())
+        if _sizes(tuple(each.spec for each in tensors)).isdisjoint(others[0].sizes):
+            vm.findings.append(replace(others[0], blames_input=False))
 
 
 def note_gap(vm: Interpreter, gap: Symbolic, subject: str) -> None:

@@ -15,6 +15,7 @@ from typedtensor.mypy_plugin.codes import DTYPE_ERROR, SHAPE_ERROR, SUSPICIOUS
 
 _CODES: Final = {
     "shape": SHAPE_ERROR,
+    "attribute": SHAPE_ERROR,
     "dtype": DTYPE_ERROR,
     "option": errorcodes.ARG_TYPE,  # as from the hooks
     "suspicious": SUSPICIOUS,
@@ -24,17 +25,22 @@ _REFUSALS: Final = {
     *_CODES.values(),
     *(errorcodes.CALL_ARG, errorcodes.CALL_OVERLOAD, errorcodes.OPERATOR, errorcodes.INDEX),
 }
+# Those that can be about only one kind of finding.
+_NARROW: Final[dict[object, tuple[str]]] = {
+    SUSPICIOUS: ("suspicious",),
+    errorcodes.ATTR_DEFINED: ("attribute",),
+}
 
 
 class Refusal(NamedTuple):
     """An error from mypy or from a hook, whether it is shown or ignored."""
 
     line: int
-    is_certain: bool
+    kinds: frozenset[str]  # of the findings that it may be about
 
     def covers(self, finding: Finding) -> bool:
         """Whether it is about that mistake."""
-        return (self.is_certain or finding.kind == "suspicious") and any(
+        return finding.kind in self.kinds and any(
             place.path == finding.place.path and place.line <= self.line <= place.end_line
             for place in finding.chain
         )
@@ -62,8 +68,9 @@ class Findings:
         """Take back what one of mypy's errors, in a statement, makes needless."""
         code = error.code if error.severity == "error" else None
         is_refusal = code in _REFUSALS or (code is errorcodes.MISC and _unpacks(statement))
-        if code and is_refusal and self._build.reports(code):
-            refusal = Refusal(error.line, error.code is not SUSPICIOUS)
+        kinds = _NARROW.get(code, _CODES if is_refusal else ())
+        if code and kinds and self._build.reports(code):
+            refusal = Refusal(error.line, frozenset(kinds))
             self.refusals.add(refusal)
             self._retract(refusal)
 
