@@ -34,8 +34,10 @@ assert_type(Pooled(3, 8, 1)(images), Tensor[Float32, Shape[L[2], L[8]]])
 assert_type(Heir(3, 8, 1)(images), Tensor[Float32, Shape[L[2], L[8]]])
 assert_type(nn.Sequential(Pooled(3, 8, 1))(images), Tensor[Float32, Shape[L[2], L[8]]])
 assert_type(Zeroed(3, 8, 1)(images), Tensor[Float32, Shape[L[2], L[8], L[5], L[5]]])
-assert_type(Widened(4, 2)(sequence), Tensor[Float32, Shape[L[5], L[1], L[8]]])
-assert_type(nn.TransformerEncoder(Widened(4, 2), 2)(sequence), Tensor[Float32, Shape[L[5], L[1], L[8]]])
+assert_type(Widened(4, 2)(sequence), Tensor[Float32, Shape[L[5], L[6], L[4]]])
+assert_type(
+    nn.TransformerEncoder(Widened(4, 2), 2)(sequence), Tensor[Float32, Shape[L[5], L[6], L[4]]]
+)
 assert_type(AnyRank(3)(images), Tensor[Float32, Shape[L[2], L[3], L[5], L[5]]])
 
 
