@@ -28,6 +28,7 @@ _Definition: TypeAlias = ast.FunctionDef | ast.ClassDef
 _UNCALLED_BUDGET: Final = 20_000
 _BUDGET_FOR_A_LINE: Final = 10
 _LEAST_BUDGET: Final = 100
+_MOST_CUT_SHORT: Final = 4  # functions, after which the rest are taken to be as costly
 _DEEPEST: Final = 2**14  # as in mypy; each call that is followed takes some twenty of Python's
 
 
@@ -76,7 +77,7 @@ class Report:
         self._consulted: set[Source] = set()
         self._classes_tried: set[ast.AST] = set()
         self._steps = _UNCALLED_BUDGET + _BUDGET_FOR_A_LINE * source.text.count(b"\n")
-        self._spent = 0
+        self._spent = self._cut_short = 0
 
     @cached_property
     def findings(self) -> list[Finding]:
@@ -151,6 +152,8 @@ class Report:
         with top_level.settled(for_types=False):
             for position, node in enumerate(in_order):
                 budget = self._budget(end - self._spent, len(in_order) - position)
+                if self._cut_short >= _MOST_CUT_SHORT and isinstance(node, ast.FunctionDef):
+                    budget = _LEAST_BUDGET
                 attempt = partial(self._try_definition, top_level, node, budget)
                 found[node] = search(attempt, self._has_steps(budget))
         return found
@@ -174,6 +177,7 @@ class Report:
         with top_level.run(budget, trial, None) as vm:
             top_level.follow(vm, node)
         self._spent += vm.steps
+        self._cut_short += vm.is_spent and isinstance(node, ast.FunctionDef)
         self._classes_tried |= vm.classes_tried
         return Outcome(trial, vm.findings, vm.gaps, not vm.is_spent)
 

@@ -136,3 +136,10 @@ def plainly_used(function: ast.FunctionDef) -> set[str] | None:
 def empty_class() -> ast.ClassDef:
     """A definition for a class that has none."""
     return ast.ClassDef("", [], [], [], [], lineno=1, col_offset=0)
+
+
+@lru_cache(maxsize=4096)
+def outer_names(node: ast.AST) -> tuple[str, ...]:
+    """The variables that are declared global or nonlocal inside a node."""
+    declarations = (each for each in ast.walk(node) if isinstance(each, ast.Global | ast.Nonlocal))
+    return tuple(name for each in declarations for name in each.names)

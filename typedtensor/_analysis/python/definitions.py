@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Sequence
+from functools import reduce
 from typing import TYPE_CHECKING, Final, TypeAlias
 
 from typedtensor._analysis.inference.values import ANYTHING, Value
@@ -49,9 +50,19 @@ def define(vm: Interpreter, node: _Statement) -> bool:
 def _decorated(vm: Interpreter, node: _Statement) -> Value:
     decorators = [vm.evaluate(each) for each in node.decorator_list]
     value = _class(vm, node) if isinstance(node, ast.ClassDef) else function(vm, node)
-    for decorator in reversed(decorators):
-        value = vm.call(decorator, value)
-    return value
+
+    def decorate(inner: Interpreter) -> Value:
+        return reduce(lambda held, each: inner.call(each, held), reversed(decorators), value)
+
+    # What another file's decorator does there matters only once the function is used.
+    scope = vm.frame.scope
+    is_foreign = any(
+        type(each) is Function and each.home.source is not scope.source for each in decorators
+    )
+    can_wait = (
+        type(value) is Function and scope.parent is None and not vm.importer.is_imported(scope)
+    )
+    return vm.importer.deferred(scope, decorate) if is_foreign and can_wait else decorate(vm)
 
 
 def function(vm: Interpreter, node: Definition) -> Function:

@@ -1,6 +1,5 @@
 """Forgetting all that code which is not followed may change."""
 
-import ast
 from collections.abc import Iterable, Iterator
 
 from typedtensor._analysis import syntax
@@ -106,8 +105,7 @@ def variables(scope: Scope | None, names: Iterable[str]) -> list[Value]:
 
 
 def _forget_outer_variables(heap: Heap, function: Function) -> None:
-    declarations = (e for e in ast.walk(function.node) if isinstance(e, ast.Global | ast.Nonlocal))
-    for name in (name for each in declarations for name in each.names):
+    for name in syntax.outer_names(function.node):
         scope: Scope | None = function.home
         while scope is not None:
             if name in scope.slots:
