@@ -87,7 +87,7 @@ check-install: .venv/installed
 
 .venv-demo/installed: $(BUILD_INPUTS) $(shell find typedtensor -name '*.py' -o -name '*.pyi') \
 		| .venv-demo/bin/python
-	"$(DEMO)/python" -m pip install ".[mypy]" tqdm types-tqdm
+	"$(DEMO)/python" -m pip install ".[mypy]" types-tqdm
 	touch $@
 
 .venv/bin/python .venv-demo/bin/python: %/bin/python:

@@ -34,7 +34,7 @@ def check(name: str, source: str | Path, folder: Path, *, compiled: bool) -> Non
     run(python, "-m", "pip", "uninstall", "--yes", "typedtensor", cwd=folder)
     url = source.as_uri() if isinstance(source, Path) else source
     no_compiler = {} if compiled else {"CC": "no-such-compiler", "CXX": "no-such-compiler"}
-    requirements = [url, "typedtensor[mypy]", "tqdm", "types-tqdm"]
+    requirements = [url, "typedtensor[mypy]", "types-tqdm"]
     run(python, "-m", "pip", "install", *requirements, cwd=folder, **no_compiler)
 
     config = run(python, "-c", "import typedtensor as tt; tt.show_config()", cwd=examples)

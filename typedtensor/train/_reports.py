@@ -5,6 +5,7 @@ import sys
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
+from importlib import import_module
 from pathlib import Path
 from typing import Any, Final
 
@@ -29,7 +30,7 @@ class Reports:
         tensorboard: bool = False,
         plot: bool = False,
     ) -> None:
-        self._tqdm = require("tqdm.auto", "train").tqdm if progress else None
+        self._tqdm = import_module("tqdm.auto").tqdm if progress else None
         self._bar: Any = None
         self._epochs: int | None = None
         self._latest: tuple[int, int, Mapping[str, float]] | None = None  # step, epoch and metrics

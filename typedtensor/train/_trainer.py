@@ -56,8 +56,7 @@ class Trainer(Generic[Model, Batch]):
     A `folder` gets the checkpoint and a CSV log, and on request events for `tensorboard` and a
     `plot`. `checkpoint` names a single file instead. The checkpoint includes any other `parts`, as
     `save_training` takes them. A run that is already there goes on if it is this one, which
-    `config` helps to tell; `if_exists` chooses otherwise. The `progress` bar needs the `train`
-    extra.
+    `config` helps to tell; `if_exists` chooses otherwise.
     """
 
     def __init__(

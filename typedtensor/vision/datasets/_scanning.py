@@ -4,10 +4,10 @@ import os
 import warnings
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from importlib import import_module
 from pathlib import Path
 from typing import Final
 
-from typedtensor._extras import require
 from typedtensor.vision._reading import fault_of
 
 _SYSTEM_NAMES: Final = frozenset(
@@ -38,7 +38,7 @@ def faults(paths: Sequence[Path], progress: bool) -> dict[Path, str]:
     with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
         found = pool.map(fault_of, paths)
         if progress:
-            bar = require("tqdm", "vision").tqdm
+            bar = import_module("tqdm").tqdm
             found = bar(found, "checking images", len(paths), leave=False, unit="file")
         return {path: fault for path, fault in zip(paths, found, strict=True) if fault}
 
