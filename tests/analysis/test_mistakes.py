@@ -108,3 +108,24 @@ def test_a_model_is_found_through_a_registry(tmp_path, call):
 def test_a_file_is_read_as_python_reads_it(tmp_path, start):
     (tmp_path / "model.py").write_bytes(start + MLP.format("hidden").replace("\n", "\r\n").encode())
     assert len(messages(tmp_path, "from model import MLP\n" + CALL.format(100))) == 1
+
+
+@pytest.mark.parametrize(
+    ("dataset", "features"),
+    [
+        ("MNIST('data', transform=ToFloat())", 784),
+        ("ImageFolder('data', Compose([Resize(8), CenterCrop(4), ToFloat()]))", 48),
+    ],
+)
+def test_images_are_followed_from_their_files_into_a_parallel_model(tmp_path, dataset, features):
+    script = f"""{PRELUDE}
+from typedtensor.distributed import DistributedDataParallel, DistributedSampler
+from typedtensor.vision.datasets import MNIST, ImageFolder
+from typedtensor.vision.transforms import CenterCrop, Compose, Resize, ToFloat
+data, model = {dataset}, DistributedDataParallel(nn.Linear(FEATURES, 10))
+for images, labels in DataLoader(data, 16, sampler=DistributedSampler(data)):
+    F.cross_entropy(model(images.flatten(1)), labels)
+"""
+    assert messages(tmp_path, script.replace("FEATURES", str(features))) == []
+    [message] = messages(tmp_path, script.replace("FEATURES", "100"))
+    assert f"input (16, {features})" in message

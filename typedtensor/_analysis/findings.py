@@ -50,8 +50,9 @@ class Finding:
         if self.op != other.op:
             return False
         is_on_its_way = self.chain == other.chain[-len(self.chain) :]
-        is_the_models = not (self.blames_input or other.blames_input) and self.model == other.model
-        return is_on_its_way or is_the_models
+        is_said_alike = self.words == other.words and not self.sizes
+        is_the_models = is_said_alike or not (self.blames_input or other.blames_input)
+        return is_on_its_way or (is_the_models and self.model == other.model)
 
 
 def distinct(findings: Iterable[Finding]) -> list[Finding]:

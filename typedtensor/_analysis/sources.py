@@ -11,9 +11,18 @@ from typing import Final, NamedTuple, TypeAlias
 
 _LIBRARY: Final = Path(__file__).parents[2]
 # The parts of typedtensor that are read like the user's code. All else has a rule or a model.
-_READ_PACKAGES: Final = ("nn._layers", "nn.modules", "vision.models", "vision.transforms")
-_READ_MODULES: Final = ("nn", "data", "data._datasets", "utils.data", *_READ_PACKAGES)
-_NOT_READ: Final = ("nn._layers.building", "vision.models._weights")
+_READ_PACKAGES: Final = (
+    *("nn._layers", "nn.modules"),
+    *("vision.models", "vision.transforms", "vision.datasets"),
+)
+_READ_MODULES: Final = (
+    *("nn", "data", "data._datasets", "utils.data", "distributed", "distributed._parallel"),
+    *_READ_PACKAGES,
+)
+_NOT_READ: Final = (
+    *("nn._layers.building", "vision.models._weights"),
+    *("vision.datasets._idx", "vision.datasets._download", "vision.datasets._scanning"),
+)
 
 Node: TypeAlias = ast.expr | ast.stmt
 

@@ -95,9 +95,16 @@ def coincidence(gap: Symbolic) -> tuple[str, str] | None:
     match sorted(symbols_of(gap), key=repr):
         case [Symbol(identity=Given() as one) as left, Symbol(identity=Given() as other) as right]:
             are_siblings = one.family == other.family != "" and one.name != other.name
-            if are_siblings and substituted(gap, {left: Symbolic.of(right)}) == 0:
+            if are_siblings and _closes_only_if_equal(gap, left, right):
                 return one.name, other.name
     return None
+
+
+def _closes_only_if_equal(gap: Symbolic, left: Symbol, right: Symbol) -> bool:
+    """One that a multiple closes too only says that a size divides another, as groups do."""
+    multiples = ({left: 2 * Symbolic.of(right)}, {right: 2 * Symbolic.of(left)})
+    is_closed = substituted(gap, {left: Symbolic.of(right)}) == 0
+    return is_closed and all(substituted(gap, each) != 0 for each in multiples)
 
 
 def is_about_an_input(choice: Choice) -> bool:

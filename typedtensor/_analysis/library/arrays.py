@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any, Final
 
 from typedtensor._analysis.inference import values
 from typedtensor._analysis.inference.values import ANYTHING, AnyDType, Value
-from typedtensor._analysis.library import constants, iterables, ops
+from typedtensor._analysis.library import constants, ops
 from typedtensor._analysis.library.registry import MODELS, models, under
+from typedtensor._analysis.state import joins
 from typedtensor._analysis.state.objects import MISSING, Array, External, List, Tensor, bound
 from typedtensor._rules import dtypes
 from typedtensor._rules.errors import OpError
@@ -154,7 +155,8 @@ def _as_type(vm: Interpreter, array: Value, dtype: Value, **_: Value) -> Value:
     return _array(vm, array, dtype)
 
 
-def _as_op(key: str, vm: Interpreter, array: Value, *given: Value, **options: Value) -> Value:
+def as_op(key: str, vm: Interpreter, array: Value, *given: Value, **options: Value) -> Value:
+    """What an op of ours would give, with the options in the order of its parameters."""
     if type(array) is not Array or "order" in options:
         return ANYTHING
     if key == "permute" and not given and not options:
@@ -173,7 +175,7 @@ for _name, _key in {
     "ravel": "ravel",
     "copy": "clone",
 }.items():
-    models(f"numpy.{_name}", f"{_ARRAY}.{_name}")(partial(_as_op, _key))
+    models(f"numpy.{_name}", f"{_ARRAY}.{_name}")(partial(as_op, _key))
 
 
 def _joined(key: str, vm: Interpreter, arrays: Value, axis: Value = 0) -> Value:
@@ -195,10 +197,46 @@ models("numpy.stack")(partial(_joined, "stack"))
 models("numpy.concatenate")(partial(_joined, "cat"))
 
 
-@models("numpy.prod")
-def _product(vm: Interpreter, items: Value) -> Value:
-    is_whole = type(items) in (tuple, List) and all(map(values.is_size, vm.items(items)))
-    return iterables.product(vm, items) if is_whole and vm.items(items) else ANYTHING
+def _stacked(axis: int, vm: Interpreter, arrays: Value) -> Value:
+    """`vstack` or `hstack`, which each treat vectors in their own way."""
+    item = joins.any_item(items := vm.items(arrays))
+    if type(item) is not Array or not (item.spec.shape and values.is_fixed(item.spec.shape)):
+        return ANYTHING
+    if item.spec.ndim == 1:
+        return _joined("cat" if axis else "stack", vm, items)
+    return _joined("cat", vm, items, axis)
+
+
+models("numpy.vstack")(partial(_stacked, 0))
+models("numpy.hstack")(partial(_stacked, 1))
+
+
+@models("numpy.random.permutation")
+def _permutation(vm: Interpreter, x: Value) -> Value:
+    return _made(vm, x, dtypes.int64) if values.is_size(x) else as_array(vm, x) or ANYTHING
+
+
+@models(f"{_GENERATOR}.permutation")
+def _drawn_permutation(vm: Interpreter, generator: Value, x: Value) -> Value:
+    return _permutation(vm, x)
+
+
+def as_array(vm: Interpreter, value: Value) -> Array | None:
+    """What numpy makes of an argument, if that is an array, a number or a list."""
+    if type(value) is Array:
+        return value
+    if values.is_size(value) or type(value) is float:
+        dtype = dtypes.float64 if type(value) is float else dtypes.int64
+        return Array(values.tensor(dtype, ()), value if type(value) in (int, float) else None)
+    if type(value) is Opaque and value.kind is float:
+        return Array(values.tensor(AnyDType(), ()))  # what is declared a float may be an int
+    found = _array(vm, value) if type(value) in (List, tuple) else None
+    return found if type(found) is Array else None
+
+
+def number_of(value: Value) -> Value:
+    """The Python number that one of numpy's scalars is known to equal, or else the value itself."""
+    return value.number if type(value) is Array and value.number is not None else value
 
 
 def indexed(vm: Interpreter, array: Array, key: Value) -> Value:

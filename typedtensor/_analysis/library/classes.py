@@ -133,6 +133,8 @@ def _is_of(vm: Interpreter, value: Value, wanted: Value) -> bool | None:
             collections.abc.Iterable,
         )
     if type(value) is Array:
+        if not any(map(values.is_size, value.spec.shape)):  # it may be one of numpy's scalars
+            return False if wanted.name == "tt.Tensor" or real in (list, tuple, dict) else None
         return wanted.name == "numpy.ndarray" or real in (object, collections.abc.Iterable)
     if isinstance(value, Class | DType) or _is_ours(value):
         is_class = type(value) is Class or None if real is type else None

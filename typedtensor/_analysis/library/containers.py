@@ -75,6 +75,24 @@ def _reverse(vm: Interpreter, owner: List) -> None:
     vm.heap.write(owner.slots, ITEMS, owner.items[::-1])
 
 
+@models("random.shuffle", "numpy.random.shuffle")
+def _shuffle(vm: Interpreter, owner: Value) -> None:
+    if type(owner) is not List:
+        vm.forget(owner)
+    elif items := owner.items:
+        vm.heap.write(owner.slots, ITEMS, (Run(joins.any_item(items), values.length(items)),))
+
+
+@models("random.choice")
+def _choice(vm: Interpreter, items: Value) -> Value:
+    return vm.subscript(items, Unknown())
+
+
+@models("random.sample")
+def _sample(vm: Interpreter, population: Value, k: Value) -> Value:
+    return vm.heap.list([Run(joins.any_item(vm.items(population)), vm.as_size(k))])
+
+
 @models("builtins.list.clear", "builtins.set.clear")
 def _clear(vm: Interpreter, owner: List) -> None:
     vm.heap.write(owner.slots, ITEMS, ())

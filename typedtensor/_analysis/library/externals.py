@@ -20,6 +20,7 @@ from typedtensor._analysis.library import (  # noqa: F401 - each enters its mode
     constants,
     containers,
     data,
+    distributions,
     einops,
     functions,
     iterables,
@@ -30,6 +31,8 @@ from typedtensor._analysis.library import (  # noqa: F401 - each enters its mode
     records,
     settings,
     tensors,
+    training,
+    ufuncs,
 )
 from typedtensor._analysis.library.registry import MODELS
 from typedtensor._analysis.state.objects import (
@@ -76,6 +79,7 @@ _MAY_CHANGE: Final = (
 _HARMLESS: Final = (
     *(f"builtins.{name}" for name in ("print", "id", "hash", "str", "repr", "format", "open")),
     *("inspect.signature", "dataclasses.asdict", "numpy.", "einops."),
+    *("wandb.", "mlflow.", "loguru.", "matplotlib.", "yaml.", "torchinfo.", "tqdm."),
 )
 
 
@@ -182,6 +186,7 @@ def _unknown_call(vm: Interpreter, name: str, arguments: Arguments) -> Value:
     if name.startswith("tt."):
         # Our functions change no model. Our classes keep theirs, and any may call back.
         keeps = name.rpartition(".")[2][0].isupper() or "parametriz" in name
+        keeps &= not (name.endswith("Sampler") or name.startswith("tt.optim."))  # these only read
         kinds = (Function, Partial, Instance) if keeps else (Function, Partial)
         return vm.forget(*(each for each in arguments.values if isinstance(each, kinds)))
     is_harmless = name.startswith(_HARMLESS) or name.endswith(("Error", "Exception", "Warning"))

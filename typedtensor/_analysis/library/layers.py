@@ -41,8 +41,12 @@ def stand_in(function: Function) -> StandIn | None:
     """What to do in place of reading one of our functions, if anything."""
     if function.name in _ONLY_FILLING:
         return lambda vm, variables: None
+    if function.name == "_locate":  # a dataset's file
+        return lambda vm, variables: vm.forget()
     if function.name == "_slice_class":
         return _slice_class
+    if function.name == "_checked_options":
+        return _check_transform
     is_by_rule = not _BY_RULE.isdisjoint(function.home.source.name.split("."))
     return _forward_by_rule if is_by_rule and function.name == "forward" else None
 
@@ -54,6 +58,14 @@ def _slice_class(vm: Interpreter, variables: dict[str, Value]) -> Value:
     own = itertools.takewhile(lambda each: each is not base, cls.lineage)
     names = {name for each in own for name in each.slots}
     return base if "__init__" in names and names.isdisjoint(("forward", "__call__")) else cls
+
+
+def _check_transform(vm: Interpreter, variables: dict[str, Value]) -> Value:
+    transform = variables["self"]
+    if type(rule := vm.attribute(transform, "_rule")) is Rule:
+        itself = _as_it_is_now(vm, transform, rule.real, MISSING)
+        ops.answer(vm, rule.real.__name__, _built, {"layer": itself})
+    return ANYTHING
 
 
 def _forward_by_rule(vm: Interpreter, variables: dict[str, Value]) -> Value:

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 from typedtensor._analysis.inference import values
 from typedtensor._analysis.inference.values import ANYTHING, Value
-from typedtensor._analysis.library import constants, ops
-from typedtensor._analysis.library.registry import models
+from typedtensor._analysis.library import arrays, constants, ops
+from typedtensor._analysis.library.registry import models, under
 from typedtensor._analysis.state import joins
 from typedtensor._analysis.state.objects import CONSTANTS, Given, Tensor
 from typedtensor._rules.sizes.dims import Opaque, Unknown
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 @models("builtins.int", "operator.index")
 def _int(vm: Interpreter, value: Value = 0) -> Value:
+    value = arrays.number_of(value)
     if type(value) is Tensor:
         ops.apply(vm, "as_int", value)
     return constants.computed(vm, int, value) if type(value) in CONSTANTS else vm.as_size(value)
@@ -27,6 +28,7 @@ def _int(vm: Interpreter, value: Value = 0) -> Value:
 
 @models("builtins.float")
 def _float(vm: Interpreter, value: Value = 0.0) -> Value:
+    value = arrays.number_of(value)
     if type(value) is Tensor:
         ops.apply(vm, "as_float", value)
     return constants.computed(vm, float, value) if type(value) in CONSTANTS else Opaque(float)
@@ -82,6 +84,11 @@ for _name, _op in {
     "builtins.pow": ast.Pow,
 }.items():
     models(_name)(partial(_operator, _op))
+
+
+@models(*under("random", "randint randrange"), *under("bisect", "bisect bisect_left bisect_right"))
+def _some_integer(vm: Interpreter, *given: Value) -> Value:
+    return Unknown()
 
 
 @models("builtins.str")

@@ -231,8 +231,10 @@ def converted(
             return spec if takes.tensors else ANYTHING
         case PackedSequence(spec):
             return Packed(*spec) if name in _UNPACKING else ANYTHING
+        case Array(spec) if takes.anything or name == "from_numpy":
+            return spec
         case Array(spec):
-            return spec if takes.anything or name == "from_numpy" else ANYTHING
+            return _scalar(value, takes) if not spec.shape else ANYTHING
         case None:
             return None if takes.none else ANYTHING
         case Given():
@@ -258,6 +260,17 @@ def converted(
         if is_wanted and (type(value) in CONSTANTS or isinstance(value, _AS_THEY_ARE))
         else ANYTHING
     )
+
+
+def _scalar(scalar: Array, takes: _Takes) -> Value:
+    """One of numpy's numbers, which ops take as they do Python's."""
+    if isinstance(scalar.spec.dtype, dtypes.Integer) and (takes.sizes or takes.floats):
+        return values.NumpyInteger() if scalar.number is None else scalar.number
+    if not takes.floats:
+        return ANYTHING
+    if isinstance(scalar.spec.dtype, dtypes.Floating):
+        return values.NumpyNumber(float)
+    return OneOf((True, values.NumpyInteger(), *map(values.NumpyNumber, (float, complex))))
 
 
 def _sequence(vm: Interpreter, name: str, value: Value, takes: _Takes) -> Value:

@@ -149,7 +149,10 @@ def _as_dict(vm: Interpreter, record: Value) -> Value:
     if type(record) is not Instance:
         return record
     entries = dict(zip(fields(record.cls), fields_of(record), strict=True))
-    return vm.heap.dict({k: ANYTHING if type(v) is Instance else v for k, v in entries.items()})
+    if is_named_tuple(record):
+        return vm.heap.dict(entries)
+    copies = {name: vm.copied(value, lambda tensor: tensor) for name, value in entries.items()}
+    return vm.heap.dict({k: ANYTHING if type(v) is Instance else v for k, v in copies.items()})
 
 
 def as_enum(vm: Interpreter, cls: Class, *, is_mixed: bool) -> Class:

@@ -12,7 +12,7 @@ from typedtensor._analysis.inference import values
 from typedtensor._analysis.inference.values import ANYTHING, Value
 from typedtensor._analysis.python import blame, conditions, names, paths
 from typedtensor._analysis.state import joins
-from typedtensor._analysis.state.objects import MISSING, Instance, Tensor
+from typedtensor._analysis.state.objects import MISSING, Instance, List, Tensor
 
 if TYPE_CHECKING:
     from typedtensor._analysis.python.interpreter import Interpreter
@@ -134,7 +134,8 @@ def run_with(vm: Interpreter, node: ast.With) -> bool:
     for item in node.items:
         managers.append(manager := vm.evaluate(item.context_expr))
         enter = vm.special(manager, "__enter__")
-        entered = ANYTHING if enter is MISSING else vm.call(enter)
+        is_a_bar = type(manager) is List  # tqdm's, which is kept as an iterator
+        entered = manager if is_a_bar else ANYTHING if enter is MISSING else vm.call(enter)
         if item.optional_vars is not None:
             vm.assign(item.optional_vars, entered)
     swallows = any(syntax.called_name(each.context_expr) in _EXPECTING for each in node.items)

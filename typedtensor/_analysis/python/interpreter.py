@@ -35,6 +35,7 @@ from typedtensor._analysis.state.heap import Heap
 from typedtensor._analysis.state.objects import (
     MISSING,
     Arguments,
+    Array,
     Class,
     Dict,
     External,
@@ -158,6 +159,8 @@ class Interpreter:
 
     def as_size(self, value: Value) -> Dim:
         """A value that the code uses as an integer."""
+        if type(value) is Array and type(value.number) is int:
+            return value.number
         size: Dim = (
             value.size if type(value) is Given else int(value) if type(value) is bool else value
         )
@@ -248,9 +251,11 @@ class Interpreter:
         self.modules_built += count
         return copy
 
-    def instance_of(self, external: str, attributes: Mapping[Any, Value] | None = None) -> Instance:
-        """An object of a class whose methods the library has models of."""
-        name, ancestors = external.rpartition(".")[2], (External(external),)
+    def instance_of(
+        self, external: str, attributes: Mapping[Any, Value] | None = None, *, is_open: bool = False
+    ) -> Instance:
+        """An object of a class whose methods the library has models of: if it `is_open`, some."""
+        name, ancestors = external.rpartition(".")[2], (External(external), *[ANYTHING] * is_open)
         instance = self.new(
             Class(self.heap.slots(), name, syntax.empty_class(), self.frame.scope.source, ancestors)
         )

@@ -20,7 +20,7 @@ from typedtensor._analysis.inference.values import ANYTHING, Run, Value
 from typedtensor._analysis.python import conditions, names, paths
 from typedtensor._analysis.python.frames import Way
 from typedtensor._analysis.state import forgetting, joins
-from typedtensor._analysis.state.heap import Mark
+from typedtensor._analysis.state.heap import Entry, Mark
 from typedtensor._analysis.state.objects import ITEMS, MISSING, Counter, Tensor
 from typedtensor._rules.sizes.dims import Dim, Symbolic, Unknown
 
@@ -141,20 +141,23 @@ def _repeat(
 
 def _has_settled(vm: Interpreter, mark: Mark, number: int) -> bool:
     """Whether a turn has changed nothing. From the second on, keep only what still holds."""
-    has_settled = True
-    for slots, key, old in vm.heap.before(mark.position).values():
-        new = slots.get(key, MISSING)
-        if vm.heap.birth(slots) > mark.time or joins.outline(new) == joins.outline(old):
-            continue
-        if number:
-            new = joins.join_slot(key, [old, new])
-            vm.heap.write(slots, key, new)
-        if joins.outline(new) != joins.outline(old):
-            has_settled = False
-            if number >= _MOST_WIDENINGS - 1 and type(new) is not Premises:
-                vm.forget(new)
-                vm.heap.write(slots, key, joins.unknown_slot(key))
-    return has_settled
+    for slots, key, old in _changes(vm, mark) if number else ():
+        new = joins.join_slot(key, [old, slots.get(key, MISSING)])
+        is_restless = number >= _MOST_WIDENINGS - 1 and joins.outline(new) != joins.outline(old)
+        if is_restless and type(new) is not Premises:
+            vm.forget(new)
+            new = joins.unknown_slot(key)
+        vm.heap.write(slots, key, new)
+    return next(_changes(vm, mark), None) is None
+
+
+def _changes(vm: Interpreter, mark: Mark) -> Iterator[Entry]:
+    """The slots that say something else than at a mark, with what they held then."""
+    for entry in vm.heap.before(mark.position).values():
+        slots, key, old = entry
+        is_new = vm.heap.birth(slots) > mark.time
+        if not is_new and joins.outline(slots.get(key, MISSING)) != joins.outline(old):
+            yield entry
 
 
 def skip(vm: Interpreter, node: ast.AST) -> bool:

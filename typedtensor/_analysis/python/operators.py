@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import operator
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any, Final
 
@@ -59,6 +60,7 @@ _UNARY: Final[dict[type[ast.unaryop], Callable[[Any], Any]]] = {
 }
 _OF_SIZES: Final = (ast.Add, ast.Sub, ast.Mult, ast.FloorDiv, ast.Mod)
 _LONGEST: Final = 4096  # of a sequence that is spelt out, and in bits of an integer
+_LARGEST_FACTOR: Final = 2**31  # with which numpy's integers cannot overflow
 
 
 def _special(op: type[ast.operator], prefix: str = "") -> str:
@@ -110,7 +112,7 @@ def binary(vm: Interpreter, op: type[ast.operator], left: Value, right: Value) -
         if (method := vm.special(one, name)) is not MISSING:
             return vm.call(method, other)
     if Array in kinds:
-        return arrays.combined(op, left, right)
+        return _of_arrays(op, left, right)
     if op is ast.BitOr and (Form in kinds or None in (left, right) or _is_type(left)):
         return Form(External("typing.Union"), (left, right))
     if {tuple, List, Dict} & set(kinds):
@@ -118,6 +120,15 @@ def binary(vm: Interpreter, op: type[ast.operator], left: Value, right: Value) -
     if kinds[0] is str:
         return Opaque(str)
     return _of_numbers(vm, op, left, right)
+
+
+def _of_arrays(op: type[ast.operator], left: Value, right: Value) -> Value:
+    result, numbers = arrays.combined(op, left, right), tuple(map(arrays.number_of, (left, right)))
+    is_small = all(type(each) in (int, float) and abs(each) < _LARGEST_FACTOR for each in numbers)
+    if is_small and op in (*_OF_SIZES, ast.Div):
+        with suppress(ZeroDivisionError):  # of which numpy only warns
+            return Array(result.spec, _BINARY[op](*numbers))
+    return result
 
 
 def _is_type(value: Value) -> bool:

@@ -205,7 +205,7 @@ def outline(value: Value) -> object:
     if isinstance(value, tuple):
         return (kind, *map(outline, value))
     if kind is Tensor or kind is Array:
-        return getattr(value, "role", None), outline(value.spec)
+        return value.role if kind is Tensor else value.number, outline(value.spec)
     if kind is Run:
         return kind, outline(value.item), outline(value.count)
     if kind is OneOf:

@@ -162,9 +162,10 @@ class Tensor:
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Array:
-    """One of numpy's arrays."""
+    """One of numpy's arrays, or with no dims one of its scalars."""
 
     spec: Spec
+    number: float | None = None  # of a scalar, if it is known
 
 
 @dataclass(frozen=True, eq=False, slots=True)
