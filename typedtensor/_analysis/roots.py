@@ -67,7 +67,9 @@ def _arguments(
             f"{family or function.name}:{function.node.lineno}:{parameter.arg}",
             family,
         )
-        form = _substituted(annotations.evaluated(vm, parameter.annotation, scope), types)
+        form = annotations.substituted(
+            annotations.evaluated(vm, parameter.annotation, scope), types
+        )
         return _parameter(vm, given, form, function.defaults.get(parameter.arg, MISSING), depth)
 
     positional = tuple(map(value, [*parameters.posonlyargs, *parameters.args][skip:]))
@@ -75,12 +77,6 @@ def _arguments(
     if parameters.vararg is not None:
         positional += values.any_number_of(ANYTHING)
     return Arguments(positional, named, vm.guess(MISSING) if parameters.kwarg else MISSING)
-
-
-def _substituted(form: Value, types: Mapping[Value, Value]) -> Value:
-    if type(form) is Form:
-        return Form(form.origin, tuple(_substituted(each, types) for each in form.arguments))
-    return next((given for variable, given in types.items() if variable is form), form)
 
 
 def _parameter(vm: Interpreter, given: Given, form: Value, default: Value, depth: int) -> Value:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, Final
 
 from typedtensor._analysis.inference import values
@@ -68,7 +68,24 @@ def evaluated(vm: Interpreter, node: ast.expr | None, scope: Scope) -> Value:
 
 def _head(form: Value) -> tuple[str, tuple[Value, ...]]:
     origin, arguments = (form.origin, form.arguments) if type(form) is Form else (form, ())
+    if type(origin) is Form:  # a generic alias, as in `Images[B]`
+        variables = list(dict.fromkeys(_variables_in(origin)))
+        if len(variables) == len(arguments) and not any(each.is_variadic for each in variables):
+            return _head(substituted(origin, dict(zip(variables, arguments, strict=True))))
     return origin.name if type(origin) is External else "", arguments
+
+
+def _variables_in(form: Value) -> list[TypeVariable]:
+    if type(form) is Form:
+        return [each for argument in form.arguments for each in _variables_in(argument)]
+    return [form] * (type(form) is TypeVariable)
+
+
+def substituted(form: Value, types: Mapping[Value, Value]) -> Value:
+    """A type, with others in place of some TypeVars."""
+    if type(form) is Form:
+        return Form(form.origin, tuple(substituted(each, types) for each in form.arguments))
+    return next((given for variable, given in types.items() if variable is form), form)
 
 
 def members(form: Value) -> list[Value]:
