@@ -8,15 +8,18 @@ DEMO := $(CURDIR)/.venv-demo/bin
 BUILD_INPUTS := pyproject.toml setup.py $(shell find kernels -type f)
 KERNEL_SOURCES := $(filter %.cpp %.h %.hpp %.cu %.cuh,$(BUILD_INPUTS))
 
-.PHONY: demo test test-numpy test-lowest test-oldest-mypy sanitize lint generate docs bench check-install outside mistakes
+.PHONY: demo test test-numpy test-lowest test-oldest-mypy sanitize lint generate docs bench check-install outside mistakes \
+	vscode test-neovim picture
 
 # Run from examples/, so that mypy and Python see the installed package, as a user's would.
 demo: .venv-demo/installed
-	@printf '\n== mypy accepts the model\n'
-	cd examples && "$(DEMO)/mypy" lenet.py
-	@printf '\n== mypy refuses typical mistakes\n'
-	cd examples && { "$(DEMO)/mypy" --pretty mistakes.py; test $$? -eq 1; }
-	@printf '\n== The model trains\n'
+	@printf '\n== The shapes in a model, found without running it\n'
+	cd examples && "$(DEMO)/typedtensor" shapes shapes.py
+	@printf '\n== The checker accepts LeNet\n'
+	cd examples && "$(DEMO)/typedtensor" check lenet.py
+	@printf '\n== It refuses typical mistakes\n'
+	cd examples && { "$(DEMO)/typedtensor" check mistakes.py -- --pretty; test $$? -eq 1; }
+	@printf '\n== LeNet trains\n'
 	cd examples && "$(DEMO)/python" lenet.py
 
 test: lint
@@ -71,6 +74,19 @@ outside: .venv/installed
 # Makes seeded one-edit mistakes in those models, and counts how many mypy catches.
 mistakes: .venv/installed
 	"$(DEV)/python" -m scripts.outside.mistakes
+
+# Needs Node.js 20 or later.
+vscode:
+	mkdir -p dist
+	cp LICENSE editors/vscode/
+	cd editors/vscode && npm install && npx vsce package --allow-missing-repository --out ../../dist/
+
+# These two need Neovim 0.11 or later on the PATH.
+test-neovim: .venv/installed
+	PATH="$(DEV):$$PATH" pytest editors/neovim
+
+picture: .venv/installed
+	PATH="$(DEV):$$PATH" python -m scripts.manual.picture
 
 check-install: .venv/installed
 	"$(DEV)/python" scripts/check_install.py

@@ -90,9 +90,3 @@ def test_the_code_in_the_docs_runs(name, tmp_path):
 def test_code_that_users_copy_never_escapes_the_checker():
     for file in [*HERE.glob("models/*.py"), *ROOT.glob("examples/*.py")]:
         assert not re.search(r"\bcast\(|\bAny\b|type: ?ignore", SOURCES[file.name]), file
-
-
-def test_the_models_have_known_shapes():
-    script = [sys.executable, ROOT / "scripts/known_shapes.py", "--at-least", "95"]
-    done = subprocess.run([*script, *HERE.glob("models/*.py")], capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr

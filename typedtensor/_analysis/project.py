@@ -98,6 +98,15 @@ class Report:
             found = self._record_of(node).values.get(span)
         return _joined(list(map(_plain, found))) if found else ANYTHING
 
+    def watch(self, observer: checking.Observer) -> None:
+        """Show an observer the top level and then each definition, in runs that guess nothing."""
+        top_level = TopLevel(self._project.importer, self._source, None, observer)
+        with top_level.settled(for_types=True):
+            for node in self._definitions:
+                budget = self._budget(self._steps, len(self._definitions))
+                with top_level.run(budget, None, observer) as vm:
+                    top_level.follow(vm, node)
+
     @cached_property
     def _usual_run(self) -> tuple[TopLevel, _Record]:
         record = _Record()

@@ -72,7 +72,7 @@ class Source:
         is_named = word in self.text and re.search(rb"(?<![\w.'\"/])%b(?![\w.])" % word, self.text)
         return bool(is_named) or b"import *" in self.text
 
-    def place(self, node: Node) -> Place:
+    def place(self, node: Node | ast.arg) -> Place:
         """Where a part of it is."""
         end = node.end_lineno or node.lineno, node.end_col_offset or node.col_offset
         return Place(self.path, node.lineno, node.col_offset, *end)

@@ -16,9 +16,13 @@ from importlib import import_module
 from typing import Final
 
 from typedtensor import __version__
+from typedtensor._extras import require
 
 # Each subcommand, and its line in the help. The module's name has `_` for `-`.
 COMMANDS: Final[dict[str, str]] = {
+    "check": "report dtype and shape mistakes, and whatever else mypy finds",
+    "shapes": "print source with each tensor's dtype and shape beside its line",
+    "lsp": "serve shapes and errors to an editor",
     "dry-run": "run a training script without data, and report its mistakes and its cost",
 }
 
@@ -33,6 +37,14 @@ class Status(enum.IntEnum):
 
 class CommandError(Exception):
     """Why a subcommand cannot run. It is shown as one line, with no traceback."""
+
+
+def need(module: str, extra: str) -> None:
+    """Stop unless a module that comes with an extra is installed."""
+    try:
+        require(module, extra)
+    except ModuleNotFoundError as error:
+        raise CommandError(error) from None
 
 
 def main(argv: Sequence[str] | None = None) -> int:

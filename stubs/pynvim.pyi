@@ -1,0 +1,3 @@
+from typing import Any
+
+def attach(session_type: str, *, argv: list[str]) -> Any: ...
