@@ -47,7 +47,9 @@ class Finding:
 
     def explains(self, other: "Finding") -> bool:
         """Whether the other is this mistake, met again or by way of more calls."""
-        if self.op != other.op:
+        # A Sequential calls its layers from no line of the user's, so each call of it is an op.
+        is_in_a_chain = len(self.chain) == len(other.chain) == 1 and self.layer is not None
+        if self.op != other.op and not (is_in_a_chain and self.layer == other.layer):
             return False
         is_on_its_way = self.chain == other.chain[-len(self.chain) :]
         is_said_alike = self.words == other.words and not self.sizes

@@ -22,6 +22,7 @@ from typedtensor._analysis.state.objects import Tensor
 from typedtensor._analysis.trials import Trial
 
 Span: TypeAlias = tuple[int, int, int, int]
+Role: TypeAlias = "str | tuple[Role, ...]"  # a tensor's class, or that of each item of a tuple
 _Definition: TypeAlias = ast.FunctionDef | ast.ClassDef
 
 # In steps: for the classes and functions of a file that are followed without a call, and for one.
@@ -92,10 +93,7 @@ class Report:
 
     def value_at(self, line: int, column: int, end_line: int, end_column: int) -> Value:
         """What is true of an expression in every run."""
-        span = line, column, end_line, end_column
-        found = self._top_level[1].values.get(span)
-        if found is None and (node := self._by_line.get(line)) is not None:
-            found = self._record_of(node).values.get(span)
+        found = self._seen_at((line, column, end_line, end_column))
         return _joined(list(map(_plain, found))) if found else ANYTHING
 
     def watch(self, observer: checking.Observer) -> None:
@@ -106,6 +104,16 @@ class Report:
                 budget = self._budget(self._steps, len(self._definitions))
                 with top_level.run(budget, None, observer) as vm:
                     top_level.follow(vm, node)
+
+    def role_at(self, span: Span) -> Role:
+        """Whether an expression's tensors are plain ones, parameters or buffers."""
+        return _role(self._seen_at(span))
+
+    def _seen_at(self, span: Span) -> list[Value]:
+        found = self._top_level[1].values.get(span)
+        if found is None and (node := self._by_line.get(span[0])) is not None:
+            found = self._record_of(node).values.get(span)
+        return found or []
 
     @cached_property
     def _usual_run(self) -> tuple[TopLevel, _Record]:
@@ -221,6 +229,14 @@ def _plain(value: Value) -> Value:
         or isinstance(value, (values.Variadic, *values.DTYPES))
     )
     return value if is_known else ANYTHING
+
+
+def _role(seen: Sequence[Value]) -> Role:
+    options = [each for value in seen for each in values.alternatives(value) if each is not None]
+    if options and all(type(each) is tuple and len(each) == len(options[0]) for each in options):
+        return tuple(map(_role, zip(*options, strict=True)))
+    roles = {each.role if type(each) is Tensor else "Tensor" for each in options}
+    return roles.pop() if len(roles) == 1 else "Tensor"
 
 
 def _joined(seen: list[Value]) -> Value:

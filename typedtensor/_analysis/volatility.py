@@ -132,9 +132,10 @@ def forget_globals(heap: Heap, module: Scope, *, for_types: bool) -> None:
 def forget_state(heap: Heap, instance: Instance) -> None:
     """Keep of a new object what holds whenever one of its methods is called."""
     tree = instance.cls.source.tree
-    _forget_attributes(
-        heap, [instance], _changes(tree, at_top_level=True), overridden(tree, instance.cls.name)
-    )
+    changes = _changes(tree, at_top_level=True)
+    if b"converted(" in instance.cls.source.text:  # a copy in another dtype runs the same methods
+        changes = changes._replace(rewires=True)
+    _forget_attributes(heap, [instance], changes, overridden(tree, instance.cls.name))
 
 
 def _forget_attributes(

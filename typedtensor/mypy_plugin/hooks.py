@@ -310,6 +310,7 @@ class TensorPlugin(Plugin):
                 call = Call(ctx, notes)
                 result = functions.as_expected_layer(call, after(call))
             result = members.as_state(notes, ctx.context, notes.refined(result, ctx.context))
+            result = members.in_any_precision(notes, ctx.context, result)
             notes.answered.add(ctx.context)
             if self._prepared is not notes.checker.tree and variables.holds_ours(result):
                 self._prepare(notes.checker.tree)

@@ -52,7 +52,7 @@ class Notes:
     @cached_property
     def alterations(self) -> Alterations:
         """Which models the module changes after building them."""
-        return Alterations(self.flow)
+        return Alterations(self.flow, self.checker.tree.fullname)
 
     @cached_property
     def conditions(self) -> Conditions:

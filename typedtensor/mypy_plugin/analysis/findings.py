@@ -37,9 +37,14 @@ class Refusal(NamedTuple):
 
     line: int
     kinds: frozenset[str]  # of the findings that it may be about
+    call: range  # the lines of the call, if one of our rules has refused it
 
     def covers(self, finding: Finding) -> bool:
         """Whether it is about that mistake."""
+        # Modules that do not fit one another are refused where their Sequential is built.
+        layer = finding.layer
+        if layer and layer.path == finding.place.path and layer.line in self.call:
+            return finding.kind in self.kinds
         return finding.kind in self.kinds and any(
             place.path == finding.place.path and place.line <= self.line <= place.end_line
             for place in finding.chain
@@ -70,7 +75,9 @@ class Findings:
         is_refusal = code in _REFUSALS or (code is errorcodes.MISC and _unpacks(statement))
         kinds = _NARROW.get(code, _CODES if is_refusal else ())
         if code and kinds and self._build.reports(code):
-            refusal = Refusal(error.line, frozenset(kinds))
+            is_ours = code in (SHAPE_ERROR, DTYPE_ERROR)
+            call = range(error.line, max(error.line, error.end_line) + 1 if is_ours else 0)
+            refusal = Refusal(error.line, frozenset(kinds), call)
             self.refusals.add(refusal)
             self._retract(refusal)
 

@@ -1,5 +1,7 @@
 """Filling in what a call's type leaves unknown, from what the analysis found in the callee."""
 
+from typing import Final
+
 from mypy import nodes
 from mypy.typeops import make_simplified_union
 from mypy.types import (
@@ -30,6 +32,8 @@ from typedtensor.mypy_plugin.adapter import Checker
 from typedtensor.mypy_plugin.analysis.session import Analysed
 from typedtensor.mypy_plugin.types.reading import read_dtype, read_shape, read_size
 from typedtensor.mypy_plugin.types.typetools import (
+    BUFFER,
+    PARAMETER,
     TENSOR,
     has_unknowns,
     is_instance_of,
@@ -37,6 +41,7 @@ from typedtensor.mypy_plugin.types.typetools import (
 )
 from typedtensor.mypy_plugin.types.writing import Writer
 
+_CLASSES: Final[dict[object, str]] = {"Parameter": PARAMETER, "Buffer": BUFFER}
 _EXPRESSIONS = (
     *(nodes.CallExpr, nodes.IndexExpr, nodes.MemberExpr),
     *(nodes.OpExpr, nodes.UnaryExpr, nodes.ComparisonExpr),
@@ -47,32 +52,34 @@ def refined(typ: Type, node: nodes.Context, analysed: Analysed, checker: Checker
     """The type of an expression. What that says already stands, whatever the analysis says."""
     if not (isinstance(node, _EXPRESSIONS) and has_unknowns(typ) and checker.is_in_checked_code):
         return typ
-    return _Filler(checker).filled(get_proper_type(typ), analysed.value_of(node))
+    value = analysed.value_of(node)
+    return _Filler(checker).filled(get_proper_type(typ), value, analysed.role_of(node))
 
 
 class _Filler:
     def __init__(self, checker: Checker) -> None:
         self._checker, self._writer = checker, Writer(checker.modules)
 
-    def filled(self, typ: ProperType, value: Value) -> Type:
+    def filled(self, typ: ProperType, value: Value, role: object) -> Type:
         if isinstance(typ, UnionType):
             return make_simplified_union(
-                [self.filled(get_proper_type(t), value) for t in typ.items]
+                [self.filled(get_proper_type(t), value, role) for t in typ.items]
             )
         options = values.alternatives(value)
         if not isinstance(typ, AnyType):  # whether it may be None is for the type to say
             options = tuple(each for each in options if each is not None)
         if options and all(isinstance(each, Spec) for each in options):
-            return self._tensor(typ, values.joined(options))
+            return self._tensor(typ, values.joined(options), _CLASSES.get(role, TENSOR))
         if options and all(map(values.is_sequence, options)):
-            return self._tuple(typ, values.joined(options))
+            return self._tuple(typ, values.joined(options), role)
         return typ
 
-    def _tuple(self, typ: ProperType, items: tuple[Value, ...]) -> Type:
+    def _tuple(self, typ: ProperType, items: tuple[Value, ...], role: object) -> Type:
         if not values.is_fixed(items):
             return typ
+        roles = role if isinstance(role, tuple) and len(role) == len(items) else [None] * len(items)
         if isinstance(typ, AnyType):
-            types = [self.filled(typ, each) for each in items]
+            types = [self.filled(typ, *each) for each in zip(items, roles, strict=True)]
             return self._writer.tuple_of(types) if any(each != typ for each in types) else typ
         if (
             isinstance(typ, TupleType)
@@ -80,14 +87,14 @@ class _Filler:
             and typ.length() == len(items)
             and not any(isinstance(each, UnpackType) for each in typ.items)
         ):
-            pairs = zip(map(get_proper_type, typ.items), items, strict=True)
-            return typ.copy_modified(items=[self.filled(*pair) for pair in pairs])
+            rows = zip(map(get_proper_type, typ.items), items, roles, strict=True)
+            return typ.copy_modified(items=[self.filled(*row) for row in rows])
         return typ
 
-    def _tensor(self, typ: ProperType, tensor: Spec) -> Type:
+    def _tensor(self, typ: ProperType, tensor: Spec, cls: str) -> Type:
         if isinstance(typ, AnyType):
-            typ = self._writer.instance(TENSOR, unknown_type(), unknown_type())
-        if not (isinstance(typ, Instance) and is_instance_of(typ, TENSOR)):
+            typ = self._writer.instance(cls, unknown_type(), unknown_type())
+        elif not (isinstance(typ, Instance) and is_instance_of(typ, TENSOR)):
             return typ
         dtype, shape = typ.args
         if isinstance(get_proper_type(dtype), AnyType):

@@ -19,7 +19,7 @@ from typedtensor.mypy_plugin.crashes import reported
 from typedtensor.mypy_plugin.types.writing import Writer
 
 if TYPE_CHECKING:
-    from typedtensor._analysis.project import Project, Report
+    from typedtensor._analysis.project import Project, Report, Role
 
 
 class Analysed:
@@ -63,6 +63,11 @@ class Analysed:
                 self._has_crashed = False
             self._depend()
         return value
+
+    def role_of(self, node: nodes.Context) -> "Role":
+        """The class of the tensors in an expression that `value_of` has answered for."""
+        span = None if self._has_crashed else self._spans.of(node)
+        return self._report.role_at(span) if span else "Tensor"
 
     @cached_property
     def _spans(self) -> Spans:

@@ -9,7 +9,7 @@ from mypy.types import Instance, ProperType, Type, get_proper_type
 from typedtensor._analysis.inference import binding, values
 from typedtensor._analysis.inference.explore import explore
 from typedtensor._analysis.inference.values import ANYTHING, Layer
-from typedtensor._rules.dtypes import DType, Floating
+from typedtensor._rules.dtypes import DType
 from typedtensor.mypy_plugin.callees.application import ask_layer, overrides_a_step
 from typedtensor.mypy_plugin.callees.identities import as_the_projection
 from typedtensor.mypy_plugin.callees.ops import given_values
@@ -17,6 +17,7 @@ from typedtensor.mypy_plugin.calls import Call
 from typedtensor.mypy_plugin.types.reading import read
 from typedtensor.mypy_plugin.types.typetools import (
     DTYPE,
+    FLOATING,
     MODULE,
     as_base,
     blurred,
@@ -98,5 +99,4 @@ def _follows_its_dtype(module: Instance) -> bool:
 
 
 def _is_floating(typ: ProperType) -> bool:
-    floating = f"{Floating.__module__}.Floating"
-    return is_bound_by(typ, floating) or as_base(typ, floating) is not None
+    return is_bound_by(typ, FLOATING) or as_base(typ, FLOATING) is not None

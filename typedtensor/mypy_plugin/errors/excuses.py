@@ -44,7 +44,7 @@ def is_excused(notes: Notes, error: ErrorInfo) -> bool:
                 _is_default_size(notes, error)
                 or _is_default_of_a_field(notes, error.line)
                 or widen_attribute(notes, error.line)
-                or replace_layer(notes, error.line)
+                or replace_layer(notes, error.line, error.column)
             )
         case errorcodes.CALL_ARG | errorcodes.ARG_TYPE:
             is_in_a_field = error.code is errorcodes.ARG_TYPE and _is_default_of_a_field(

@@ -10,11 +10,13 @@ from mypy.typevars import fill_typevars_with_any
 from typedtensor.mypy_plugin.notes import Notes
 from typedtensor.mypy_plugin.retyping.variables import common_type, own_variable
 from typedtensor.mypy_plugin.source import attributes
+from typedtensor.mypy_plugin.source.alterations import makes_a_parameter
 from typedtensor.mypy_plugin.source.flow import Event, class_built
 from typedtensor.mypy_plugin.source.registrations import registration, under_computed_names
 from typedtensor.mypy_plugin.types.typetools import (
     BUFFER,
     DTYPE,
+    FLOATING,
     LAYER,
     MODULE,
     PARAMETER,
@@ -51,12 +53,12 @@ def widen_attribute(notes: Notes, line: int) -> bool:
     return True
 
 
-def replace_layer(notes: Notes, line: int) -> bool:
+def replace_layer(notes: Notes, line: int, column: int) -> bool:
     """Let a model take a new layer, or a layer a new weight, and forget the sizes in its type."""
-    match notes.flow.statements.get(line):
-        case nodes.AssignmentStmt(
-            lvalues=[nodes.MemberExpr(expr=model) as target], rvalue=rvalue
-        ) if not attributes.is_self(model) and notes.alterations.is_altered(model):
+    match _assigned_at(notes.flow.statements.get(line), line, column):
+        case nodes.MemberExpr(expr=model) as target, rvalue if not attributes.is_self(
+            model
+        ) and notes.alterations.is_altered(model):
             old, new = map(notes.checker.type_of, (model, rvalue))
         case _:
             return False
@@ -74,9 +76,24 @@ def replace_layer(notes: Notes, line: int) -> bool:
     return True
 
 
+def _assigned_at(
+    statement: nodes.Statement | None, line: int, column: int
+) -> tuple[nodes.Expression, nodes.Expression] | None:
+    """An assignment's target and value. Of `a, b = c, d`, the pair whose value starts here."""
+    match statement:
+        case nodes.AssignmentStmt(
+            lvalues=[nodes.TupleExpr(items=targets)], rvalue=nodes.TupleExpr(items=sources)
+        ) if len(targets) == len(sources):
+            pairs = zip(targets, sources, strict=True)
+            return next((e for e in pairs if (e[1].line, e[1].column) == (line, column)), None)
+        case nodes.AssignmentStmt(lvalues=[target], rvalue=source):
+            return target, source
+    return None
+
+
 def _may_replace(old: Type, new: Type, source: nodes.Expression) -> bool:
     """Any module may replace another. A weight that is built anew may have other sizes."""
-    if as_base(old, PARAMETER) and as_base(new, PARAMETER) and class_built(source):
+    if as_base(old, PARAMETER) and as_base(new, PARAMETER) and makes_a_parameter(source):
         return is_subtype(new, _of_any_sizes(old))
     return any(as_base(old, name) for name in (MODULE, LAYER)) and bool(as_base(new, MODULE))
 
@@ -121,6 +138,22 @@ def weight_of_altered_layer(notes: Notes, ctx: AttributeContext) -> Type:
     if layer and not ctx.is_lvalue and notes.is_stale(layer, ctx.type):
         return _of_any_sizes(ctx.default_attr_type)
     return ctx.default_attr_type
+
+
+def in_any_precision(notes: Notes, built: nodes.Context, result: Type) -> Type:
+    """Forget the floating dtype of what a constructor makes, if `nn.converted` may change it."""
+    place = notes.flow.places.get(built)
+    method = place.functions[0] if place and place.functions else None
+    if not (method and method.info and method.name == "__init__"):
+        return result
+    is_state = any(as_base(result, each) for each in (MODULE, PARAMETER, BUFFER))
+    if not (is_state and notes.alterations.is_converted(method.info)):
+        return result
+
+    def forget(part: ProperType) -> Type | None:
+        return unknown_type() if isinstance(part, Instance) and as_base(part, FLOATING) else None
+
+    return rewritten(result, forget)
 
 
 def as_state(notes: Notes, rvalue: nodes.Context, result: Type) -> Type:

@@ -15,6 +15,7 @@ from mypy.traverser import has_return_statement
 from mypy.types import AnyType, CallableType, Instance, ProperType, Type, TypeOfAny, TypeVarType
 
 from typedtensor._rules.layers import LAYERS
+from typedtensor.mypy_plugin.adapter import subexpressions
 from typedtensor.mypy_plugin.source.attributes import is_self
 from typedtensor.mypy_plugin.source.flow import CHANGING, Flow, Place, class_built
 from typedtensor.mypy_plugin.source.registrations import Registration, registration
@@ -61,8 +62,8 @@ _PLAIN: Final = (
 class Alterations:
     """What one file does to its models."""
 
-    def __init__(self, flow: Flow) -> None:
-        self._flow = flow
+    def __init__(self, flow: Flow, module: str) -> None:
+        self._flow, self._module = flow, module
         self._options = {name for rule in LAYERS.values() for name in field_names(rule)}
         self._options.update(_OPTIONS)
         self._functions: dict[str, list[nodes.FuncDef]] = defaultdict(list)
@@ -78,9 +79,13 @@ class Alterations:
         self._changed: set[Holder] = set()
         self._lent: list[tuple[set[Holder], Place]] = []  # to a function in another file
         self._registered: list[tuple[set[Holder], Registration]] = []  # from outside the class
+        self._bindings: list[tuple[Expression, Expression]] = []  # each target, and its source
+        self._rewired: list[Expression] = []  # changed in a part that the source does not name
+        self._conversions: list[Expression] = []  # copied in another dtype
         for node, place in flow.places.items():
             self._note(node, place)
-        self._changed = self._closure(self._changed)
+        self._changed = self._closure(self._changed) | self._classes_in(self._rewired)
+        self._converted = self._classes_in(self._conversions)
         self._lent = [(self._closure(holders), place) for holders, place in self._lent]
         self._registered = [(self._closure(holders), each) for holders, each in self._registered]
 
@@ -89,6 +94,10 @@ class Alterations:
         return bool(self._changed) and not self._changed.isdisjoint(
             self._holders(model, owned=True)
         )
+
+    def is_converted(self, info: nodes.TypeInfo) -> bool:
+        """Whether this file makes a copy in another dtype of a model that has such a module."""
+        return info in self._converted
 
     def was_lent(self, model: Expression) -> bool:
         """Whether a function that cannot be read, and may change modules, has had the model."""
@@ -115,6 +124,33 @@ class Alterations:
             new = self._reaches[pending.pop()] - found
             found |= new
             pending += new
+        return found
+
+    def _classes_in(self, models: list[Expression]) -> set[Holder]:
+        """The classes of the modules that these models are made of, whose methods they run."""
+        if not models:
+            return set()
+        builders: dict[Holder, list[nodes.Node]] = defaultdict(list)
+        for target, source in self._bindings:
+            for holder in self._holders(target):
+                builders[holder].append(source)
+        holders = self._closure({holder for each in models for holder in self._holders(each)})
+        pending = [*models, *(each for holder in holders for each in builders[holder])]
+        seen, found = set(pending), set[Holder]()
+        while pending:
+            for each in subexpressions(pending.pop()):
+                new: list[nodes.Node] = []
+                match each:
+                    case nodes.RefExpr(node=nodes.TypeInfo() as info) if info.has_base(MODULE):
+                        bases = [e for e in info.mro if e.module_name == self._module]
+                        found.update(bases)
+                        new = [base.defn for base in bases]
+                    case nodes.RefExpr(node=nodes.FuncDef() as factory):
+                        new = [factory] * (factory in self._flow.at_exit)
+                    case NameExpr(node=nodes.Var() as variable):
+                        new = builders[variable]
+                pending += [node for node in new if node not in seen]
+                seen.update(new)
         return found
 
     def _holders(self, expression: Expression | None, *, owned: bool = False) -> set[Holder]:
@@ -181,7 +217,11 @@ class Alterations:
 
     def _link(self, target: Expression, source: Expression) -> None:
         """Note that a target shares modules with what it is set to."""
+        self._bindings.append((target, source))
         ours, theirs = self._holders(target), self._holders(source)
+        # A copy has the changes that were made to the original, but passes none back.
+        for holder in self._holders(_copied_by(source)):
+            self._reaches[holder] |= ours
         for holder in ours:
             self._reaches[holder] |= theirs
         for holder in theirs:
@@ -199,12 +239,14 @@ class Alterations:
             case IndexExpr(base=container):
                 self._note_resizing(container)
             case MemberExpr(name=name, expr=owner) if name in _TENSORS:
-                if (built := class_built(source)) and built.has_base(PARAMETER):
+                if makes_a_parameter(source):
                     self._note_change(owner)
                 return
             case MemberExpr(name=name, expr=owner):
-                if name in self._options or name == "forward" or self._is_module(source):
-                    self._note_change(owner)
+                if name in self._options or name == "forward":
+                    self._note_part_change(owner)
+                elif self._is_module(source):
+                    self._note_replacement(owner, name)
         self._link(target, source)
 
     def _is_module(self, source: Expression | None) -> bool:
@@ -229,6 +271,23 @@ class Alterations:
         if not is_self(model):  # a class's own attributes are followed where they are set
             self._changed |= self._holders(model)
 
+    def _note_part_change(self, layer: Expression) -> None:
+        """A layer changes. Under a bare name, it may be any part of the model it came from."""
+        self._note_change(layer)
+        if isinstance(layer, NameExpr) and not is_self(layer):
+            sources = [each.source for each in self._flow.events(layer) if each.rebinds]
+            if not (sources and all(isinstance(e, MemberExpr) or class_built(e) for e in sources)):
+                self._rewired.append(layer)
+
+    def _note_replacement(self, model: Expression, name: str | None) -> None:
+        """A member is set from outside, which the model's own methods will see too."""
+        self._note_change(model)
+        if not is_self(model):
+            if name is None:
+                self._rewired.append(model)
+            else:
+                self._changed.add(name.rpartition(".")[2])
+
     def _note_resizing(self, container: Expression) -> None:
         """Items come or go. That is followed where the container is built under this name."""
         sources = [each.source for each in self._flow.events_of(container) if each.kind == "set"]
@@ -250,15 +309,17 @@ class Alterations:
             classes = self._classes(model)
             if classes and all(each.fullname in _CONTAINERS for each in classes):
                 return  # that is a resizing
-            self._note_change(model)
+            self._note_replacement(model, found.name)
         self._registered.append((self._holders(model), found))
 
     def _note_call(self, call: CallExpr, place: Place) -> None:
         match call.callee, call.args:
-            case NameExpr(fullname="builtins.setattr" | "builtins.delattr"), [model, *_]:
-                self._note_change(model)
-            case MemberExpr(name=name, expr=model), _ if name in _REPLACING:
-                self._note_change(model)
+            case NameExpr(fullname="builtins.setattr" | "builtins.delattr"), [model, key, *_]:
+                self._note_setting(model, key)
+            case MemberExpr(name=name, expr=model), [key, *_] if name in _REPLACING:
+                self._note_setting(model, key)
+            case nodes.RefExpr(), [model, *_] if _is_conversion(call):
+                self._conversions.append(model)
             case nodes.RefExpr(fullname=name), [model, *_] if name == _PARAMETRIZING:
                 if "unsafe" in call.arg_names:  # it may then change a weight's shape
                     self._note_change(model)
@@ -266,7 +327,11 @@ class Alterations:
                 self._note_resizing(container)
             case MemberExpr(name=name, expr=model), [hook, *_] if name in _HOOKS:
                 if not self._returns_nothing(hook):
-                    self._note_change(model)
+                    self._note_part_change(model)
+            case nodes.RefExpr(fullname="functools.partial"), [function, *given]:
+                for each in self._definitions(function):
+                    pairs = enumerate(given, _receivers(each, function))
+                    self._note_function(each, pairs, place)
             case MemberExpr(name="apply", expr=model), [function]:
                 for each in self._definitions(function):
                     self._note_function(each, [(_receivers(each, function), model)], place)
@@ -278,6 +343,13 @@ class Alterations:
                 for function in self._definitions(callee):
                     bound = _bound(call, function, skip=_receivers(function, callee))
                     self._note_function(function, bound, place)
+
+    def _note_setting(self, model: Expression, key: Expression) -> None:
+        name = key.value if isinstance(key, nodes.StrExpr) else None
+        if name in _TENSORS or name in self._options:
+            self._note_part_change(model)
+        else:
+            self._note_replacement(model, name)
 
     def _note_function(
         self, function: nodes.FuncItem, given: Iterable[tuple[int, Expression]], place: Place
@@ -330,6 +402,30 @@ class Alterations:
             else isinstance(each.type, CallableType) and read(each.type.ret_type) is None
             for each in functions
         )
+
+
+def makes_a_parameter(source: Expression) -> bool:
+    """Whether an expression may build a new weight, by itself or through a user's function."""
+    if isinstance(source, CallExpr) and isinstance(source.callee, nodes.RefExpr):
+        if built := class_built(source):
+            return built.has_base(PARAMETER)
+        return not source.callee.fullname.startswith("typedtensor.")
+    return False
+
+
+def _is_conversion(call: CallExpr) -> bool:
+    name = getattr(call.callee, "fullname", "")
+    return name.startswith("typedtensor.") and name.endswith(".converted")
+
+
+def _copied_by(source: Expression) -> Expression | None:
+    """The model that an expression makes a deep copy of."""
+    match source:
+        case CallExpr(callee=MemberExpr(name=name, expr=inner)) if name in _SHARING_METHODS:
+            return _copied_by(inner)
+        case CallExpr(callee=nodes.RefExpr(fullname=name), args=[model, *_]):
+            return model if name == "copy.deepcopy" or _is_conversion(source) else None
+    return None
 
 
 def _is_none(expression: Expression | None) -> bool:

@@ -25,6 +25,7 @@ from typedtensor._rules import dtypes
 from typedtensor._rules.sizes.dims import Dim
 
 TENSOR: Final = "typedtensor._tensor.tensor.Tensor"
+FLOATING: Final = "typedtensor._rules.dtypes.Floating"
 PARAMETER: Final = "typedtensor.nn._parameter.Parameter"
 BUFFER: Final = "typedtensor.nn._parameter.Buffer"
 PACKED: Final = "typedtensor.nn._packed.PackedSequence"

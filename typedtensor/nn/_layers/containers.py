@@ -169,6 +169,8 @@ class Sequential(Listed[Any], Generic[Options]):
 
         def __getattr__(self, name: str) -> Any: ...
 
+        def __setattr__(self, name: str, module: Module) -> None: ...
+
     def forward(self, input: Tensor) -> Tensor:
         """Pass the input through every module."""
         for module in self:
@@ -225,6 +227,8 @@ class ModuleDict(Module, Generic[M, Options]):
     if TYPE_CHECKING:  # the modules are attributes too
 
         def __getattr__(self, key: str) -> Any: ...
+
+        def __setattr__(self, key: str, module: M) -> None: ...
 
     def __setitem__(self, key: str, module: M) -> None:
         self.add_module(key, _module_or_none(self, module))
