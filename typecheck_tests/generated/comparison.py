@@ -14,6 +14,17 @@ from typecheck_tests.generated import revealed
 from typecheck_tests.generated.draft import FAILURES
 from typecheck_tests.generated.programs import Program
 
+RATIOS = {
+    "types fully known, literal sizes": ("literal known", "literal types"),
+    "types fully known, symbolic sizes": ("symbolic known", "symbolic types"),
+    "types fully known, callers of ordinary code": ("caller known", "caller types"),
+    "mistakes caught, literal sizes": ("evident caught", "evident mistakes"),
+    "mistakes caught, other sizes": ("other caught", "other mistakes"),
+    "mistakes caught, ordinary code": ("edits caught", "edits"),
+    "of those, with one error": ("edits caught once", "edits caught"),
+    "runs that a value ended early": ("cut short", "runs"),
+}
+
 
 @dataclass(frozen=True)
 class Finding:
@@ -43,22 +54,14 @@ class Outcome:
         return self.counts[part] / max(self.counts[whole], 1)
 
     def summary(self):
-        def ratio(part, whole):
-            return (
-                f"{self.counts[part]:,} of {self.counts[whole]:,} ({self.share(part, whole):.1%})"
-            )
-
-        return "\n".join(
-            [
-                f"programs: {self.counts['programs']:,}",
-                f"types fully known, literal sizes: {ratio('literal known', 'literal types')}",
-                f"types fully known, symbolic sizes: {ratio('symbolic known', 'symbolic types')}",
-                f"mistakes caught, literal sizes: {ratio('evident caught', 'evident mistakes')}",
-                f"mistakes caught, other sizes: {ratio('other caught', 'other mistakes')}",
-                f"runs that a value ended early: {ratio('cut short', 'runs')}",
-                f"disagreements: {len(self.disagreements):,}",
-            ]
-        )
+        ratios = [
+            f"{title}: {self.counts[part]:,} of {self.counts[whole]:,} "
+            f"({self.share(part, whole):.1%})"
+            for title, (part, whole) in RATIOS.items()
+            if self.counts[whole]
+        ]
+        programs, disagreements = self.counts["programs"], len(self.disagreements)
+        return "\n".join([f"programs: {programs:,}", *ratios, f"disagreements: {disagreements:,}"])
 
 
 def excerpt(source, line):
