@@ -24,6 +24,17 @@ __device__ inline Element rounded(float value) { return static_cast<Element>(val
 // NVRTC has no <cmath>, and so no INFINITY.
 __device__ inline float infinity() { return __int_as_float(0x7f800000); }
 
+__device__ inline float not_a_number() { return __int_as_float(0x7fffffff); }
+
+// Where a check notes a bad index for the host to find. While `check` is 0 there has been none.
+struct Fault {
+  Index check, index, high;
+};
+
+__device__ inline bool has_fault(const Index* record) {
+  return reinterpret_cast<const Fault*>(record)->check != 0;
+}
+
 // The indices from `first` up to `limit` in steps, for a range-based loop.
 struct Steps {
   Index first, limit, step;
@@ -76,6 +87,12 @@ __device__ inline float block_sum(float value) {
 
 __device__ inline float block_max(float value) {
   return block_reduce(value, [](float a, float b) { return fmaxf(a, b); });
+}
+
+// Measured from one of its own values, a channel of equal values has exactly that as its mean.
+__device__ inline float origin_of(const Element* input, Index channel, Index inner) {
+  const float first = widened(input[channel * inner]);
+  return fabsf(first) < infinity() ? first : 0;
 }
 
 // The first stage of a sum down the columns of a matrix. Row `split` of `partials` gets the sum of

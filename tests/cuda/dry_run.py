@@ -18,14 +18,14 @@ GPU = "cuda:1"
 
 def check_steps():
     settings = [(tt.float32, False), (tt.float32, True), (tt.float16, False), (tt.bfloat16, False)]
-    for name, (build, draw, checks) in MODELS.items():
+    for name, (build, draw, _) in MODELS.items():
         for dtype, mixed in settings:
             model = tt.nn.converted(build(), dtype).to(GPU)
             batch = [x.to(GPU, dtype if x.is_floating_point() else None) for x in draw()]
             traffic.clear()
             with tt.mixed_precision(mixed):
                 step(model, tt.optim.AdamW(model.parameters()), *batch)
-            assert traffic["downloads"] == traffic["waits"] == checks, (name, dtype, traffic)
+            assert traffic["downloads"] == traffic["waits"] == 0, (name, dtype, traffic)
 
 
 def described(row, device):

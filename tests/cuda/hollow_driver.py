@@ -7,6 +7,7 @@ come before `import cupy`, in a process of its own.
 """
 
 import ctypes
+import mmap
 import sys
 import threading
 from collections import Counter
@@ -17,6 +18,8 @@ from tests.cuda import hollow_libraries
 
 # "uploads" do not wait for the GPU. "downloads" and "waits" do.
 traffic = Counter()
+# What the GPU is given to do, other than uploads.
+work = hollow_libraries.work
 # Each (source, options) that CuPy would have compiled.
 programs = set()
 
@@ -58,7 +61,9 @@ def _replace(module, name, function):
 
 
 def _allocate(size, *_):
-    block = ctypes.create_string_buffer(size)
+    # Pages that are mapped cost nothing until they are touched, and no kernel touches them.
+    kind = ctypes.c_char * size
+    block = kind() if size < 1 << 16 else kind.from_buffer(mmap.mmap(-1, size))
     _blocks[ctypes.addressof(block)] = block
     return ctypes.addressof(block)
 
@@ -66,7 +71,14 @@ def _allocate(size, *_):
 def _copy(target, source, size, kind, *_):
     if kind in (runtime.memcpyHostToDevice, runtime.memcpyDeviceToHost):
         traffic["uploads" if kind == runtime.memcpyHostToDevice else "downloads"] += 1
+    else:
+        work["copies"] += 1
     ctypes.memmove(target, source, size)
+
+
+def _fill(target, value, size, *_):
+    work["fills"] += 1
+    ctypes.memset(target, value, size)
 
 
 def _attribute(attribute, _):
@@ -80,7 +92,7 @@ def _giving(value):
 _RUNTIME = {
     **dict.fromkeys(["malloc", "hostAlloc"], _allocate),
     **dict.fromkeys(["memcpy", "memcpyAsync"], _copy),
-    **dict.fromkeys(["memset", "memsetAsync"], lambda *args: ctypes.memset(*args[:3])),
+    **dict.fromkeys(["memset", "memsetAsync"], _fill),
     **dict.fromkeys(
         ["deviceSynchronize", "eventSynchronize", "streamSynchronize"],
         lambda *_: traffic.update(["waits"]),
@@ -102,7 +114,7 @@ _RUNTIME = {
 _DRIVER = {
     "ctxGetCurrent": lambda: int(_thread.has_context),
     "funcGetAttribute": _giving(1024),
-    "launchKernel": _giving(None),
+    "launchKernel": lambda *_: work.update(["kernels"]),
     "moduleGetFunction": _giving(1),
     "moduleUnload": _giving(None),
 }

@@ -1,10 +1,13 @@
 """Hollow cuBLAS, cuSOLVER and cuFFT for the hollow driver. CuPy's Python around them is real."""
 
 import sys
+from collections import Counter
 from types import ModuleType
 
 import numpy as np
 from cupy_backends.cuda import libs
+
+work = Counter()
 
 
 def _module(path, **members):
@@ -18,6 +21,8 @@ def _any_member(name):
     if name.startswith("_"):
         raise AttributeError(name)
     constants = {"CUBLAS_COMPUTE_32F": 68, "CUBLAS_COMPUTE_64F": 70}
+    if "gemm" in name:
+        return lambda *_: work.update(["products"])
     return constants.get(name, 0) if name.isupper() else lambda *_: 1
 
 

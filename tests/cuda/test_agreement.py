@@ -12,43 +12,6 @@ from typedtensor._rules.dtypes import DTYPES
 each_dtype = pytest.mark.parametrize("dtype", DTYPES, ids=lambda dtype: dtype.name)
 
 
-@pytest.mark.parametrize("bad", [3, -4, 2**40])
-@pytest.mark.parametrize(
-    "code",
-    [
-        "x[i]",
-        "x[:, i]",
-        "x[i * 0, i]",
-        "x[i.cpu()]",
-        "x[i.tolist()]",
-        "x[x[0] > 0][:, None, i]",
-        "x.take_along_dim(i[None], 0)",
-        "x.index_copy_(0, i, x[:2] * 2)",
-        "x.index_fill_(1, i, 5)",
-        "x.scatter_add_(1, i[None], x * 2)",
-        "x.__setitem__(i, 5)",
-        "x.index_select(1, i)",
-        "x.index_add_(0, i, x[:2])",
-        "x.gather(0, i[None])",
-        "x.scatter_(1, i[None], 5)",
-        "x[0].take(i)",
-        "F.embedding(i, x)",
-        "F.cross_entropy(x[:2], i)",
-        "F.nll_loss(x[:2], i)",
-        "F.one_hot(i, 3)",
-    ],
-)
-def test_a_bad_index_is_the_same_error_and_writes_nothing(code, bad, gpu):
-    def refusal(device):
-        x, i = tt.ones(3, 3, device=device), tt.tensor([0, bad], device=device)
-        with pytest.raises((IndexError, RuntimeError)) as caught:
-            eval(code, {"F": F, "x": x, "i": i})
-        assert x.sum().item() == 9
-        return caught.type, str(caught.value)
-
-    assert refusal(gpu) == refusal("cpu")
-
-
 @each_dtype
 def test_repeated_indices_accumulate(dtype, gpu):
     def added(device):

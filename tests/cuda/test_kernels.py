@@ -10,13 +10,14 @@ import typedtensor as tt
 import typedtensor.nn.functional as F
 from tests.cuda.sources import FILES, kernel_names
 from typedtensor._backend.kernels import numpy_forms_only
+from typedtensor.nn.functional import _recurrent as recurrent
 
 # Of the largest expected value: a few roundings in each dtype.
 TOLERANCE = {tt.float32: 3e-6, tt.float16: 2e-3, tt.bfloat16: 1.6e-2, tt.float64: 1e-12}
 
 
 class Case(NamedTuple):
-    """Code whose `x`, `y`, `z` and `w` have these shapes, and the kernels that it must launch."""
+    """Code, the shapes of its `given` or `x`, `y`, `z` and `w`, and the kernels that it needs."""
 
     kernels: str
     code: str
@@ -36,6 +37,38 @@ def updated(optimizer, parameter, *grads):
         optimizer.step()
     return parameter.detach()
 
+
+def clipped(*grads):
+    """Gradients, joined, after each is held to one limit."""
+    parameters = [tt.nn.Parameter(tt.zeros_like(each)) for each in grads]
+    for parameter, grad in zip(parameters, grads, strict=True):
+        parameter.grad = grad.detach().clone()
+    tt.nn.utils.clip_grad_value_(parameters, 0.5)
+    return tt.cat([each.grad.flatten() for each in parameters])
+
+
+def tracked(input, mean, variance):
+    """The running statistics after a batch."""
+    mean, variance = mean.detach().clone(), variance.detach().abs()
+    F.batch_norm(input, mean, variance, training=True, momentum=0.25)
+    return mean, variance
+
+
+def recurred(name, input, *given, states=1, options=()):
+    """All the results of a recurrent function as one. It is given `states`, weights and biases."""
+    state, (weight_ih, weight_hh, *biases) = given[:states], given[states:]
+    weights = (weight_ih / 4, weight_hh / 4, *(biases or [None, None]))
+    results = getattr(recurrent, name)(input, *state, *weights, *options)
+    return tt.cat([each.flatten() for each in results])
+
+
+def dropping(*given, **options):
+    tt.manual_seed(0)
+    return F.scaled_dot_product_attention(*given, dropout_p=0.3, **options)
+
+
+LSTM = [(3, 5), (3, 5), (20, 2), (20, 5), (20,), (20,)]
+GRU = [(3, 6), (18, 2), (18, 6), (18,), (18,)]
 
 CASES = [
     *cases(
@@ -76,9 +109,13 @@ CASES = [
     ),
     *cases("layer_norm layer_norm_backward", ("F.layer_norm(x, (4, 5))", (3, 4, 5))),
     *cases(
-        "batch_norm batch_norm_backward sum_deviations sum_centered_squares sum_batch_stretches",
-        ("F.batch_norm(x, None, None, y, z, True)", (17, 3, 13, 11), (3,), (3,)),
+        "batch_norm batch_norm_backward sum_deviations sum_centered_squares sum_batch_gradients",
+        ("F.batch_norm(x, None, None, y, z, True)", (170, 3, 3, 5), (3,), (3,)),
         ("F.batch_norm(x, None, None, training=True)", (40, 5)),
+    ),
+    *cases(
+        "small_batch_moments small_batch_gradients",
+        ("F.batch_norm(x, None, None, z, y, True)", (17, 3, 13, 11), (3,), (3,)),
     ),
     *cases(
         "batch_norm batch_norm_backward",
@@ -97,7 +134,31 @@ CASES = [
         ("attention(x, y, z, w)", (2, 1, 2, 4), (2, 1, 260, 4), (2, 1, 260, 3), (2, 1, 1, 260)),
         ("attention(x, y, y, indices(9, 9).view(3, 3) < 3)", (1, 2, 3, 4), (1, 2, 3, 4)),
         ("attention(x, y, y, indices(3, 9).view(3, 1) < 0)", (1, 2, 3, 4), (1, 2, 3, 4)),
+        ("attention(x, y, y, z.expand(2, 2, 7, 3))", (2, 2, 7, 4), (2, 2, 3, 4), (2, 1, 3)),
+        ("dropping(x, y, z, is_causal=True)", (2, 2, 7, 4), (2, 2, 5, 4), (2, 2, 5, 3)),
+        ("dropping(x, y, y, z)", (1, 2, 5, 4), (1, 2, 40, 4), (5, 40)),
     ),
+    *cases(
+        "lstm_gates lstm_gates_backward small_products",
+        ("recurred('lstm_step', *given, states=2)", (3, 2), *LSTM),
+        ("recurred('lstm_step', *given, states=2)[15:]", (3, 2), *LSTM[:4]),
+        ("recurred('lstm_sequence', *given, states=2, options=[None, True])", (2, 3, 2), *LSTM),
+        ("recurred('lstm_sequence', *given, states=2, options=[[3, 1], False])", (4, 2), *LSTM[:4]),
+    ),
+    *cases(
+        "gru_gates gru_gates_backward small_products",
+        ("recurred('gru_step', *given)", (3, 2), *GRU),
+        ("recurred('gru_sequence', *given, options=[None, False])", (2, 3, 2), *GRU[:3]),
+        ("recurred('gru_sequence', *given, options=[[3, 2, 2], True])", (7, 2), *GRU),
+    ),
+    *cases(
+        "small_products",
+        ("F.linear(x, y, z)", (2, 9, 35), (17, 35), (17,)),
+        ("F.linear(x.t()[::2], y.t(), z[::2])", (5, 6), (5, 4), (8,)),
+    ),
+    *cases("sum_terms", ("tt.stack([x * (1 + turn % 2) for turn in range(36)])", (3, 100))),
+    *cases("blend", ("tracked(x, y, z)", (9, 3), (3,), (3,))),
+    *cases("copy_each", ("clipped(x, y, z)", (2049,), (), (3, 4))),
     *cases(
         "add_rows find_outside",
         ("F.embedding(indices(70, 6).view(2, 35), x)", (7, 5)),
@@ -107,7 +168,7 @@ CASES = [
         "sum_columns sum_channels",
         ("x.sum(0)", (2100, 3)),
         ("x.sum((0, 1, 4), keepdim=True)", (3, 6, 2, 3, 150)),
-        ("F.linear(x, y, z)", (2, 9, 5), (4, 5), (4,)),
+        ("F.linear(x, y, z)", (2, 300, 5), (4, 5), (4,)),
     ),
     *cases(
         "",  # cuBLAS alone, with operands that are transposed, broadcast or have gaps
@@ -121,7 +182,11 @@ CASES = [
     *cases(
         "adam_update",
         ("updated(lambda p: tt.optim.Adam(p, 0.1, weight_decay=0.1), x, y, z)", *[(300,)] * 3),
-        ("updated(lambda p: tt.optim.AdamW(p, 0.1, (0.8, 0.9)), x, y.t(), z)", *[(3, 3)] * 3),
+        ("updated(lambda p: tt.optim.AdamW(p, 0.1, (0.8, 0.9)), x, y, z)", *[(3, 3)] * 3),
+        (
+            "updated(lambda p: tt.optim.Adam(p, 0.1, amsgrad=True, maximize=True), x, y, z / 64)",
+            *[(9,)] * 3,
+        ),
     ),
     *cases(
         "sgd_update",
@@ -143,7 +208,8 @@ def outcome(case, rounding, dtype, device):
     names = {
         "tt": tt,
         "F": F,
-        "updated": updated,
+        **{each.__name__: each for each in (updated, clipped, tracked, recurred, dropping)},
+        "given": inputs,
         "attention": F.scaled_dot_product_attention,
         "indices": lambda count, below: tt.tensor(random.integers(0, below, count), device=device),
     }
@@ -187,12 +253,65 @@ def test_work_that_does_not_fit_at_once(case, gpu, monkeypatch):
     monkeypatch.setattr("typedtensor._backend.cuda.launching.MAX_BLOCKS", 1)
     monkeypatch.setattr("typedtensor._backend.cuda.convolution.WORKSPACE_BYTES", 1000)
     monkeypatch.setattr("typedtensor._backend.cuda.indexing.ROWS_AT_ONCE", 33)
+    monkeypatch.setattr("typedtensor._backend.cuda.attention.BLOCK_BYTES", 0)
+    monkeypatch.setattr("typedtensor._backend.cuda.attention.LEAST_QUERIES", 2)
     check(case, tt.float32, gpu)
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.code)
 def test_float64_runs_the_numpy_form_on_the_gpu(case, gpu):
     check(case, tt.float64, gpu)
+
+
+SMALL = [case for case in CASES if "small_products" in case.kernels]
+
+
+@pytest.mark.parametrize("dtype", [tt.float32, tt.float16], ids=lambda dtype: dtype.name)
+@pytest.mark.parametrize("case", SMALL, ids=lambda case: case.code)
+def test_products_that_are_not_small_go_to_cublas(case, dtype, gpu, monkeypatch):
+    monkeypatch.setattr("typedtensor._backend.cuda.dense.SMALL_WORK", 0)
+    check(case, dtype, gpu)
+
+
+@pytest.mark.parametrize("work", [0, 1 << 20], ids=["cublas", "small"])
+@pytest.mark.parametrize("case", SMALL[::4], ids=lambda case: case.code)
+def test_mixed_precision_rounds_what_the_cpu_rounds(case, work, gpu, monkeypatch):
+    monkeypatch.setattr("typedtensor._backend.cuda.dense.SMALL_WORK", work)
+    with tt.mixed_precision():
+        ours, expected = (outcome(case, tt.float32, tt.float32, where) for where in (gpu, "cpu"))
+    for each, wanted in zip(ours, expected, strict=True):
+        tt.testing.assert_close(each.cpu(), wanted, rtol=1e-5, atol=1e-5)
+
+
+def test_attention_keeps_no_weights_and_makes_few_at_a_time(stand_in, monkeypatch):
+    from typedtensor._backend.cuda import attention
+
+    def noting(*args, **options):
+        result = product(*args, **options)
+        peaks.append(tt.cuda.memory_allocated())
+        return result
+
+    product, peaks, start = attention.product, [], tt.cuda.memory_allocated()
+    monkeypatch.setattr(attention, "product", noting)
+    monkeypatch.setattr(attention, "BLOCK_BYTES", 0)
+    monkeypatch.setattr(attention, "LEAST_QUERIES", 8)
+    x = tt.randn(1, 1, 256, 2, device="cuda", requires_grad=True)
+    mask = tt.zeros(256, device="cuda", dtype=tt.bool).logical_not().expand(256, 256)
+    F.scaled_dot_product_attention(x, x, x, mask, dropout_p=0.1).sum().backward()
+    assert max(peaks) - start < 256 * 256  # a byte for each weight
+
+
+@pytest.mark.parametrize("code", ["dropping(x, x, x)", "lstm(x)[0]", "gru(x)[0]"])
+def test_second_derivatives_are_those_of_the_cpu(code, gpu):
+    def curvature(device):
+        tt.manual_seed(1)
+        layers = {"lstm": tt.nn.LSTM(3, 2).to(device), "gru": tt.nn.GRU(3, 2).to(device)}
+        x = tt.randn(2, 4, 3).to(device).requires_grad_()
+        y = eval(code, {"x": x, "dropping": dropping, **layers})
+        (slope,) = tt.autograd.grad(y.square().sum(), x, create_graph=True)
+        return tt.autograd.grad(slope.square().sum(), x)[0].cpu()
+
+    tt.testing.assert_close(curvature(gpu), curvature("cpu"), rtol=1e-4, atol=1e-4)
 
 
 def test_no_kernel_goes_untested():

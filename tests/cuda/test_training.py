@@ -1,4 +1,4 @@
-"""Training on a GPU: the CPU's numbers, and no waiting but for the checks of indices."""
+"""Training on a GPU: the CPU's numbers, and no waiting."""
 
 import copy
 import subprocess
@@ -54,10 +54,12 @@ def test_training_gives_the_numbers_of_the_cpu(name, last_gpu):
 
 @pytest.mark.parametrize("mixed", [False, True], ids=["float32", "mixed"])
 @pytest.mark.parametrize("name", MODELS)
-def test_a_step_waits_only_to_check_indices(name, mixed, stand_in):
+def test_a_step_never_waits(name, mixed, stand_in, monkeypatch):
+    monkeypatch.setattr("typedtensor._backend.cuda.dense.SMALL_WORK", 0)
     build, draw, checks = MODELS[name]
     model, batch = build().cuda(), [each.cuda() for each in draw()]
-    optimizer = optim.AdamW(model.parameters())
+    first, *others = model.parameters()
+    optimizer = optim.AdamW([{"params": [first], "lr": 0.1}, {"params": others}])
     average = optim.Ema(model, 0.9)
     stand_in.clear_tally()
     with tt.mixed_precision(mixed):
@@ -66,11 +68,9 @@ def test_a_step_waits_only_to_check_indices(name, mixed, stand_in):
     nn.utils.clip_grad_norm_(model.parameters(), 1.0)
     optimizer.step()
     average.update()
-    assert stand_in.traffic["downloads"] == stand_in.launches["find_outside"] == checks
-    assert stand_in.traffic["waits"] == 0
-    # Only `arange` is made on the host: for the positions, and for the mask under dropout.
-    assert stand_in.traffic["uploads"] == {"gpt": 1, "gpt-dropout": 3}.get(name, 0)
-    assert stand_in.launches["adam_update"] == len(list(model.parameters()))
+    assert stand_in.launches["find_outside"] == checks
+    assert stand_in.traffic["downloads"] == stand_in.traffic["waits"] == 0
+    assert stand_in.launches["adam_update"] == 1
     assert {dtype.name for dtype in stand_in.products} == {"bfloat16" if mixed else "float32"}
 
 
@@ -81,17 +81,18 @@ def test_a_step_waits_only_to_check_indices(name, mixed, stand_in):
         ("x.sort().values[:, :2] + x.topk(2).values", 0),
         ("F.adaptive_max_pool1d(x, 2)", 0),
         ("F.binary_cross_entropy(x, x.detach())", 0),
-        ("x[i, i]", 1),
+        ("x[i, i]", 2),
         ("x.gather(0, i[None])", 1),
         ("x.scatter(0, i[None], x * 2)", 1),
         ("x.index_add(0, i, x[:2])", 1),
     ],
 )
-def test_an_op_waits_only_for_indices_that_it_is_given(code, checks, stand_in):
+def test_an_op_checks_only_indices_that_it_is_given(code, checks, stand_in):
     x, i = tt.rand(3, 3, device="cuda", requires_grad=True), tt.tensor([0, 2], device="cuda")
     stand_in.clear_tally()
     eval(code, {"F": F, "x": x, "i": i}).sum().backward()
-    assert (stand_in.traffic["downloads"], stand_in.traffic["waits"]) == (checks, 0)
+    assert stand_in.launches["find_outside"] == checks
+    assert stand_in.traffic["downloads"] == stand_in.traffic["waits"] == 0
 
 
 def test_a_bad_probability_gives_a_nan_loss(gpu):
@@ -135,6 +136,67 @@ def test_optimizer(name, dtype, last_gpu):
         return {"parameter": parameter}
 
     assert_same(stepped(last_gpu), stepped("cpu"), 8 * tt.finfo(dtype).eps)
+
+
+def assorted_parameters(device):
+    """Of several sizes, layouts and dtypes. The last two share memory."""
+    tt.manual_seed(0)
+    shared = tt.randn(6).to(device)
+    tensors = [
+        *(tt.randn(shape) for shape in [(), (0, 2), (2049,), (3, 5), (2,)]),
+        *(tt.randn(4).to(dtype) for dtype in (tt.float16, tt.bfloat16, tt.float64)),
+    ]
+    odd = [tt.randn(2, 3, 4).to(device).permute(2, 0, 1), tt.randn(8).to(device)[::2]]
+    everything = [*(each.to(device) for each in tensors), *odd, shared[:4], shared[2:]]
+    return [nn.Parameter(each) for each in everything]
+
+
+@pytest.mark.parametrize("name", sorted(OPTIMIZERS.keys() - {"Adafactor", "Muon"}))
+def test_many_parameters_are_clipped_updated_and_averaged_as_each_is_alone(
+    name, last_gpu, monkeypatch
+):
+    monkeypatch.setattr("typedtensor._ops.bulk.JOINED_ELEMENTS", 30)
+
+    def stepped(device):
+        parameters = assorted_parameters(device)
+        optimizer = OPTIMIZERS[name](
+            [{"params": parameters[:3], "lr": 0.02}, {"params": parameters[3:]}]
+        )
+        average = optim.Ema(nn.ParameterList(parameters), 0.5)
+        for turn in range(3):
+            optimizer.zero_grad()
+            used = parameters if turn else parameters[::2]  # so that their counts of steps differ
+            sum((each * tt.randn(each.shape).to(each)).sum().float() for each in used).backward()
+            nn.utils.clip_grad_norm_(parameters, 20.0)
+            nn.utils.clip_grad_value_(parameters, 0.7)
+            optimizer.step()
+            average.update()
+        return [*parameters, *average.state_dict()["averages"].values()]
+
+    for ours, expected in zip(stepped(last_gpu), stepped("cpu"), strict=True):
+        assert_same({"": ours}, {"": expected}, max(4 * tt.finfo(ours.dtype).eps, 1e-5))
+
+
+@pytest.mark.parametrize("name", sorted(OPTIMIZERS.keys() - {"Adafactor", "Muon", "Lookahead"}))
+def test_launches_do_not_grow_with_the_parameters(name, stand_in):
+    def launches(count):
+        parameters = [nn.Parameter(tt.ones(3, device="cuda")) for _ in range(count)]
+        optimizer = OPTIMIZERS[name](parameters)
+        sum(parameters).sum().backward()
+        stand_in.clear_tally()
+        optimizer.step()
+        return stand_in.launches.total()
+
+    assert 0 < launches(2) == launches(9)
+
+
+def test_a_write_in_bulk_is_noticed_by_a_gradient_that_saved_the_tensor(gpu):
+    parameter = nn.Parameter(tt.ones(3, device=gpu))
+    parameter.grad = tt.ones(3, device=gpu)
+    loss = (parameter * parameter.grad).sum()
+    nn.utils.clip_grad_value_([parameter], 0.5)
+    with pytest.raises(RuntimeError, match=r"in place|written"):
+        loss.backward()
 
 
 def test_lbfgs_follows_its_parameters(last_gpu):

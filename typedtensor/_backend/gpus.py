@@ -33,7 +33,7 @@ class Runtime(Protocol):
         """A copy of an array from the host or from another GPU. Later writes do not reach it."""
 
     def to_host(self, array: Array) -> Array:
-        """A numpy copy of an array. Waits for the GPU."""
+        """A numpy copy of an array. Waits for the GPU, and raises if it has met a bad index."""
 
     def from_dlpack(self, source: object, index: int) -> Array:
         """An array on the memory of another library's."""
@@ -42,7 +42,7 @@ class Runtime(Protocol):
         """The GPU's model."""
 
     def synchronize(self, index: int) -> None:
-        """Wait for all that a GPU has been given."""
+        """Wait for all that a GPU has been given, and raise if it has met a bad index."""
 
     def memory_allocated(self, index: int) -> int:
         """Bytes that arrays hold."""

@@ -14,6 +14,8 @@ from typedtensor._backend.precision import rounded
 # How many numbers may be added one after another before rounding errors build up.
 _RUN: Final = 128
 
+OUT_OF_RANGE: Final = "got {index}, which is out of range for a dim of size {high}"
+
 
 @kernel
 def matmul(left: Array, right: Array) -> Array:
@@ -121,7 +123,7 @@ def pass_where_positive(array: Array, gate: Array) -> Array:
 def check_key(array: Array, key: tuple[Any, ...]) -> Array:
     """See to it that reading at a key out of range is an IndexError, as it is in numpy anyway.
 
-    A GPU must wait for this, so the functions below leave it to their callers.
+    On a GPU this takes a launch, so the functions below leave it to their callers.
     """
     return array
 
@@ -183,6 +185,21 @@ def keep_extreme_at(array: Array, key: tuple[Any, ...], values: Array, largest: 
     (np.maximum if largest else np.minimum).at(wide, key, widened(values))
     if wide is not array:
         array[...] = wide
+    return array
+
+
+@kernel
+def checks_later(index: Array, low: int, high: int, complaint: str) -> bool:
+    """Whether the device takes on the check that indices are from `low` up to `high`.
+
+    It then raises, with the complaint, before any value can be read from it.
+    """
+    return False
+
+
+@kernel
+def confirm_indices(array: Array) -> Array:
+    """Raise if the array's device has met a bad index. Call it before values reach the host."""
     return array
 
 

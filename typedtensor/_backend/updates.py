@@ -1,5 +1,6 @@
 """Optimizer steps, in place on arrays of one shape and real floating dtype."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -58,6 +59,29 @@ def sgd_update(parameter: Array, grad: Array, velocity: Array | None, step: SgdS
         grad = grad + step.momentum * widened(velocity) if step.nesterov else widened(velocity)
     parameter[...] = widened(parameter) - step.lr * grad
     return parameter
+
+
+class FusedUpdate(NamedTuple):
+    """One parameter's step. The arrays are its own, its gradient's and then its slots'."""
+
+    arrays: Sequence[Array]
+    step: AdamStep | SgdStep
+    maximize: bool
+
+
+@kernel
+def update_together(first: Array, updates: Sequence[FusedUpdate]) -> bool:
+    """Take the steps of a bundle at once if the device can, and say whether it has."""
+    return False
+
+
+@kernel
+def blend(average: Array, fresh: Array, taken: float, kept: float) -> Array:
+    """Set an array to `kept` times itself plus `taken` times another, and return it."""
+    blended = fresh * taken
+    blended += average.astype(blended.dtype, copy=False) * kept
+    average[...] = blended
+    return average
 
 
 def amsgrad_update(

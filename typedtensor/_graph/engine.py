@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from heapq import heappop, heappush
-from typing import TypeAlias
+from typing import Final, TypeAlias
 
 from typedtensor._graph.modes import mode
 from typedtensor._graph.nodes import Gradient, Node
@@ -13,6 +13,9 @@ from typedtensor._graph.nodes import Gradient, Node
 Auditor: TypeAlias = Callable[[Node, Sequence[Gradient | None]], None]
 # Each is shown, as the outermost walk of a thread ends, the leaves whose `.grad` it added to.
 finishers: list[Callable[[Collection[Node]], None]] = []
+
+# On a GPU, the small gradients of a tensor that is used often are added many in one launch.
+_MOST_WAITING: Final = 31
 
 
 class _Walks(threading.local):
@@ -75,6 +78,7 @@ def _walk(
     # A node is younger than its parents, so by its turn every gradient for it has come in.
     queue: list[tuple[int, Node]] = []
     found: dict[Node, Gradient] = {}
+    waiting: dict[Node, list[Gradient]] = {}  # still to be added to the pending gradients
     deliveries: Iterable[tuple[Node | None, Gradient | None]] = seeds
     auditors = _walks.auditors
     while True:
@@ -88,6 +92,10 @@ def _walk(
                 heappush(queue, (node.order, node))
             elif node.shape is None:
                 pending[node].absorb(gradient)
+            elif gradient._may_wait():
+                waiting.setdefault(node, []).append(gradient)
+                if len(waiting[node]) == _MOST_WAITING:
+                    pending[node] = pending[node]._plus(waiting.pop(node))
             else:
                 pending[node] = pending[node] + gradient
         if not queue:
@@ -96,6 +104,8 @@ def _walk(
         _, node = heappop(queue)
         gradient, parents = pending.pop(node), node.parents
         deliveries = ()
+        if waiting and node in waiting:
+            gradient = gradient._plus(waiting.pop(node))
         if node.hooks:
             for hook in tuple(node.hooks.values()):
                 replacement = hook(gradient)

@@ -58,5 +58,13 @@ class OutOfRangeError(ShapeError, IndexError):
     """A dim or an index that the tensor does not have."""
 
 
+class LateIndexError(OutOfRangeError):
+    """A GPU has found a bad index in an earlier op than the one that raises this."""
+
+    def said_by(self, op: str) -> str:
+        """The sentence, which has a subject of its own."""
+        return str(self.args[0])
+
+
 class LinAlgError(OpError):
     """A matrix is singular or not positive-definite, or an iteration on it did not converge."""

@@ -8,6 +8,7 @@ from typing import Any, Final, Self, TypeAlias
 
 import numpy as np
 
+from typedtensor._backend import bulk
 from typedtensor._backend.devices import working_beside
 from typedtensor._backend.layouts import assign
 from typedtensor._backend.pointwise import apply_in_place
@@ -24,6 +25,7 @@ from typedtensor._tensor.context import contexts_for
 from typedtensor._tensor.dispatch import checked_by, inner_op, op
 from typedtensor._tensor.inference import describe, infer, naming
 from typedtensor._tensor.layout.strides import is_dense
+from typedtensor._tensor.observers import observers
 from typedtensor._tensor.placement import only_device
 from typedtensor._tensor.recording import node_of
 from typedtensor._tensor.registry import METHOD, WRITES_INPUT
@@ -32,6 +34,8 @@ from typedtensor._tensor.views import Target, prepare_write
 from typedtensor._typing import D, S
 
 Tensors: TypeAlias = Tensor | Iterable[Tensor]
+
+_SMALL_BYTES: Final = 1 << 20
 
 _accumulating = fork_safe_lock()  # threads may add to the same `.grad`
 
@@ -290,6 +294,20 @@ def _summed_to(grad: Tensor, shape: tuple[int, ...]) -> Tensor:
     return grad if grad._array.shape == shape else grad.reshape(shape)
 
 
+def may_wait(grad: Tensor) -> bool:
+    """Whether a gradient is better kept, to be added together with those that follow."""
+    if observers or mode.recording or type(array := grad._array) is np.ndarray:
+        return False
+    return grad._strides is None and array.nbytes <= _SMALL_BYTES and bulk.lie_alike(array, ())
+
+
+def plus(grad: Tensor, others: Sequence[Tensor]) -> Tensor:
+    """A gradient plus some that `may_wait`."""
+    if len(others) == 1:
+        return grad + others[0]
+    return wrap(bulk.sum_of(grad._array, [each._array for each in others]))
+
+
 class GradientMethods:
     """The functions above as methods."""
 
@@ -299,6 +317,8 @@ class GradientMethods:
     register_hook = register_hook
     retain_grad = retain_grad
     _conformed = conformed
+    _may_wait = may_wait
+    _plus = plus
 
     @property
     def retains_grad(self: Any) -> bool:

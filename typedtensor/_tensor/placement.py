@@ -8,16 +8,20 @@ from contextlib import AbstractContextManager
 
 from typedtensor._backend import devices
 from typedtensor._backend.devices import CPU, device, device_of
+from typedtensor._backend.primitives import confirm_indices
 from typedtensor._rules.errors import DeviceError
 from typedtensor._tensor.base import Tensor
 from typedtensor._tensor.observers import Call
-from typedtensor._tensor.registry import WRITES_INPUT
+from typedtensor._tensor.registry import READS_VALUES, WRITES_INPUT
 
 
 def placed(call: Call, arguments: Iterable[object]) -> tuple[Call, AbstractContextManager[object]]:
     """The call with its tensors on one device, and what makes that device the one that computes."""
     found = {device_of(each._array) for each in arguments if isinstance(each, Tensor)}
     call, where = _reconciled(call) if len(found) > 1 else (call, found.pop() if found else CPU)
+    if READS_VALUES in call.op.traits:
+        for each in _tensors_in(call.args or call.kwargs.values()):
+            confirm_indices(each._array)
     return call, devices.working_on(where)
 
 

@@ -51,6 +51,9 @@ class Adam(ElementwiseOptimizer):
         else:
             adam_update(parameter, grad, slots[0], slots[1], _step(number, group))
 
+    def _fused_step(self, number: int, group: Group) -> AdamStep:
+        return _step(number, group)
+
 
 class AdamW(Adam):
     """Adam whose weight decay shrinks the parameters directly, apart from the gradient."""
@@ -138,7 +141,9 @@ class NAdam(ElementwiseOptimizer):
         super()._check_options(options)
         require_at_least_zero(momentum_decay=options["momentum_decay"])
 
-    def _step_one(self, parameter: Tensor, grad: Tensor, names: list[str], group: Group) -> None:
+    def _prepared(
+        self, parameter: Tensor, names: list[str], group: Group
+    ) -> tuple[list[Tensor], int, Group]:
         state = self.state[parameter]
         number = self._steps_taken(state, group) + 1
         now, upcoming = (
@@ -149,7 +154,7 @@ class NAdam(ElementwiseOptimizer):
             product = float(np.float32(state.get("mu_product", 1)) * np.float32(now))
         state["mu_product"] = product
         weights = (1 - now) / (1 - product), upcoming / (1 - product * upcoming)
-        super()._step_one(parameter, grad, names, group | {"weights": weights})
+        return super()._prepared(parameter, names, group | {"weights": weights})
 
     def _update(
         self, parameter: Array, grad: Array, slots: Sequence[Array], number: int, group: Group

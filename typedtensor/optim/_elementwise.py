@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 from typedtensor._backend.arrays import Array
-from typedtensor._backend.devices import working_beside
+from typedtensor._backend.updates import AdamStep, SgdStep
 from typedtensor._ops.creation.constructors import full_like
 from typedtensor._options import require_at_least_zero
 from typedtensor._tensor.tensor import Tensor
 from typedtensor.optim import _slots
+from typedtensor.optim._bulk import Update, update_on_gpus
 from typedtensor.optim._optimizer import Group, State, StepCount
 from typedtensor.optim._per_parameter import PerParameterOptimizer
 from typedtensor.optim._updates import update_
@@ -29,14 +30,29 @@ class ElementwiseOptimizer(PerParameterOptimizer):
     def _slot_start(self, parameter: Tensor, group: Group) -> complex:
         return 0
 
-    def _step_group(self, group: Group) -> None:
-        names = [name for name, option in self._SLOTS.items() if not option or group[option]]
-        for parameter in group["params"]:
-            if parameter._grad is not None:
-                with working_beside(parameter._array):
-                    self._step_one(parameter, parameter._grad, names, group)
+    def _fused_step(self, number: int, group: Group) -> AdamStep | SgdStep | None:
+        """The numbers of a step, if a GPU has one kernel that does all of `_update`."""
+        return None
 
-    def _step_one(self, parameter: Tensor, grad: Tensor, names: list[str], group: Group) -> None:
+    def _step_groups(self, groups: list[Group]) -> None:
+        on_gpus = []
+        for group in groups:
+            names = [name for name, option in self._SLOTS.items() if not option or group[option]]
+            for parameter in group["params"]:
+                if (grad := parameter._grad) is None:
+                    continue
+                slots, number, options = self._prepared(parameter, names, group)
+                if parameter.is_cuda:
+                    on_gpus.append(Update([parameter, grad, *slots], number, options))
+                else:
+                    update_(parameter, grad, slots, self._update, number, options)
+        if on_gpus:
+            update_on_gpus(on_gpus, self._update, self._fused_step)
+
+    def _prepared(
+        self, parameter: Tensor, names: list[str], group: Group
+    ) -> tuple[list[Tensor], int, Group]:
+        """Count a parameter's step, and give its slots, its number and its options."""
         state = self.state[parameter]
         number = int(self._steps_taken(state, group)) + 1
         state["step"] = StepCount(number)
@@ -47,7 +63,7 @@ class ElementwiseOptimizer(PerParameterOptimizer):
                 slot = full_like(parameter, start, dtype=_slots.dtype_for(parameter))
             slot = state[name] = _slots.following(slot, parameter)
             slots.append(slot)
-        update_(parameter, grad, slots, self._update, number, group)
+        return slots, number, group
 
     def _steps_taken(self, state: State, group: Group) -> int:
         steps: int = state.get("step", 0)

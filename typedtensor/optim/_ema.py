@@ -4,13 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 from typedtensor._graph.modes import no_grad
+from typedtensor._ops.bulk import bundled, joined
 from typedtensor._options import require_fraction
 from typedtensor._rules.dtypes import Inexact
 from typedtensor._rules.promotion import accumulator
 from typedtensor._tensor.tensor import Tensor
+from typedtensor._tensor.views import prepare_write
 from typedtensor.optim import _slots
 from typedtensor.optim._optimizer import require_keys
 from typedtensor.optim._updates import average_in_
@@ -38,8 +41,12 @@ class Ema:
     def update(self) -> None:
         """Move each average towards its parameter by `1 - decay`. Call it after each step."""
         self._refuse_if_swapped("update")
-        for name, parameter in self._parameters.items():
-            average_in_(self._average(name), parameter, self.decay)
+        pairs = [(self._average(name), each) for name, each in self._parameters.items()]
+        bundles, rest = bundled(pairs)
+        for average, _ in chain(*bundles):
+            prepare_write(average)
+        for average, parameter in chain(*(joined(each, [0]) for each in bundles), rest):
+            average_in_(average, parameter, self.decay)
 
     def reset(self) -> None:
         """Start again from the model's present parameters."""

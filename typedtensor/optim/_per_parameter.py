@@ -5,6 +5,7 @@ from typing import overload
 
 import numpy as np
 
+from typedtensor._backend.primitives import confirm_indices
 from typedtensor._graph.modes import enable_grad, no_grad
 from typedtensor._ops.creation.constructors import zeros
 from typedtensor._options import require_at_least_zero
@@ -45,10 +46,9 @@ class PerParameterOptimizer(Optimizer):
         for parameter in self._parameters():  # all first, so that a refusal changes none
             if parameter._grad is not None:
                 prepare_write(parameter)
-        for group in self.param_groups:
-            self._step_group(in_numbers(group))
+        self._step_groups([in_numbers(group) for group in self.param_groups])
 
-    def _step_group(self, group: Group) -> None:
+    def _step_groups(self, groups: list[Group]) -> None:
         raise NotImplementedError
 
     def _check_options(self, options: Group) -> None:
@@ -71,9 +71,14 @@ class MatrixOptimizer(PerParameterOptimizer):
         """Change a parameter and its slots in place. `state["step"]` counts from 1."""
         raise NotImplementedError
 
+    def _step_groups(self, groups: list[Group]) -> None:
+        for group in groups:
+            self._step_group(group)
+
     def _step_group(self, group: Group) -> None:
         for parameter in group["params"]:
             if parameter._grad is not None and parameter.numel():
+                confirm_indices(parameter._array)
                 state = self.state[parameter]
                 state["step"] = StepCount(state.get("step", 0) + 1)
                 for name, shape in self._slot_shapes(parameter.shape).items():

@@ -48,7 +48,10 @@ class SGD(ElementwiseOptimizer):
     def _update(
         self, parameter: Array, grad: Array, slots: Sequence[Array], number: int, group: Group
     ) -> None:
-        step = SgdStep(
+        sgd_update(parameter, grad, slots[0] if slots else None, self._fused_step(number, group))
+
+    def _fused_step(self, number: int, group: Group) -> SgdStep:
+        return SgdStep(
             number == 1,
             group["lr"],
             group["momentum"],
@@ -56,4 +59,3 @@ class SGD(ElementwiseOptimizer):
             group["weight_decay"],
             group["nesterov"],
         )
-        sgd_update(parameter, grad, slots[0] if slots else None, step)

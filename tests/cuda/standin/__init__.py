@@ -101,5 +101,7 @@ def in_place_of_cupy():
         sys.modules.update({"cupy": installed, "cupyx.scipy.special": installed_special})
         del sys.modules["cupyx.scipy.linalg"]
         gpus.survey.cache_clear()
-        devices.default_gpu.index, machine.backwards = 0, False
+        devices.default_gpu.index, machine.backwards, machine.has_bad_index = 0, False, False
+        if faults := sys.modules.get("typedtensor._backend.cuda.faults"):
+            faults.ledgers.clear()
         Device(0).use()

@@ -93,6 +93,7 @@ def unset(shape, dtype, order="C"):
     if dtype == np.bool_:
         array.on_host[...] = True
     array.margins = (block[:_MARGIN], block[-_MARGIN:])
+    machine.guarded[array.on_host.ctypes.data] = array
     return array
 
 
@@ -143,6 +144,10 @@ def call(real_function, name, function, args, kwargs):
         raise ValueError("CuPy's solve does not broadcast")
     if name in _WAITING or (name == "repeat" and len(inputs) > 1):
         machine.traffic["waits"] += 1
+    if name in _INDEXING and machine.has_bad_index:
+        axis = kwargs.get("axis", args[-1] if isinstance(args[-1], int) else None)
+        size = args[0].size if axis is None else args[0].shape[axis]
+        args = (args[0], args[1] % size, *args[2:])
     try:
         with np.errstate(all="ignore"):
             result = function(*args, **kwargs)
@@ -230,10 +235,20 @@ def _on_host(key):
     return parts if any(part is Ellipsis for part in parts) else (*parts, ...), bool(arrays)
 
 
+def _wrapped_around(key, shape):
+    """Of a key whose arrays of integers come before any ellipsis, mask or new dim."""
+    return tuple(
+        part % shape[dim] if isinstance(part, np.ndarray) and part.dtype != bool else part
+        for dim, part in enumerate(key)
+    )
+
+
 def _refusing_to_wrap(method):
     @functools.wraps(method)
     def run(array, key, *args):
         key, has_arrays = _on_host(key)
+        if machine.has_bad_index:
+            key = _wrapped_around(key, array.shape)
         try:
             with np.errstate(all="ignore"):
                 return method(array, key, has_arrays, *args)

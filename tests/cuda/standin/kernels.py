@@ -62,6 +62,20 @@ def _passed(argument, parameter, where):
     return np.array([value.ctypes.data], np.uintp) if is_pointer else value
 
 
+def _arrays_in(argument):
+    """The array that an argument is, and those that a struct or an uploaded table points to."""
+    if isinstance(argument, np.ndarray) and not argument.nbytes % 8:
+        words = argument.view(np.int64)
+    elif isinstance(argument, ndarray):
+        yield argument
+        words = argument.on_host.ravel() if argument.dtype == np.int64 else np.empty(0)
+    else:
+        return
+    pointed = [each for each in map(machine.guarded.get, words.tolist()) if each is not None]
+    require_current(pointed)
+    yield from pointed
+
+
 class RawKernel:
     def __init__(self, library, name):
         self._name = name
@@ -86,7 +100,9 @@ class RawKernel:
             finished = self._launch(blocks, threads, ctypes.c_bool(machine.backwards), pointers)
         if not finished:
             raise MisuseError(f"only some threads of {self._name} reach a barrier")
-        check_margins([each for each in args if isinstance(each, ndarray)], self._name)
+        check_margins([array for each in args for array in _arrays_in(each)], self._name)
+        if self._name == "find_outside":
+            machine.has_bad_index |= bool(args[1].on_host[0])
 
 
 class RawModule:

@@ -24,6 +24,10 @@ class Machine:
         self.traffic = Counter()
         self.launches = Counter()
         self.products = []
+        # Once a check has found one, the backend counts on CuPy to wrap a bad index around.
+        self.has_bad_index = False
+        # The arrays that have margins, by address, since a kernel may be given only that.
+        self.guarded = weakref.WeakValueDictionary()
         self.memory = [weakref.WeakValueDictionary() for _ in range(GPU_COUNT)]
         self.running = threading.Lock()
         self.thread = _PerThread()

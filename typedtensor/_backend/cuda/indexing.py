@@ -5,44 +5,33 @@ win, and cannot add at indices in every dtype.
 """
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, Final, TypeAlias
 
 import cupy
 import numpy as np
 
-from typedtensor._backend.arrays import NUMPY_DTYPE, Array, apart_from, widened
+from typedtensor._backend.arrays import Array, apart_from, widened
+from typedtensor._backend.cuda import faults
 from typedtensor._backend.cuda.launching import (
     FLOAT32,
+    INT64,
     WARP,
     Grid,
     Source,
-    over_elements,
     packed,
 )
 from typedtensor._backend.cuda.offering import Fused, Gradients, Needed, any_array, fuses, offers
-from typedtensor._backend.cuda.runtime import to_gpu
-from typedtensor._rules import dtypes
+from typedtensor._backend.cuda.runtime import to_gpu, to_host
+from typedtensor._backend.primitives import OUT_OF_RANGE
 
 Key: TypeAlias = tuple[Any, ...]
 
 _SOURCE: Final = Source("indexing.cu")
-_INT64: Final = NUMPY_DTYPE[dtypes.int64]
 # The columns that one warp of add_rows sums.
 _TILE: Final = 4 * WARP
 # add_rows compares each index with every other, so it is given at most this many at once.
 ROWS_AT_ONCE = 8192
-
-
-def finds_outside(ranges: Iterable[tuple[Array, int, int]], excused: int | None = None) -> bool:
-    """Whether any `(indices, low, high)` has an index not from low up to high. Waits, once."""
-    found = cupy.zeros((), np.bool_)
-    for indices, low, high in ranges:
-        if indices.size:
-            bounds = (low, high, excused is not None, int(excused or 0))
-            given = (packed(indices, _INT64), found, indices.size, *bounds)
-            _SOURCE.launch("find_outside", FLOAT32, over_elements(indices.size), *given)
-    return bool(found)
 
 
 def _is_array(part: object) -> bool:
@@ -76,22 +65,38 @@ def _lone_mask(array: Array, key: Key) -> Array | None:
     return mask.reshape(mask.shape + (1,) * (array.ndim - len(before) - mask.ndim))
 
 
-@offers("any_outside", any_array)
-def any_outside(index: Array, low: int, high: int) -> bool:
-    """With one wait."""
-    return finds_outside([(index, low, high)])
+@offers("checks_later", any_array)
+def checks_later(index: Array, low: int, high: int, complaint: str) -> bool:
+    """Until the check is read, CuPy wraps a bad index around. A dim of size 0 cannot take that."""
+    if low < high:
+        faults.check(index, low, high, complaint)
+    return low < high
+
+
+@offers("confirm_indices", any_array)
+def confirm_indices(array: Array) -> Array:
+    """Waits only if there have been checks since the last time."""
+    faults.raise_any()
+    return array
 
 
 @offers("check_key", any_array)
 def check_key(array: Array, key: Key) -> Array:
-    """With one wait for all of the key's arrays."""
-    ranges = [
-        (each, -array.shape[dim], array.shape[dim]) for each, dim in _index_arrays(array, key)
-    ]
+    """With no wait."""
+    ranges = [(each, array.shape[dim]) for each, dim in _index_arrays(array, key)]
     # numpy does not look at indices that broadcast to nothing.
-    if ranges and all(indices.size for indices, _, _ in ranges) and finds_outside(ranges):
-        raise IndexError("an index is out of range")
+    if all(indices.size for indices, _ in ranges):
+        for indices, size in ranges:
+            if not checks_later(indices, -size, size, OUT_OF_RANGE):
+                raise IndexError("an index is out of range")
     return array
+
+
+def _unless_faulty(values: Array, instead: Callable[[], Array], dtype: np.dtype[Any]) -> Array:
+    """What to write. After a bad index, that must leave the target as it is."""
+    if (has_fault := faults.has_fault()) is None:
+        return values
+    return np.where(has_fault, instead(), values).astype(dtype, copy=False)
 
 
 @offers("write_at", any_array)
@@ -101,14 +106,16 @@ def write_at(array: Array, key: Key, values: Array) -> Array:
         np.copyto(array, values, "unsafe", mask)  # unlike indexing, this does not count the mask
         return array
     if np.size(values) > 1 and any(indices.size > 1 for indices, _ in _index_arrays(array, key)):
-        turns = cupy.empty(array.shape, _INT64)
+        turns = cupy.empty(array.shape, INT64)
         turns[key] = 0
         shape = turns[key].shape
-        cupy.maximum.at(turns, key, cupy.arange(math.prod(shape), dtype=_INT64).reshape(shape))
+        cupy.maximum.at(turns, key, cupy.arange(math.prod(shape), dtype=INT64).reshape(shape))
         values = values.reshape(values.shape[max(values.ndim - len(shape), 0) :])
         values = np.broadcast_to(values, shape).ravel()[turns[key]]
     elif isinstance(values, cupy.ndarray):
         values = apart_from(array, values)
+    if any(True for _ in _index_arrays(array, key)):
+        values = _unless_faulty(values, lambda: array[key], array.dtype)
     array[key] = values
     return array
 
@@ -116,11 +123,12 @@ def write_at(array: Array, key: Key, values: Array) -> Array:
 @offers("add_at", any_array)
 def add_at(array: Array, key: Key, values: Array) -> Array:
     """A sum by atomics, which CuPy has neither for complex numbers nor for most narrow dtypes."""
+    values = _unless_faulty(values, lambda: array.dtype.type(0), array.dtype)
     if array.dtype.kind == "c":
         cupy.add.at(array.real, key, values.real)
         cupy.add.at(array.imag, key, values.imag)
         return array
-    wide = array.astype(_INT64, copy=False) if array.dtype.kind in "biu" else widened(array)
+    wide = array.astype(INT64, copy=False) if array.dtype.kind in "biu" else widened(array)
     cupy.add.at(wide, key, values)
     if wide is not array:
         array[...] = wide
@@ -130,7 +138,7 @@ def add_at(array: Array, key: Key, values: Array) -> Array:
 @offers("multiply_at", any_array)
 def multiply_at(array: Array, key: Key, values: Array) -> Array:
     """There is no atomic product, so this rare op is done on the host."""
-    product = cupy.asnumpy(array)
+    product = to_host(array)
     places = tuple(cupy.asnumpy(part) if _is_array(part) else part for part in key)
     np.multiply.at(product, places, cupy.asnumpy(values))
     array[...] = to_gpu(product, cupy.cuda.Device().id)
@@ -142,14 +150,14 @@ def keep_extreme_at(array: Array, key: Key, values: Array, largest: bool) -> Arr
     """By atomics, which CuPy lacks for the narrow dtypes, and which give NaN no special place."""
     is_whole = array.dtype.kind in "biu"
     wide, rivals = (
-        each.astype(_INT64) if is_whole else widened(each).copy() for each in (array, values)
+        each.astype(INT64) if is_whole else widened(each).copy() for each in (array, values)
     )
     (cupy.maximum if largest else cupy.minimum).at(wide, key, rivals)
     if not is_whole:
         nans = np.where(np.isnan(array), widened(array), 0)
         cupy.add.at(nans, key, np.where(np.isnan(rivals), rivals, 0))
         wide = np.where(np.isnan(nans), nans, wide)
-    array[...] = wide
+    array[...] = _unless_faulty(wide, lambda: array, wide.dtype)
     return array
 
 
@@ -161,10 +169,11 @@ def restrided(array: Array, strides: tuple[int, ...], shape: tuple[int, ...]) ->
 
 @fuses("lookup_rows")
 def lookup_rows(weight: Array, indices: Array, padding_idx: int | None) -> Fused | None:
-    """Rows, with a gradient that has no atomics. The composed form words a bad index's error."""
+    """Rows, with a gradient that has no atomics."""
     (count, width), rows = weight.shape, packed(indices).reshape(-1)
-    if not rows.size or finds_outside([(rows, 0, count)]):
+    if not rows.size:
         return None
+    faults.check(rows, 0, count, "needs indices from 0 to {last}, got {index}")
     tiles, skipped = -(-width // _TILE), -1 if padding_idx is None else int(padding_idx)
 
     def pullback(grad: Array, _: Needed) -> Gradients:
@@ -172,7 +181,7 @@ def lookup_rows(weight: Array, indices: Array, padding_idx: int | None) -> Fused
         for start in range(0, len(rows), ROWS_AT_ONCE):
             part = slice(start, start + ROWS_AT_ONCE)
             length = len(rows[part])
-            given = (values[part], rows[part], table, length, width, tiles, skipped)
+            given = (values[part], rows[part], table, length, count, width, tiles, skipped)
             _SOURCE.launch("add_rows", grad.dtype, Grid(length * tiles, WARP), *given)
         return [packed(table, grad.dtype), None]
 

@@ -9,7 +9,7 @@ from typing import Any, Final, NamedTuple
 import cupy
 import numpy as np
 
-from typedtensor._backend.arrays import DTYPE_OF, NUMPY_DTYPE, Array
+from typedtensor._backend.arrays import DTYPE_OF, NUMPY_DTYPE, Array, address
 from typedtensor._backend.windows import Windows
 from typedtensor._rules import dtypes
 from typedtensor._rules.dtypes import DType
@@ -25,6 +25,7 @@ ELEMENTS: Final[dict[DType, str]] = {
     dtypes.bfloat16: "__nv_bfloat16",
 }
 FLOAT32: Final = NUMPY_DTYPE[dtypes.float32]
+INT64: Final = NUMPY_DTYPE[dtypes.int64]
 
 WARP: Final = 32
 _THREADS: Final = 256
@@ -101,7 +102,17 @@ def fresh_like(array: Array) -> Array:
 def struct(fields: Iterable[int], dtype: type[np.signedinteger[Any]]) -> Array:
     """A struct of integers, which CuPy passes by value as a host array of one element."""
     values = np.array(list(fields), dtype)
-    return values.view([("fields", dtype, len(values))])
+    return values.view(_struct_dtype(values.dtype, len(values)))
+
+
+@cache
+def _struct_dtype(dtype: np.dtype[Any], count: int) -> np.dtype[Any]:
+    return np.dtype([("fields", dtype, count)])
+
+
+def pointer(array: Array | None) -> int:
+    """An optional array as a field of a struct. Keep the array until the kernel is launched."""
+    return 0 if array is None else address(array)
 
 
 @lru_cache(maxsize=1024)

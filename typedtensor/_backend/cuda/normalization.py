@@ -3,11 +3,11 @@
 from typing import Final
 
 import cupy
-import numpy as np
 
 from typedtensor._backend.arrays import Array
 from typedtensor._backend.cuda.launching import (
     FLOAT32,
+    Grid,
     Source,
     fresh_like,
     over_elements,
@@ -20,6 +20,7 @@ from typedtensor._backend.cuda.offering import (
     Gradients,
     Needed,
     fuses,
+    offers,
     select,
     spread,
 )
@@ -27,6 +28,9 @@ from typedtensor._backend.cuda.sums import Channels
 
 _LAYER: Final = Source("layer_norm.cu")
 _BATCH: Final = Source("batch_norm.cu")
+# One block sums a channel of up to this many elements, if they lie in runs of at least that many.
+_SMALL_CHANNEL: Final = 1 << 14
+_LONG_RUN: Final = 16
 
 
 @fuses("layer_normalize")
@@ -67,6 +71,27 @@ def _normalize_rows(
     return output, pullback
 
 
+def _block_for_each(view: Channels) -> Grid | None:
+    """A grid with a block for each channel, if the channels suit that."""
+    size = view.rows * view.inner
+    suits = size <= _SMALL_CHANNEL and view.inner >= _LONG_RUN
+    return over_rows(view.channels, size) if suits else None
+
+
+def _moments(values: Array) -> tuple[Array, Array]:
+    """The mean and the variance of each channel of a packed (N, C, ...)."""
+    view, dtype = Channels.of(values.shape), values.dtype
+    if (grid := _block_for_each(view)) is None:
+        means = view.total(
+            _BATCH, "sum_deviations", dtype, values, view.inner, mean=True, origins=values
+        )
+        given = (values, means, view.inner)
+        return means, view.total(_BATCH, "sum_centered_squares", dtype, *given, mean=True)
+    means, variances = (cupy.empty((view.channels,), FLOAT32) for _ in range(2))
+    _BATCH.launch("small_batch_moments", dtype, grid, values, means, variances, *view)
+    return means, variances
+
+
 class _Standardized:
     """A packed input (N, C, ...) with float32 statistics for each channel."""
 
@@ -76,18 +101,29 @@ class _Standardized:
         self._arrays = (values, means, variances)
         self._sizes = (values.size, self._view.channels, self._view.inner, float(eps))
 
-    def rescaled(self, weight: Array | None, bias: Array | None) -> Array:
-        """The result of the norm."""
+    def rescaled(
+        self, weight: Array | None, bias: Array | None, copies: Array | None = None
+    ) -> Array:
+        """The result of the norm. `copies` is filled with the statistics."""
         output = fresh_like(self._arrays[0])
         given = (*self._arrays, packed_floats(weight), packed_floats(bias))
-        _BATCH.launch("batch_norm", self._dtype, self._grid, *given, output, *self._sizes)
+        _BATCH.launch("batch_norm", self._dtype, self._grid, *given, output, copies, *self._sizes)
         return output
 
     def parameter_gradients(self, grad: Array) -> tuple[Array, Array]:
         """The gradients of the weight and of the bias."""
-        given = (grad, *self._arrays, *self._sizes[2:])
-        stretches = self._view.total(_BATCH, "sum_batch_stretches", self._dtype, *given)
-        return stretches, self._view.sum(grad)
+        view, channels = self._view, self._view.channels
+        if (grid := _block_for_each(view)) is None:
+            given, twice = (
+                (grad, *self._arrays, *self._sizes[2:]),
+                view._replace(channels=2 * channels),
+            )
+            both = twice.total(_BATCH, "sum_batch_gradients", self._dtype, *given)
+        else:
+            both = cupy.empty((2 * channels,), FLOAT32)
+            given = (grad, *self._arrays, both, *view, self._sizes[3])
+            _BATCH.launch("small_batch_gradients", self._dtype, grid, *given)
+        return both[:channels], both[channels:]
 
     def input_gradient(
         self, grad: Array, weight: Array | None, stretches: Array | None, shifts: Array | None
@@ -102,16 +138,8 @@ class _Standardized:
 @fuses("batch_normalize")
 def batch_normalize(input: Array, weight: Array | None, bias: Array | None, eps: float) -> Fused:
     """Standardize each channel by its own mean and variance."""
-    values, view = packed(input), Channels.of(input.shape)
-    firsts = values.reshape(view)[0, :, 0].astype(FLOAT32)
-    origins = np.where(np.isfinite(firsts), firsts, np.float32(0))
-    means = origins + view.total(
-        _BATCH, "sum_deviations", input.dtype, values, origins, view.inner, mean=True
-    )
-    variances = view.total(
-        _BATCH, "sum_centered_squares", input.dtype, values, means, view.inner, mean=True
-    )
-    standardized = _Standardized(values, means, variances, eps)
+    values = packed(input)
+    standardized = _Standardized(values, *_moments(values), eps)
 
     def pullback(grad: Array | None, _mean: object, _variance: object, needed: Needed) -> Gradients:
         if grad is None:
@@ -122,7 +150,18 @@ def batch_normalize(input: Array, weight: Array | None, bias: Array | None, eps:
         return select((result, stretches, shifts), (input, weight, bias))
 
     # The statistics are handed out as copies, since the gradient reads these.
-    return (standardized.rescaled(weight, bias), means.copy(), variances.copy()), pullback
+    copies = cupy.empty((2, input.shape[1]), FLOAT32)
+    return (standardized.rescaled(weight, bias, copies), copies[0], copies[1]), pullback
+
+
+@offers("blend")
+def blend(average: Array, fresh: Array, taken: float, kept: float) -> Array | None:
+    """In one launch."""
+    if not average.flags.c_contiguous or fresh.shape != average.shape:
+        return None
+    given = (average, packed(fresh, FLOAT32), average.size, float(taken), float(kept))
+    _BATCH.launch("blend", average.dtype, over_elements(average.size), *given)
+    return average
 
 
 @fuses("normalize_by")

@@ -12,17 +12,8 @@ import numpy as np
 
 from typedtensor._backend import precision
 from typedtensor._backend.arrays import DTYPE_OF, NUMPY_DTYPE, Array, address
-from typedtensor._backend.cuda.launching import FLOAT32, packed
-from typedtensor._backend.cuda.offering import (
-    Fused,
-    Gradients,
-    Needed,
-    fuses,
-    offers,
-    select,
-    spread,
-)
-from typedtensor._backend.cuda.sums import Channels
+from typedtensor._backend.cuda.launching import FLOAT32
+from typedtensor._backend.cuda.offering import offers
 from typedtensor._rules import dtypes
 from typedtensor._rules.dtypes import DType
 from typedtensor._rules.errors import DeviceError
@@ -60,10 +51,18 @@ def _as_matrices(array: Array) -> _Matrices:
     return _Matrices(array.copy("C"), False, columns, rows * columns)
 
 
-def product(left: Array, right: Array, *, scale: float = 1.0, onto: Array | None = None) -> Array:
-    """`scale * left @ right` in float32, added onto a packed array if one is given.
+def product(
+    left: Array,
+    right: Array,
+    *,
+    scale: float = 1.0,
+    onto: Array | None = None,
+    into: Array | None = None,
+) -> Array:
+    """`scale * left @ right` in float32: added `onto` an array, written `into` one, or else new.
 
-    The operands have elements, one dtype, and the same batch dims if any.
+    The operands have elements, one dtype, and the same batch dims if any. A result that is given
+    is packed, or is some rows of each matrix of a packed (B, rows, columns).
     """
     try:
         cublas = cupy.cuda.cublas
@@ -71,7 +70,12 @@ def product(left: Array, right: Array, *, scale: float = 1.0, onto: Array | None
         raise DeviceError(f"needs cuBLAS, which CuPy cannot load: {error}") from error
     *batch, rows, depth = left.shape
     columns, count = right.shape[-1], math.prod(batch)
-    result = cupy.empty((*batch, rows, columns), FLOAT32) if onto is None else onto
+    result = into if onto is None else onto
+    if result is None:
+        result = cupy.empty((*batch, rows, columns), FLOAT32)
+    result_step = (
+        rows * columns if result.flags.c_contiguous else result.strides[0] // result.itemsize
+    )
     # cuBLAS is column-major, so it is asked for the transpose, which is right.T @ left.T.
     first = _as_matrices(right.reshape(count, depth, columns))
     second = _as_matrices(left.reshape(count, rows, depth))
@@ -86,7 +90,7 @@ def product(left: Array, right: Array, *, scale: float = 1.0, onto: Array | None
         *(address(first.array), kind, first.line_step, first.batch_step),
         *(address(second.array), kind, second.line_step, second.batch_step),
         beta.ctypes.data,
-        *(address(result), _DATA_TYPES[dtypes.float32], columns, rows * columns),
+        *(address(result), _DATA_TYPES[dtypes.float32], columns, result_step),
         count,
         cublas.CUBLAS_COMPUTE_32F,
         cublas.CUBLAS_GEMM_DEFAULT,
@@ -109,30 +113,3 @@ def matmul(left: Array, right: Array) -> Array | None:
         left = np.broadcast_to(left, batch + (1, *left.shape)[-2:])
         right = np.broadcast_to(right, batch + right.shape[-2:])
     return product(left, right).reshape(shape).astype(dtype, copy=False)
-
-
-@fuses("affine")
-def affine(input: Array, weight: Array, bias: Array | None) -> Fused | None:
-    """The bias is added before the result is rounded."""
-    if weight.ndim != 2 or weight.dtype != input.dtype or not weight.size:
-        return None
-    narrow, (outputs, inputs) = operand_dtype(input), weight.shape
-    if bias is not None and bias.shape != (outputs,):
-        return None
-    rows, matrix = packed(input, narrow).reshape(-1, inputs), weight.astype(narrow, copy=False)
-    result = product(rows, matrix.T)
-    if bias is not None:
-        result += bias
-
-    def pullback(grad: Array, needed: Needed) -> Gradients:
-        for_input, for_weight, for_bias = spread(needed, (input, weight, bias))
-        grad = packed(grad).reshape(-1, outputs)
-        operand = packed(grad, narrow)
-        gradients = (
-            product(operand, matrix).reshape(input.shape) if for_input else None,
-            product(operand.T, rows) if for_weight else None,
-            Channels(*grad.shape).sum(grad) if for_bias else None,
-        )
-        return select(gradients, (input, weight, bias))
-
-    return packed(result, input.dtype).reshape(*input.shape[:-1], outputs), pullback

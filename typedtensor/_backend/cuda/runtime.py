@@ -7,6 +7,7 @@ import cupy
 import numpy as np
 
 from typedtensor._backend.arrays import Array
+from typedtensor._backend.cuda import faults
 
 # CuPy stages an upload in page-locked memory, which it rounds up to a power of two and keeps.
 # That saves a wait, and is worth it up to this many bytes.
@@ -73,6 +74,7 @@ def _uploaded(array: Array) -> Array:
 def to_host(array: Array) -> Array:
     assert isinstance(array, cupy.ndarray)
     with working_on(array.device.id):
+        faults.raise_any()
         return cupy.asnumpy(array)
 
 
@@ -89,6 +91,7 @@ def name(index: int) -> str:
 def synchronize(index: int) -> None:
     with working_on(index):
         cupy.cuda.Device(index).synchronize()
+        faults.raise_any()
 
 
 def memory_allocated(index: int) -> int:

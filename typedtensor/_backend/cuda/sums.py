@@ -1,18 +1,29 @@
-"""Sums over the leading dims, and for each channel: the gradients of biases and of norms."""
+"""Sums over the leading dims, for each channel, and of several arrays: steps of gradients."""
 
 import math
+from collections.abc import Sequence
 from typing import Any, Final, NamedTuple
 
 import cupy
 import numpy as np
 
 from typedtensor._backend.arrays import Array
-from typedtensor._backend.cuda.launching import FLOAT32, Source, over_elements, over_rows
+from typedtensor._backend.cuda.launching import (
+    FLOAT32,
+    Source,
+    fresh_like,
+    over_elements,
+    over_rows,
+    packed,
+    pointer,
+    struct,
+)
 from typedtensor._backend.cuda.offering import offers
 
 _SOURCE: Final = Source("sums.cu")
 # About as many threads as keep a large GPU busy.
 _ENOUGH_THREADS: Final = 1 << 17
+_MOST_TERMS: Final = 32
 
 
 class Channels(NamedTuple):
@@ -28,7 +39,13 @@ class Channels(NamedTuple):
         return cls(shape[0], shape[1], math.prod(shape[2:]))
 
     def total(
-        self, source: Source, name: str, dtype: np.dtype[Any], *args: object, mean: bool = False
+        self,
+        source: Source,
+        name: str,
+        dtype: np.dtype[Any],
+        *args: object,
+        mean: bool = False,
+        origins: Array | None = None,
     ) -> Array:
         """Each channel's float32 sum of the terms of a kernel that calls `sum_down_columns`."""
         rows, channels, inner = self
@@ -40,9 +57,8 @@ class Channels(NamedTuple):
         )
         divisor = float(rows * inner if mean else 1)
         grid = over_rows(channels, splits * inner)
-        _SOURCE.launch(
-            "sum_channels", FLOAT32, grid, partials, totals, splits, channels, inner, divisor
-        )
+        given = (partials, totals, splits, channels, inner, divisor, origins)
+        _SOURCE.launch("sum_channels", dtype, grid, *given)
         return totals
 
     def sum(self, array: Array) -> Array:
@@ -61,3 +77,16 @@ def total(array: Array, axes: tuple[int, ...], keepdims: bool) -> Array | None:
     view = Channels(*map(math.prod, (sizes[:start], sizes[start:stop], sizes[stop:])))
     shape = (1,) * start * keepdims + sizes[start:stop] + (1,) * (array.ndim - stop) * keepdims
     return view.sum(array).reshape(shape).astype(array.dtype, copy=False)
+
+
+@offers("sum_of")
+def sum_of(first: Array, others: Sequence[Array]) -> Array | None:
+    """In one launch, and rounded once."""
+    if len(others) >= _MOST_TERMS:
+        return None
+    terms, result = [packed(each) for each in (first, *others)], fresh_like(first)
+    pointers = struct([*map(pointer, terms), *[0] * (_MOST_TERMS - len(terms))], np.int64)
+    _SOURCE.launch(
+        "sum_terms", first.dtype, over_elements(first.size), pointers, result, first.size
+    )
+    return result

@@ -123,13 +123,11 @@ def _attend(query: MetaArray, key: MetaArray, value: MetaArray, mask: Any, *opti
     matching, mixing = pairs * query.shape[-1], pairs * value.shape[-1]
     count_flops(matching + mixing)
     result = fresh(query, (*query.shape[:-1], value.shape[-1]))
-    # The CPU's kernel works the weights out again for the gradient, and a GPU's keeps them.
-    kept = [] if query.device is CPU else [fresh(query, (*query.shape[:-1], key.shape[-2]))]
     flops = [matching + mixing, matching, mixing]
-    return result, _pullback([query, key, value, mask, *options], *kept, flops=flops)
+    return result, _pullback([query, key, value, mask, *options], flops=flops)
 
 
-@_fuses("lstm_step", on_a_gpu=False)
+@_fuses("lstm_step")
 def _lstm_step(input: MetaArray, h: MetaArray, c: MetaArray, *weights: Any) -> _Fused:
     costs = _cost_of_layer(input, weights[0]), _cost_of_layer(h, weights[1])
     count_flops(sum(costs))
@@ -139,7 +137,7 @@ def _lstm_step(input: MetaArray, h: MetaArray, c: MetaArray, *weights: Any) -> _
     )
 
 
-@_fuses("gru_step", on_a_gpu=False)
+@_fuses("gru_step")
 def _gru_step(input: MetaArray, h: MetaArray, *weights: Any) -> _Fused:
     costs = _cost_of_layer(input, weights[0]), _cost_of_layer(h, weights[1])
     count_flops(sum(costs))
@@ -147,7 +145,7 @@ def _gru_step(input: MetaArray, h: MetaArray, *weights: Any) -> _Fused:
     return fresh(h), _pullback([input, h, *weights], gates, flops=costs * 2)
 
 
-@_fuses("lstm_sequence", "gru_sequence", on_a_gpu=False)
+@_fuses("lstm_sequence", "gru_sequence")
 def _sequence(input: MetaArray, *others: Any) -> _Fused:
     *states, weight_ih, weight_hh = others[:-4]
     output, *earlier = (

@@ -39,9 +39,11 @@ def _may_repeat(key: Key) -> bool:
 
 def require_in_range(index: Tensor, size: int, *, negative: bool = False) -> None:
     """Refuse indices that a dim does not have. Only some ops count negative ones from the end."""
-    outside = primitives.first_outside(index._array, -size if negative else 0, size)
-    if outside is not None:
-        raise OutOfRangeError(f"got {outside}, which is out of range for a dim of size {size}")
+    low, complaint = -size if negative else 0, primitives.OUT_OF_RANGE
+    if primitives.checks_later(index._array, low, size, complaint):
+        return
+    if (outside := primitives.first_outside(index._array, low, size)) is not None:
+        raise OutOfRangeError(complaint.format(index=outside, high=size))
 
 
 def check(input: Tensor, key: Key) -> None:

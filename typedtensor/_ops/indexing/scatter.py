@@ -8,7 +8,7 @@ import numpy as np
 
 from typedtensor._backend import layouts
 from typedtensor._backend.arrays import converted
-from typedtensor._backend.primitives import choose
+from typedtensor._backend.primitives import choose, confirm_indices
 from typedtensor._backend.ranking import numbered
 from typedtensor._ops.indexing import checked_keys
 from typedtensor._ops.pointwise.evaluation import operand_array
@@ -271,6 +271,7 @@ def masked_select(input: Tensor[D], mask: Tensor[Bool]) -> Tensor[D]:
 def argwhere(input: Tensor) -> Tensor[Int64]:
     """A row with the indices of each element that is not zero."""
     infer(rules.argwhere, input)
+    confirm_indices(input._array)
     rows = np.argwhere(converted(with_a_dim(input)._array, dtypes.bool_))
     result = wrap(rows if input._array.ndim else rows[:, :0])
     return lay_out(result, packed(result._array.shape, (0, 1)))

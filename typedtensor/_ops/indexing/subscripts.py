@@ -12,6 +12,7 @@ import numpy as np
 
 from typedtensor._backend import devices, layouts
 from typedtensor._backend.arrays import Array
+from typedtensor._backend.primitives import confirm_indices
 from typedtensor._graph.modes import mode
 from typedtensor._ops.indexing import checked_keys
 from typedtensor._rules import dtypes
@@ -95,7 +96,7 @@ def normalised(key: Any, input: Tensor) -> Any:
             return operator.index(key)
         key = _index_tensor(key)
     if not key._array.ndim and key._dtype in _SIGNED:
-        return int(key._array)
+        return int(confirm_indices(key._array))
     array = devices.moved(key._array, input.device)
     return key if array is key._array else wrap(array)
 
@@ -169,6 +170,8 @@ def index(input: Tensor[D], key: Key | tuple[Key, ...]) -> Tensor[D]:
     _region(input, keys)
     if (basic := _basic(keys)) is not None:
         return checked_keys.viewed(input, basic)
+    if any(map(_is_mask, keys)):  # which decide the result's size
+        confirm_indices(input._array)
     source, advanced = _in_two_steps(input, keys)
     try:
         checked_keys.check(source, tuple(advanced))

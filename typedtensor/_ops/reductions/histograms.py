@@ -9,6 +9,7 @@ from typing import Generic, NamedTuple, TypeVar
 import numpy as np
 
 from typedtensor._backend.arrays import converted
+from typedtensor._backend.primitives import confirm_indices
 from typedtensor._ops.creation.constructors import linspace
 from typedtensor._ops.indexing.positions import bucketize
 from typedtensor._rules import dtypes
@@ -35,6 +36,7 @@ class Histogram(NamedTuple, Generic[_Counts, _Edges]):
 def bincount(input: Tensor, weights: Tensor | None = None, minlength: int = 0) -> Tensor:
     """How often each integer from 0 up occurs in a vector, or the sum of its `weights`."""
     dtype = infer(rules.bincount, input, weights, minlength).dtype
+    confirm_indices(input._array)
     bins = converted(input._array, dtypes.int64)
     if bins.size and (least := bins.min().item()) < 0:
         raise OutOfRangeError(f"needs values of at least 0, got {least}")

@@ -9,6 +9,7 @@ import numpy as np
 
 from typedtensor._backend import ranking
 from typedtensor._backend.arrays import Array
+from typedtensor._backend.primitives import confirm_indices
 from typedtensor._ops.indexing.scatter import picked
 from typedtensor._ops.reductions.extremes import (
     ValuesIndices,
@@ -199,7 +200,7 @@ def _distinct(
     dim: int | None,
 ) -> Tensor | tuple[Tensor, ...]:
     items, axis = (input.flatten(), 0) if dim is None else (input, dim)
-    firsts, groups, counts = group(np.moveaxis(items._array, axis, 0))
+    firsts, groups, counts = group(np.moveaxis(confirm_indices(items._array), axis, 0))
     values = items.movedim(axis, 0).index_select(0, wrap(firsts)).movedim(0, axis)
     inverse = groups.reshape(input._array.shape) if dim is None else groups
     extras = [inverse] * return_inverse + [counts] * return_counts

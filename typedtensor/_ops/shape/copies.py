@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from typedtensor._backend.primitives import confirm_indices
 from typedtensor._backend.ranking import numbered
 from typedtensor._rules import spec
 from typedtensor._rules.errors import ShapeError
@@ -126,7 +127,7 @@ def repeat_interleave(
 
 
 def _repeated_positions(counts: Tensor, size: int, expected: int | None) -> Tensor:
-    each = np.broadcast_to(counts._array, (size,))
+    each = np.broadcast_to(confirm_indices(counts._array), (size,))
     if size and (least := each.min().item()) < 0:
         raise ShapeError(f"needs repeats of at least 0, got {least}")
     ends = each.cumsum()

@@ -239,7 +239,7 @@ def tensor_split(
     )
     sizes = infer(rules.section_sizes, input, cuts, dim)
     if isinstance(cuts, Tensor):
-        return tensor_split(input, cuts._array.tolist(), dim)
+        return tensor_split(input, cuts.tolist(), dim)
     if not isinstance(cuts, Sequence) or sum(sizes) == input._array.shape[dim]:
         return _pieces(input, sizes, dim)
     # Indices that go backwards make pieces that overlap.

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from typedtensor._backend import primitives
 from typedtensor._graph.modes import no_grad
 from typedtensor._ops.creation.constructors import arange
 from typedtensor._ops.pointwise.evaluation import unchanged
@@ -166,7 +167,11 @@ def _limit_norms(weight: Tensor, indices: Tensor, max_norm: float, norm_type: fl
 def one_hot(input: Tensor[Int64], num_classes: int = -1) -> Tensor[Int64]:
     """A new last dim with a 1 at each label. By default it is as long as the labels need."""
     infer(rules.one_hot, input, num_classes)
-    count = int(input._array.max()) + 1 if num_classes == -1 else num_classes
+    count = (
+        int(primitives.confirm_indices(input._array).max()) + 1
+        if num_classes == -1
+        else num_classes
+    )
     require_below(max(count, 1), input, "labels")
     return (input.unsqueeze(-1) == arange(count, device=input.device)).long()
 
@@ -182,8 +187,10 @@ def lookup_rows(weight: Tensor, indices: Tensor, padding_idx: int | None) -> Ten
 
 
 def require_below(count: int, indices: Tensor, name: str) -> None:
-    """Refuse indices that are negative or too large. One value is read on the host."""
+    """Refuse indices that are negative or too large."""
     array = indices._whole()._array
-    outside = (array < 0) | (array >= count)
-    if outside.any():
-        raise OutOfRangeError(f"needs {name} from 0 to {count - 1}, got {int(array[outside][0])}")
+    complaint = f"needs {name} from 0 to {{last}}, got {{index}}"
+    if primitives.checks_later(array, 0, count, complaint):
+        return
+    if (outside := (array < 0) | (array >= count)).any():
+        raise OutOfRangeError(complaint.format(last=count - 1, index=int(array[outside][0])))

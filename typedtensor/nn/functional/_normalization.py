@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from typedtensor._backend import updates
 from typedtensor._backend.arrays import NUMPY_DTYPE
 from typedtensor._ops.reductions.statistics import deviations_and_mean
 from typedtensor._ops.shape.views import reshape_to_read
@@ -110,9 +111,7 @@ def blend_(input: Tensor, fresh: Tensor, taken: float, kept: float) -> Tensor:
     """Set a running statistic to `kept` times itself plus `taken` times that of a batch."""
     if prepare_write(input):
         raise RuntimeError("cannot update running statistics that require grad")
-    blended = fresh._array * taken
-    blended += input._array.astype(blended.dtype, copy=False) * kept
-    input._array[...] = blended
+    updates.blend(input._array, fresh._array, taken, kept)
     return input
 
 

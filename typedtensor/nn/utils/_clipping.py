@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from typedtensor._graph.modes import no_grad
+from typedtensor._ops.bulk import merged
 from typedtensor._ops.creation.constructors import zeros
 from typedtensor._ops.shape.joining import stack
 from typedtensor._tensor.tensor import Tensor
@@ -31,7 +32,8 @@ def _wide_norm(tensors: list[Tensor], norm_type: float, error_if_nonfinite: bool
     if not tensors:
         return zeros(())
     order, device = float(norm_type), tensors[0].device
-    total = stack([wide(each).norm(order).to(device) for each in tensors]).norm(order)
+    parts = merged(tensors) if order else tensors  # the 0-norm of the norms counts tensors
+    total = stack([wide(each).norm(order).to(device) for each in parts]).norm(order)
     if error_if_nonfinite and not math.isfinite(total.item()):
         raise RuntimeError(f"error_if_nonfinite found gradients whose norm is {total.item()}")
     return total
@@ -46,7 +48,7 @@ def _scale(gradients: list[Tensor], max_norm: float, total: Tensor) -> None:
     factor = (max_norm / (total + 1e-6)).clamp(max=1.0)
     # Looking at the factor would make a GPU wait. On the CPU it often saves a pass.
     if not factor.is_cpu or factor.item() != 1:
-        for grad in gradients:
+        for grad in merged(gradients, writes=True):
             grad.mul_(factor.to(grad.device))
 
 
@@ -100,5 +102,5 @@ def clip_grad_value_(
 ) -> None:
     """Hold every element of the gradients between `-clip_value` and `clip_value`."""
     _require_limit("clip_grad_value_", "clip_value", clip_value)
-    for grad in _gradients(parameters):
+    for grad in merged(_gradients(parameters), writes=True):
         grad.clamp_(-clip_value, clip_value)
