@@ -36,7 +36,7 @@ def x86_flags(*features):
 
 INSTRUCTION_SETS = {"baseline": []}
 if {"x86_64", "amd64"} & set(apple_architectures() or [platform.machine().lower()]):
-    INSTRUCTION_SETS["avx2"] = x86_flags("avx2", "fma")
+    INSTRUCTION_SETS["avx2"] = x86_flags("avx2", "fma", "f16c")
     INSTRUCTION_SETS["avx512"] = x86_flags("avx512f", "avx512vl", "avx512bw", "avx512dq", "fma")
 
 # TYPEDTENSOR_BUILDS can name fewer. The baseline must be one, since it finds out what else can run.

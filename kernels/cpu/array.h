@@ -3,6 +3,7 @@
 
 #include <initializer_list>
 #include <optional>
+#include <type_traits>
 
 #include "basics.h"
 #include "memory.h"
@@ -61,16 +62,25 @@ struct Layout {
   Layout transposed(int dim, int other_dim) const;
 };
 
+// How elements of a type are addressed. formats.h has another way.
+template <class T>
+struct PointerTo {
+  using Type = T*;
+};
+template <class T>
+using Pointer = typename PointerTo<T>::Type;
+
 template <class T>
 struct Array : Layout {
-  T* data = nullptr;
+  Pointer<T> data = {};
   Memory memory;  // empty when numpy owns the elements
 
   Array() = default;
-  Array(const Layout& layout, T* data, Memory memory = {})
+  Array(const Layout& layout, Pointer<T> data, Memory memory = {})
       : Layout(layout), data(data), memory(std::move(memory)) {}
-  template <class Mutable>
-  Array(const Array<Mutable>& other) : Array(other, other.data, other.memory) {}
+  template <class Other,
+            class = std::enable_if_t<std::is_convertible_v<Pointer<Other>, Pointer<T>>>>
+  Array(const Array<Other>& other) : Array(other, other.data, other.memory) {}
 
   // Uninitialised elements, in a layout with no gaps.
   static Array empty(const Layout& layout) {

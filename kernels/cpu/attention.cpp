@@ -23,12 +23,13 @@ Matrices<T> rows_of(const Array<T>& array, Index head, Range rows) {
 }
 
 // Shaped (..., width) and ordered like `model`, so that merging the heads again needs no copy.
-Output empty_like(const Input& model, Index width) {
+Output empty_like(const Layout& model, Index width) {
   return Output::empty(Layout{model.shape.with(3, width), model.strides}.with_innermost(3));
 }
 
 struct Attention {
-  Input query, key, value;
+  Input query;
+  AnyInput key, value;
   MaybeInput added;
   std::optional<Mask> visible;
   bool is_causal;
@@ -38,14 +39,34 @@ struct Attention {
 
   void prepare() {
     require(query.rank() == 4 && key.rank() == 4 && value.rank() == 4 &&
-                key.shape == query.shape.with(2, key.shape[2]) &&
+                key.shape.with(1, key.shape[1] * group()) == query.shape.with(2, key.shape[2]) &&
                 value.shape.first(3) == key.shape.first(3),
             "the query, key and value do not fit together");
+    mixed &= key.data.is_float32() && value.data.is_float32();
     query = with_contiguous_rows(query);
     if (added) added = added->viewed(added->broadcast_to(weights_shape()));
     if (visible) visible = visible->viewed(visible->broadcast_to(weights_shape()));
   }
 
+  // With one query for each head, those of a group become the queries of one head. Its keys and
+  // values are then read once.
+  void merge_groups(Output& result) {
+    const Index size = group();
+    if (size == 1 || query.shape[2] != 1 || is_causal) return;
+    const auto merge = [&](Layout& layout) {
+      layout.shape = layout.shape.with(1, key.shape[1]).with(2, size);
+      layout.strides = layout.strides.with(1, size * layout.strides[1]).with(2, layout.strides[1]);
+    };
+    merge(query);
+    merge(result);
+    if (added) merge(*added);
+    if (visible) merge(*visible);
+  }
+
+  // How many of the query's heads share one of keys and values.
+  Index group() const {
+    return std::max<Index>(1, query.shape[1] / std::max<Index>(1, key.shape[1]));
+  }
   Dims weights_shape() const { return query.shape.with(3, keys()); }
   Index heads() const { return query.shape[0] * query.shape[1]; }
   Index keys() const { return key.shape[2]; }
@@ -62,16 +83,17 @@ class HeadFactor {
  public:
   enum Form { plain, transposed };
 
-  HeadFactor(const Attention& attention, const Input& array, Form form)
-      : array_(array), form_(form), mixed_(attention.mixed) {
+  HeadFactor(const Attention& attention, const AnyInput& array, Form form)
+      : array_(array), form_(form), group_(attention.group()), mixed_(attention.mixed) {
     if (attention.blocks() > 1 && !mixed_) {
       packed_.emplace(array.shape[2 + form], array.shape[3 - form]);
     }
   }
 
-  // result = left @ (the first keys of a head).
-  void multiply(const Matrices<const float>& left, Index head, Range keys,
+  // result = left @ (the first keys that a head of the query meets).
+  void multiply(const Matrices<const float>& left, Index query_head, Range keys,
                 const Matrices<float>& result) {
+    const Index head = query_head / group_;
     if (packed_ && std::exchange(packed_head_, head) != head) {
       packed_->fill(matrix(head, {0, array_.shape[2]}));
     }
@@ -81,13 +103,14 @@ class HeadFactor {
   }
 
  private:
-  Matrices<const float> matrix(Index head, Range keys) const {
+  Operand matrix(Index head, Range keys) const {
     const auto rows = rows_of(array_, head, keys);
     return form_ == transposed ? rows.transposed() : rows;
   }
 
-  const Input& array_;
+  const AnyInput& array_;
   const Form form_;
+  const Index group_;
   const bool mixed_;
   std::optional<PackedMatrix> packed_;
   Index packed_head_ = -1;
@@ -191,18 +214,23 @@ Output sum_into_first(const std::vector<Output>& arrays) {
 
 }  // namespace
 
-Output attend(const Input& query, const Input& key, const Input& value, const MaybeInput& added,
-              const std::optional<Mask>& visible, bool is_causal, float scale, bool mixed) {
+AnyOutput attend(const AnyInput& query, const AnyInput& key, const AnyInput& value,
+                 const MaybeAnyInput& added, const std::optional<Mask>& visible, bool is_causal,
+                 float scale, bool mixed) {
   return attend_dropping(query, key, value, added, visible, is_causal, scale, mixed, 0, 0, 1);
 }
 
-Output attend_dropping(const Input& query, const Input& key, const Input& value,
-                       const MaybeInput& added, const std::optional<Mask>& visible, bool is_causal,
-                       float scale, bool mixed, Index seed, Index threshold, float gain) {
+AnyOutput attend_dropping(const AnyInput& query, const AnyInput& key, const AnyInput& value,
+                          const MaybeAnyInput& added, const std::optional<Mask>& visible,
+                          bool is_causal, float scale, bool mixed, Index seed, Index threshold,
+                          float gain) {
   const Dropout dropout{std::uint64_t(seed), std::uint32_t(threshold), gain};
-  Attention attention{query, key, value, added, visible, is_causal, scale, mixed, dropout};
+  Attention attention{widened(query), key,   value, widened(added), visible,
+                      is_causal,      scale, mixed, dropout};
   attention.prepare();
   const Output result = empty_like(query, value.shape[3]);
+  Output target = result;
+  attention.merge_groups(target);
   const Index blocks = attention.blocks();
   parallel_for(attention.heads() * blocks, attention.block_cost(), [&](Range range) {
     Block block(attention);
@@ -212,29 +240,30 @@ Output attend_dropping(const Input& query, const Input& key, const Input& value,
       block.compute(head, item % blocks);
       block.drop(block.weights, head);
       by_values.multiply(block.as_matrix<const float>(block.weights), head, block.keys,
-                         rows_of(result, head, block.rows));
+                         rows_of(target, head, block.rows));
     }
   });
-  return result;
+  return narrowed(result, query.data.format);
 }
 
 std::tuple<Output, Output, Output, MaybeOutput> attend_gradients(
-    const Input& grad, const Input& query, const Input& key, const Input& value,
-    const MaybeInput& added, const std::optional<Mask>& visible, bool is_causal, float scale,
+    const AnyInput& grad, const AnyInput& query, const AnyInput& key, const AnyInput& value,
+    const MaybeAnyInput& added, const std::optional<Mask>& visible, bool is_causal, float scale,
     bool mixed, bool of_mask) {
   return attend_dropping_gradients(grad, query, key, value, added, visible, is_causal, scale, mixed,
                                    of_mask, 0, 0, 1);
 }
 
 std::tuple<Output, Output, Output, MaybeOutput> attend_dropping_gradients(
-    const Input& grad, const Input& query, const Input& key, const Input& value,
-    const MaybeInput& added, const std::optional<Mask>& visible, bool is_causal, float scale,
+    const AnyInput& grad, const AnyInput& query, const AnyInput& key, const AnyInput& value,
+    const MaybeAnyInput& added, const std::optional<Mask>& visible, bool is_causal, float scale,
     bool mixed, bool of_mask, Index seed, Index threshold, float gain) {
   const Dropout dropout{std::uint64_t(seed), std::uint32_t(threshold), gain};
-  Attention attention{query, key, value, added, visible, is_causal, scale, mixed, dropout};
+  Attention attention{widened(query), key,   value, widened(added), visible,
+                      is_causal,      scale, mixed, dropout};
   attention.prepare();
   require(grad.shape == query.shape.with(3, value.shape[3]), "the gradient has the wrong shape");
-  const Input arriving = with_contiguous_rows(grad);
+  const Input arriving = with_contiguous_rows(widened(grad));
   const Index heads = attention.heads(), blocks = attention.blocks(), width = query.shape[3];
   // With fewer heads than threads, a head's queries are shared out too, and each share sums the
   // gradients of the keys and values by itself.
@@ -243,8 +272,9 @@ std::tuple<Output, Output, Output, MaybeOutput> attend_dropping_gradients(
   const Output query_grad = empty_like(query, width);
   std::vector<Output> key_grads, value_grads;
   for (Index share = 0; share < shares; ++share) {
-    key_grads.push_back(empty_like(key, width));
-    value_grads.push_back(empty_like(value, value.shape[3]));
+    key_grads.push_back(empty_like({key.shape.with(1, query.shape[1]), key.strides}, width));
+    value_grads.push_back(
+        empty_like({value.shape.with(1, query.shape[1]), value.strides}, value.shape[3]));
   }
   MaybeOutput mask_grad;
   if (of_mask) fill_with_zeros(*(mask_grad = Output::empty(attention.weights_shape())));
@@ -272,9 +302,11 @@ std::tuple<Output, Output, Output, MaybeOutput> attend_dropping_gradients(
     }
     block.drop(block.weights, head);
     multiply_on_this_thread({block.as_matrix<const float>(block.weights).transposed(), grads,
-                             rows_of(value_grads[share], head, keys), mixed, nullptr, true});
+                             rows_of(value_grads[share], head, keys), attention.mixed, nullptr,
+                             true});
     multiply_on_this_thread({score_grads.transposed(), block.scaled_queries(),
-                             rows_of(key_grads[share], head, keys), mixed, nullptr, true});
+                             rows_of(key_grads[share], head, keys), attention.mixed, nullptr,
+                             true});
     const auto target = rows_of(query_grad, head, rows);
     space.by_keys.multiply(score_grads, head, keys, target);
     for (Index row = 0; row < rows.size(); ++row) {

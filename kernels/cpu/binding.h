@@ -84,24 +84,67 @@ inline bool convert(PyObject* object, Ufunc& result) {
   return false;
 }
 
+// bfloat16 is ml_dtypes' addition to numpy. It is noted here when the first such array arrives.
+inline PyArray_Descr* bfloat16_dtype = nullptr;
+
+inline bool is_bfloat16(PyArray_Descr* dtype) {
+  if (!bfloat16_dtype && std::strcmp(dtype->typeobj->tp_name, "ml_dtypes.bfloat16") == 0) {
+    bfloat16_dtype = PyArray_DescrFromTypeObject(reinterpret_cast<PyObject*>(dtype->typeobj));
+  }
+  return bfloat16_dtype && dtype->typeobj == bfloat16_dtype->typeobj;
+}
+
+// Points at some memory, and says whether its elements are of a dtype that the pointer is for.
+template <class T>
+bool point_at(void* address, PyArray_Descr* dtype, T*& pointer) {
+  pointer = static_cast<T*>(address);
+  return dtype->type_num == type_number<std::remove_const_t<T>>;
+}
+
+template <class T>
+bool point_at(void* address, PyArray_Descr* dtype, FloatPointer<T>& pointer) {
+  const int type = dtype->type_num;
+  pointer = {address, type == NPY_FLOAT32 ? Format::float32
+                      : type == NPY_HALF  ? Format::float16
+                                          : Format::bfloat16};
+  return pointer.format != Format::bfloat16 || is_bfloat16(dtype);
+}
+
+// The way back: an address, and a new reference to a dtype.
+template <class T>
+std::pair<const void*, PyArray_Descr*> pointed_at(T* pointer) {
+  return {pointer, PyArray_DescrFromType(type_number<std::remove_const_t<T>>)};
+}
+
+template <class T>
+std::pair<const void*, PyArray_Descr*> pointed_at(FloatPointer<T> pointer) {
+  if (pointer.format != Format::bfloat16) {
+    return {pointer.address, PyArray_DescrFromType(pointer.is_float32() ? NPY_FLOAT32 : NPY_HALF)};
+  }
+  Py_INCREF(bfloat16_dtype);
+  return {pointer.address, bfloat16_dtype};
+}
+
 // An array for numpy to look through, which does not own its memory.
 template <class T>
 PyObject* borrow(const Array<T>& array) {
-  using Element = std::remove_const_t<T>;
+  const auto [address, dtype] = pointed_at(array.data);
   Dims strides = array.strides;
-  for (int dim = 0; dim < array.rank(); ++dim) strides[dim] *= sizeof(T);
-  return PyArray_New(&PyArray_Type, array.rank(), array.shape.values, type_number<Element>,
-                     strides.values, const_cast<Element*>(array.data), 0, NPY_ARRAY_WRITEABLE,
-                     nullptr);
+  for (int dim = 0; dim < array.rank(); ++dim) strides[dim] *= PyDataType_ELSIZE(dtype);
+  return PyArray_NewFromDescr(&PyArray_Type, dtype, array.rank(), array.shape.values,
+                              strides.values, const_cast<void*>(address), NPY_ARRAY_WRITEABLE,
+                              nullptr);
 }
 
 template <class T>
 bool copy_aligned(PyArrayObject* source, Array<T>& result) {
   try {
-    result = Array<T>::empty(result.shape);
+    result.strides = Layout::row_major(result.shape).strides;
+    result.memory = Memory(result.size(), PyArray_ITEMSIZE(source));
   } catch (const std::bad_alloc&) {
     return PyErr_NoMemory();
   }
+  point_at(result.memory.get(), PyArray_DESCR(source), result.data);
   PyObject* target = borrow(result);
   const bool copied =
       target && PyArray_CopyInto(reinterpret_cast<PyArrayObject*>(target), source) == 0;
@@ -113,18 +156,19 @@ template <class T>
 bool convert(PyObject* object, Array<T>& result) {
   if (!PyArray_Check(object)) return false;
   auto* array = reinterpret_cast<PyArrayObject*>(object);
-  if (PyArray_TYPE(array) != type_number<std::remove_const_t<T>> || !PyArray_ISNOTSWAPPED(array) ||
-      PyArray_NDIM(array) > max_rank || !(std::is_const_v<T> || PyArray_ISWRITEABLE(array))) {
+  if (!point_at(PyArray_DATA(array), PyArray_DESCR(array), result.data) ||
+      !PyArray_ISNOTSWAPPED(array) || PyArray_NDIM(array) > max_rank ||
+      !(std::is_const_v<T> || PyArray_ISWRITEABLE(array))) {
     return false;
   }
+  // Sizes of elements are powers of two, and a shift is much quicker than a division.
+  const int shift = __builtin_ctz(PyArray_ITEMSIZE(array));
   result.shape.rank = result.strides.rank = PyArray_NDIM(array);
   for (int dim = 0; dim < result.rank(); ++dim) {
     result.shape[dim] = PyArray_DIM(array, dim);
-    result.strides[dim] = PyArray_STRIDE(array, dim) / Index{sizeof(T)};
+    result.strides[dim] = PyArray_STRIDE(array, dim) >> shift;
   }
-  if (!PyArray_ISALIGNED(array)) return std::is_const_v<T> && copy_aligned(array, result);
-  result.data = static_cast<T*>(PyArray_DATA(array));
-  return true;
+  return PyArray_ISALIGNED(array) || (std::is_const_v<T> && copy_aligned(array, result));
 }
 
 template <class T>

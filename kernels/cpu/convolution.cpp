@@ -105,7 +105,7 @@ void convolve_few_windows(const Input& input, const Input& weight, const float* 
     }
   });
   multiply({{weight.data, Axis(weight, {0}), patch_axis(weight, false)},
-            {gathered, Axis(patch, width), Axis(width, 1)},
+            Matrices<float>{gathered, Axis(patch, width), Axis(width, 1)},
             {sums, Axis(filters, width), Axis(width, 1)}});
   for (Index filter = 0; bias && filter < filters; ++filter) {
     for (Index pixel = 0; pixel < pixels; ++pixel) sums[filter * width + pixel] += bias[filter];

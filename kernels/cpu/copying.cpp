@@ -1,14 +1,15 @@
 #include "copying.h"
 
+#include "halves.h"
 #include "kernels.h"
 #include "runs.h"
-#include "simd.h"
 #include "threads.h"
 
 namespace typedtensor {
 namespace {
 
-[[gnu::always_inline]] inline void transpose_square(const float* source, Index source_stride,
+template <class T>
+[[gnu::always_inline]] inline void transpose_square(const T* source, Index source_stride,
                                                     Index rows, Index columns, float* target,
                                                     Index target_stride) {
   Vector square[lanes];
@@ -70,11 +71,12 @@ void copy_transposing(Input source, Output target, int row_dim, int column_dim) 
 
 }  // namespace
 
-void transpose_matrix(const float* source, Index source_stride, Index rows, Index columns,
+template <class T>
+void transpose_matrix(const T* source, Index source_stride, Index rows, Index columns,
                       float* target, Index target_stride) {
   for (Index row = 0; row < rows; row += lanes) {
     for (Index column = 0; column < columns; column += lanes) {
-      const float* from = source + row * source_stride + column;
+      const T* from = source + row * source_stride + column;
       float* to = target + column * target_stride + row;
       if (row + lanes <= rows && column + lanes <= columns) {
         transpose_square(from, source_stride, lanes, lanes, to, target_stride);
@@ -84,6 +86,10 @@ void transpose_matrix(const float* source, Index source_stride, Index rows, Inde
     }
   }
 }
+
+template void transpose_matrix(const float*, Index, Index, Index, float*, Index);
+template void transpose_matrix(const BFloat16*, Index, Index, Index, float*, Index);
+template void transpose_matrix(const Float16*, Index, Index, Index, float*, Index);
 
 void copy(const Input& source, const Output& target) {
   require(source.shape == target.shape, "the arrays differ in shape");

@@ -5,8 +5,10 @@
 
 namespace typedtensor {
 
-// target[column][row] = source[row][column], on the calling thread.
-void transpose_matrix(const float* source, Index source_stride, Index rows, Index columns,
+// target[column][row] = source[row][column], on the calling thread. The source holds floats, or
+// either of the 16-bit formats.
+template <class T>
+void transpose_matrix(const T* source, Index source_stride, Index rows, Index columns,
                       float* target, Index target_stride);
 
 // The two must have one shape, and must not overlap.

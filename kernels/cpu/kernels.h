@@ -2,11 +2,14 @@
 // false or an empty optional has declined, and leaves the call to the numpy form.
 //
 // `mixed` rounds the operands of products to bfloat16. Images come back channels-last.
+//
+// Given 16-bit floats, a kernel computes in float32. An `AnyOutput` is then rounded to the format
+// of the input, and an `Output`, such as a gradient that sums, is left for the caller to round.
 #pragma once
 
 #include <tuple>
 
-#include "array.h"
+#include "formats.h"
 #include "windows.h"
 
 namespace typedtensor {
@@ -26,13 +29,15 @@ struct Ufunc {
 bool copy_over(const Output& target, const Input& source);
 
 // matmul.cpp
-MaybeOutput matmul(const Input& left, const Input& right, bool mixed);
-Output affine(const Input& input, const Input& weight, const MaybeInput& bias, bool mixed);
-std::tuple<MaybeOutput, MaybeOutput, MaybeOutput> affine_gradients(const Input& grad,
-                                                                   const Input& input,
-                                                                   const Input& weight, bool mixed,
-                                                                   bool of_input, bool of_weight,
-                                                                   bool of_bias);
+std::optional<AnyOutput> matmul(const AnyInput& left, const AnyInput& right, bool mixed);
+MaybeOutput wide_matmul(const AnyInput& left, const AnyInput& right, bool mixed);
+AnyOutput affine(const AnyInput& input, const AnyInput& weight, const MaybeAnyInput& bias,
+                 bool mixed);
+std::tuple<MaybeOutput, MaybeOutput, MaybeOutput> affine_gradients(const AnyInput& grad,
+                                                                   const AnyInput& input,
+                                                                   const AnyInput& weight,
+                                                                   bool mixed, bool of_input,
+                                                                   bool of_weight, bool of_bias);
 
 // convolution.cpp
 Output convolve(Input input, Input weight, const MaybeInput& bias, const Windows& windows,
@@ -58,28 +63,29 @@ Output resample(const Input& input, Index dim, const Labels& sources, const Inpu
 MaybeOutput apply_ufunc(const Ufunc& ufunc, const Input& first, const MaybeInput& second);
 bool apply_ufunc_in_place(const Ufunc& ufunc, const Output& target, const Input& other);
 Output rounded_to_bfloat16(const Input& input);
-Output rectify(const Input& input);
-bool rectify_in_place(const Output& target);
-Output pass_where_positive(const Input& array, const Input& gate);
-Output hardtanh(const Input& input, float low, float high);
-Output hardtanh_gradient(const Input& grad, const Input& input, float low, float high);
-Output leaky_relu(const Input& input, float slope);
-Output leaky_relu_gradient(const Input& grad, const Input& input, float slope);
-Output logistic(const Input& input);
-Output silu(const Input& input);
-Output silu_gradient(const Input& grad, const Input& input);
-Output gelu(const Input& input, bool tanh_form);
-Output gelu_gradient(const Input& grad, const Input& input, bool tanh_form);
+AnyOutput rectify(const AnyInput& input);
+bool rectify_in_place(const AnyOutput& target);
+AnyOutput pass_where_positive(const AnyInput& array, const AnyInput& gate);
+AnyOutput hardtanh(const AnyInput& input, float low, float high);
+AnyOutput hardtanh_gradient(const AnyInput& grad, const AnyInput& input, float low, float high);
+AnyOutput leaky_relu(const AnyInput& input, float slope);
+AnyOutput leaky_relu_gradient(const AnyInput& grad, const AnyInput& input, float slope);
+AnyOutput logistic(const AnyInput& input);
+AnyOutput silu(const AnyInput& input);
+AnyOutput silu_gradient(const AnyInput& grad, const AnyInput& input);
+AnyOutput gelu(const AnyInput& input, bool tanh_form);
+AnyOutput gelu_gradient(const AnyInput& grad, const AnyInput& input, bool tanh_form);
 
 // sums.cpp
 MaybeOutput total(const Input& array, const Dims& axes, bool keepdims);
 
 // normalization.cpp. Gradients are those of the input, the weight and the bias.
-Output normalize_rows(const Input& input, const MaybeInput& weight, const MaybeInput& bias,
-                      float eps, bool centered);
-std::tuple<Output, Output, Output> normalize_rows_gradients(const Input& grad, const Input& input,
-                                                            const MaybeInput& weight, float eps,
-                                                            bool centered);
+AnyOutput normalize_rows(const AnyInput& input, const MaybeAnyInput& weight,
+                         const MaybeAnyInput& bias, float eps, bool centered);
+std::tuple<AnyOutput, Output, Output> normalize_rows_gradients(const AnyInput& grad,
+                                                               const AnyInput& input,
+                                                               const MaybeAnyInput& weight,
+                                                               float eps, bool centered);
 std::tuple<Output, Output> channel_moments(const Input& input);
 Output normalize_channels(const Input& input, const Input& mean, const Input& variance,
                           const MaybeInput& weight, const MaybeInput& bias, float eps);
@@ -88,27 +94,31 @@ std::tuple<Output, Output, Output> normalize_channels_gradients(
     const MaybeInput& weight, float eps, bool moments_are_own);
 
 // softmax.cpp. The losses come with each row's peak and sum of exponentials.
-Input softmax(const Input& input, Index along, bool logarithm);
-Input softmax_gradient(const Input& grad, const Input& result, Index along, bool logarithm);
+AnyOutput softmax(const AnyInput& input, Index along, bool logarithm);
+AnyOutput softmax_gradient(const AnyInput& grad, const AnyInput& result, Index along,
+                           bool logarithm);
 std::optional<std::tuple<Output, Output>> label_losses(const Input& logits, const Labels& labels,
                                                        Index ignored);
 Output label_losses_gradient(const Input& grad, const Input& logits, const Labels& labels,
                              const Input& summaries, Index ignored);
 
-// attention.cpp
-Output attend(const Input& query, const Input& key, const Input& value, const MaybeInput& added,
-              const std::optional<Mask>& visible, bool is_causal, float scale, bool mixed);
+// attention.cpp. Groups of the query's heads may share a head of keys and values, whose gradients
+// still have one for each of the query's.
+AnyOutput attend(const AnyInput& query, const AnyInput& key, const AnyInput& value,
+                 const MaybeAnyInput& added, const std::optional<Mask>& visible, bool is_causal,
+                 float scale, bool mixed);
 std::tuple<Output, Output, Output, MaybeOutput> attend_gradients(
-    const Input& grad, const Input& query, const Input& key, const Input& value,
-    const MaybeInput& added, const std::optional<Mask>& visible, bool is_causal, float scale,
+    const AnyInput& grad, const AnyInput& query, const AnyInput& key, const AnyInput& value,
+    const MaybeAnyInput& added, const std::optional<Mask>& visible, bool is_causal, float scale,
     bool mixed, bool of_mask);
 // The same, with dropout of the weights. dropout.h explains the last three.
-Output attend_dropping(const Input& query, const Input& key, const Input& value,
-                       const MaybeInput& added, const std::optional<Mask>& visible, bool is_causal,
-                       float scale, bool mixed, Index seed, Index threshold, float gain);
+AnyOutput attend_dropping(const AnyInput& query, const AnyInput& key, const AnyInput& value,
+                          const MaybeAnyInput& added, const std::optional<Mask>& visible,
+                          bool is_causal, float scale, bool mixed, Index seed, Index threshold,
+                          float gain);
 std::tuple<Output, Output, Output, MaybeOutput> attend_dropping_gradients(
-    const Input& grad, const Input& query, const Input& key, const Input& value,
-    const MaybeInput& added, const std::optional<Mask>& visible, bool is_causal, float scale,
+    const AnyInput& grad, const AnyInput& query, const AnyInput& key, const AnyInput& value,
+    const MaybeAnyInput& added, const std::optional<Mask>& visible, bool is_causal, float scale,
     bool mixed, bool of_mask, Index seed, Index threshold, float gain);
 
 // recurrent.cpp. The next state comes with the opened gates, which its gradient needs.

@@ -3,15 +3,28 @@
 #include "threads.h"
 #include "tile.h"
 
+#if defined(__x86_64__)
+#include <cpuid.h>
+#endif
+
 namespace typedtensor {
 namespace {
 
 using binding::method;
 
+#if defined(__x86_64__)
+// Older versions of Clang cannot ask for this feature by name.
+bool has_float16_conversions() {
+  unsigned a, b, c, d;
+  return __get_cpuid(1, &a, &b, &c, &d) && (c & bit_F16C);
+}
+#endif
+
 // Whether the processor can run the AVX2 build, and the AVX-512 build.
 std::tuple<bool, bool> wider_builds() {
 #if defined(__x86_64__)
-  const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+  const bool avx2 =
+      __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && has_float16_conversions();
   return {avx2, avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl") &&
                     __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq")};
 #else
@@ -61,6 +74,7 @@ PyMethodDef methods[] = {{"allocate_from_cache", allocate_from_cache, METH_NOARG
                          method<cached_bytes>("cached_bytes"),
                          method<copy_over>("copy_over"),
                          method<matmul>("matmul"),
+                         method<wide_matmul>("wide_matmul"),
                          method<affine>("affine"),
                          method<affine_gradients>("affine_gradients"),
                          method<convolve>("convolve"),

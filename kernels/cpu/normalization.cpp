@@ -31,7 +31,7 @@ struct Standard {
   Vector operator()(Vector values) const { return centre(values) * scale; }
 };
 
-Index row_count(const Input& input, int dim) { return input.shape.with(dim, 1).product(); }
+Index row_count(const Layout& input, int dim) { return input.shape.with(dim, 1).product(); }
 
 Vector load_or(float fallback, const float* vector, Index at, Index count) {
   return vector ? load(vector + at, count) : broadcast(fallback);
@@ -71,40 +71,48 @@ Input channel_rows(const Input& input) {
 
 }  // namespace
 
-Output normalize_rows(const Input& input, const MaybeInput& weight, const MaybeInput& bias,
-                      float eps, bool centered) {
+AnyOutput normalize_rows(const AnyInput& input, const MaybeAnyInput& weight,
+                         const MaybeAnyInput& bias, float eps, bool centered) {
   require(input.rank() >= 1, "the input has no rows");
-  const Input source = row_major(input);
+  const AnyInput source = readable_as(input, Layout::row_major(input.shape));
   const Index width = source.shape[-1];
-  const Input weights = vector_of(weight, width), biases = vector_of(bias, width);
-  const Output result = Output::empty(source.shape);
+  const Input weights = vector_of(widened(weight), width), biases = vector_of(widened(bias), width);
+  const AnyOutput result = empty_in(input.data.format, source);
   parallel_for(row_count(source, -1), 3 * width, [&](Range rows) {
+    const RunReader reader(source.data, width);
+    const RunWriter writer(result.data, width);
     for (Index row = rows.start; row < rows.stop; ++row) {
-      const float *values = source.data + row * width, *gains = weights.data, *shifts = biases.data;
-      float* target = result.data + row * width;
+      const float *values = reader.read(row * width, width), *gains = weights.data,
+                  *shifts = biases.data;
       const Standard standard(values, width, eps, centered);
-      for_each_vector({0, width}, [=](Index at, Index count) {
-        const Vector unit = standard(load(values + at, count));
-        store(target + at, unit * load_or(1, gains, at, count) + load_or(0, shifts, at, count),
-              count);
+      writer.write(row * width, width, [&](float* target) {
+        for_each_vector({0, width}, [=](Index at, Index count) {
+          const Vector unit = standard(load(values + at, count));
+          store(target + at, unit * load_or(1, gains, at, count) + load_or(0, shifts, at, count),
+                count);
+        });
       });
     }
   });
   return result;
 }
 
-std::tuple<Output, Output, Output> normalize_rows_gradients(const Input& grad, const Input& input,
-                                                            const MaybeInput& weight, float eps,
-                                                            bool centered) {
+std::tuple<AnyOutput, Output, Output> normalize_rows_gradients(const AnyInput& grad,
+                                                               const AnyInput& input,
+                                                               const MaybeAnyInput& weight,
+                                                               float eps, bool centered) {
   require(input.rank() >= 1 && grad.shape == input.shape, "the gradient has the wrong shape");
-  const Input source = row_major(input), gradient = row_major(grad);
+  const AnyInput source = readable_as(input, Layout::row_major(input.shape)),
+                 gradient = readable_as(grad, source);
   const Index width = source.shape[-1];
-  const Input weights = vector_of(weight, width);
-  const Output result = Output::empty(source.shape);
+  const Input weights = vector_of(widened(weight), width);
+  const AnyOutput result = empty_in(input.data.format, source);
   const auto add = [&](Range rows, float* sums) {
+    const RunReader inputs(source.data, width), gradients(gradient.data, width);
+    const RunWriter writer(result.data, width);
     for (Index row = rows.start; row < rows.stop; ++row) {
-      const float *values = source.data + row * width, *grads = gradient.data + row * width;
-      float* target = result.data + row * width;
+      const float *values = inputs.read(row * width, width),
+                  *grads = gradients.read(row * width, width);
       const Standard standard(values, width, eps, centered);
       const auto unit = [=](Index at, Index count) { return standard(load(values + at, count)); };
       const auto unit_grad = [=, gains = weights.data](Index at, Index count) {
@@ -115,12 +123,14 @@ std::tuple<Output, Output, Output> normalize_rows_gradients(const Input& grad, c
       };
       const float mean_grad = centered ? sum_over({0, width}, unit_grad) / width : 0;
       const float mean_product = sum_over({0, width}, product) / width;
-      for_each_vector({0, width}, [=](Index at, Index count) {
-        const Vector own = unit(at, count), arriving = load(grads + at, count);
-        const Vector slope = unit_grad(at, count) - mean_grad - own * mean_product;
-        store(target + at, slope * standard.scale, count);
-        store(sums + at, load(sums + at, count) + arriving * own, count);
-        store(sums + width + at, load(sums + width + at, count) + arriving, count);
+      writer.write(row * width, width, [&](float* target) {
+        for_each_vector({0, width}, [=](Index at, Index count) {
+          const Vector own = unit(at, count), arriving = load(grads + at, count);
+          const Vector slope = unit_grad(at, count) - mean_grad - own * mean_product;
+          store(target + at, slope * standard.scale, count);
+          store(sums + at, load(sums + at, count) + arriving * own, count);
+          store(sums + width + at, load(sums + width + at, count) + arriving, count);
+        });
       });
     }
   };

@@ -9,35 +9,53 @@ namespace {
 
 constexpr Index cheap = 1, costly = 4;
 
+// So many 16-bit floats are widened at a time, and stay in the L1 cache until they are rounded.
+constexpr Index run_length = 1024;
+
 template <class Function>
-void map_into(const float* source, const Output& result, Index cost, Function function) {
-  const auto visit = [=, target = result.data](Range range) {
-    for_each_vector(range, [=](Index at, Index count) {
-      store(target + at, function(load(source + at, count)), count);
+void map_into(const AnyInput& source, const AnyOutput& result, Index cost, Function function) {
+  const auto visit = [&](Range range) {
+    const RunReader reader(source.data, run_length);
+    const RunWriter writer(result.data, run_length);
+    for_each_block(range, run_length, [&](Range run) {
+      const float* values = reader.read(run.start, run.size());
+      writer.write(run.start, run.size(), [&](float* target) {
+        for_each_vector({0, run.size()}, [=](Index at, Index count) {
+          store(target + at, function(load(values + at, count)), count);
+        });
+      });
     });
   };
   parallel_for(result.size(), cost, visit, lanes);
 }
 
-// `function` of each element, in the layout of the input.
+// `function` of each element, in the layout and the format of the input.
 template <class Function>
-Output map(const Input& input, Index cost, Function function) {
-  const Input source = compact(input);
-  const Output result = Output::empty(source);
-  map_into(source.data, result, cost, function);
+AnyOutput map(const AnyInput& input, Index cost, Function function) {
+  const AnyInput source = readable_as(input, input.compacted());
+  const AnyOutput result = empty_in(input.data.format, source);
+  map_into(source, result, cost, function);
   return result;
 }
 
 // `function(grad, input)` of each pair of elements, in the layout of the input.
 template <class Function>
-Output map(const Input& grad, const Input& input, Index cost, Function function) {
+AnyOutput map(const AnyInput& grad, const AnyInput& input, Index cost, Function function) {
   require(grad.shape == input.shape, "the gradient has the wrong shape");
-  const Input source = compact(input), grads = laid_out(grad, source);
-  const Output result = Output::empty(source);
-  const auto visit = [function, first = grads.data, second = source.data,
-                      to = result.data](Range range) {
-    for_each_vector(range, [=](Index at, Index count) {
-      store(to + at, function(load(first + at, count), load(second + at, count)), count);
+  const AnyInput source = readable_as(input, input.compacted()),
+                 gradient = readable_as(grad, source);
+  const AnyOutput result = empty_in(grad.data.format, source);
+  const auto visit = [&](Range range) {
+    const RunReader grads(gradient.data, run_length), inputs(source.data, run_length);
+    const RunWriter writer(result.data, run_length);
+    for_each_block(range, run_length, [&](Range run) {
+      const float *first = grads.read(run.start, run.size()),
+                  *second = inputs.read(run.start, run.size());
+      writer.write(run.start, run.size(), [&](float* target) {
+        for_each_vector({0, run.size()}, [=](Index at, Index count) {
+          store(target + at, function(load(first + at, count), load(second + at, count)), count);
+        });
+      });
     });
   };
   parallel_for(result.size(), cost, visit, lanes);
@@ -86,64 +104,65 @@ bool run_ufunc(const Ufunc& ufunc, Input (&operands)[2], const Output& result) {
 }  // namespace
 
 Output rounded_to_bfloat16(const Input& input) {
-  return map(input, cheap, [](Vector x) { return round_to_bfloat16(x); });
+  const AnyOutput result = map(input, cheap, [](Vector x) { return round_to_bfloat16(x); });
+  return {result, result.data.floats(), result.memory};
 }
 
-Output rectify(const Input& input) {
+AnyOutput rectify(const AnyInput& input) {
   return map(input, cheap, [](Vector x) { return at_least(x, Vector{}); });
 }
 
-bool rectify_in_place(const Output& target) {
+bool rectify_in_place(const AnyOutput& target) {
   if (!target.matches(target.compacted())) return false;
-  map_into(target.data, target, cheap, [](Vector x) { return at_least(x, Vector{}); });
+  map_into(target, target, cheap, [](Vector x) { return at_least(x, Vector{}); });
   return true;
 }
 
-Output pass_where_positive(const Input& array, const Input& gate) {
+AnyOutput pass_where_positive(const AnyInput& array, const AnyInput& gate) {
   return map(array, gate, cheap, [](Vector value, Vector x) { return x <= 0 ? Vector{} : value; });
 }
 
-Output hardtanh(const Input& input, float low, float high) {
+AnyOutput hardtanh(const AnyInput& input, float low, float high) {
   return map(input, cheap,
              [=](Vector x) { return at_most(at_least(x, broadcast(low)), broadcast(high)); });
 }
 
-Output hardtanh_gradient(const Input& grad, const Input& input, float low, float high) {
+AnyOutput hardtanh_gradient(const AnyInput& grad, const AnyInput& input, float low, float high) {
   return map(grad, input, cheap, [=](Vector value, Vector x) {
     const Vector above_low = x <= low ? Vector{} : value;
     return x >= high ? Vector{} : above_low;
   });
 }
 
-Output leaky_relu(const Input& input, float slope) {
+AnyOutput leaky_relu(const AnyInput& input, float slope) {
   return map(input, cheap, [=](Vector x) { return x > 0 ? x : x * slope; });
 }
 
-Output leaky_relu_gradient(const Input& grad, const Input& input, float slope) {
+AnyOutput leaky_relu_gradient(const AnyInput& grad, const AnyInput& input, float slope) {
   return map(grad, input, cheap,
              [=](Vector value, Vector x) { return x > 0 ? value : value * slope; });
 }
 
-Output logistic(const Input& input) {
+AnyOutput logistic(const AnyInput& input) {
   return map(input, costly, [](Vector x) { return sigmoid(x); });
 }
 
-Output silu(const Input& input) {
+AnyOutput silu(const AnyInput& input) {
   return map(input, costly, [](Vector x) { return x * sigmoid(x); });
 }
 
-Output silu_gradient(const Input& grad, const Input& input) {
+AnyOutput silu_gradient(const AnyInput& grad, const AnyInput& input) {
   return map(grad, input, costly,
              [](Vector value, Vector x) { return value * gated_slope(x, x, broadcast(1)); });
 }
 
-Output gelu(const Input& input, bool tanh_form) {
+AnyOutput gelu(const AnyInput& input, bool tanh_form) {
   if (!tanh_form) return map(input, costly, [](Vector x) { return x * gaussian(x).cumulative; });
   return map(input, costly,
              [](Vector x) { return x * sigmoid(x * (gelu_linear + gelu_cubic * x * x)); });
 }
 
-Output gelu_gradient(const Input& grad, const Input& input, bool tanh_form) {
+AnyOutput gelu_gradient(const AnyInput& grad, const AnyInput& input, bool tanh_form) {
   if (!tanh_form) {
     return map(grad, input, costly, [](Vector value, Vector x) {
       const Gaussian normal = gaussian(x);

@@ -2,7 +2,8 @@
 
 #include <memory>
 
-#include "copying.h"
+#include "packing.h"
+#include "thin_product.h"
 #include "threads.h"
 #include "tile.h"
 
@@ -17,120 +18,93 @@ constexpr Index strip_rows = 8 * tile_rows;
 // Sizes of a task, in multiplications.
 constexpr double least_task_work = 1 << 18, ample_task_work = 1 << 25;
 
-// The part of one matrix's product that a task computes.
-struct Piece {
-  Index matrix;
-  Range rows, columns, depth;
-};
+// How the tiles read a strip of the left operand.
+enum class LeftForm { as_it_lies, by_tiles, by_rows, by_depths };
+
+LeftForm left_form(const Operand& left, bool rounds) {
+  const Index depth_stride = left.columns.inner_stride();
+  if (rounds || !left.data.is_float32()) {
+    const bool has_runs = depth_stride == 1 && left.columns.inner_size() >= lanes;
+    return has_runs ? LeftForm::by_rows : LeftForm::by_depths;
+  }
+  // Packing floats pays when it saves striding through the cache.
+  const bool strides_far = depth_stride > 1 && (depth_stride % 128 == 0 || depth_stride > 512);
+  return left.rows.inner_stride() == 1 && strides_far ? LeftForm::by_tiles : LeftForm::as_it_lies;
+}
 
 struct Workspace {
   Scratch<float> right{block_floats}, left{block_depth * strip_rows};
-  Index left_depths[block_depth], right_depths[block_depth], strip_depths[block_depth],
-      tile_depths[block_depth];
+  Index right_depths[block_depth];
+  Index left_depths[4][block_depth];  // in each `LeftForm`
 
   Workspace() {
-    Axis(block_depth, strip_rows).list_offsets({0, block_depth}, strip_depths);
-    Axis(block_depth, tile_rows).list_offsets({0, block_depth}, tile_depths);
+    Axis(block_depth, tile_rows).list_offsets({0, block_depth}, depths_in(LeftForm::by_tiles));
+    Axis(block_depth, 1).list_offsets({0, block_depth}, depths_in(LeftForm::by_rows));
+    Axis(block_depth, strip_rows).list_offsets({0, block_depth}, depths_in(LeftForm::by_depths));
   }
+
+  Index* depths_in(LeftForm form) { return left_depths[static_cast<int>(form)]; }
 };
 
 // Taken away while it is in use, since a signal's handler may multiply in the middle of a product.
 thread_local std::unique_ptr<Workspace> idle_workspace;
 
-// packed[k * stride + i] = data[depth_offsets[k] + across.offset(range.start + i)], with each row
-// filled up with zeros to a whole number of vectors.
-void pack(const float* data, const Axis& depth_axis, const Index* depth_offsets, Index depth,
-          const Axis& across, Range range, float* packed, Index stride) {
-  const Index width = range.size();
-  if (width % lanes) {
-    for (Index k = 0; k < depth; ++k) store(packed + k * stride + width / lanes * lanes, Vector{});
-  }
-  const Index step = across.inner_stride();
-  for (Index done = 0, length; done < width; done += length) {
-    const Index position = range.start + done;
-    length = std::min(width - done, across.inner_size() - position % across.inner_size());
-    const float* source = data + across.offset(position);
-    float* target = packed + done;
-    if (step == 1 && length == tile_columns) {
-      for (Index k = 0; k < depth; ++k) {
-        const float* from = source + depth_offsets[k];
-        for (Index at = 0; at < tile_columns; at += lanes) {
-          store(target + k * stride + at, load(from + at));
-        }
-      }
-    } else if (step == 1) {
-      for (Index k = 0; k < depth; ++k) {
-        const float* from = source + depth_offsets[k];
-        float* to = target + k * stride;
-        for_each_vector({0, length}, [&](Index at, Index count) {
-          store(to + at, load(from + at, count), count);
-        });
-      }
-    } else if (depth_axis.inner_stride() == 1 && depth_axis.inner_size() >= lanes / 4) {
-      for (Index k = 0, run; k < depth; k += run) {
-        run = depth_axis.is_regular() ? depth : 1;
-        while (k + run < depth && depth_offsets[k + run] == depth_offsets[k] + run) ++run;
-        transpose_matrix(source + depth_offsets[k], step, length, run, target + k * stride, stride);
-      }
-    } else {
-      for (Index k = 0; k < depth; ++k) {
-        const float* from = source + depth_offsets[k];
-        for (Index at = 0; at < length; ++at) target[k * stride + at] = from[at * step];
-      }
-    }
-  }
-}
-
-// Packs rows of a transposed matrix tile by tile, so that each tile's part fits the L1 cache:
-// packed[(row / tile_rows * depth + k) * tile_rows + row % tile_rows].
-void pack_tiles(const float* data, const Index* depth_offsets, Index depth,
-                const Index* row_offsets, Index rows, float* packed) {
-  for_each_block({0, depth}, 8, [&](Range depths) {
-    for (Index top = 0; top < rows; top += tile_rows) {
-      const Index* offsets = row_offsets + top;
-      const Index count = std::min(tile_rows, rows - top);
-      bool is_run = count == tile_rows;
-      for (Index row = 1; row < count; ++row) is_run &= offsets[row] == offsets[0] + row;
-      for (Index k = depths.start; k < depths.stop; ++k) {
-        const float* from = data + depth_offsets[k];
-        float* to = packed + top * depth + k * tile_rows;
-        if (is_run) {
-          std::memcpy(to, from + offsets[0], tile_rows * sizeof(float));
-        } else {
-          for (Index row = 0; row < count; ++row) to[row] = from[offsets[row]];
-        }
-      }
-    }
-  });
-}
-
-// Rounds packed rows to bfloat16 in place. If `paired`, each two rows then become one.
-void round_packed(float* packed, Index depth, Index width, Index stride, bool paired) {
-  const auto rounded = [&](Index k, Index at) {
-    return k < depth ? round_to_bfloat16(load(packed + k * stride + at)) : Vector{};
-  };
-  for (Index k = 0; k < depth; k += paired ? 2 : 1) {
-    for (Index at = 0; at < width; at += lanes) {
-      if (paired) {
-        const Bits pair = Bits(rounded(k, at)) >> 16 | Bits(rounded(k + 1, at));
-        store(packed + k / 2 * stride + at, Vector(pair));
-      } else {
-        store(packed + k * stride + at, rounded(k, at));
-      }
-    }
-  }
-}
-
-// The part of a matrix that `pack` will read next, where that is a simple enough shape.
-Lookahead lookahead(const float* data, const Axis& depth_axis, Range depth, const Axis& across,
-                    Range range, Index total_depth) {
+// The part of a matrix that will be packed next, where that is a simple enough shape.
+Lookahead lookahead(Pointer<const AnyFloat> data, const Axis& depth_axis, Range depth,
+                    const Axis& across, Range range, Index total_depth) {
   if (depth.size() <= 0 || range.size() <= 0) return {};
-  const float* start = data + depth_axis.offset(depth.start) + across.offset(range.start);
+  const void* start = (data + depth_axis.offset(depth.start) + across.offset(range.start)).address;
+  const Index size = size_of(data.format);
   if (across.inner_stride() == 1) {
-    return {start, depth.size(), depth_axis.inner_stride(), range.size(), total_depth};
+    return {start, depth.size(), depth_axis.inner_stride() * size, range.size() * size,
+            total_depth};
   }
   if (!depth_axis.is_contiguous()) return {};
-  return {start, range.size(), across.inner_stride(), depth.size(), total_depth};
+  return {start, range.size(), across.inner_stride() * size, depth.size() * size, total_depth};
+}
+
+// Whether packing rounds the operands to bfloat16, and whether it then pairs them.
+struct Rounding {
+  bool rounds, pairs;
+
+  explicit Rounding(const Product& product) {
+    const bool is_exact = product.left.data.format == Format::bfloat16 &&
+                          product.right.data.format == Format::bfloat16;
+    pairs = (product.mixed || is_exact) && has_bfloat16_instructions();
+    rounds = product.mixed || pairs;
+  }
+};
+
+// Makes a strip of the left operand readable in a form, and notes where each of its rows starts.
+void prepare_strip(LeftForm form, Pointer<const AnyFloat> data, const Depths& depths,
+                   const Axis& rows, Range strip, Rounding rounding, float* space,
+                   const float** starts) {
+  Index offsets[strip_rows];
+  rows.list_offsets(strip, offsets);
+  const Index count = strip.size();
+  switch (form) {
+    case LeftForm::as_it_lies:
+      for (Index row = 0; row < count; ++row) starts[row] = data.floats() + offsets[row];
+      return;
+    case LeftForm::by_tiles:
+      pack_tiles(data.floats(), depths, offsets, count, space);
+      for (Index row = 0; row < count; ++row) {
+        starts[row] = space + row / tile_rows * tile_rows * depths.count + row % tile_rows;
+      }
+      return;
+    case LeftForm::by_rows:
+      for (Index row = 0; row < count; ++row) {
+        float* packed = space + row * block_depth;
+        pack_row(data + offsets[row], depths, packed);
+        if (rounding.rounds) round_row(packed, depths.count, rounding.pairs);
+        starts[row] = packed;
+      }
+      return;
+    case LeftForm::by_depths:
+      pack(data, depths, rows, strip, space, strip_rows);
+      if (rounding.rounds) round_packed(space, depths.count, count, strip_rows, rounding.pairs);
+      for (Index row = 0; row < count; ++row) starts[row] = space + row;
+  }
 }
 
 // Multiplies a piece whose right operand fits the workspace. `next` will follow it.
@@ -138,22 +112,23 @@ void multiply_block(const Product& product, const Piece& block, const Piece& nex
                     Workspace& space) {
   const auto &left = product.left, &right = product.right;
   const auto& result = product.result;
-  const bool mixed = product.mixed, prepacked = product.packed;
-  const float* left_data = left.data + left.batch.offset(block.matrix);
-  const float* right_data = right.data + right.batch.offset(block.matrix);
+  const bool prepacked = product.packed;
+  const auto left_data = left.data + left.batch.offset(block.matrix);
+  const auto right_data = right.data + right.batch.offset(block.matrix);
   float* result_data = result.data + result.batch.offset(block.matrix);
   const Index depth = block.depth.size();
-  left.columns.list_offsets(block.depth, space.left_depths);
+  const Depths left_depths{left.columns, space.depths_in(LeftForm::as_it_lies), depth};
+  left.columns.list_offsets(block.depth, space.depths_in(LeftForm::as_it_lies));
   right.rows.list_offsets(block.depth, space.right_depths);
 
-  const bool paired = mixed && has_bfloat16_instructions();
-  // Packing pays when it is read often, or saves striding through the cache.
+  const Rounding rounding(product);
+  const LeftForm form = left_form(left, rounding.rounds);
   const bool is_left_transposed = left.rows.inner_stride() == 1 && left.columns.inner_stride() > 1;
-  const bool packs_left = mixed || (is_left_transposed && (left.columns.inner_stride() % 128 == 0 ||
-                                                           left.columns.inner_stride() > 512));
+  const bool fetches_strips = form != LeftForm::as_it_lies || is_left_transposed;
+  // Packing floats pays when they are read often.
   const bool needs_panels =
-      mixed || depth == 0 || !right.columns.is_contiguous() || !right.rows.is_regular() ||
-      block.columns.size() % lanes != 0 ||
+      rounding.rounds || !right.data.is_float32() || depth == 0 || !right.columns.is_contiguous() ||
+      !right.rows.is_regular() || block.columns.size() % lanes != 0 ||
       (block.rows.size() > 2 * tile_rows && right.rows.inner_stride() > tile_columns);
   const bool reads_panels = needs_panels || prepacked;
   const Index panel_stride =
@@ -164,33 +139,32 @@ void multiply_block(const Product& product, const Piece& block, const Piece& nex
   };
   if (needs_panels && !prepacked) {
     // Contiguous rows are read a few at a time, from end to end.
-    const Index together = right.columns.inner_stride() == 1 && !mixed ? 16 : block_depth;
+    const Index together = right.columns.inner_stride() == 1 && !rounding.pairs ? 16 : block_depth;
     for_each_block({0, depth}, together, [&](Range part) {
       for_each_block(block.columns, tile_columns, [&](Range panel) {
         float* packed = panel_at(panel.start) + part.start * panel_stride;
-        pack(right_data, right.rows, space.right_depths + part.start, part.size(), right.columns,
+        pack(right_data, {right.rows, space.right_depths + part.start, part.size()}, right.columns,
              panel, packed, panel_stride);
-        if (mixed) round_packed(packed, depth, panel.size(), panel_stride, paired);
+        if (rounding.rounds) {
+          round_packed(packed, part.size(), panel.size(), panel_stride, rounding.pairs);
+        }
       });
     });
   }
 
   Tile tile;
-  tile.depth = paired ? divide_up(depth, 2) : depth;
-  tile.depth_offsets = mixed        ? space.strip_depths
-                       : packs_left ? space.tile_depths
-                                    : space.left_depths;
+  tile.depth = rounding.pairs ? divide_up(depth, 2) : depth;
+  tile.depth_offsets = space.depths_in(form);
   tile.right_stride = reads_panels ? panel_stride : right.rows.inner_stride();
   tile.accumulate = product.accumulate || !is_first;
   const Index panels = divide_up(block.columns.size(), tile_columns);
-  const Index to_next_left =
-      packs_left || is_left_transposed ? 0 : 2 * tile_rows * left.rows.inner_stride();
+  const Index to_next_left = fetches_strips ? 0 : 2 * tile_rows * left.rows.inner_stride();
   const float* biases =
       product.bias && is_first ? product.bias + block.matrix * right.columns.size() : nullptr;
   for (Index start = block.rows.start; start < block.rows.stop; start += strip_rows) {
     allow_interruption();
     const Range strip{start, std::min(start + strip_rows, block.rows.stop)};
-    Index left_rows[strip_rows], result_rows[strip_rows];
+    Index result_rows[strip_rows];
     result.rows.list_offsets(strip, result_rows);
     const Index strip_depth = divide_up(strip.size(), tile_rows) * panels * tile.depth;
     const Index strips_left = divide_up(block.rows.stop - start, strip_rows);
@@ -200,84 +174,35 @@ void multiply_block(const Product& product, const Piece& block, const Piece& nex
       tile.ahead[0] = lookahead(right_data, right.rows, next.depth, right.columns, next.columns,
                                 tiles_left * tile.depth);
     }
-    if (packs_left || is_left_transposed) {
+    if (fetches_strips) {
       const Index top = strips_left > 1 ? strip.stop : block.rows.start;
       tile.ahead[1] =
           lookahead(left_data, left.columns, strips_left > 1 ? block.depth : next.depth, left.rows,
                     {top, std::min(top + strip_rows, block.rows.stop)}, strip_depth);
     }
-    left.rows.list_offsets(strip, left_rows);
-    if (mixed) {
-      pack(left_data, left.columns, space.left_depths, depth, left.rows, strip, space.left,
-           strip_rows);
-      round_packed(space.left, depth, strip.size(), strip_rows, paired);
-    } else if (packs_left) {
-      pack_tiles(left_data, space.left_depths, depth, left_rows, strip.size(), space.left);
-    }
+    const float* left_rows[strip_rows];
+    prepare_strip(form, left_data, left_depths, left.rows, strip, rounding, space.left, left_rows);
     for (Index top = 0; top < strip.size(); top += tile_rows) {
       tile.rows = std::min(tile_rows, strip.size() - top);
-      for (Index row = 0; row < tile.rows; ++row) {
-        tile.left[row] = packs_left ? space.left + top * (mixed ? 1 : depth) + row
-                                    : left_data + left_rows[top + row];
-      }
+      for (Index row = 0; row < tile.rows; ++row) tile.left[row] = left_rows[top + row];
       for_each_block(block.columns, tile_columns, [&](Range panel) {
         tile.columns = panel.size();
         tile.to_next_left = panel.start == block.columns.start ? to_next_left : 0;
-        tile.right =
-            reads_panels ? panel_at(panel.start) : right_data + space.right_depths[0] + panel.start;
+        tile.right = reads_panels ? panel_at(panel.start)
+                                  : right_data.floats() + space.right_depths[0] + panel.start;
         tile.bias = biases ? biases + panel.start : nullptr;
         for (Index row = 0; row < tile.rows; ++row) {
           tile.result[row] = result_data + result_rows[top + row] + panel.start;
         }
-        paired ? multiply_paired_tile(tile) : multiply_tile(tile);
+        rounding.pairs || product.paired ? multiply_paired_tile(tile) : multiply_tile(tile);
       });
     }
   }
 }
 
-// With so few rows, as when generating text, the right operand is read once and not worth packing.
-bool is_few_dot_products(const Product& product) {
-  return product.left.rows.size() <= 3 && product.left.columns.is_contiguous() &&
-         product.right.rows.is_contiguous() && product.right.rows.size() >= lanes;
-}
-
-void multiply_by_dots(const Product& product, const Piece& piece) {
-  constexpr Index together = 8;
-  const auto &left = product.left, &right = product.right;
-  const float* left_data = left.data + left.batch.offset(piece.matrix);
-  const float* right_data = right.data + right.batch.offset(piece.matrix);
-  float* result_data = product.result.data + product.result.batch.offset(piece.matrix);
-  const auto read = [mixed = product.mixed](const float* source, Index count) {
-    return mixed ? round_to_bfloat16(load(source, count)) : load(source, count);
-  };
-  for_each_block(piece.columns, together, [&](Range columns) {
-    if ((columns.start - piece.columns.start) % 1024 == 0) allow_interruption();
-    Index offsets[together];
-    right.columns.list_offsets(columns, offsets);
-    std::fill(offsets + columns.size(), offsets + together, offsets[0]);
-    for (Index row = piece.rows.start; row < piece.rows.stop; ++row) {
-      const float* factors = left_data + left.rows.offset(row);
-      Vector sums[together] = {};
-      for_each_vector(piece.depth, [&](Index at, Index count) {
-        const Vector factor = read(factors + at, count);
-#pragma GCC unroll 8
-        for (Index each = 0; each < together; ++each) {
-          sums[each] += factor * read(right_data + offsets[each] + at, count);
-        }
-      });
-      float* result = result_data + product.result.rows.offset(row);
-      for (Index column = columns.start; column < columns.stop; ++column) {
-        float sum = sum_of_lanes(sums[column - columns.start]);
-        if (product.bias) sum += product.bias[piece.matrix * right.columns.size() + column];
-        result[column] = product.accumulate ? result[column] + sum : sum;
-      }
-    }
-  });
-}
-
 void multiply_piece(const Product& product, const Piece& piece) {
   if (piece.rows.size() == 0 || piece.columns.size() == 0) return;
-  if (is_few_dot_products(product)) return multiply_by_dots(product, piece);
+  if (multiply_if_thin(product, piece)) return;
   const Index depth_blocks = std::max<Index>(1, divide_up(piece.depth.size(), block_depth));
   const Index depth = std::max<Index>(1, divide_up(piece.depth.size(), depth_blocks));
   const Index widest = block_floats / depth / tile_columns * tile_columns;
@@ -349,12 +274,15 @@ void add_partial_results(const Matrices<float>& result, const float* partial, In
 }
 
 void check(const Product& product) {
-  const auto& [left, right, result, mixed, bias, accumulate, prepacked] = product;
+  const auto &left = product.left, &right = product.right;
+  const auto& result = product.result;
   require(left.columns.size() == right.rows.size() && left.rows.size() == result.rows.size() &&
               right.columns.size() == result.columns.size() &&
               left.batch.size() == result.batch.size() && right.batch.size() == result.batch.size(),
           "the matrices do not fit together");
   require(result.columns.is_contiguous(), "the result's columns must be contiguous");
+  require(!product.mixed || (left.data.is_float32() && right.data.is_float32()),
+          "only floats can be rounded");
 }
 
 }  // namespace
@@ -366,12 +294,12 @@ float* PackedMatrix::at(Index row, Index column) const {
   return panels_ + column * rows_ + row * tile_columns;
 }
 
-void PackedMatrix::fill(const Matrices<const float>& matrix) {
+void PackedMatrix::fill(const Operand& matrix) {
   for_each_block({0, rows_}, block_depth, [&](Range rows) {
     Index offsets[block_depth];
     matrix.rows.list_offsets(rows, offsets);
     for_each_block({0, matrix.columns.size()}, tile_columns, [&](Range panel) {
-      pack(matrix.data, matrix.rows, offsets, rows.size(), matrix.columns, panel,
+      pack(matrix.data, {matrix.rows, offsets, rows.size()}, matrix.columns, panel,
            at(rows.start, panel.start), tile_columns);
     });
   });
@@ -415,9 +343,12 @@ void multiply(const Product& product) {
                       all.columns.part(cell % cuts.columns, cuts.columns, lanes),
                       all.depth.part(layer, cuts.depth)};
     if (layer == 0) return multiply_piece(product, piece);
-    const Matrices<float> own{partial + (layer - 1) * result_size, Axis(rows, columns),
-                              Axis(columns, 1), Axis(matrices, rows * columns)};
-    multiply_piece({product.left, product.right, own, product.mixed}, piece);
+    Product own = product;
+    own.result = {partial + (layer - 1) * result_size, Axis(rows, columns), Axis(columns, 1),
+                  Axis(matrices, rows * columns)};
+    own.bias = nullptr;
+    own.accumulate = false;
+    multiply_piece(own, piece);
   });
   if (cuts.depth > 1) add_partial_results(product.result, partial, cuts.depth - 1);
 }

@@ -29,11 +29,12 @@ using LaneNumbers = std::make_integer_sequence<int, lanes>;
 
 constexpr float infinity = std::numeric_limits<float>::infinity();
 
-constexpr Index floats_per_line = 16;
+constexpr Index cache_line = 64, floats_per_line = cache_line / sizeof(float);
 
 // Asks for a cache line to be brought near. The address need not be valid.
-inline void prefetch(const float* base, Index offset = 0) {
-  const auto address = reinterpret_cast<std::uintptr_t>(base) + offset * sizeof(float);
+template <class T>
+void prefetch(const T* base, Index offset = 0) {
+  const auto address = reinterpret_cast<std::uintptr_t>(base) + offset * sizeof(T);
   __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);
 }
 

@@ -10,21 +10,33 @@
 namespace typedtensor {
 namespace {
 
-// Calls `visit(start, length, target)` for each row of a layout whose `dim` is innermost. The
-// result is put in the order of `model`.
-template <class Visit>
-Input map_rows(const Layout& layout, int dim, const Layout& model, const Visit& visit) {
-  const Output result = Output::empty(layout);
-  const Index length = layout.shape[dim];
-  parallel_for(layout.shape.with(dim, 1).product(), 4 * round_up(length, lanes), [&](Range rows) {
-    for (Index row = rows.start; row < rows.stop; ++row) {
-      visit(row * length, length, result.data + row * length);
-    }
+// Calls `visit(rows..., length, target)` for each row of sources that have one
+// layout, in which `dim` is innermost. The result has the order and the format of `model`.
+template <class Visit, class... Others>
+AnyOutput map_rows(int dim, const AnyInput& model, const Visit& visit, const AnyInput& source,
+                   const Others&... others) {
+  const bool is_in_order = source.matches(model.compacted());
+  const AnyOutput result = is_in_order ? empty_in(model.data.format, model.compacted())
+                                       : empty_in(Format::float32, source);
+  const Index length = source.shape[dim];
+  parallel_for(source.shape.with(dim, 1).product(), 4 * round_up(length, lanes), [&](Range rows) {
+    const RunWriter writer(result.data, length);
+    const auto through = [&](const auto&... readers) {
+      for (Index row = rows.start; row < rows.stop; ++row) {
+        writer.write(row * length, length, [&](float* target) {
+          visit(readers.read(row * length, length)..., length, target);
+        });
+      }
+    };
+    through(RunReader(source.data, length), RunReader(others.data, length)...);
   });
-  return laid_out(result, model.compacted());
+  if (is_in_order) return result;
+  const Output in_order = Output::empty(model.compacted());
+  copy(Input(result, result.data.floats()), in_order);
+  return narrowed(in_order, model.data.format);
 }
 
-int checked_dim(const Input& input, Index dim) {
+int checked_dim(const Layout& input, Index dim) {
   require(-input.rank() <= dim && dim < input.rank(), "the dim is out of range");
   return dim < 0 ? dim + input.rank() : dim;
 }
@@ -36,11 +48,10 @@ void check_labels(const Input& logits, const Labels& labels) {
 
 }  // namespace
 
-Input softmax(const Input& input, Index along, bool logarithm) {
+AnyOutput softmax(const AnyInput& input, Index along, bool logarithm) {
   const int dim = checked_dim(input, along);
-  const Input source = laid_out(input, input.with_innermost(dim));
-  return map_rows(source, dim, input, [&](Index start, Index length, float* target) {
-    const float* row = source.data + start;
+  const AnyInput source = readable_as(input, input.with_innermost(dim));
+  const auto of_row = [&](const float* row, Index length, float* target) {
     const float peak = peak_of(row, length);
     const float sum = sum_exponentials(row, length, peak, logarithm ? nullptr : target);
     if (!logarithm) return scale_row(target, length, 1 / sum);
@@ -48,22 +59,24 @@ Input softmax(const Input& input, Index along, bool logarithm) {
     for_each_vector({0, length}, [=](Index at, Index count) {
       store(target + at, load(row + at, count) - peak - log_sum, count);
     });
-  });
+  };
+  return map_rows(dim, input, of_row, source);
 }
 
-Input softmax_gradient(const Input& grad, const Input& result, Index along, bool logarithm) {
+AnyOutput softmax_gradient(const AnyInput& grad, const AnyInput& result, Index along,
+                           bool logarithm) {
   const int dim = checked_dim(result, along);
-  const Input shares = laid_out(result, result.with_innermost(dim));
-  const Input gradient = laid_out(grad, shares);
-  return map_rows(shares, dim, result, [&](Index start, Index length, float* target) {
-    const float *row = shares.data + start, *grads = gradient.data + start;
+  const AnyInput shares = readable_as(result, result.with_innermost(dim));
+  const AnyInput gradient = readable_as(grad, shares);
+  const auto of_row = [&](const float* row, const float* grads, Index length, float* target) {
     if (!logarithm) return pull_back_softmax(grads, row, length, target);
     const auto arriving = [=](Index at, Index count) { return load(grads + at, count); };
     const float sum = sum_over({0, length}, arriving);
     for_each_vector({0, length}, [=](Index at, Index count) {
       store(target + at, arriving(at, count) - exponential(load(row + at, count)) * sum, count);
     });
-  });
+  };
+  return map_rows(dim, result, of_row, shares, gradient);
 }
 
 std::optional<std::tuple<Output, Output>> label_losses(const Input& logits, const Labels& labels,

@@ -20,17 +20,20 @@ class Lookahead {
   static constexpr Index interval = floats_per_line;
 
   Lookahead() = default;
-  // `runs` stretches of `length` floats, spread over tiles whose depths add up to `total_depth`.
-  Lookahead(const float* start, Index runs, Index stride, Index length, Index total_depth)
-      : start_(start), stride_(stride), length_(length), runs_left_(runs) {
-    const Index lines = runs * divide_up(length, floats_per_line);
+  // `runs` stretches of `length` bytes, spread over tiles whose depths add up to `total_depth`.
+  Lookahead(const void* start, Index runs, Index stride, Index length, Index total_depth)
+      : start_(static_cast<const char*>(start)),
+        stride_(stride),
+        length_(length),
+        runs_left_(runs) {
+    const Index lines = runs * divide_up(length, cache_line);
     pace_ = std::min(interval, divide_up(lines * interval, std::max(total_depth, interval)));
   }
 
   void step() {
     for (Index line = 0; line < pace_ && runs_left_ > 0; ++line) {
       prefetch(start_, run_start_ + at_);
-      if ((at_ += floats_per_line) >= length_) {
+      if ((at_ += cache_line) >= length_) {
         at_ = 0;
         run_start_ += stride_;
         --runs_left_;
@@ -39,7 +42,7 @@ class Lookahead {
   }
 
  private:
-  const float* start_ = nullptr;
+  const char* start_ = nullptr;
   Index stride_ = 0, length_ = 0, runs_left_ = 0, pace_ = 0, run_start_ = 0, at_ = 0;
 };
 

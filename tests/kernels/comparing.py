@@ -39,7 +39,7 @@ def relaid(rng, values):
         order = [0, *range(2, rank), 1] if kind < 6 and rank > 2 else rng.permutation(rank)
         steps = rng.choice([1, 1, 2, -1], rank) if kind > 6 else [1] * rank
         spread = [values.shape[dim] * abs(steps[dim]) for dim in order]
-        room = np.full(spread, np.nan if values.dtype.kind == "f" else 1, values.dtype)
+        room = np.full(spread, np.nan if values.dtype.kind in "fV" else 1, values.dtype)
         room = room.transpose(np.argsort(order))[tuple(slice(None, None, step) for step in steps)]
     room[...] = values
     return room

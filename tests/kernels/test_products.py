@@ -27,6 +27,13 @@ def test_matrices_that_are_cut_into_blocks_and_tasks(rng, build, rows, depth, co
         assert_agrees("affine", F.linear, input, weight, floats(rng, columns))
 
 
+@pytest.mark.parametrize("rows", [1, 2, 4, 7, 12])
+def test_few_rows_beside_a_large_matrix(rng, rows):
+    left, right = (rng.standard_normal((n, 421), np.float32) for n in (rows, 333))
+    assert_agrees("affine", F.linear, left, right, floats(rng, 333))
+    assert_agrees("matmul", tt.matmul, left, right.T.copy())
+
+
 @pytest.mark.parametrize(
     ("left", "right"), [((3,), (3,)), ((2, 1), (1, 5)), ((), (4,)), ((7, 2, 3), (3,)), ((1,), (2,))]
 )

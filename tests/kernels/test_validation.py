@@ -19,6 +19,7 @@ SWEEP = ("#d", False, False)  # steps of one row each
 CALLS = {
     "copy_over": ("nc", "nc"),
     "matmul": ("nfc", "ncd", False),
+    "wide_matmul": ("nfc", "ncd", False),
     "affine": ("nc", "fc", "f", False),
     "affine_gradients": ("nf", "nc", "fc", False, True, True, True),
     "convolve": ("nchw", "fckk", "f", WINDOWS, 1, False),
@@ -128,7 +129,7 @@ def test_a_size_that_does_not_fit_is_refused(build, name):
 def test_other_dtypes_are_declined_and_other_ranks_are_safe(build, name):
     function, arguments = getattr(build, name), arguments_of(name)
     for place, array in arrays_among(arguments):
-        for other in (array.astype(np.float16), array.astype(array.dtype.newbyteorder()), "text"):
+        for other in (array.astype(np.float64), array.astype(array.dtype.newbyteorder()), "text"):
             assert function(*replaced(arguments, place, other)) is None
         # Some of these are valid. The sanitizers watch that none reads out of bounds.
         for shape in [(), (2,), array.shape[1:], (2, *array.shape), (2,) * 8, (1,) * 9]:

@@ -6,6 +6,7 @@ import numpy as np
 
 from typedtensor._backend.arrays import Array
 from typedtensor._backend.cpu.extension import Fused, Gradients, native, of_those_given
+from typedtensor._backend.cpu.widening import through_float32
 from typedtensor._backend.kernels import accelerates
 
 
@@ -29,6 +30,7 @@ def _rms_normalize(input: Array, weight: Array | None, eps: float) -> Fused:
 
 
 @accelerates("batch_normalize", "cpu")
+@through_float32
 def _batch_normalize(input: Array, weight: Array | None, bias: Array | None, eps: float) -> Fused:
     if (moments := native.channel_moments(input)) is None:
         return None
@@ -48,6 +50,7 @@ def _batch_normalize(input: Array, weight: Array | None, bias: Array | None, eps
 
 
 @accelerates("normalize_by", "cpu")
+@through_float32
 def _normalize_by(
     input: Array, mean: Array, variance: Array, weight: Array | None, bias: Array | None, eps: float
 ) -> Fused:

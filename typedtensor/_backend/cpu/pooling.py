@@ -2,11 +2,13 @@
 
 from typedtensor._backend.arrays import Array
 from typedtensor._backend.cpu.extension import Fused, native
+from typedtensor._backend.cpu.widening import through_float32
 from typedtensor._backend.kernels import accelerates
 from typedtensor._backend.windows import Windows
 
 
 @accelerates("window_maxima", "cpu")
+@through_float32
 def _window_maxima(input: Array, windows: Windows) -> Fused:
     if (found := native.window_maxima(input, windows)) is None:
         return None
@@ -15,6 +17,7 @@ def _window_maxima(input: Array, windows: Windows) -> Fused:
 
 
 @accelerates("window_means", "cpu")
+@through_float32
 def _window_means(
     input: Array, windows: Windows, count_include_pad: bool, divisor: int | None
 ) -> Fused:

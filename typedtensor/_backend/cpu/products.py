@@ -4,8 +4,10 @@ from collections.abc import Sequence
 
 from typedtensor._backend.arrays import Array
 from typedtensor._backend.cpu.extension import Fused, Gradients, native
+from typedtensor._backend.cpu.widening import through_float32
 from typedtensor._backend.kernels import accelerates
 from typedtensor._backend.precision import is_mixed
+from typedtensor._backend.primitives import total
 from typedtensor._backend.random import Dropout
 from typedtensor._backend.windows import Windows
 
@@ -13,6 +15,20 @@ from typedtensor._backend.windows import Windows
 @accelerates("matmul", "cpu")
 def _matmul(left: Array, right: Array) -> Array | None:
     return native.matmul(left, right, is_mixed())
+
+
+@accelerates("wide_matmul", "cpu")
+def _wide_matmul(left: Array, right: Array) -> Fused:
+    if left.itemsize != 2 or (result := native.wide_matmul(left, right, False)) is None:
+        return None
+
+    def pullback(grad: Array, needed: Sequence[bool]) -> Gradients:
+        return (
+            native.wide_matmul(grad, right.mT, False) if needed[0] else None,
+            native.wide_matmul(left.mT, grad, False) if needed[1] else None,
+        )
+
+    return result, pullback
 
 
 @accelerates("affine", "cpu")
@@ -32,6 +48,7 @@ def _affine(input: Array, weight: Array, bias: Array | None) -> Fused:
 
 
 @accelerates("convolve", "cpu")
+@through_float32
 def _convolve(
     input: Array, weight: Array, bias: Array | None, windows: Windows, groups: int
 ) -> Array | None:
@@ -39,11 +56,13 @@ def _convolve(
 
 
 @accelerates("convolve_to_input", "cpu")
+@through_float32
 def _convolve_to_input(output: Array, weight: Array, windows: Windows, groups: int) -> Array | None:
     return native.convolve_to_input(output, weight, windows, groups, is_mixed())
 
 
 @accelerates("convolve_to_weight", "cpu")
+@through_float32
 def _convolve_to_weight(output: Array, input: Array, windows: Windows, groups: int) -> Array | None:
     return native.convolve_to_weight(output, input, windows, groups, is_mixed())
 
@@ -59,8 +78,6 @@ def _attend(
     dropout_p: float,
     seed: Array | None,
 ) -> Fused:
-    if not query.shape[:2] == key.shape[:2] == value.shape[:2]:
-        return None
     added, visible = (None, mask) if mask is not None and mask.dtype == bool else (mask, None)
     arguments = (query, key, value, added, visible, is_causal, scale, is_mixed())
     dropout = None if seed is None else Dropout.of(seed, dropout_p)
@@ -71,8 +88,19 @@ def _attend(
     def pullback(grad: Array, needed: Sequence[bool]) -> Gradients:
         of_mask = mask is not None and needed[3]
         if dropout is None:
-            return native.attend_gradients(grad, *arguments, of_mask)[: len(needed)]
-        found = native.attend_dropping_gradients(grad, *arguments, of_mask, *dropout)
-        return (*found, None)[: len(needed)]
+            found = native.attend_gradients(grad, *arguments, of_mask)
+        else:
+            found = native.attend_dropping_gradients(grad, *arguments, of_mask, *dropout)
+        to_query, to_key, to_value, to_mask = found
+        shared = _summed_over_groups(to_key, key), _summed_over_groups(to_value, value)
+        return (to_query, *shared, to_mask, None)[: len(needed)]
 
     return result, pullback
+
+
+def _summed_over_groups(grad: Array, shared: Array) -> Array:
+    """The gradient of keys or values, from that of each of the query's heads."""
+    if grad.shape == shared.shape:
+        return grad
+    batch, heads, *rest = shared.shape
+    return total(grad.reshape(batch, heads, grad.shape[1] // heads, *rest), (2,), False)

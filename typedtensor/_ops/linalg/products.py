@@ -14,6 +14,7 @@ from typedtensor._rules.linalg import products as rules
 from typedtensor._rules.spec import Spec
 from typedtensor._tensor.base import Number, Tensor, strides_of
 from typedtensor._tensor.dispatch import op
+from typedtensor._tensor.fusion import fusable
 from typedtensor._tensor.inference import infer
 from typedtensor._tensor.layout.strides import Shape, Strides, of_elementwise
 from typedtensor._tensor.recording import record
@@ -93,16 +94,15 @@ def vdot(input: Tensor[D], other: Tensor[D]) -> Tensor[D]:
     return matmul(input.conj(), other)
 
 
-def _scaled_sum(
-    input: Tensor,
-    left: Tensor,
-    right: Tensor,
-    beta: Number,
-    alpha: Number,
-    multiply: Callable[[Tensor, Tensor], Tensor] = matmul,
-) -> Tensor:
-    working = promotion.accumulator(input.dtype)
-    product, addend = multiply(left.to(working), right.to(working)), input.to(working)
+@fusable
+def wide_matmul(left: Tensor, right: Tensor) -> Tensor:
+    """`matmul`, in the dtype that its sums are kept in."""
+    working = promotion.accumulator(left.dtype)
+    return matmul(left.to(working), right.to(working))
+
+
+def _scaled_sum(input: Tensor, product: Tensor, beta: Number, alpha: Number) -> Tensor:
+    addend = input.to(product.dtype)
     if beta == 0:  # not even NaN comes through
         addend = addend.masked_fill(addend.new_ones((), dtype=dtypes.bool_), 0)
     elif beta != 1:
@@ -116,7 +116,7 @@ def addmm(
 ) -> Tensor[D]:
     """`beta * input + alpha * mm(mat1, mat2)`."""
     infer(rules.addmm, input, mat1, mat2, beta, alpha)
-    return _scaled_sum(input, mat1, mat2, beta, alpha)
+    return _scaled_sum(input, wide_matmul(mat1, mat2), beta, alpha)
 
 
 @op(rules.baddbmm, PUBLIC | IN_PLACE | COMPOSED)
@@ -125,7 +125,7 @@ def baddbmm(
 ) -> Tensor[D]:
     """`beta * input + alpha * bmm(batch1, batch2)`."""
     infer(rules.baddbmm, input, batch1, batch2, beta, alpha)
-    return _scaled_sum(input, batch1, batch2, beta, alpha)
+    return _scaled_sum(input, wide_matmul(batch1, batch2), beta, alpha)
 
 
 @op(rules.addbmm, PUBLIC | IN_PLACE | COMPOSED)
@@ -134,7 +134,8 @@ def addbmm(
 ) -> Tensor[D]:
     """`beta * input + alpha * bmm(batch1, batch2).sum(0)`."""
     infer(rules.addbmm, input, batch1, batch2, beta, alpha)
-    return _scaled_sum(input, batch1.movedim(0, 1).flatten(1), batch2.flatten(0, 1), beta, alpha)
+    product = wide_matmul(batch1.movedim(0, 1).flatten(1), batch2.flatten(0, 1))
+    return _scaled_sum(input, product, beta, alpha)
 
 
 @op(rules.addmv, PUBLIC | IN_PLACE | COMPOSED)
@@ -143,7 +144,7 @@ def addmv(
 ) -> Tensor[D]:
     """`beta * input + alpha * mv(mat, vec)`."""
     infer(rules.addmv, input, mat, vec, beta, alpha)
-    return _scaled_sum(input, mat, vec, beta, alpha)
+    return _scaled_sum(input, wide_matmul(mat, vec.unsqueeze(1)).squeeze(1), beta, alpha)
 
 
 def _like_input_and_outer(shape: Shape, arguments: Sequence[Any]) -> Strides:
@@ -159,7 +160,8 @@ def addr(
 ) -> Tensor:
     """`beta * input + alpha * outer(vec1, vec2)`."""
     dtype = infer(rules.addr, input, vec1, vec2, beta, alpha).dtype
-    return _scaled_sum(input.to(dtype), vec1, vec2, beta, alpha, outer)
+    working = promotion.accumulator(dtype)
+    return _scaled_sum(input.to(dtype), outer(vec1.to(working), vec2.to(working)), beta, alpha)
 
 
 @op(rules.outer, PUBLIC | COMPOSED, names="outer ger")

@@ -44,29 +44,49 @@ def scaled_dot_product_attention(
     ).shape
     if scale is None:
         scale = 1 / math.sqrt(query._array.shape[-1] or 1)
-    if enable_gqa:
+    # `attend` lets heads share keys and values without a copy, if no dim has to be added or moved.
+    are_shared = enable_gqa and _are_grouped(shape, key, value)
+    if enable_gqa and not are_shared:
         key, value = (_repeated_heads(each, query.shape[-3]) for each in (key, value))
     batch, operands = shape[:-2], [query, key, value]
     if attn_mask is not None and attn_mask._dtype not in (dtypes.bool_, query._dtype):
         common = promoted(attn_mask._dtype, query._dtype)
         attn_mask, operands = attn_mask.to(common), [each.to(common) for each in operands]
-    queries, keys, values = (_in_four_dims(each, batch, stretch=True) for each in operands)
+    queries, keys, values = operands
+    queries = _in_four_dims(queries, batch, stretch=True)
+    if not are_shared:
+        keys, values = (_in_four_dims(each, batch, stretch=True) for each in (keys, values))
     mask = None if attn_mask is None else _in_four_dims(attn_mask, batch, stretch=False)
     require_probability(dropout_p)
     seed = randint(2**62, (), device="cpu") if dropout_p else None
     result = attend(queries, keys, values, mask, is_causal, scale, dropout_p, seed)
     result = rounded(result if len(batch) == 2 else result.reshape(shape), query)
-    follows_query = not dropout_p and query._strides and _suits_flash(query, key, value, attn_mask)
+    follows_query = (
+        not dropout_p and query._strides and _suits_flash(query, key, value, attn_mask, enable_gqa)
+    )
     return lay_out(result, strides_of_copy(query, preserve_format) if follows_query else None)
 
 
-def _suits_flash(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None) -> bool:
+def _are_grouped(result: tuple[int, ...], key: Tensor, value: Tensor) -> bool:
+    keys, values = key._array.shape, value._array.shape
+    return (
+        len(result) == len(keys) == len(values) == 4
+        and result[0] == keys[0]
+        and keys[:2] == values[:2]
+        and result[1] > 0
+    )
+
+
+def _suits_flash(
+    query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, enable_gqa: bool
+) -> bool:
     """Whether PyTorch would use its fused kernel, whose result is laid out like the query."""
     batch, heads, _, width = query._array.shape if query.ndim == 4 else (0,) * 4
     return (mask is None or (mask.ndim in (2, 4) and not mask.requires_grad)) and all(
         each.ndim == 4
         and each._array.size
-        and (each._array.shape[:2], each._array.shape[3]) == ((batch, heads), width)
+        and (each._array.shape[0], each._array.shape[3]) == (batch, width)
+        and (enable_gqa or each._array.shape[1] == heads)
         and strides_of(each)[3] == 1
         for each in (query, key, value)
     )
@@ -102,7 +122,11 @@ def attend(
 
     The mask broadcasts to (N, heads, L, S), and is added or is True where a query may see a key.
     Which weights are dropped follows from `seed`, a number on the CPU, so a kernel keeps no mask.
+    The keys and values may have fewer heads, each of which a group of the query's share.
     """
+    if key._array.shape[1] != (heads := query._array.shape[1]):
+        key, value = _repeated_heads(key, heads), _repeated_heads(value, heads)
+        return attend(query, key, value, mask, is_causal, scale, dropout_p, seed)
     weights = attention_weights(query, key, mask, is_causal, scale)
     if seed is not None:
         weights = weights * dropout_factors(weights, seed, dropout_p)
