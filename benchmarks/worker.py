@@ -3,6 +3,7 @@
 import contextlib
 import gc
 import json
+import pkgutil
 import resource
 import sys
 import time
@@ -22,8 +23,9 @@ class Worker:
         tt.manual_seed(0)
         self.device = device
         setting = workloads.Setting(device, channels_last)
-        step = getattr(workloads, workload)(setting, batch, **options)
-        self.steps[name] = step, tt.mixed_precision if mixed else contextlib.nullcontext
+        path = workload if ":" in workload else f"benchmarks.workloads:{workload}"
+        step = pkgutil.resolve_name(path)(setting, batch, **options)
+        self.steps[name] = step, self._mixed_precision if mixed else contextlib.nullcontext
         self.time(name, 2)
 
     def time(self, name, repeats):
@@ -62,6 +64,12 @@ class Worker:
     def describe(self, device):
         version = f"{library.NAME} {tt.__version__}"
         return version if device == "cpu" else f"{version} on {tt.cuda.get_device_name()}"
+
+    def _mixed_precision(self):
+        if library.NAME != "torch":
+            return tt.mixed_precision()
+        # One block holds many steps, so it must not keep the weights that it rounded in the first.
+        return tt.autocast(self.device, tt.bfloat16, cache_enabled=False)
 
     def _now(self):
         if self.device != "cpu":

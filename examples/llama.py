@@ -112,7 +112,7 @@ class RMSNorm(nn.Module):
 
     def forward(self, x: Hidden[B, T]) -> Hidden[B, T]:
         # Rounded before it is scaled, as it was when the model was trained.
-        return F.rms_norm(x, x.shape[-1], eps=self.eps) * self.weight
+        return F.rms_norm(x, [x.shape[-1]], eps=self.eps) * self.weight
 
 
 def rotated(x: PerHead[B, T], angles: Angles[T]) -> PerHead[B, T]:

@@ -1,0 +1,1 @@
+"""Inference, and the 16-bit floats: `python -m benchmarks.inference`."""
