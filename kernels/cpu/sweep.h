@@ -134,11 +134,12 @@ class StepFactor {
         tile.right = product.packed->at(depth.start, panel.start);
         tile.bias = product.bias && depth.start == 0 ? product.bias + panel.start : nullptr;
         tile.accumulate = product.accumulate || depth.start > 0;
-        tile.ahead[0] = Lookahead(tile.right + size, 1, 0, size, tiles * depth.size());
+        tile.ahead[0] =
+            Lookahead(tile.right + size, 1, 0, size * sizeof(float), tiles * depth.size());
         for (Index number = 0, top = 0; number < tiles; ++number, top += tile.rows) {
           tile.rows = divide_up(rows - top, tiles - number);
           for (Index row = 0; row < tile.rows; ++row) {
-            tile.left[row] = product.left.data + (top + row) * left_step + depth.start;
+            tile.left[row] = product.left.data.floats() + (top + row) * left_step + depth.start;
             tile.result[row] = product.result.data + (top + row) * result_step + panel.start;
           }
           multiply_tile(tile);

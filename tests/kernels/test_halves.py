@@ -220,6 +220,14 @@ def test_layers_of_images(halves):
     assert_rounded_once("window_means", lambda x: F.avg_pool2d(x, 3, 2), images)
 
 
+@pytest.mark.parametrize("cell", [tt.nn.GRUCell, tt.nn.LSTMCell, tt.nn.RNNCell])
+def test_recurrent_cells_round_once(halves, cell):
+    input = tt.from_numpy(halves(3, 5))
+    layer = cell(5, 7).to(input.dtype)
+    found, expected = layer(input), layer.float()(input.float())
+    tt.testing.assert_close(found[0], expected[0].to(input.dtype))
+
+
 def test_results_repeat_bit_for_bit(half, halves):
     def block(x, weight):
         heads = F.silu(F.linear(F.rms_norm(x, (256,)), weight)).view(1, -1, 8, 64).transpose(1, 2)

@@ -20,6 +20,8 @@ def _lstm_step(
     bias_ih: Array | None,
     bias_hh: Array | None,
 ) -> Fused:
+    if input.itemsize != 4:  # the gates are for float32 alone
+        return None
     mixed = is_mixed()
     by_input = native.affine(input, weight_ih, bias_ih, mixed)
     by_h = native.affine(h, weight_hh, bias_hh, mixed)
@@ -50,6 +52,8 @@ def _gru_step(
     bias_ih: Array | None,
     bias_hh: Array | None,
 ) -> Fused:
+    if input.itemsize != 4:  # the gates are for float32 alone
+        return None
     mixed = is_mixed()
     by_input = native.affine(input, weight_ih, bias_ih, mixed)
     by_h = native.affine(h, weight_hh, bias_hh, mixed)
