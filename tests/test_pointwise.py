@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import operator
 import weakref
 
 import numpy as np
@@ -164,6 +165,24 @@ def test_a_number_is_rounded_beside_a_half_as_in_pytorch():
     theirs = torch.tensor([1000, -60000, 0.3], dtype=torch.float16)
     for code in ("x + 0.1", "x + 1e5", "x % 0.3", "x * 1e-8", "x / 1e6", "x == 0.3"):
         assert eval(code, {"x": from_torch(theirs)}).tolist() == eval(code, {"x": theirs}).tolist()
+
+
+@pytest.mark.parametrize("dtype", [tt.bfloat16, tt.float16, tt.float32])
+@pytest.mark.parametrize("name", ["add", "sub", "mul", "truediv"])
+def test_an_operator_on_small_tensors_gives_what_its_function_does(name, dtype):
+    tt.manual_seed(0)
+    values = tt.randn(6, 5, 4) * 10.0 ** tt.randint(-8, 6, (6, 5, 4))
+    values[0, 0] = tt.tensor([0, -0.0, math.inf, math.nan])
+    x = values.to(dtype).requires_grad_()
+    turned = x.permute(2, 0, 1)
+    for left, right in [(x, x.flip(0)), (turned, x[..., 0]), (x[0, :, 1], turned), (turned, 0.3)]:
+        quick = getattr(operator, name)(left, right)
+        general = getattr(tt, name.removeprefix("true"))(left, right)
+        assert quick.stride() == general.stride()
+        outcomes = [
+            (each, *tt.autograd.grad(each.sum(), x, retain_graph=True)) for each in (quick, general)
+        ]
+        tt.testing.assert_close(*outcomes, rtol=0, atol=0, equal_nan=True)
 
 
 def test_trigamma_is_exact():

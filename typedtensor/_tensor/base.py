@@ -125,7 +125,9 @@ def unless_row_major(shape: tuple[int, ...], strides: Strides | None) -> Strides
 
 def lay_out(tensor: Tensor, strides: Strides | None) -> Tensor:
     """Have a new tensor seem to have some strides with no gaps, and return it. Nothing moves."""
-    if (strides := unless_row_major(tensor._array.shape, strides)) != tensor._strides:
+    if strides is not None and strides == row_major(tensor._array.shape):
+        strides = None
+    if strides != tensor._strides:
         # Whatever it is a view of is private to the op that made it.
         tensor._strides, tensor._disguise, tensor._view = strides, None, None
     return tensor

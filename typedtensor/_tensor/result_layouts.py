@@ -27,7 +27,8 @@ def like_operands(shape: Shape, arguments: Sequence[Any]) -> Strides:
     operands: list[Geometry] = []
     for each in arguments:
         if isinstance(each, Tensor):
-            operands.append((each._array.shape, strides_of(each)))
+            own = each._array.shape
+            operands.append((own, each._strides or strides.row_major(own)))
         elif isinstance(each, (int, float, complex)):
             operands.append(((), ()))
     return strides.of_elementwise(shape, tuple(operands))
@@ -57,8 +58,14 @@ def like_all_images(shape: Shape, arguments: Sequence[Any]) -> Strides | None:
 def _channels_last_if(
     enough: Callable[[Iterable[bool]], bool], shape: Shape, arguments: Sequence[Any]
 ) -> Strides | None:
-    votes = (strides.looks_channels_last(*_geometry(each)) for each in _tensors(arguments))
-    return strides.channels_last(shape) if len(shape) in (4, 5) and enough(votes) else None
+    if len(shape) not in (4, 5):
+        return None
+    votes = [
+        strides.looks_channels_last(each._array.shape, strides_of(each))
+        for each in arguments
+        if isinstance(each, Tensor)
+    ]
+    return strides.channels_last(shape) if enough(votes) else None
 
 
 def _tensors(arguments: Sequence[Any]) -> list[Tensor]:

@@ -14,11 +14,12 @@ from typedtensor._rules import dtypes, promotion
 from typedtensor._rules.dtypes import DTYPES, Complex, DType
 from typedtensor._rules.errors import DTypeError
 from typedtensor._rules.spec import Spec
-from typedtensor._tensor.base import Number, Tensor, wrap
+from typedtensor._tensor.base import Number, Tensor, lay_out, wrap
 from typedtensor._tensor.context import contexts_for
 from typedtensor._tensor.inference import infer
 from typedtensor._tensor.observers import is_observed, observers
 from typedtensor._tensor.recording import Edge, attach
+from typedtensor._tensor.result_layouts import like_operands
 
 Operand: TypeAlias = "Tensor | Number"
 
@@ -27,6 +28,13 @@ PLAIN: Final = (dtypes.float32, dtypes.float64)
 _ndarray: Final = np.ndarray
 _SCALINGS: Final = (np.multiply, np.true_divide)
 _WORKING: Final = {dtype: promotion.accumulator(dtype) for dtype in DTYPES}
+# Below this many elements an operator takes its short cut. numpy's loops for the 16-bit floats work
+# in float32 and round once, as we do, but an element at a time.
+_QUICK_BELOW: Final = (
+    dict.fromkeys(DTYPES, 0)
+    | dict.fromkeys(PLAIN, LARGE)
+    | dict.fromkeys((dtypes.bfloat16, dtypes.float16), 4096)
+)
 
 
 def operand_array(operand: Operand, dtype: DType) -> Any:
@@ -112,7 +120,7 @@ def binary(function: np.ufunc, rule: Callable[..., Spec], input: Operand, other:
 def quick_operator(
     function: np.ufunc, edges: Callable[[Operand, Operand], Sequence[Edge]]
 ) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-    """An op's `as_operator`: a short cut for small row-major tensors of one plain dtype.
+    """An op's `as_operator`: a short cut for small tensors of one floating dtype.
 
     For those, the calls on the way to `function` would cost more than it does. It is taken only
     on the CPU, and while nobody watches.
@@ -125,24 +133,24 @@ def quick_operator(
         def run(input: Tensor, other: Any) -> Any:
             left, dtype = input._array, input._dtype
             if (
-                dtype not in PLAIN
-                or left.size >= LARGE
-                or type(left) is not _ndarray
-                or input._strides is not None
+                type(left) is not _ndarray
+                or left.size >= (limit := _QUICK_BELOW[dtype])
                 or (observers and is_observed())
             ):
                 # `[0] * count` asks the tensor first, and repeats the list only if that declines.
                 is_count = isinstance(other, (list, tuple, str)) and function is np.multiply
                 return NotImplemented if is_count and not left.ndim else general(input, other)
             untracked = input._node is None and input._view is None
-            if type(other) is float or type(other) is int:
+            is_row_major = input._strides is None
+            if (type(other) is float or type(other) is int) and dtype in PLAIN:
                 right = other
             elif (
                 isinstance(other, Tensor)
                 and other._dtype is dtype
-                and other._strides is None
                 and type(right := other._array) is _ndarray
+                and right.size < limit
             ):
+                is_row_major = is_row_major and other._strides is None
                 untracked = untracked and other._node is None and other._view is None
             else:
                 return general(input, other)
@@ -152,6 +160,8 @@ def quick_operator(
             except ValueError:
                 pass  # the op has the words for it
             else:
+                if not is_row_major:
+                    lay_out(result, like_operands(result._array.shape, (input, other)))
                 if not untracked and mode.recording:
                     context.run(attach, result, edges(input, other))
                 return result

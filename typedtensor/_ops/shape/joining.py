@@ -31,9 +31,12 @@ def cat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
     """Join tensors along a dim that they have."""
     dtype, shape = infer(rules.cat, tensors, dim)
     axis = dim % len(shape)
-    parts = [tensor for tensor in tensors if tensor._array.ndim == len(shape)]
-    sizes = [part._array.shape[axis] for part in parts]
-    arrays = [converted(part._array, dtype) for part in parts]
+    parts, sizes, arrays = [], [], []
+    for tensor in tensors:
+        if (array := tensor._array).ndim == len(shape):
+            parts.append(tensor)
+            sizes.append(array.shape[axis])
+            arrays.append(array if tensor._dtype is dtype else converted(array, dtype))
     result = wrap(layouts.joined(arrays, axis))
     if len(parts) == len(tensors):
         record_jointly([result], parts, lambda grads, _: split(_only(grads), sizes, axis))
@@ -189,12 +192,15 @@ def _filled(grads: Sequence[Tensor | None], shapes: Sequence[tuple[int, ...]]) -
 def _pieces(input: Tensor, sizes: Sequence[int], dim: int) -> tuple[Tensor, ...]:
     """Views of consecutive runs of a dim, with one history between them."""
     before, seeming = (slice(None),) * (dim % input._array.ndim), strides_of(input)
-    bounds = itertools.pairwise(itertools.accumulate(sizes, initial=0))
-    pieces = tuple(as_view(input, itemgetter((*before, slice(*each))), seeming) for each in bounds)
-    shapes = [piece._array.shape for piece in pieces]
+    pieces, shapes, start = [], [], 0
+    for size in sizes:
+        piece = as_view(input, itemgetter((*before, slice(start, start + size))), seeming)
+        pieces.append(piece)
+        shapes.append(piece._array.shape)
+        start += size
     if pieces:
         record_jointly(pieces, [input], lambda grads, _: [cat(_filled(grads, shapes), dim)])
-    return pieces
+    return tuple(pieces)
 
 
 @op(rules.split, PUBLIC, layout=as_made)
