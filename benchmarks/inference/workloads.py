@@ -4,7 +4,7 @@ import io
 
 from benchmarks import models
 from benchmarks.inference.llama import SMOLLM2, example, randomized
-from benchmarks.library import F, nn, tt
+from benchmarks.library import NAME, F, nn, tt
 from benchmarks.workloads import training
 
 
@@ -19,8 +19,12 @@ class MLPBlock(nn.Module):
         return x + self.body(x)
 
 
+def converted(model, dtype):
+    return model.to(dtype) if NAME == "torch" else nn.converted(model, dtype)
+
+
 def mlp_blocks(_, rows, dtype):
-    model = nn.Sequential(*(MLPBlock() for _ in range(6))).to(getattr(tt, dtype))
+    model = converted(nn.Sequential(*(MLPBlock() for _ in range(6))), getattr(tt, dtype))
     inputs = tt.randn(rows, 576).to(getattr(tt, dtype))
     return tt.inference_mode()(lambda: model(inputs))
 
@@ -66,7 +70,7 @@ def llama_products(_, rows):
 
 
 def llama_block(_, batch, length):
-    block = randomized(example.Block(SMOLLM2).float())
+    block = converted(randomized(example.Block(SMOLLM2)), tt.float32)
     inputs, targets = (tt.randn(batch, length, SMOLLM2.hidden_size) for _ in range(2))
     angles = tt.randn(length, SMOLLM2.head_size // 2)
     return training(block, lambda: F.mse_loss(block(inputs, angles, None), targets))
@@ -86,7 +90,7 @@ def convolutions_step(setting, batch, shape):
 def read_memory(_, megabytes):
     """A float32 matrix far larger than the caches, times a vector."""
     vector = tt.ones(4096)
-    matrix = tt.ones(megabytes * 10**6 // vector.nbytes, len(vector))
+    matrix = tt.ones(megabytes * 10**6 // (4 * len(vector)), len(vector))
     return lambda: F.linear(vector, matrix)
 
 

@@ -223,8 +223,8 @@ def test_layers_of_images(halves):
 @pytest.mark.parametrize("cell", [tt.nn.GRUCell, tt.nn.LSTMCell, tt.nn.RNNCell])
 def test_recurrent_cells_round_once(halves, cell):
     input = tt.from_numpy(halves(3, 5))
-    layer = cell(5, 7).to(input.dtype)
-    found, expected = layer(input), layer.float()(input.float())
+    layer = cell(5, 7, dtype=input.dtype)
+    found, expected = layer(input), tt.nn.converted(layer, tt.float32)(input.float())
     tt.testing.assert_close(found[0], expected[0].to(input.dtype))
 
 
