@@ -129,3 +129,12 @@ for images, labels in DataLoader(data, 16, sampler=DistributedSampler(data)):
     assert messages(tmp_path, script.replace("FEATURES", str(features))) == []
     [message] = messages(tmp_path, script.replace("FEATURES", "100"))
     assert f"input (16, {features})" in message
+
+
+def test_arrays_keep_their_columns_when_scikit_learn_splits_them(tmp_path):
+    script = f"""{PRELUDE}from sklearn.model_selection import train_test_split
+train, test = train_test_split(np.zeros((100, 5), np.float32), test_size=0.2)
+nn.Linear(4, 1)(tt.from_numpy(test))
+"""
+    [message] = messages(tmp_path, script)
+    assert "needs in_features=5" in message

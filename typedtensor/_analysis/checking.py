@@ -134,6 +134,8 @@ class TopLevel:
             volatility.forget_state(vm.heap, instance)
         for method in _methods(vm, instance):
             gaps, mark = dict(vm.gaps), vm.heap.mark()
+            if vm.trial is not None:
+                volatility.forget_placeholders(vm.heap, instance, method)
             with suppress(Dead, Exhausted):
                 roots.call(vm, method, instance)
             vm.heap.undo(mark)

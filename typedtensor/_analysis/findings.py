@@ -52,7 +52,7 @@ class Finding:
         if self.op != other.op and not (is_in_a_chain and self.layer == other.layer):
             return False
         is_on_its_way = self.chain == other.chain[-len(self.chain) :]
-        is_said_alike = self.words == other.words and not self.sizes
+        is_said_alike = self.words == other.words and len(self.chain) > 1
         is_the_models = is_said_alike or not (self.blames_input or other.blames_input)
         return is_on_its_way or (is_the_models and self.model == other.model)
 

@@ -15,6 +15,7 @@ from typedtensor._analysis.state.objects import (
     Deferred,
     Dict,
     External,
+    Function,
     Instance,
     List,
     Scope,
@@ -136,6 +137,26 @@ def forget_state(heap: Heap, instance: Instance) -> None:
     if b"converted(" in instance.cls.source.text:  # a copy in another dtype runs the same methods
         changes = changes._replace(rewires=True)
     _forget_attributes(heap, [instance], changes, overridden(tree, instance.cls.name))
+
+
+def forget_placeholders(heap: Heap, instance: Instance, method: Function) -> None:
+    """Forget what another method may have to fill in before this one is called. Layers stay."""
+    methods = [each for each in instance.cls.slots.values() if type(each) is Function]
+    on_the_way = [each for each in methods if each is method or each.name in syntax.CONSTRUCTORS]
+    called = {syntax.called_name(node) for each in on_the_way for node in ast.walk(each.node)}
+    others = [each for each in methods if each not in on_the_way and each.name not in called]
+    for name in {name for each in others for name in _changed_attributes(each.node)}:
+        held = instance.slots.get(name)
+        if name in instance.slots and not (type(held) is Instance and held.is_module):
+            heap.write(instance.slots, name, ANYTHING)
+
+
+def _changed_attributes(function: ast.AST) -> Iterator[str]:
+    for node in ast.walk(function):
+        if (owner := syntax.changed_object(node)) is not None:
+            changed = node if isinstance(node, ast.Attribute) else owner
+            if isinstance(changed, ast.Attribute):
+                yield changed.attr
 
 
 def _forget_attributes(

@@ -76,6 +76,11 @@ def _filled(vm: Interpreter, shape: Value, dtype: Value = None) -> Value:
     return _made(vm, shape, _dtype(dtype, dtypes.float64))
 
 
+@models(*under("numpy", "zeros_like ones_like empty_like"))
+def _filled_like(vm: Interpreter, a: Value, dtype: Value = None) -> Value:
+    return _array(vm, a, dtype) if type(a) is Array else ANYTHING
+
+
 @models("numpy.full")
 def _full(vm: Interpreter, shape: Value, fill_value: Value, dtype: Value = None) -> Value:
     return _made(vm, shape, _dtype(dtype, _array(vm, fill_value).spec.dtype))
@@ -219,6 +224,24 @@ def _permutation(vm: Interpreter, x: Value) -> Value:
 @models(f"{_GENERATOR}.permutation")
 def _drawn_permutation(vm: Interpreter, generator: Value, x: Value) -> Value:
     return _permutation(vm, x)
+
+
+@models("numpy.random.choice")
+def _chosen(vm: Interpreter, a: Value, size: Value = None, *_: Value, **__: Value) -> Value:
+    options = as_array(vm, a)
+    return ANYTHING if size is None or options is None else _made(vm, size, options.spec.dtype)
+
+
+@models("sklearn.model_selection.train_test_split")
+def _split(vm: Interpreter, *arrays: Value, **_: Value) -> Value:
+    sizes = Unknown(), Unknown()
+
+    def part(whole: Value, size: Value) -> Value:
+        if type(whole) is not Array or not values.is_fixed(whole.spec.shape):
+            return vm.forget(whole)
+        return Array(whole.spec.with_shape((size, *whole.spec.shape[1:])))
+
+    return vm.heap.list(part(each, size) for each in arrays for size in sizes)
 
 
 def as_array(vm: Interpreter, value: Value) -> Array | None:

@@ -214,6 +214,14 @@ def _get(vm: Interpreter, owner: Dict, key: Value, default: Value = None) -> Val
     return vm.entry(owner, key, default)
 
 
+@models("builtins.dict.__setitem__")
+def _set(vm: Interpreter, owner: Value, key: Value, value: Value) -> None:
+    if type(owner) is Dict:
+        vm.set_subscript(owner, key, value)
+    else:  # a subclass's, which would call itself
+        vm.forget(owner, value)
+
+
 @models("builtins.dict.pop")
 def _take(vm: Interpreter, owner: Dict, key: Value, default: Value = MISSING) -> Value:
     value = vm.entry(owner, key, default)

@@ -36,6 +36,7 @@ def _partial(vm: Interpreter, arguments: Arguments) -> Value:
     _AS_IT_IS.name,
     *under("tt", "no_grad enable_grad inference_mode set_grad_enabled mixed_precision compile"),
     *under("tt", "autocast amp.autocast cuda.autocast amp.custom_fwd amp.custom_bwd shape_checked"),
+    "tt.op",
     *under("tt", "fx.wrap compiler.compile compiler.disable compiler.allow_in_graph"),
     *under("tt.jit", "script ignore unused export interface"),
     *under("typing", "final override no_type_check runtime_checkable"),
@@ -57,6 +58,8 @@ def _wraps(vm: Interpreter, arguments: Arguments) -> Value:
 
 @models("contextlib.contextmanager")
 def _context_manager(vm: Interpreter, function: Value) -> Value:
+    if type(function) is Function and function.home.source.is_library:
+        return _AS_IT_IS
     return bound(ANYTHING, function)  # what it changes around a block is forgotten at each call
 
 

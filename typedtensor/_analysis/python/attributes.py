@@ -145,6 +145,8 @@ def _offered(vm: Interpreter, member: Value, receiver: Value, default: Value) ->
     match member:
         case Function():
             return bound(member, receiver) if is_instance else member
+        case Partial(callee) if callee is ANYTHING:  # a method that is not followed
+            return bound(member, receiver) if is_instance else member
         case External(name) if name in PROPERTIES:
             return PROPERTIES[name](vm, receiver) if is_instance else ANYTHING
         case External(name, path="") if name in MODELS and (

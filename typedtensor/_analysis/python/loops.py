@@ -145,8 +145,7 @@ def _has_settled(vm: Interpreter, mark: Mark, number: int) -> bool:
         new = joins.join_slot(key, [old, slots.get(key, MISSING)])
         is_restless = number >= _MOST_WIDENINGS - 1 and joins.outline(new) != joins.outline(old)
         if is_restless and type(new) is not Premises:
-            vm.forget(new)
-            new = joins.unknown_slot(key)
+            new = joins.blurred(key, new)
         vm.heap.write(slots, key, new)
     return next(_changes(vm, mark), None) is None
 

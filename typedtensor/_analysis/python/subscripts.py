@@ -96,7 +96,7 @@ def _as_slice(vm: Interpreter, items: tuple[Value, ...], key: Slice) -> slice | 
 def _of_items(vm: Interpreter, items: tuple[Value, ...], key: Value) -> Value:
     if type(key) is Slice:
         exact = _as_slice(vm, items, key)
-        return items[exact] if exact else values.any_number_of(joins.any_item(items))
+        return items[exact] if exact else items and values.any_number_of(joins.any_item(items))
     key = _position(vm, key)
     if type(key) is not int or not _is_reachable(items, key + 1 if key >= 0 else key):
         found = joins.any_item(items)

@@ -197,6 +197,12 @@ def unknown_slot(key: object) -> Value:
     return values.any_number_of(ANYTHING) if key is ITEMS else ANYTHING
 
 
+def blurred(key: object, value: Value) -> Value:
+    """What says nothing of a slot's value, but still leads to the objects in it."""
+    unknown = OneOf((ANYTHING, Bag((value,)))) if has_identity(value) else ANYTHING
+    return values.any_number_of(unknown) if key is ITEMS else unknown
+
+
 def outline(value: Value) -> object:
     """Equal for values that say the same."""
     kind = type(value)
