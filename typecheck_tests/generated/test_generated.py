@@ -6,11 +6,14 @@ import pytest
 
 from tests.support.checker import Message
 from typecheck_tests.generated.comparison import check, compare
+from typecheck_tests.generated.ordinary import checkers, scripts
+from typecheck_tests.generated.ordinary import comparison as ordinary
 from typecheck_tests.generated.programs import generate
 
 pytestmark = pytest.mark.xdist_group("generated")
 
-COUNT = 400
+COUNT = 300
+ORDINARY = 20
 
 
 @pytest.fixture(scope="module")
@@ -19,8 +22,23 @@ def programs():
 
 
 @pytest.fixture(scope="module")
-def reports(programs, tmp_path_factory):
-    return check(programs, tmp_path_factory.mktemp("generated"))
+def written():
+    return [scripts.generate(seed) for seed in range(ORDINARY)]
+
+
+@pytest.fixture(scope="module")
+def all_reports(programs, written, tmp_path_factory):
+    return check([*programs, *written], tmp_path_factory.mktemp("generated"))
+
+
+@pytest.fixture(scope="module")
+def reports(all_reports):
+    return all_reports[:COUNT]
+
+
+@pytest.fixture(scope="module")
+def verdicts(all_reports):
+    return [checkers.from_messages(each) for each in all_reports[COUNT:]]
 
 
 @pytest.fixture(scope="module")
@@ -92,3 +110,37 @@ def test_a_false_alarm_is_noticed(programs, reports):
 def test_a_mistake_that_runs_is_noticed(programs, reports):
     pairs = [each for each in zip(programs, reports, strict=True) if not each[0].mistake]
     assert noticed([(dataclasses.replace(program, mistake=7), report) for program, report in pairs])
+
+
+# Ordinary code
+
+
+def test_mypy_agrees_with_the_run_of_ordinary_code(written, verdicts):
+    outcome = ordinary.compare(written, verdicts)
+    assert not outcome.disagreements, "\n".join(map(str, outcome.disagreements))
+    assert outcome.share("caller known", "caller types") > 0.4
+    assert outcome.counts["edits caught"] == outcome.counts["edits"] > 0
+
+
+def test_the_analysis_alone_can_be_asked(written, tmp_path):
+    outcome = ordinary.compare(written[:3], checkers.from_analysis(written[:3], tmp_path))
+    assert not outcome.disagreements
+    assert outcome.counts["caller known"] > 0
+
+
+@pytest.mark.parametrize(
+    "falsify",
+    [
+        lambda report: [e._replace(text=e.text.replace("Float", "Complex")) for e in report],
+        lambda report: [each for each in report if not each.text.startswith("Revealed")],
+        lambda report: [*report, Message("", 7, "error", "is wrong", "tensor-shape")],
+    ],
+    ids=["a false type", "a line taken for unreachable", "a false alarm"],
+)
+def test_a_falsehood_about_ordinary_code_is_noticed(falsify, written, all_reports):
+    script, report = next(
+        (script, report)
+        for script, report in zip(written, all_reports[COUNT:], strict=True)
+        if not script.edited and any("Float32" in each.text for each in report)
+    )
+    assert ordinary.compare([script], [checkers.from_messages(falsify(report))]).disagreements
