@@ -10,6 +10,7 @@ import time
 
 from benchmarks import library, workloads
 from benchmarks.library import tt
+from benchmarks.sweep import timing
 
 
 class Worker:
@@ -36,6 +37,8 @@ class Worker:
             for _ in range(repeats):
                 step()
             return (self._now() - start) / repeats
+
+    sweep = staticmethod(timing.measure)
 
     def clear(self):
         self.steps.clear()
