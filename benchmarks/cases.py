@@ -44,6 +44,12 @@ STACKED_LSTM = Case(
     32,
     {"kind": "LSTM", "length": 100, "width": 256},
 )
+GRAPH = Case(
+    "Graph network, 3 layers of 64, 10,000 nodes, 100,000 edges, step",
+    "message_passing",
+    10_000,
+    {"edges": 100_000, "width": 64},
+)
 SINGLE_IMAGE = Case("ResNet-18 inference, batch 1", "infer", 1, _on_photos("resnet"))
 INFERENCE = Case("ResNet-18 inference, batch 16", "infer", 16, _on_photos("resnet"))
 RESNET50 = Case("ResNet-50, batch 16, step", "classify", 16, _on_photos("resnet50"))
@@ -58,6 +64,7 @@ MAIN = [
     GPT,
     LSTM,
     STACKED_LSTM,
+    GRAPH,
     RESNET50,
     Case("MobileNetV2, batch 16, step", "classify", 16, _on_photos("mobilenet_v2")),
     DCGAN,

@@ -159,3 +159,19 @@ class TwoCells(nn.Module):
             upper = self.second(lower[0], upper)
             outputs.append(self.readout(upper[0]))
         return tt.cat(outputs, 1)
+
+
+class GraphNetwork(nn.Module):
+    """Each layer adds up what a node's neighbours send it, and mixes that with the node's own."""
+
+    def __init__(self, layers, width, classes):
+        super().__init__()
+        self.send = nn.ModuleList(nn.Linear(width, width) for _ in range(layers))
+        self.keep = nn.ModuleList(nn.Linear(width, width) for _ in range(layers))
+        self.head = nn.Linear(width, classes)
+
+    def forward(self, x, sources, targets):
+        for send, keep in zip(self.send, self.keep, strict=True):
+            received = tt.zeros_like(x).index_add(0, targets, send(x)[sources])
+            x = F.relu(keep(x) + received / 10)
+        return self.head(x)

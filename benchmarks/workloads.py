@@ -71,6 +71,14 @@ def stacked(setting, batch, kind, length, width):
     return training(model, lambda: F.mse_loss(model(signals)[0], targets))
 
 
+def message_passing(setting, batch, edges, width, classes=10):
+    model = setting.place(models.GraphNetwork(3, width, classes))
+    features = setting.place(tt.randn(batch, width))
+    sources, targets = (setting.place(tt.randint(0, batch, (edges,))) for _ in range(2))
+    labels = setting.place(tt.randint(0, classes, (batch,)))
+    return training(model, lambda: F.cross_entropy(model(features, sources, targets), labels))
+
+
 def adversarial(setting, batch):
     generator = setting.place(models.dcgan_generator())
     critic = setting.place(models.dcgan_discriminator())

@@ -139,7 +139,8 @@ SHAPE = [
 PRODUCTS = _listed("""
     x @ y; x.mm(y); a.bmm(b); x.mv(v); line.dot(line); line.vdot(line); v.outer(w); x.inner(few.T)
     z.addmm(x, y); b.baddbmm(a, b); b[0].addbmm(a, b); w.addmv(x, v); x.addr(v, w); x.trace()
-    tt.tensordot(a, b, ([0, 1], [0, 1])); tt.einsum('bij,bjk->bik', a, b); b[0].kron(kernel1[..., 0])
+    tt.tensordot(a, b, ([0, 1], [0, 1])); tt.einsum('bij,bjk->bik', a, b)
+    b[0].kron(kernel1[..., 0])
     la.cross(points[:, :3], points[:, 1:]); points[:, :3].cross(points[:, 1:], 1)
     la.vecdot(x, y); la.multi_dot([x, y, few]); la.vander(signs[0])
 """)

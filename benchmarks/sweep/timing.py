@@ -36,7 +36,9 @@ def with_backward(expression, size):
     seeds = [tt.ones_like(each) for each in _tracked_in(eval(code, {}, names))]
 
     def step():
-        tt.autograd.grad(_tracked_in(eval(code, {}, names)), leaves, seeds, allow_unused=True)
+        tt.autograd.backward(_tracked_in(eval(code, {}, names)), seeds)
+        for leaf in leaves:
+            leaf.grad = None
 
     return step if seeds else None
 
@@ -52,13 +54,23 @@ def _best_seconds(step, size, clock):
     return min(times)
 
 
+def has_gradient(expression):
+    """Whether backward runs, which is tried at the tiny size."""
+    try:
+        step = with_backward(expression, "tiny")
+        return step is not None and step() is None
+    except RuntimeError:
+        return False
+
+
 def measure(expression, size, clock_name):
     """The best seconds forward, and with backward. The second is None where there is none."""
     clock = getattr(time, clock_name)
     with warnings.catch_warnings(action="ignore"):
-        alone = _best_seconds(forward(expression, size), size, clock)
-        try:
-            step = with_backward(expression, size)
-            return alone, step and _best_seconds(step, size, clock)
-        except RuntimeError:  # the op has no gradient
-            return alone, None
+        # A tiny run comes first, so that what is imported on first use is not timed.
+        forward(expression, "tiny")()
+        steps = (
+            forward(expression, size),
+            has_gradient(expression) and with_backward(expression, size),
+        )
+        return [_best_seconds(step, size, clock) if step else None for step in steps]

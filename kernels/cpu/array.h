@@ -125,6 +125,23 @@ class Axis {
   Index offset(Index position) const;
   void list_offsets(Range positions, Index* offsets) const;
 
+  // Calls `visit(offset, count)` for each stretch of some positions that is `inner_stride` apart.
+  template <class Visit>
+  void for_each_run(Range positions, const Visit& visit) const {
+    if (positions.size() <= 0) return;
+    if (is_regular()) return visit(positions.start * inner_stride(), positions.size());
+    const Index run = inner_size(), runs = sizes_[levels_ - 2], gap = strides_[levels_ - 2];
+    for (Index position = positions.start; position < positions.stop;) {
+      Index skipped = position % run, start = offset(position - skipped);
+      const Index stop = std::min(positions.stop, (position / (run * runs) + 1) * run * runs);
+      for (; position < stop; start += gap, skipped = 0) {
+        const Index count = std::min(run - skipped, stop - position);
+        visit(start + skipped * inner_stride(), count);
+        position += count;
+      }
+    }
+  }
+
  private:
   int levels_ = 0;
   Index size_ = 1, sizes_[max_rank] = {}, strides_[max_rank] = {};

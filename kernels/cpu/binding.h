@@ -13,6 +13,7 @@
 #include <new>
 #include <type_traits>
 
+#include "general.h"
 #include "kernels.h"
 #include "threads.h"
 
@@ -66,6 +67,128 @@ inline bool convert(PyObject* object, Windows& windows) {
       if (values[dim] < least || values[dim] > largest) return false;
       windows.along[3 + dim].*field = values[dim];
     }
+  }
+  return true;
+}
+
+inline bool convert(PyObject* object, std::string_view& text) {
+  const char* characters = PyUnicode_AsUTF8(object);
+  if (characters) text = characters;
+  return characters;
+}
+
+inline bool convert(PyObject* object, Fold& fold) {
+  Index number;
+  return convert(object, number) && (fold = Fold{number}, true);
+}
+
+inline bool convert(PyObject* object, ElementType& type) {
+  if (!PyArray_DescrCheck(object)) return false;
+  auto* dtype = reinterpret_cast<PyArray_Descr*>(object);
+  type = {PyDataType_ELSIZE(dtype), dtype->kind, dtype};
+  return PyDataType_ISNOTSWAPPED(dtype) && !PyDataType_REFCHK(dtype) && type.size <= 16 &&
+         __builtin_popcountl(type.size) == 1;
+}
+
+// An array as it is, aligned or not.
+inline bool describe(PyObject* object, Strided& result) {
+  if (!PyArray_Check(object)) return false;
+  auto* array = reinterpret_cast<PyArrayObject*>(object);
+  auto* dtype = reinterpret_cast<PyObject*>(PyArray_DESCR(array));
+  if (PyArray_NDIM(array) > max_rank || !convert(dtype, result.type)) return false;
+  result.data = PyArray_BYTES(array);
+  result.shape.rank = result.strides.rank = PyArray_NDIM(array);
+  for (int dim = 0; dim < result.rank(); ++dim) {
+    result.shape[dim] = PyArray_DIM(array, dim);
+    result.strides[dim] = PyArray_STRIDE(array, dim) >> __builtin_ctzl(result.type.size);
+  }
+  return true;
+}
+
+// numpy's own flag asks less of complex numbers.
+inline bool is_aligned(PyArrayObject* array) {
+  const Index below_size = PyArray_ITEMSIZE(array) - 1;
+  Index misfit = reinterpret_cast<Index>(PyArray_DATA(array)) & below_size & 7;
+  for (int dim = 0; dim < PyArray_NDIM(array); ++dim) {
+    misfit |= PyArray_STRIDE(array, dim) & below_size;
+  }
+  return !misfit;
+}
+
+inline PyObject* borrow(const Strided& array) {
+  auto* dtype = static_cast<PyArray_Descr*>(array.type.dtype);
+  Py_INCREF(dtype);
+  Dims strides = array.strides;
+  for (int dim = 0; dim < array.rank(); ++dim) strides[dim] *= array.type.size;
+  return PyArray_NewFromDescr(&PyArray_Type, dtype, array.rank(), array.shape.values,
+                              strides.values, array.data, NPY_ARRAY_WRITEABLE, nullptr);
+}
+
+[[gnu::noinline]] inline bool convert(PyObject* object, Strided& result) {
+  auto* array = reinterpret_cast<PyArrayObject*>(object);
+  if (!describe(object, result)) return false;
+  if (is_aligned(array)) return true;
+  try {
+    result = Strided::empty(Layout::row_major(result.shape), result.type);
+  } catch (const std::bad_alloc&) {
+    return PyErr_NoMemory();
+  }
+  PyObject* copy = borrow(result);
+  const bool copied = copy && PyArray_CopyInto(reinterpret_cast<PyArrayObject*>(copy), array) == 0;
+  Py_XDECREF(copy);
+  return copied;
+}
+
+inline bool convert(PyObject* object, Target& result) {
+  auto* array = reinterpret_cast<PyArrayObject*>(object);
+  return describe(object, result) && is_aligned(array) && PyArray_ISWRITEABLE(array) &&
+         !may_overlap_itself(result);
+}
+
+inline bool convert_ufunc_loop(PyObject* object, Index number, Loop& loop) {
+  if (!PyObject_TypeCheck(object, &PyUFunc_Type)) return false;
+  const auto* ufunc = reinterpret_cast<PyUFuncObject*>(object);
+  if (ufunc->nout != 1 || ufunc->nargs > most_arguments || ufunc->core_enabled ||
+      !ufunc->functions || number < 0 || number >= ufunc->ntypes) {
+    return false;
+  }
+  loop = {ufunc->functions[number], ufunc->data ? ufunc->data[number] : nullptr, ufunc->nargs, {}};
+  for (int each = 0; each < ufunc->nargs; ++each) {
+    const int type = ufunc->types[number * ufunc->nargs + each];
+    if (!PyTypeNum_ISNUMBER(type)) return false;  // a loop over objects needs the GIL
+    PyArray_Descr* dtype = PyArray_DescrFromType(type);
+    loop.sizes[each] = PyDataType_ELSIZE(dtype);
+    Py_DECREF(dtype);
+  }
+  return loop.run != nullptr;
+}
+
+// A ufunc, or None for our own loops; the number of a loop; and the slots of its arguments.
+inline bool convert(PyObject* object, Step& step) {
+  Index number;
+  if (!PyTuple_Check(object) || PyTuple_GET_SIZE(object) != 3 ||
+      !convert(PyTuple_GET_ITEM(object, 1), number) ||
+      !convert(PyTuple_GET_ITEM(object, 2), step.slots)) {
+    return false;
+  }
+  PyObject* ufunc = PyTuple_GET_ITEM(object, 0);
+  if (ufunc != Py_None) return convert_ufunc_loop(ufunc, number, step.loop);
+  const Loop* own = numbered_loop(number);
+  if (own) step.loop = *own;
+  return own;
+}
+
+// From a tuple, which no other thread can take an item from.
+template <class T>
+bool convert(PyObject* object, std::vector<T>& items) {
+  if (!PyTuple_Check(object)) return false;
+  try {
+    items.resize(PyTuple_GET_SIZE(object));
+  } catch (const std::bad_alloc&) {
+    return PyErr_NoMemory();
+  }
+  for (T& item : items) {
+    if (!convert(PyTuple_GET_ITEM(object, &item - items.data()), item)) return false;
   }
   return true;
 }
@@ -179,20 +302,34 @@ bool convert(PyObject* object, std::optional<T>& result) {
 inline PyObject* to_python(bool value) { return PyBool_FromLong(value); }
 inline PyObject* to_python(Index value) { return PyLong_FromSsize_t(value); }
 
-// The array must own its memory, which passes to numpy.
-template <class T>
-PyObject* to_python(Array<T>& array) {
+// Makes a borrowed array the owner of its memory.
+inline PyObject* owning(PyObject* array, Memory& memory) {
   const auto free_block = [](PyObject* capsule) {
     release(PyCapsule_GetPointer(capsule, nullptr));
   };
-  PyObject* owner = PyCapsule_New(array.memory.get(), nullptr, free_block);
-  if (!owner) return nullptr;
-  array.memory.detach();
-  PyObject* result = borrow(array);
-  if (!result) {
-    Py_DECREF(owner);
-  } else if (PyArray_SetBaseObject(reinterpret_cast<PyArrayObject*>(result), owner) < 0) {
-    Py_CLEAR(result);
+  if (!array) return nullptr;
+  PyObject* owner = PyCapsule_New(memory.get(), nullptr, free_block);
+  if (owner) memory.detach();
+  if (!owner || PyArray_SetBaseObject(reinterpret_cast<PyArrayObject*>(array), owner) < 0) {
+    Py_CLEAR(array);
+  }
+  return array;
+}
+
+// An array must own its memory, which passes to numpy.
+template <class T>
+PyObject* to_python(Array<T>& array) {
+  return owning(borrow(array), array.memory);
+}
+
+inline PyObject* to_python(Strided& array) { return owning(borrow(array), array.memory); }
+
+inline PyObject* to_python(Arrays& arrays) {
+  PyObject* result = PyTuple_New(arrays.size());
+  for (std::size_t each = 0; result && each < arrays.size(); ++each) {
+    PyObject* item = to_python(arrays[each]);
+    PyTuple_SET_ITEM(result, each, item);
+    if (!item) Py_CLEAR(result);
   }
   return result;
 }

@@ -1,8 +1,7 @@
 #include "copying.h"
 
 #include "halves.h"
-#include "kernels.h"
-#include "runs.h"
+#include "strided.h"
 #include "threads.h"
 
 namespace typedtensor {
@@ -24,49 +23,8 @@ template <class T>
   }
 }
 
-int contiguous_dim(const Layout& layout) {
-  for (int dim = layout.rank() - 1; dim >= 0; --dim) {
-    if (layout.shape[dim] > 1 && layout.strides[dim] == 1) return dim;
-  }
-  return -1;
-}
-
-// Grows `dim` over every dim that continues it in both layouts. Those are left with size 1.
-void absorb_into(int dim, Layout& first, Layout& second) {
-  for (int other = 0; other < first.rank(); ++other) {
-    const Index size = first.shape[dim];
-    if (other != dim && first.shape[other] > 1 &&
-        first.strides[other] == size * first.strides[dim] &&
-        second.strides[other] == size * second.strides[dim]) {
-      first.shape[dim] = second.shape[dim] = size * first.shape[other];
-      first.shape[other] = second.shape[other] = 1;
-      other = -1;
-    }
-  }
-}
-
-// For a source that is contiguous along `column_dim` and a target that is along `row_dim`.
-void copy_transposing(Input source, Output target, int row_dim, int column_dim) {
-  absorb_into(row_dim, source, target);
-  absorb_into(column_dim, source, target);
-  const Index rows = source.shape[row_dim], columns = source.shape[column_dim];
-  const Dims others = source.shape.with(row_dim, 1).with(column_dim, 1);
-  const Axis from = Axis::spanning({others, source.strides}, 0, others.rank);
-  const Axis to = Axis::spanning({others, target.strides}, 0, others.rank);
-  const Index source_stride = source.strides[row_dim], target_stride = target.strides[column_dim];
-  constexpr Index side = 128;
-  const Index across = divide_up(columns, side), blocks = divide_up(rows, side) * across;
-  const Index cost = 2 * std::min(rows, side) * std::min(columns, side);
-  parallel_for(from.size() * blocks, cost, [&](Range range) {
-    for (Index item = range.start; item < range.stop; ++item) {
-      const Index matrix = item / blocks, block = item % blocks;
-      const Index row = block / across * side, column = block % across * side;
-      transpose_matrix(source.data + from.offset(matrix) + row * source_stride + column,
-                       source_stride, std::min(side, rows - row), std::min(side, columns - column),
-                       target.data + to.offset(matrix) + column * target_stride + row,
-                       target_stride);
-    }
-  });
+Strided untyped(const Input& array) {
+  return {array, reinterpret_cast<char*>(const_cast<float*>(array.data)), {sizeof(float), 'f'}};
 }
 
 }  // namespace
@@ -92,28 +50,7 @@ template void transpose_matrix(const BFloat16*, Index, Index, Index, float*, Ind
 template void transpose_matrix(const Float16*, Index, Index, Index, float*, Index);
 
 void copy(const Input& source, const Output& target) {
-  require(source.shape == target.shape, "the arrays differ in shape");
-  if (target.size() == 0) return;
-  const int row_dim = contiguous_dim(target), column_dim = contiguous_dim(source);
-  if (row_dim >= 0 && column_dim >= 0 && row_dim != column_dim && source.strides[row_dim] != 0) {
-    return copy_transposing(source, target, row_dim, column_dim);
-  }
-  const Layout layouts[] = {target, source};
-  const Runs runs(layouts, 2);
-  const Index target_step = runs.steps[0], source_step = runs.steps[1];
-  runs.for_each(1, [&](const Index* offsets, Index length) {
-    float* to = target.data + offsets[0];
-    const float* from = source.data + offsets[1];
-    if (target_step == 1 && source_step == 1) {
-      for_each_vector({0, length}, [&](Index at, Index count) {
-        store(to + at, load(from + at, count), count);
-      });
-    } else if (target_step == 1 && source_step == 0) {
-      std::fill_n(to, length, *from);
-    } else {
-      for (Index at = 0; at < length; ++at) to[at * target_step] = from[at * source_step];
-    }
-  });
+  copy_elements(untyped(source), untyped(target));
 }
 
 bool may_overlap(const Input& first, const Input& second) {
@@ -144,12 +81,6 @@ Input vector_of(const MaybeInput& vector, Index size) {
   if (!vector) return {};
   require(vector->size() == size, "a vector of weights has the wrong size");
   return row_major(*vector);
-}
-
-bool copy_over(const Output& target, const Input& source) {
-  if (!target.matches(target.compacted()) || may_overlap(target, source)) return false;
-  copy(source.viewed(source.broadcast_to(target.shape)), target);
-  return true;
 }
 
 }  // namespace typedtensor

@@ -25,9 +25,6 @@ struct Ufunc {
   int inputs;
 };
 
-// copying.cpp
-bool copy_over(const Output& target, const Input& source);
-
 // matmul.cpp
 std::optional<AnyOutput> matmul(const AnyInput& left, const AnyInput& right, bool mixed);
 MaybeOutput wide_matmul(const AnyInput& left, const AnyInput& right, bool mixed);

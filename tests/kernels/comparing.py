@@ -3,12 +3,16 @@
 from contextlib import contextmanager
 
 import numpy as np
+from ml_dtypes import bfloat16
 
 import typedtensor as tt
+from typedtensor._backend.cpu import formulas
 from typedtensor._backend.kernels import FAST_FORMS, numpy_forms_only
 
 # Around the widths of vectors, tiles and strips.
 EDGES = [1, 2, 3, 4, 5, 6, 7, 8, 9, 15, 16, 17, 31, 32, 33, 47, 48, 49, 63, 64, 65, 97, 130]
+DTYPES = [np.bool_, np.uint8, np.int8, np.int16, np.int32, np.int64]
+DTYPES += [np.float16, bfloat16, np.float32, np.float64]
 
 
 def size(rng, most=130):
@@ -26,6 +30,35 @@ def flip(rng):
 def floats(rng, *shape):
     """Normal float32 values in a random layout."""
     return relaid(rng, rng.standard_normal(shape, np.float32))
+
+
+def values_of(rng, dtype, *shape):
+    """Integers of any size, or small whole floats, whose sums are exact, with a few odd ones."""
+    if np.dtype(dtype).kind in "biu":
+        most = 2 if dtype is np.bool_ else 2 ** rng.choice([3, 31, 63]).item()
+        return rng.integers(0 if dtype is np.bool_ else -most, most, shape).astype(dtype)
+    values = rng.integers(-4, 5, shape).astype(np.float32)
+    if values.size and flip(rng):
+        values.flat[rng.integers(values.size, size=5)] = [np.nan, np.nan, np.inf, -np.inf, -0.0]
+    return values.astype(dtype)
+
+
+def assert_same(actual, expected, zeros_have_signs=True):
+    """Equal in dtype, shape and value, where NaN equals NaN."""
+    assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
+    if actual.dtype.kind in "fV":
+        actual, expected = actual.astype(np.float64), expected.astype(np.float64)
+        is_zero = (expected == 0) & zeros_have_signs
+        np.testing.assert_array_equal(np.signbit(actual[is_zero]), np.signbit(expected[is_zero]))
+    np.testing.assert_array_equal(actual, expected)
+
+
+def both_forms(kernel, *arguments, name=None):
+    """What a kernel gives, which must accept the call, and what its numpy form gives."""
+    with taken(name or kernel.__name__):
+        found = kernel(*arguments)
+    with numpy_forms_only():
+        return np.asarray(found), np.asarray(kernel(*arguments))
 
 
 def relaid(rng, values):
@@ -55,6 +88,7 @@ def spoiled(rng, values):
 @contextmanager
 def taken(*names):
     """Fail unless each of these kernels accepts a call."""
+    formulas._known.clear()  # a kernel within a formula is called only while that is traced
     forms, accepted = FAST_FORMS["cpu"], set()
     originals = {name: forms[name] for name in names}
 

@@ -17,7 +17,6 @@ SWEEP = ("#d", False, False)  # steps of one row each
 
 # A string stands for an array, with a letter for each dim. Integers follow "#".
 CALLS = {
-    "copy_over": ("nc", "nc"),
     "matmul": ("nfc", "ncd", False),
     "wide_matmul": ("nfc", "ncd", False),
     "affine": ("nc", "fc", "f", False),
@@ -71,6 +70,11 @@ CALLS = {
     "sgd_update": ("nc", "nc", "nc", False, *[0.5] * 4, False),
 }
 FREE_WIDTH_OF_VALUES = {("attend", "w"), ("attend_dropping", "w")}
+# These take any dtype, and are held to their checks beside their other tests.
+GENERAL = {
+    *("copy_over", "find_loop", "compute", "compute_into", "reduce", "scan", "recur"),
+    *("gather", "scatter", "leading_indices"),
+}
 SETTINGS = {
     *("wider_builds", "has_bfloat16_instructions", "thread_count", "set_thread_count"),
     *("allocate_from_cache", "set_cache_limit", "cached_bytes"),
@@ -107,7 +111,7 @@ def arrays_among(arguments):
 
 def test_every_compiled_function_is_listed(compiled):
     functions = {name for name, value in vars(compiled).items() if callable(value)}
-    assert functions - {"__loader__"} == {*CALLS, *SETTINGS, "window_maxima_gradient"}
+    assert functions - {"__loader__"} == {*CALLS, *GENERAL, *SETTINGS, "window_maxima_gradient"}
 
 
 @pytest.mark.parametrize("name", CALLS)

@@ -4,6 +4,7 @@ from typing import Any, Final, Literal, TypeAlias
 
 import numpy as np
 
+from typedtensor._backend.kernels import SIZABLE, kernel
 from typedtensor._rules import dtypes, promotion
 from typedtensor._rules.dtypes import DTYPES, DType
 
@@ -49,7 +50,13 @@ def converted(array: Array, dtype: DType) -> Array:
         return array
     if array.dtype.kind == "c" and wanted.kind not in "cb":
         array = array.real
-    return array.astype(wanted)
+    return array.astype(wanted) if array.size < SIZABLE else convert_large(array, wanted)
+
+
+@kernel
+def convert_large(array: Array, dtype: np.dtype[Any]) -> Array:
+    """A copy in another dtype, of an array big enough to share out."""
+    return array.astype(dtype)
 
 
 def widened(array: Array) -> Array:

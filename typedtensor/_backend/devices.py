@@ -118,7 +118,7 @@ def has_data(array: Array | np.generic) -> bool:
 
 def is_cupy(array: Array) -> bool:
     """Whether an array is truly on a GPU."""
-    return not isinstance(array, np.ndarray) and has_data(array)
+    return hasattr(array.device, "id")
 
 
 def given_or(where: DeviceLike, array: Array) -> DeviceLike:

@@ -1,16 +1,18 @@
 """The table through which a device's fast code stands in for a numpy form."""
 
+from __future__ import annotations
+
 import importlib
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache, wraps
-from typing import Any, Concatenate, Final, ParamSpec, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, Concatenate, Final, ParamSpec, TypeAlias, TypeVar
 
 import numpy as np
 
-from typedtensor._backend.arrays import Array
-from typedtensor._backend.devices import has_data
+if TYPE_CHECKING:
+    from typedtensor._backend.arrays import Array
 
 FastForm: TypeAlias = Callable[..., Any]
 _FastT = TypeVar("_FastT", bound=FastForm)
@@ -19,9 +21,17 @@ _R = TypeVar("_R")
 
 # From this many elements on, a device is asked whether it can do better than numpy's plain loops.
 LARGE: Final = 1 << 15
+# The same, for where numpy's loop is slow, or where it would take several.
+SIZABLE: Final = 1 << 11
 
 FAST_FORMS: dict[str, dict[str, FastForm]] = {"cpu": {}, "cuda": {}, "meta": {}}
-_ON_HOST = (np.ndarray, np.generic)
+
+
+class Symbolic:
+    """What takes the place of an array on the host while a function is traced."""
+
+
+_ON_HOST = (np.ndarray, np.generic, Symbolic)
 
 
 class _Thread(threading.local):
@@ -52,7 +62,10 @@ def _loaded(device_type: str) -> dict[str, FastForm]:
 
 def fast_form(name: str, array: Array) -> FastForm | None:
     """What the device of `array` offers under a name."""
-    device_type = "cpu" if isinstance(array, _ON_HOST) else "cuda" if has_data(array) else "meta"
+    if isinstance(array, _ON_HOST):
+        device_type = "cpu"
+    else:  # only CuPy's devices have an `id`
+        device_type = "cuda" if hasattr(array.device, "id") else "meta"
     return None if device_type in _thread.set_aside else _loaded(device_type).get(name)
 
 

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from typedtensor._backend.arrays import Array, is_channels_last
-from typedtensor._backend.kernels import LARGE, kernel
+from typedtensor._backend.kernels import LARGE, SIZABLE, kernel
 
 
 @kernel
@@ -26,7 +26,7 @@ def assign(target: Array, source: Array) -> None:
 
 def copied(array: Array, order: Literal["C", "K"] = "K") -> Array:
     """A copy, row-major or laid out like the array."""
-    if array.size < LARGE or 0 in array.strides:
+    if array.size < LARGE or (order == "K" and 0 in array.strides):
         return array.copy(order)
     return copy_over(np.empty_like(array, order=order), array)
 
@@ -34,7 +34,7 @@ def copied(array: Array, order: Literal["C", "K"] = "K") -> Array:
 def joined(parts: Sequence[Array], axis: int) -> Array:
     """Arrays of one dtype end to end along an axis from 0 on, row-major or channels-last."""
     first = parts[0]
-    if first.size < LARGE or not isinstance(first, np.ndarray):
+    if first.size * len(parts) < LARGE or first.size < SIZABLE or not isinstance(first, np.ndarray):
         return np.concatenate(parts, axis)
     shape = list(first.shape)
     shape[axis] = sum(part.shape[axis] for part in parts)

@@ -3,6 +3,7 @@
 Operands come in one dtype, never a 16-bit float, and any of them may be a numpy scalar.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -90,18 +91,23 @@ def rsqrt(array: Array) -> Any:
     return 1 / np.sqrt(array)
 
 
-def apply_in_place(target: Array, function: np.ufunc, other: Array | float) -> None:
-    """Write `function(target, other)` over the target."""
-    if target.size < LARGE:
-        function(target, other, out=target)
+def apply_in_place(target: Array, function: Callable[..., Array], *others: Array | float) -> None:
+    """Write the elementwise `function(target, *others)` over the target."""
+    if target.size < LARGE and isinstance(function, np.ufunc):
+        function(target, *others, out=target)
     else:
-        apply_large_in_place(target, function, other)
+        apply_large_in_place(target, function, *others)
 
 
 @kernel
-def apply_large_in_place(target: Array, function: np.ufunc, other: Array | float) -> Array:
+def apply_large_in_place(
+    target: Array, function: Callable[..., Array], *others: Array | float
+) -> Array:
     """`apply_in_place`, for a target big enough to share out. Returns the target."""
-    function(target, other, out=target)
+    if isinstance(function, np.ufunc):
+        function(target, *others, out=target)
+    else:
+        target[...] = function(target, *others)
     return target
 
 
@@ -115,10 +121,7 @@ def rectify_in_place(target: Array) -> Array:
 @kernel
 def logistic(array: Array) -> Any:
     """The sigmoid function."""
-    values = np.negative(array, out=np.empty_like(array))
-    np.exp(values, out=values)
-    values += 1
-    return np.reciprocal(values, out=values)
+    return 1 / (1 + np.exp(-array))
 
 
 def sign(array: Array) -> Any:
@@ -139,10 +142,19 @@ def angle(array: Array) -> Any:
 
 def lerp(start: Array, end: Array, weight: Array) -> Any:
     """Interpolate from the nearer end, so that weights of 0 and 1 are exact."""
-    gap = end - start
-    if isinstance(weight, np.generic):
-        return start + weight * gap if abs(weight) < 0.5 else end - gap * (1 - weight)
-    return np.where(np.abs(weight) < 0.5, start + weight * gap, end - gap * (1 - weight))
+    return np.where(
+        np.abs(weight) < 0.5, lerp_from_start(start, end, weight), lerp_from_end(start, end, weight)
+    )
+
+
+def lerp_from_start(start: Array, end: Array, weight: Array) -> Any:
+    """`lerp` for weights below a half."""
+    return start + weight * (end - start)
+
+
+def lerp_from_end(start: Array, end: Array, weight: Array) -> Any:
+    """`lerp` for the other weights."""
+    return end - (end - start) * (1 - weight)
 
 
 def logaddexp(left: Array, right: Array) -> Any:

@@ -1,20 +1,32 @@
 """Small operations on arrays that many ops rest on, and that devices may do better than numpy."""
 
+import enum
 import math
 from collections.abc import Callable
 from typing import Any, Final
 
 import numpy as np
 
-from typedtensor._backend.arrays import Array, order_after, widened
-from typedtensor._backend.kernels import kernel
+from typedtensor._backend.arrays import NUMPY_DTYPE, Array, converted, order_after, widened
+from typedtensor._backend.kernels import SIZABLE, kernel
 from typedtensor._backend.long_products import product
 from typedtensor._backend.precision import rounded
+from typedtensor._backend.ranking import numbered
+from typedtensor._rules.dtypes import DType
 
 # How many numbers may be added one after another before rounding errors build up.
 _RUN: Final = 128
 
 OUT_OF_RANGE: Final = "got {index}, which is out of range for a dim of size {high}"
+
+
+class Fold(enum.IntEnum):
+    """A way to combine numbers: the `Fold` of kernels/cpu/folds.h."""
+
+    SUM = 0
+    PRODUCT = 1
+    MAXIMUM = 2
+    MINIMUM = 3
 
 
 @kernel
@@ -58,6 +70,77 @@ def _total_in_blocks(array: Array, axis: int) -> Array:
     return result
 
 
+def folded(
+    fold: Fold,
+    axes: tuple[int, ...],
+    keepdims: bool,
+    function: Callable[..., Array] | None,
+    first: Array,
+    *others: Array,
+) -> Array:
+    """Reduce an array, or an elementwise function of some, in the dtype that it has."""
+    return (fold_large if first.size >= SIZABLE else _fold)(
+        first, fold, axes, keepdims, function, *others
+    )
+
+
+@kernel
+def fold_large(
+    first: Array,
+    fold: Fold,
+    axes: tuple[int, ...],
+    keepdims: bool,
+    function: Callable[..., Array] | None,
+    *others: Array,
+) -> Array:
+    """`folded`, for an array so big that a device should not store the function's values."""
+    return _fold(first, fold, axes, keepdims, function, *others)
+
+
+def _fold(
+    first: Array,
+    fold: Fold,
+    axes: tuple[int, ...],
+    keepdims: bool,
+    function: Callable[..., Array] | None,
+    *others: Array,
+) -> Array:
+    values = first if function is None else function(first, *others)
+    if fold is Fold.SUM:
+        return total(values, axes, keepdims)
+    wide = widened(values)
+    if fold is Fold.PRODUCT:
+        result: Array = wide.prod(axes, wide.dtype, keepdims=keepdims)
+    else:
+        result = (wide.max if fold is Fold.MAXIMUM else wide.min)(axes, keepdims=keepdims)
+    return result.astype(values.dtype, copy=False)
+
+
+def total_in(dtype: DType, array: Array, axes: tuple[int, ...], keepdims: bool) -> Array:
+    """The sum of an array's elements, each first converted to a dtype."""
+    if array.dtype == NUMPY_DTYPE[dtype]:
+        return total(array, axes, keepdims)
+    return folded(Fold.SUM, axes, keepdims, lambda each: converted(each, dtype), array)
+
+
+@kernel
+def first_leader(array: Array, axis: int, largest: bool) -> Array:
+    """The index of the first largest or smallest element along an axis, which is kept."""
+    wide = widened(array)
+    indices: Array = (wide.argmax if largest else wide.argmin)(axis, keepdims=True)
+    return indices
+
+
+@kernel
+def running_leaders(array: Array, axis: int, largest: bool) -> Array:
+    """Where along an axis the largest or smallest element so far last occurred. NaN wins."""
+    rows = np.moveaxis(widened(array), axis, -1)
+    best = scanned(np.maximum if largest else np.minimum, rows, -1)
+    takes_lead = (rows == best) | (rows != rows)
+    latest = scanned(np.maximum, takes_lead * numbered(rows, rows.shape[-1]), -1)
+    return np.moveaxis(latest, -1, axis)
+
+
 @kernel
 def running(array: Array, axis: int, multiply: bool) -> Array:
     """Running sums or products along an axis, in the array's dtype but in double precision."""
@@ -83,9 +166,19 @@ def scanned(function: Callable[[Array, Array], Array], array: Array, axis: int) 
     return np.moveaxis(result, 0, axis)
 
 
+def apply(function: Callable[..., Any], first: Array, *others: Array, least: int = SIZABLE) -> Any:
+    """An elementwise function of arrays and numpy's scalars, in one pass if any is not small."""
+    if first.size >= least:
+        return apply_large(first, function, *others)
+    for other in others:
+        if other.size >= least:
+            return apply_large(first, function, *others)
+    return function(first, *others)
+
+
 @kernel
-def apply_large(first: Array, function: Callable[..., Array], *others: Array | complex) -> Array:
-    """`function(first, *others)` for a ufunc and float operands big enough to share out."""
+def apply_large(first: Array, function: Callable[..., Any], *others: Array | complex) -> Any:
+    """`function(first, *others)`. A number from Python is taken in the dtype of the first."""
     return function(first, *others)
 
 
@@ -103,6 +196,11 @@ def apply_beside(array: Array, function: np.ufunc, left: Array, right: Array) ->
 
 def choose(mask: Array, where_true: Array, where_false: Array) -> Array:
     """`np.where` between operands of one dtype, which CuPy would not keep if it is bfloat16."""
+    result: Array = apply(_chosen, mask, where_true, where_false)
+    return result
+
+
+def _chosen(mask: Array, where_true: Array, where_false: Array) -> Array:
     return np.where(mask, where_true, where_false).astype(where_true.dtype, copy=False)
 
 
@@ -128,6 +226,7 @@ def check_key(array: Array, key: tuple[Any, ...]) -> Array:
     return array
 
 
+@kernel
 def read_at(array: Array, key: tuple[Any, ...]) -> Array:
     """Copy out what a key with index arrays selects."""
     result: Array = array[key]

@@ -53,7 +53,10 @@ def runs(array: Array) -> tuple[Array, Array, Array]:
     Returns where each group first occurs, the group of each item, and the size of each group.
     """
     rows = _comparable(array).reshape(len(array), array.size // max(len(array), 1))
-    order = np.lexsort(rows.T[::-1]) if rows.size else numbered(array, len(array))
+    if rows.shape[1] == 1 and rows.dtype.kind != "c":
+        order = sorting_order(rows[:, 0], 0, False)
+    else:
+        order = np.lexsort(rows.T[::-1]) if rows.size else numbered(array, len(array))
     firsts, in_order, sizes = adjacent_runs(rows[order])
     groups = np.empty_like(order)
     groups[order] = in_order

@@ -117,6 +117,16 @@ def collecting() -> Iterator[list[Node]]:
         _collections.remove(id(made))
 
 
+@contextmanager
+def uncollected() -> Iterator[None]:
+    """Hide from `collecting` the nodes of a graph that is no part of the user's."""
+    outer, _thread.collections = _thread.collections, ()
+    try:
+        yield
+    finally:
+        _thread.collections = outer
+
+
 class Bundle(dict[int, Gradient]):
     """The gradients of an op's results, by position. Those not reached are left out."""
 

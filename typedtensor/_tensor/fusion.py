@@ -35,7 +35,7 @@ def fusable(composed: _Function) -> _Function:
 
     @wraps(composed)
     def run(*args: Any) -> Any:
-        if (observers and _any_batched(args)) or (fast := fast_form(name, args[0]._array)) is None:
+        if (observers and any_batched(args)) or (fast := fast_form(name, args[0]._array)) is None:
             return composed(*args)
         arrays, tensors, parents = [], [], []
         for arg in args:  # one plain loop: for a small layer this costs more than the kernel
@@ -62,7 +62,7 @@ def fusable(composed: _Function) -> _Function:
     return cast("_Function", run)
 
 
-def _any_batched(values: Sequence[object]) -> bool:
+def any_batched(values: Sequence[object]) -> bool:
     """Whether `vmap` has made one of some values, which then has no array to give a kernel."""
     return any(isinstance(each, Tensor) and each._whole() is not each for each in values)
 
@@ -79,7 +79,7 @@ def _gradients(
     grads: Sequence[Tensor | None],
     needed: Sequence[bool],
 ) -> Sequence[Tensor | None]:
-    if mode.recording or (observers and _any_batched(grads)):
+    if mode.recording or (observers and any_batched(grads)):
         return _differentiated(composed, args, grads, needed)
     return fused_gradients(tensors, pullback, grads, needed)
 

@@ -57,3 +57,13 @@ def observing(observer: Observer) -> Iterator[None]:
     finally:  # the blocks of two coroutines may end in either order
         _thread.observers = tuple(each for each in _thread.observers if each is not observer)
         observers.remove(observer)
+
+
+@contextmanager
+def unobserved() -> Iterator[None]:
+    """Hide this thread's ops from its observers, while they are the insides of a kernel."""
+    outer, _thread.observers = _thread.observers, ()
+    try:
+        yield
+    finally:
+        _thread.observers = outer

@@ -4,12 +4,13 @@ import numpy as np
 
 from typedtensor._ops.linalg.matrices import column_major, mirrored, product, row_major
 from typedtensor._ops.linalg.singular_values import (
+    left_inverse,
     pseudoinverse,
     significant,
     singular_factors,
     singular_values,
 )
-from typedtensor._rules.dtypes import Int64
+from typedtensor._rules.dtypes import Int64, int64
 from typedtensor._rules.linalg import decompositions, solvers
 from typedtensor._tensor.dispatch import op
 from typedtensor._tensor.inference import infer
@@ -91,17 +92,23 @@ def lstsq(
         rcond = float(np.finfo(input._array.dtype).eps)
     is_vector = infer(solvers.holds_vectors, input, b)
     targets = b.unsqueeze(-1) if is_vector else b
-    solution = product(pseudoinverse(input, None, rcond), targets)
+    gives_values = driver in ("gelsd", "gelss")
+    inverse = None if gives_values else left_inverse(input, rcond)
+    solution = product(pseudoinverse(input, None, rcond) if inverse is None else inverse, targets)
     if to_report.shape == (0,):
         residuals = solution.real.flatten()[:0].clone()
     else:
         errors = product(input, solution) - targets
         residuals = row_major((errors * errors.conj()).real.sum(-2))
-    values = singular_values(input.detach())
-    rank = significant(values, max(input.shape[-2:]), None, rcond).sum(-1)
+    if inverse is None:
+        values = singular_values(input.detach())
+        rank = significant(values, max(input.shape[-2:]), None, rcond).sum(-1)
+    else:
+        values = input.real.new_empty(0)
+        rank = input.new_full(input.shape[:-2], input.shape[-1], dtype=int64)
     return LeastSquares(
         row_major(solution.squeeze(-1)) if is_vector else column_major(solution),
         residuals,
         rank.new_empty(0) if driver == "gels" else rank,
-        values if driver in ("gelsd", "gelss") else values.new_empty(0),
+        values if gives_values else values.new_empty(0),
     )

@@ -6,11 +6,14 @@ from typing import Final
 from typedtensor._backend.cpu import extension, resources
 
 _FAMILIES: Final = (
+    "indexing",
     "normalization",
     "pointwise",
     "pooling",
     "products",
+    "ranking",
     "recurrent",
+    "reductions",
     "selection",
     "updates",
 )

@@ -1,4 +1,4 @@
-"""Activations, large elementwise ops, copies and sums."""
+"""Elementwise functions, conversions, copies and activations."""
 
 from collections.abc import Callable
 from typing import Any, Final
@@ -7,95 +7,104 @@ import numpy as np
 
 from typedtensor._backend.arrays import Array
 from typedtensor._backend.cpu.extension import Fused, native
-from typedtensor._backend.kernels import LARGE, accelerates
+from typedtensor._backend.cpu.formulas import Bound, Function, compute, compute_into
+from typedtensor._backend.cpu.terms import float_step
+from typedtensor._backend.kernels import SIZABLE, accelerates
 
-# Other libraries' loops may need the GIL.
-_NUMPY_UFUNCS: Final = frozenset(each for each in vars(np).values() if isinstance(each, np.ufunc))
-
-
-def _suits(function: Callable[..., Array], other: Array | complex | None) -> bool:
-    return function in _NUMPY_UFUNCS and not isinstance(other, complex)
+_FLOATS: Final = "feE"  # numpy's letters for the dtypes that work in float32
 
 
-def _as_array(operand: Any) -> Any:
-    return np.array(operand, np.float32) if isinstance(operand, int | float) else operand
+def _beside(first: Array, others: tuple[Any, ...]) -> list[Any]:
+    """Operands, with Python's numbers in the dtype of the first."""
+    return [np.array(each, first.dtype) if type(each) in (int, float) else each for each in others]
 
 
 @accelerates("apply_large", "cpu")
-def _apply_large(
-    first: Array, function: Callable[..., Array], other: Array | complex | None = None
-) -> Array | None:
-    if not _suits(function, other):
-        return None
-    return native.apply_ufunc(function, first, _as_array(other))
+def _apply_large(first: Array, function: Function, *others: Any) -> Any:
+    return compute(function, first, *_beside(first, others))
 
 
 @accelerates("apply_large_in_place", "cpu")
-def _apply_large_in_place(target: Array, function: np.ufunc, other: Array | float) -> Array | None:
-    if not _suits(function, other):
-        return None
-    return target if native.apply_ufunc_in_place(function, target, _as_array(other)) else None
+def _apply_large_in_place(target: Array, function: Function, *others: Any) -> Array | None:
+    return compute_into(target, function, target, *_beside(target, others))
+
+
+@accelerates("convert_large", "cpu")
+def _convert_large(array: Array, dtype: np.dtype[Any]) -> Array | None:
+    result: Array | None = compute(Bound(_converted, dtype), array)
+    return result
+
+
+def _converted(dtype: np.dtype[Any], array: Array) -> Array:
+    return array.astype(dtype)
 
 
 @accelerates("copy_over", "cpu")
 def _copy_over(target: Array, source: Array) -> Array | None:
+    source = np.asarray(source) if isinstance(source, np.generic) else source
     return target if np.ndim(source) <= target.ndim and native.copy_over(target, source) else None
 
 
-@accelerates("rectify", "cpu")
-def _rectify(array: Array) -> Array | None:
-    return native.rectify(array)
+def _step(name: str) -> Callable[..., Any]:
+    """One of our loops as a function of arrays and numbers. It declines the other dtypes."""
+    function = Bound(float_step, name)
+
+    def run(first: Array, *others: Any) -> Any:
+        return compute(function, first, *others) if first.dtype.char in _FLOATS else None
+
+    return run
+
+
+accelerates("rectify", "cpu")(_step("rectify"))
+accelerates("pass_where_positive", "cpu")(_step("pass_where_positive"))
+accelerates("logistic", "cpu")(_step("logistic"))
 
 
 @accelerates("rectify_in_place", "cpu")
 def _rectify_in_place(target: Array) -> Array | None:
-    return target if native.rectify_in_place(target) else None
-
-
-@accelerates("pass_where_positive", "cpu")
-def _pass_where_positive(array: Array, gate: Array) -> Array | None:
-    return native.pass_where_positive(array, gate)
-
-
-@accelerates("logistic", "cpu")
-def _logistic(array: Array) -> Array | None:
-    return native.logistic(array)
-
-
-@accelerates("total", "cpu")
-def _total(array: Array, axes: tuple[int, ...], keepdims: bool) -> Array | None:
-    return native.total(array, axes, keepdims)
-
-
-def _activation(
-    function: Callable[..., Array | None],
-    gradient: Callable[..., Array],
-    input: Array,
-    *options: float,
-) -> Fused:
-    if (result := function(input, *options)) is None:
+    if target.dtype.char not in _FLOATS:
         return None
-    return result, lambda grad, _: (gradient(grad, input, *options),)
+    return compute_into(target, Bound(float_step, "rectify"), target)
+
+
+def _activation(name: str) -> Callable[[Array], Fused]:
+    function, gradient = _step(name), _step(f"{name}_gradient")
+    return lambda input: _with_gradient(function(input), lambda grad: gradient(grad, input))
+
+
+def _with_gradient(result: Array | None, gradient: Callable[[Array], Array]) -> Fused:
+    return None if result is None else (result, lambda grad, _: (gradient(grad),))
+
+
+_gelu, _tanh_gelu = _activation("gelu"), _activation("tanh_gelu")
+_clamp, _pass_inside = _step("clamp"), _step("pass_inside")
+_scale_unless_positive = _step("scale_unless_positive")
+
+accelerates("silu_of", "cpu")(_activation("silu"))
 
 
 @accelerates("gelu_of", "cpu")
-def _gelu(input: Array, tanh_form: bool) -> Fused:
-    return _activation(native.gelu, native.gelu_gradient, input, tanh_form)
-
-
-@accelerates("silu_of", "cpu")
-def _silu(input: Array) -> Fused:
-    return _activation(native.silu, native.silu_gradient, input)
+def _gelu_of(input: Array, tanh_form: bool) -> Fused:
+    return _tanh_gelu(input) if tanh_form else _gelu(input)
 
 
 @accelerates("hardtanh_of", "cpu")
 def _hardtanh(input: Array, low: float, high: float) -> Fused:
-    return _activation(native.hardtanh, native.hardtanh_gradient, input, low, high)
+    if input.dtype.char not in _FLOATS:
+        return None
+    bounds = np.array(low, input.dtype), np.array(high, input.dtype)
+    return _with_gradient(_clamp(input, *bounds), lambda grad: _pass_inside(grad, input, *bounds))
 
 
 @accelerates("leaky_relu_of", "cpu")
 def _leaky_relu(input: Array, slope: float) -> Fused:
-    return _activation(native.leaky_relu, native.leaky_relu_gradient, input, slope)
+    factor = np.array(slope, np.float32)
+    result = _scale_unless_positive(input, input, factor)
+    return _with_gradient(result, lambda grad: _scale_unless_positive(grad, input, factor))
+
+
+def _pass_within(grad: Array, input: Array, low: Array, high: Array) -> Array:
+    return np.where((input >= low) & (input <= high), grad, grad.dtype.type(0))
 
 
 @accelerates("clamped", "cpu")
@@ -103,6 +112,9 @@ def _clamped(input: Array, min: object, max: object, dtype: object) -> Fused:
     low, high = -np.inf if min is None else min, np.inf if max is None else max
     if not (isinstance(low, int | float) and isinstance(high, int | float) and low <= high):
         return None
-    if input.size < LARGE or (result := native.hardtanh(input, low, high)) is None:
+    if input.dtype.char not in _FLOATS or (type(input) is np.ndarray and input.size < SIZABLE):
         return None
-    return result, lambda grad, _: (np.where((input >= low) & (input <= high), grad, 0),)
+    bounds = np.array(low, input.dtype), np.array(high, input.dtype)
+    return _with_gradient(
+        _clamp(input, *bounds), lambda grad: compute(_pass_within, grad, input, *bounds)
+    )

@@ -1,4 +1,4 @@
-"""Softmax, cross-entropy and embedding: weighing and picking among classes."""
+"""Softmax and cross-entropy: weighing and picking among classes."""
 
 from collections.abc import Sequence
 
@@ -35,14 +35,3 @@ def _label_losses(logits: Array, labels: Array, ignore_index: int) -> Fused:
         return native.label_losses_gradient(grad, logits, labels, summaries, ignore_index), None
 
     return losses, pullback
-
-
-@accelerates("lookup_rows", "cpu")
-def _lookup_rows(weight: Array, indices: Array, padding_idx: int | None) -> Fused:
-    if (rows := native.lookup_rows(weight, indices)) is None:
-        return None
-
-    def pullback(grad: Array, _: Sequence[bool]) -> Gradients:
-        return native.lookup_rows_gradient(grad, indices, len(weight), padding_idx), None
-
-    return rows, pullback

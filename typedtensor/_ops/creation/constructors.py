@@ -431,9 +431,9 @@ def _evenly_spaced(start: Any, end: Any, steps: int) -> Array:
     """Counted from the nearer end, so that both ends are exact. The step has their precision."""
     if steps == 1:
         return np.array([start])
-    index, step = np.arange(steps), (end - start) / (steps - 1)
-    rising: Array = start + index * step
-    return np.where(index < steps // 2, rising, end - (steps - 1 - index) * step)
+    step, half = (end - start) / (steps - 1), steps // 2
+    distances = np.arange(steps - half, dtype=np.float64) * step
+    return np.concatenate([start + distances[:half], end - distances[::-1]])
 
 
 @op(rules.spaced, FUNCTION | FROM_DATA)

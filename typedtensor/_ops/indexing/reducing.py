@@ -6,6 +6,7 @@ import math
 from typing import Literal
 
 from typedtensor._backend import primitives
+from typedtensor._backend.layouts import copied
 from typedtensor._limits import iinfo
 from typedtensor._ops.indexing import checked_keys
 from typedtensor._ops.indexing.checked_keys import Key, spread_at, taken_at
@@ -52,7 +53,7 @@ def _extreme_at(start: Tensor, key: Key, source: Tensor, largest: bool, old: Ten
         return taken_at(share, key) * is_chosen
 
     array = primitives.keep_extreme_at(
-        start._array.copy(), checked_keys.for_array(key), source._array, largest
+        copied(start._array, "C"), checked_keys.for_array(key), source._array, largest
     )
     return record(array, (start, from_result(to_start)), (source, from_result(to_source)))
 
@@ -74,7 +75,9 @@ def multiplied_at(input: Tensor, key: Key, source: Tensor) -> Tensor:
         others = others * lone_zero.masked_fill(count == 0, 1).masked_fill(count > 1, 0)
         return taken_at(grad, key) * others.conj()
 
-    array = primitives.multiply_at(input._array.copy(), checked_keys.for_array(key), source._array)
+    array = primitives.multiply_at(
+        copied(input._array, "C"), checked_keys.for_array(key), source._array
+    )
     return record(array, (input, to_input), (source, to_source))
 
 

@@ -40,7 +40,7 @@ def with_a_dim(tensor: Tensor) -> Tensor:
 
 
 def _copy(input: Tensor) -> Tensor:
-    return record(input._array.copy("K"), (input, lambda grad: grad))
+    return record(layouts.copied(input._array), (input, lambda grad: grad))
 
 
 def element_key(index: Tensor, dim: int) -> checked_keys.Key:
@@ -329,7 +329,7 @@ def diagonal_scatter(
 ) -> Tensor[D, S]:
     """A copy with `src` in place of what `diagonal` views."""
     infer(rules.diagonal_scatter, input, src, offset, dim1, dim2)
-    array = input._array.copy("K")
+    array = layouts.copied(input._array)
     layouts.diagonal(array, offset, dim1, dim2)[...] = converted(src._array, input._dtype)
     shape = src._array.shape
     return record(

@@ -17,6 +17,7 @@ from typedtensor._ops.linalg.matrices import (
     require_no_phase,
     with_diagonal,
 )
+from typedtensor._ops.linalg.solvers import inverted
 from typedtensor._rules import dtypes
 from typedtensor._rules.linalg import decompositions, solvers
 from typedtensor._tensor.base import Tensor, wrap
@@ -95,6 +96,22 @@ def pseudoinverse(
     u, s, vh = singular_factors(mirrored(A.detach()) if hermitian else A.detach(), False)
     scales = s.reciprocal().where(significant(s, max(A.shape[-2:]), atol, rtol), 0)
     result = product(vh.mH * scales.unsqueeze(-2), u.mH)
+    return record(result._array, (A, from_result(partial(_pseudoinverse_gradient, A))))
+
+
+def left_inverse(A: Tensor, rtol: float | None) -> Tensor | None:
+    """`pseudoinverse` by the cheaper QR, or None unless the columns are plainly independent."""
+    rows, columns = A.shape[-2:]
+    if not isinstance(A._array, np.ndarray) or rows < columns or not A.numel():
+        return None
+    q, r = map(wrap, np.linalg.qr(A._array))
+    inverse, _ = inverted(r)
+    # The product of these norms is at least the ratio of the extreme singular values.
+    conditions = r.norm(dim=(-2, -1)) * inverse.norm(dim=(-2, -1))
+    least = max(rtol or 0, float(np.finfo(A._array.dtype).eps) * rows)
+    if not ((conditions > 0) & (conditions * least < 0.5)).all():
+        return None
+    result = product(inverse, q.mH)
     return record(result._array, (A, from_result(partial(_pseudoinverse_gradient, A))))
 
 

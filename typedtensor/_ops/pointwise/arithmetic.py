@@ -165,8 +165,12 @@ def addcdiv(input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: Number = 
 @op(rules.lerp, PUBLIC | IN_PLACE, layout=like_tensors)
 def lerp(input: Tensor[D], end: Tensor, weight: Tensor | Number) -> Tensor[D]:
     """`input + weight * (end - input)`: the point that far from `input` towards `end`."""
+    if isinstance(weight, Tensor):
+        function = pointwise.lerp
+    else:
+        function = pointwise.lerp_from_start if abs(weight) < 0.5 else pointwise.lerp_from_end
     return record(
-        evaluate(pointwise.lerp, infer(rules.lerp, input, end, weight).dtype, input, end, weight),
+        evaluate(function, infer(rules.lerp, input, end, weight).dtype, input, end, weight),
         (input, lambda grad: grad * (1 - conjugate(weight))),
         (end, lambda grad: grad * conjugate(weight)),
         (weight, lambda grad: grad * conjugate(end - input)),

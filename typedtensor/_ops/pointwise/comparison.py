@@ -9,7 +9,8 @@ from typing import Any, overload
 import numpy as np
 
 from typedtensor._backend.arrays import Array
-from typedtensor._backend.primitives import choose
+from typedtensor._backend.kernels import LARGE
+from typedtensor._backend.primitives import apply, apply_large, choose
 from typedtensor._limits import finfo
 from typedtensor._ops.pointwise.evaluation import PLAIN, Operand, binary, operand_array
 from typedtensor._rules import dtypes, promotion
@@ -20,6 +21,7 @@ from typedtensor._rules.spec import Spec, common_dtype
 from typedtensor._tensor import signatures
 from typedtensor._tensor.base import Number, Real, Tensor, wrap
 from typedtensor._tensor.dispatch import op
+from typedtensor._tensor.elementwise import fused
 from typedtensor._tensor.fusion import fusable
 from typedtensor._tensor.inference import infer
 from typedtensor._tensor.recording import record
@@ -32,11 +34,14 @@ def _compared(
     function: np.ufunc, rule: Callable[..., Spec], input: Tensor, other: Operand
 ) -> Tensor[Bool]:
     if type(other) in (float, int) and isinstance(input, Tensor) and input._dtype in PLAIN:
-        return wrap(function(input._array, other))
+        array = input._array
+        return wrap(
+            function(array, other) if array.size < LARGE else apply_large(array, function, other)
+        )
     infer(rule, input, other)
     # A number is rounded to the tensor's dtype first, so that a half's 0.1 equals 0.1.
     dtype = infer(common_dtype, input, other)
-    return wrap(function(operand_array(input, dtype), operand_array(other, dtype)))
+    return wrap(apply(function, operand_array(input, dtype), operand_array(other, dtype)))
 
 
 @op(rules.equality, PUBLIC | IN_PLACE, names="eq __eq__", layout=like_operands)
@@ -79,35 +84,35 @@ def ge(input: Tensor, other: Tensor | Number) -> Tensor[Bool]:
 def isnan(input: Tensor[Any, S]) -> Tensor[Bool, S]:
     """Where the elements are NaN."""
     infer(arithmetic.predicate, input)
-    return wrap(np.isnan(input._array))
+    return wrap(apply(np.isnan, input._array))
 
 
 @op(arithmetic.predicate, PUBLIC, layout=like_operands)
 def isinf(input: Tensor[Any, S]) -> Tensor[Bool, S]:
     """Where the elements are infinite."""
     infer(arithmetic.predicate, input)
-    return wrap(np.isinf(input._array))
+    return wrap(apply(np.isinf, input._array))
 
 
 @op(arithmetic.real_predicate, PUBLIC, layout=like_operands)
 def isposinf(input: Tensor[Any, S]) -> Tensor[Bool, S]:
     """Where the elements are positive infinity."""
     infer(arithmetic.real_predicate, input)
-    return wrap(np.isinf(input._array) & (input._array > 0))
+    return wrap(apply(lambda array: np.isinf(array) & (array > 0), input._array))
 
 
 @op(arithmetic.real_predicate, PUBLIC, layout=like_operands)
 def isneginf(input: Tensor[Any, S]) -> Tensor[Bool, S]:
     """Where the elements are negative infinity."""
     infer(arithmetic.real_predicate, input)
-    return wrap(np.isinf(input._array) & (input._array < 0))
+    return wrap(apply(lambda array: np.isinf(array) & (array < 0), input._array))
 
 
 @op(arithmetic.predicate, PUBLIC, layout=like_operands)
 def isfinite(input: Tensor[Any, S]) -> Tensor[Bool, S]:
     """Where the elements are neither infinite nor NaN."""
     infer(arithmetic.predicate, input)
-    return wrap(np.isfinite(input._array))
+    return wrap(apply(np.isfinite, input._array))
 
 
 @op(arithmetic.predicate, PUBLIC | COMPOSED, layout=like_operands)
@@ -134,13 +139,19 @@ def isclose(
     infer(rules.isclose, input, other)
     if rtol < 0 or atol < 0:
         raise ValueError(f"tolerances cannot be negative, got rtol={rtol} and atol={atol}")
+    return fused(_closeness, input.detach(), other.detach(), rtol, atol, equal_nan)
+
+
+def _closeness(
+    input: Tensor, other: Tensor, rtol: float, atol: float, equal_nan: bool
+) -> Tensor[Bool]:
     close = eq(input, other)
     if equal_nan:
         close = close | (isnan(input) & isnan(other))
     if not (rtol or atol):
         return close
     dtype = promotion.float_promoted(input._dtype)
-    actual, expected = input.detach().to(dtype), other.detach().to(dtype)
+    actual, expected = input.to(dtype), other.to(dtype)
     error = (actual - expected).abs()
     within: Tensor[Bool] = close | (isfinite(error) & (error <= atol + (rtol * expected).abs()))
     return within
@@ -187,7 +198,10 @@ def _extreme(function: np.ufunc, input: Tensor, other: Tensor) -> Array:
 
 
 def _share(grad: Tensor, own: Tensor, rival: Tensor, loses: Callable[..., Tensor]) -> Tensor:
-    return where(loses(own, rival), 0, where(eq(own, rival), grad / 2, grad))
+    def share(grad: Tensor, own: Tensor, rival: Tensor) -> Tensor:
+        return where(loses(own, rival), 0, where(eq(own, rival), grad / 2, grad))
+
+    return fused(share, grad, own.detach(), rival.detach())
 
 
 @signatures.promoted
@@ -250,10 +264,9 @@ def clamped(
     """`clamp`, in the dtype that its rule says."""
     values = operand_array(input, dtype)
     if min is not None:
-        values = np.maximum(values, operand_array(min, dtype))
+        values = apply(np.maximum, values, operand_array(min, dtype))
     if max is not None:
-        reusable = min is not None and values.ndim and not isinstance(max, Tensor)
-        values = np.minimum(values, operand_array(max, dtype), out=values if reusable else None)
+        values = apply(np.minimum, values, operand_array(max, dtype))
 
     def to_input(grad: Tensor) -> Tensor:
         if min is not None:
@@ -306,15 +319,18 @@ def nan_to_num(
         return array
 
     if part is input._dtype:
-        values = mended(input._array)
+        values = apply(mended, input._array)
     else:
         values = np.empty_like(input._array)
         values.real, values.imag = mended(input._array.real), mended(input._array.imag)
-    return record(values, (input, lambda grad: grad * isfinite(input)))
+    return record(
+        values,
+        (input, lambda grad: fused(lambda grad, x: grad * isfinite(x), grad, input.detach())),
+    )
 
 
 @op(rules.hardshrink, PUBLIC | COMPOSED, layout=like_tensors)
 def hardshrink(input: Tensor[D, S], lambd: float = 0.5) -> Tensor[D, S]:
     """Each element, or zero if it is within `lambd` of zero."""
     infer(rules.hardshrink, input)
-    return input.masked_fill(input.abs() <= lambd, 0)
+    return fused(lambda x: x.masked_fill(x.abs() <= lambd, 0), input)

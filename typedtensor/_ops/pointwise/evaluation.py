@@ -1,14 +1,14 @@
 """The machinery beneath every op that works element by element."""
 
 from collections.abc import Callable, Sequence
-from functools import wraps
+from functools import partial, wraps
 from typing import Any, Final, TypeAlias, overload
 
 import numpy as np
 
 from typedtensor._backend import primitives
 from typedtensor._backend.arrays import NUMPY_DTYPE, Array, converted
-from typedtensor._backend.kernels import LARGE
+from typedtensor._backend.kernels import LARGE, SIZABLE
 from typedtensor._graph.modes import mode
 from typedtensor._rules import dtypes, promotion
 from typedtensor._rules.dtypes import DTYPES, Complex, DType
@@ -59,6 +59,8 @@ def evaluate(function: Callable[..., Any], dtype: DType, *operands: Operand) -> 
 
     Beside 16-bit floats a number keeps float32's precision, as PyTorch's factors and divisors do.
     """
+    if _is_sizable(operands):
+        return _in_one_pass(function, dtype, operands, _WORKING[dtype])
     values: Array = function(*[working_array(operand, dtype) for operand in operands])
     return values if values.dtype == NUMPY_DTYPE[dtype] else converted(values, dtype)
 
@@ -71,9 +73,40 @@ def compute(function: Callable[..., Any], rule: Callable[..., Spec], *operands: 
     dtype = infer(rule, *operands).dtype
     if function in _SCALINGS:
         return evaluate(function, dtype, *operands)
+    if _is_sizable(operands):
+        return _in_one_pass(function, dtype, operands, dtype)
     working = _WORKING[dtype]
     values: Array = function(*[converted(operand_array(each, dtype), working) for each in operands])
     return values if values.dtype == NUMPY_DTYPE[dtype] else converted(values, dtype)
+
+
+def _is_sizable(operands: Sequence[Operand]) -> bool:
+    for each in operands:  # noqa: SIM110 - `any` would double the cost
+        if isinstance(each, Tensor) and each._array.size >= SIZABLE:
+            return True
+    return False
+
+
+def _in_one_pass(
+    function: Callable[..., Any], dtype: DType, operands: Sequence[Operand], of_numbers: DType
+) -> Array:
+    """The function with the conversions on each side of it, which a device may do together."""
+    are_tensors = tuple([isinstance(each, Tensor) for each in operands])
+    first, *others = [
+        each._array if isinstance(each, Tensor) else operand_array(each, of_numbers)
+        for each in operands
+    ]
+    whole = partial(_with_conversions, function, dtype, are_tensors)
+    values: Array = primitives.apply_large(first, whole, *others)
+    return values
+
+
+def _with_conversions(
+    function: Callable[..., Any], dtype: DType, are_tensors: Sequence[bool], *arrays: Array
+) -> Array:
+    pairs = zip(arrays, are_tensors, strict=True)
+    rounded = [converted(array, dtype) if is_tensor else array for array, is_tensor in pairs]
+    return converted(function(*[converted(each, _WORKING[dtype]) for each in rounded]), dtype)
 
 
 def unary(function: Callable[..., Any], rule: Callable[..., Spec], input: Tensor) -> Array:
@@ -81,9 +114,7 @@ def unary(function: Callable[..., Any], rule: Callable[..., Spec], input: Tensor
     if isinstance(input, Tensor) and input._dtype in PLAIN:
         array = input._array
         result: Array = (
-            function(array)
-            if array.size < LARGE or not isinstance(function, np.ufunc)
-            else primitives.apply_large(array, function)
+            function(array) if array.size < SIZABLE else primitives.apply_large(array, function)
         )
         return result
     return compute(function, rule, input)
@@ -104,7 +135,7 @@ def binary(function: np.ufunc, rule: Callable[..., Spec], input: Operand, other:
             try:
                 result: Array = (
                     function(left, right)
-                    if left.size < LARGE
+                    if left.size < LARGE and (right is other or right.size < LARGE)  # type: ignore[union-attr]
                     else primitives.apply_large(left, function, right)
                 )
             except ValueError:
@@ -112,6 +143,8 @@ def binary(function: np.ufunc, rule: Callable[..., Spec], input: Operand, other:
             else:
                 return result
     elif type(input) in (float, int) and isinstance(other, Tensor) and other._dtype in PLAIN:
+        if other._array.size >= LARGE:
+            return compute(function, rule, input, other)
         reflected: Array = function(input, other._array)
         return reflected
     return compute(function, rule, input, other)

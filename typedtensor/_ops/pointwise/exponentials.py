@@ -13,6 +13,7 @@ from typedtensor._rules.pointwise import arithmetic as rules
 from typedtensor._tensor import signatures
 from typedtensor._tensor.base import Tensor
 from typedtensor._tensor.dispatch import inner_op, op
+from typedtensor._tensor.elementwise import fused
 from typedtensor._tensor.inference import infer
 from typedtensor._tensor.recording import from_result, record
 from typedtensor._tensor.registry import IN_PLACE, PUBLIC
@@ -138,7 +139,7 @@ def sigmoid(input: Tensor) -> Tensor:
     """`1 / (1 + exp(-input))`."""
     return record(
         unary(pointwise.logistic, rules.float_promoted, input),
-        (input, from_result(lambda grad, result: grad * conjugate((1 - result) * result))),
+        (input, from_result(lambda grad, result: fused(_sigmoid_gradient, grad, result))),
     )
 
 
@@ -148,8 +149,16 @@ def tanh(input: Tensor) -> Tensor:
     """The hyperbolic tangent of each element."""
     return record(
         unary(np.tanh, rules.float_promoted, input),
-        (input, from_result(lambda grad, result: grad * conjugate(1 - result * result))),
+        (input, from_result(lambda grad, result: fused(_tanh_gradient, grad, result))),
     )
+
+
+def _sigmoid_gradient(grad: Tensor, result: Tensor) -> Tensor:
+    return grad * conjugate((1 - result) * result)
+
+
+def _tanh_gradient(grad: Tensor, result: Tensor) -> Tensor:
+    return grad * conjugate(1 - result * result)
 
 
 @op(rules.relu, PUBLIC, layout=like_operands)

@@ -8,6 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from typedtensor._backend.arrays import Array
+from typedtensor._backend.kernels import LARGE
+from typedtensor._backend.layouts import assign
 from typedtensor._backend.pointwise import apply_in_place, rectify_in_place
 from typedtensor._ops.pointwise import arithmetic, division, exponentials, powers, special
 from typedtensor._ops.pointwise.evaluation import PLAIN, Operand, flat, operand_array, unchanged
@@ -40,13 +43,19 @@ def _ready(input: Tensor, other: Operand, rule: Rule) -> Any:
     return other._array
 
 
+def _plus_scaled(array: Array, term: Array, scale: Array) -> Any:
+    return array + term * scale
+
+
 def _accumulated(input: Target, other: Operand, term: Any, scale: float) -> Target:
     # The gradient of a sum needs none of the values that the write destroys.
     recorded = prepare_write(input, other)
     if scale == -1:
         apply_in_place(input._array, np.subtract, term)
-    else:
+    elif scale == 1 or input._array.size < LARGE or type(term) is not np.ndarray:
         apply_in_place(input._array, np.add, term if scale == 1 else term * scale)
+    else:
+        apply_in_place(input._array, _plus_scaled, term, scale)
     if recorded:
         to_other = unchanged if scale == 1 else lambda grad: grad * scale
         record_write(input, (input, unchanged), (other, to_other))
@@ -150,7 +159,7 @@ def fill_(input: Target, value: Tensor | Number) -> Target:
         return copy_(input, value)
     number = operand_array(value, input._dtype)
     recorded = prepare_write(input)
-    input._array[...] = number
+    assign(input._array, number)
     if recorded:
         record_write(input, (input, flat))
     return input

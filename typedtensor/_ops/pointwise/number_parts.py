@@ -11,6 +11,7 @@ import numpy as np
 
 from typedtensor._backend import pointwise
 from typedtensor._backend.arrays import converted, widened
+from typedtensor._backend.primitives import apply
 from typedtensor._ops.pointwise.evaluation import (
     compute,
     conjugate,
@@ -207,7 +208,7 @@ def nextafter(input: Tensor, other: Tensor) -> Tensor:
     """The next number that the dtype can hold, from `input` in the direction of `other`."""
     dtype = infer(rules.floating_pair, input, other).dtype
     return record(
-        np.nextafter(operand_array(input, dtype), operand_array(other, dtype)),
+        apply(np.nextafter, operand_array(input, dtype), operand_array(other, dtype)),
         (input, lambda grad: grad.where(input != other, 0)),
         (other, flat),
     )

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from typedtensor._backend.arrays import converted, widened
+from typedtensor._backend.arrays import Array, converted, widened
+from typedtensor._backend.primitives import apply
 from typedtensor._ops.pointwise.evaluation import operand_array
 from typedtensor._rules import dtypes
 from typedtensor._rules.pointwise import quantization as rules
@@ -20,16 +21,20 @@ from typedtensor._typing import D, S
 
 
 def _on_grid(input: Tensor, scale: Any, zero_point: Any, lowest: int, highest: int) -> Tensor:
-    steps = widened(input._array) * (1 / scale)
-    if zero_point.dtype.kind == "f":
-        levels = np.rint(steps + zero_point)
-    elif ((zero_point < lowest) | (zero_point > highest)).any():
+    is_whole = zero_point.dtype.kind != "f"
+    if is_whole and ((zero_point < lowest) | (zero_point > highest)).any():
         raise ValueError(f"a zero_point must be from quant_min to quant_max: {lowest} to {highest}")
-    else:
-        levels = np.rint(steps) + zero_point
-    inside = wrap((levels >= lowest) & (levels <= highest))
-    values = (np.fmin(np.fmax(levels, lowest), highest) - zero_point) * scale
-    return record(converted(values, input._dtype), (input, lambda grad: grad * inside))
+    dtype = input._dtype
+
+    def quantized(array: Array, scale: Array, inverse: Array, zero_point: Array) -> tuple[Any, Any]:
+        steps = widened(array) * inverse
+        levels = np.rint(steps) + zero_point if is_whole else np.rint(steps + zero_point)
+        values = (np.fmin(np.fmax(levels, lowest), highest) - zero_point) * scale
+        return converted(values, dtype), (levels >= lowest) & (levels <= highest)
+
+    values, is_inside = apply(quantized, input._array, scale, 1 / scale, zero_point)
+    inside = wrap(is_inside)
+    return record(values, (input, lambda grad: grad * inside))
 
 
 @op(rules.fake_quantize_per_tensor_affine, FUNCTION, layout=like_operands)

@@ -9,6 +9,7 @@ import numpy as np
 
 from typedtensor._backend import ranking
 from typedtensor._backend.arrays import Array, converted, widened
+from typedtensor._backend.primitives import Fold, first_leader, folded
 from typedtensor._ops.indexing.scatter import picked
 from typedtensor._rules.dtypes import Int64
 from typedtensor._rules.reductions import sorting, totals
@@ -55,7 +56,7 @@ def _shared_among_ties(
 
 
 def _extreme(
-    function: Callable[..., Array],
+    fold: Fold,
     input: Tensor,
     dim: int | Sequence[int] | None,
     keepdim: bool,
@@ -64,20 +65,20 @@ def _extreme(
 ) -> Tensor:
     infer(totals.extreme, input, dim, keepdim)
     axes = infer(totals.reduced_axes, input, dim)
-    array = function(widened(input._array), axes, keepdims=keepdim)
+    array = folded(fold, axes, keepdim, None, input._array)
     return _shared_among_ties(array, input, axes, nan_ties=nan_ties)
 
 
 @op(totals.extreme, PUBLIC)
 def amax(input: Tensor[D], dim: int | Sequence[int] = (), keepdim: bool = False) -> Tensor[D]:
     """The largest element over some dims, or all. Ties share the gradient evenly."""
-    return _extreme(np.max, input, dim, keepdim)
+    return _extreme(Fold.MAXIMUM, input, dim, keepdim)
 
 
 @op(totals.extreme, PUBLIC)
 def amin(input: Tensor[D], dim: int | Sequence[int] = (), keepdim: bool = False) -> Tensor[D]:
     """The smallest element over some dims, or all. Ties share the gradient evenly."""
-    return _extreme(np.min, input, dim, keepdim)
+    return _extreme(Fold.MINIMUM, input, dim, keepdim)
 
 
 @op(totals.aminmax, PUBLIC)
@@ -85,26 +86,32 @@ def aminmax(
     input: Tensor[D], *, dim: int | None = None, keepdim: bool = False
 ) -> MinMax[Tensor[D]]:
     """`amin` and `amax` along a dim, or of all elements."""
-    return MinMax(_extreme(np.min, input, dim, keepdim), _extreme(np.max, input, dim, keepdim))
+    return MinMax(
+        _extreme(Fold.MINIMUM, input, dim, keepdim), _extreme(Fold.MAXIMUM, input, dim, keepdim)
+    )
 
 
 def _extreme_index(
-    function: Callable[..., Array], input: Tensor, dim: int | None, keepdim: bool
+    input: Tensor, dim: int | None, keepdim: bool, *, largest: bool
 ) -> Tensor[Int64]:
     shape = infer(totals.extreme_index, input, dim, keepdim).shape
-    return wrap(function(widened(input._array), dim if input.ndim else None).reshape(shape))
+    array = input._array
+    array, axis = (
+        (array.reshape(-1), 0) if dim is None or not array.ndim else (array, dim % array.ndim)
+    )
+    return wrap(first_leader(array, axis, largest).reshape(shape))
 
 
 @op(totals.extreme_index, PUBLIC)
 def argmax(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Tensor[Int64]:
     """The index of the first largest element along a dim, or in the flattened tensor."""
-    return _extreme_index(np.argmax, input, dim, keepdim)
+    return _extreme_index(input, dim, keepdim, largest=True)
 
 
 @op(totals.extreme_index, PUBLIC)
 def argmin(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Tensor[Int64]:
     """The index of the first smallest element along a dim, or in the flattened tensor."""
-    return _extreme_index(np.argmin, input, dim, keepdim)
+    return _extreme_index(input, dim, keepdim, largest=False)
 
 
 def _chosen_along(
@@ -147,8 +154,8 @@ def max(
     if isinstance(dim, Tensor):
         return input.maximum(dim)
     if dim is None:
-        return _extreme(np.max, input, None, False, nan_ties=True)
-    return _chosen_along(lambda a, axis: a.argmax(axis, keepdims=True), input, dim, keepdim)
+        return _extreme(Fold.MAXIMUM, input, None, False, nan_ties=True)
+    return _chosen_along(lambda a, axis: first_leader(a, axis, True), input, dim, keepdim)
 
 
 @overload
@@ -178,8 +185,8 @@ def min(
     if isinstance(dim, Tensor):
         return input.minimum(dim)
     if dim is None:
-        return _extreme(np.min, input, None, False, nan_ties=True)
-    return _chosen_along(lambda a, axis: a.argmin(axis, keepdims=True), input, dim, keepdim)
+        return _extreme(Fold.MINIMUM, input, None, False, nan_ties=True)
+    return _chosen_along(lambda a, axis: first_leader(a, axis, False), input, dim, keepdim)
 
 
 def _middle(

@@ -7,8 +7,7 @@ import math
 import numpy as np
 
 from typedtensor._backend import pointwise, primitives
-from typedtensor._backend.arrays import Array, widened
-from typedtensor._backend.ranking import numbered
+from typedtensor._backend.arrays import Array
 from typedtensor._ops.indexing.scatter import picked, with_a_dim
 from typedtensor._ops.reductions.extremes import ValuesIndices
 from typedtensor._rules import dtypes, promotion
@@ -18,6 +17,7 @@ from typedtensor._rules.reductions import totals as rules
 from typedtensor._tensor import signatures
 from typedtensor._tensor.base import Tensor, wrap
 from typedtensor._tensor.dispatch import op
+from typedtensor._tensor.fusion import fusable
 from typedtensor._tensor.inference import infer
 from typedtensor._tensor.recording import from_result, record
 from typedtensor._tensor.registry import IN_PLACE, PUBLIC
@@ -38,7 +38,8 @@ def product_before(input: Tensor, dim: int) -> Tensor:
     return cumprod(_shifted(input, dim, 1, 1), dim)
 
 
-def _carried_back(terms: Tensor, carry: Tensor, dim: int) -> Tensor:
+@fusable
+def carried_back(terms: Tensor, carry: Tensor, dim: int) -> Tensor:
     """Solve `total[i] = terms[i] + carry[i] * total[i + 1]` by doubling, which never divides."""
     total, reach = terms, 1
     while reach < terms.shape[dim]:
@@ -74,7 +75,7 @@ def cumprod(input: Tensor, dim: int, *, dtype: DType | None = None) -> Tensor:
         if not factors.ndim:
             return grad
         wide = factors.to(promotion.accumulator(factors.dtype)).conj()
-        return product_before(wide, dim) * _carried_back(grad, _shifted(wide, dim, -1, 0), dim)
+        return product_before(wide, dim) * carried_back(grad, _shifted(wide, dim, -1, 0), dim)
 
     return record(_running(factors, dim, multiply=True), (factors, gradient))
 
@@ -90,7 +91,7 @@ def logcumsumexp(input: Tensor[D, S], dim: int) -> Tensor[D, S]:
     def gradient(grad: Tensor, result: Tensor) -> Tensor:
         logs = result.conj()
         carry = _shifted((_shifted(logs, dim, 1, -math.inf) - logs).exp(), dim, -1, 0)
-        return (terms.conj() - logs).exp() * _carried_back(grad, carry, dim)
+        return (terms.conj() - logs).exp() * carried_back(grad, carry, dim)
 
     function = pointwise.logaddexp if input.is_complex() else np.logaddexp
     running = primitives.scanned(function, terms._array, dim)
@@ -98,23 +99,22 @@ def logcumsumexp(input: Tensor[D, S], dim: int) -> Tensor[D, S]:
 
 
 def _running_extreme(
-    function: np.ufunc, input: Tensor, dim: int
+    input: Tensor, dim: int, *, largest: bool
 ) -> ValuesIndices[Tensor, Tensor[Int64]]:
     infer(sorting.running_extreme, input, dim)
-    rows = np.moveaxis(widened(with_a_dim(input)._array), dim, -1)
-    takes_lead = (rows == primitives.scanned(function, rows, -1)) | (rows != rows)
-    latest = primitives.scanned(np.maximum, takes_lead * numbered(rows, rows.shape[-1]), -1)
-    indices = wrap(np.moveaxis(latest, -1, dim).reshape(input._array.shape))
+    array = with_a_dim(input)._array
+    latest = primitives.running_leaders(array, dim % array.ndim, largest)
+    indices = wrap(latest.reshape(input._array.shape))
     return ValuesIndices(picked(input, dim, indices), indices)
 
 
 @op(sorting.running_extreme, PUBLIC)
 def cummax(input: Tensor[D, S], dim: int) -> ValuesIndices[Tensor[D, S], Tensor[Int64, S]]:
     """The largest element so far along a dim, and where it last occurred. NaN wins."""
-    return _running_extreme(np.maximum, input, dim)
+    return _running_extreme(input, dim, largest=True)
 
 
 @op(sorting.running_extreme, PUBLIC)
 def cummin(input: Tensor[D, S], dim: int) -> ValuesIndices[Tensor[D, S], Tensor[Int64, S]]:
     """The smallest element so far along a dim, and where it last occurred. NaN wins."""
-    return _running_extreme(np.minimum, input, dim)
+    return _running_extreme(input, dim, largest=False)

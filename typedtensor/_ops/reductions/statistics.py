@@ -15,6 +15,7 @@ from typedtensor._rules.reductions import totals as rules
 from typedtensor._tensor import signatures
 from typedtensor._tensor.base import Tensor
 from typedtensor._tensor.dispatch import op
+from typedtensor._tensor.elementwise import fused, fused_sum
 from typedtensor._tensor.inference import infer
 from typedtensor._tensor.recording import from_result, record, tracked
 from typedtensor._tensor.registry import COMPOSED, FUNCTION, IN_PLACE, PUBLIC
@@ -43,15 +44,31 @@ def _root(total: Tensor, degree: float = 2) -> Tensor:
     return record(_root(total.detach(), degree)._array, (total, from_result(gradient)))
 
 
+def _shifted(values: Tensor, *shifts: Tensor) -> Tensor:
+    """Values less each of some shifts in turn, in the dtype of those."""
+    values = values.to(shifts[0].dtype)
+    for shift in shifts:
+        values = values - shift
+    return values
+
+
+def _mean_and_rest(values: Tensor, axes: tuple[int, ...], dtype: DType) -> tuple[Tensor, Tensor]:
+    """The mean with its dims kept, and what its rounding lost, which a small spread would show."""
+    corner = tuple(slice(1 if axis in axes else None) for axis in range(values.ndim))
+    origin = values.detach()[corner].sum(axes, keepdim=True, dtype=dtype)
+    origin = origin.masked_fill(~origin.isfinite(), 0)
+    mean = origin + fused_sum(_shifted, axes, True, values, origin, mean=True)
+    return mean, fused_sum(_shifted, axes, True, values, mean.detach(), mean=True)
+
+
 def deviations_and_mean(values: Tensor, axes: tuple[int, ...]) -> tuple[Tensor, Tensor]:
     """Values less their mean, and that mean with its dims kept. Equal values give exact zeros."""
-    corner = tuple(slice(1 if axis in axes else None) for axis in range(values.ndim))
-    origin = values.detach()[corner].sum(axes, keepdim=True)
-    origin = origin.masked_fill(~origin.isfinite(), 0)
-    mean = origin + (values - origin).mean(axes, keepdim=True)
-    # Centring twice removes the mean's own rounding, which a small spread would magnify.
-    rough = values - mean.detach()
-    return rough - rough.mean(axes, keepdim=True), mean
+    mean, rest = _mean_and_rest(values, axes, values.dtype)
+    return fused(_shifted, values, mean.detach(), rest), mean
+
+
+def _squared_deviations(values: Tensor, *shifts: Tensor) -> Tensor:
+    return _squared_magnitude(_shifted(values, *shifts))
 
 
 def _variance_and_mean(
@@ -70,8 +87,8 @@ def _variance_and_mean(
         correction = 1 if unbiased is None else int(unbiased)
     axes = infer(rules.reduced_axes, input, dim)
     count = math.prod(input.shape[axis] for axis in axes)
-    deviations, mean = deviations_and_mean(input.to(promotion.promoted(input.dtype, least)), axes)
-    squares = _squared_magnitude(deviations).sum(dim, keepdim)
+    mean, rest = _mean_and_rest(input, axes, promotion.promoted(input.dtype, least))
+    squares = fused_sum(_squared_deviations, dim, keepdim, input, mean.detach(), rest)
     return squares / max(count - correction, 0), mean if keepdim else mean.reshape(squares.shape)
 
 
@@ -180,17 +197,22 @@ def corrcoef(input: Tensor) -> Tensor:
 
 def _norm(input: Tensor, p: float, dim: int | Sequence[int] | None, keepdim: bool) -> Tensor:
     if p == 2:
-        return _root(_squared_magnitude(input).sum(dim, keepdim))
-    sizes = input.abs()
+        return _root(fused_sum(_squared_magnitude, dim, keepdim, input))
     if p == 1 or not input.numel():
-        return sizes.sum(dim, keepdim)
+        return fused_sum(lambda x: x.abs(), dim, keepdim, input)
     if math.isinf(p):
+        sizes = input.abs()
         return (sizes.amax if p > 0 else sizes.amin)(() if dim is None else dim, keepdim)
+    powers = fused_sum(_powers_of_sizes, dim, keepdim, input, p)
+    return _root(powers, p) if p else powers
+
+
+def _powers_of_sizes(input: Tensor, p: float) -> Tensor:
+    sizes = input.abs()
     is_zero = sizes == 0
     if p == 0:  # a count, which stays in the graph with a gradient of zero
-        return sizes.masked_fill(~is_zero, 1).masked_fill(is_zero, 0).sum(dim, keepdim)
-    powers = (sizes.masked_fill(is_zero, 1) ** p).masked_fill(is_zero, 0 if p > 0 else math.inf)
-    return _root(powers.sum(dim, keepdim), p)
+        return sizes.masked_fill(~is_zero, 1).masked_fill(is_zero, 0)
+    return (sizes.masked_fill(is_zero, 1) ** p).masked_fill(is_zero, 0 if p > 0 else math.inf)
 
 
 @op(rules.norm, PUBLIC | COMPOSED)

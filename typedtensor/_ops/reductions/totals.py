@@ -9,7 +9,7 @@ from typing import Any, TypeVar, overload
 import numpy as np
 
 from typedtensor._backend import primitives
-from typedtensor._backend.arrays import Array, converted, widened
+from typedtensor._backend.arrays import Array, converted
 from typedtensor._ops.reductions.scans import product_before
 from typedtensor._rules import dtypes, promotion
 from typedtensor._rules.dtypes import Bool, DType, Inexact, Int8, Int16, Int32, Int64, UInt8
@@ -17,6 +17,7 @@ from typedtensor._rules.reductions import totals as rules
 from typedtensor._tensor import signatures
 from typedtensor._tensor.base import Tensor, wrap
 from typedtensor._tensor.dispatch import op
+from typedtensor._tensor.elementwise import fused_sum
 from typedtensor._tensor.fusion import fusable
 from typedtensor._tensor.inference import infer
 from typedtensor._tensor.recording import record
@@ -49,7 +50,7 @@ def sum(
 ) -> Tensor:
     """The sum over some dims, or all. Bool and integers give Int64."""
     dtype, axes = infer(rules.sum_plan, input, dim, dtype)
-    array = primitives.total(converted(input._array, dtype), axes, keepdim)
+    array = primitives.total_in(dtype, input._array, axes, keepdim)
     return record(array, (input, _stretching(input._array.shape, axes)))
 
 
@@ -66,7 +67,7 @@ def mean(
     dtype, axes = infer(rules.mean_plan, input, dim, dtype)
     shape = input._array.shape
     count, stretch = math.prod([shape[axis] for axis in axes]), _stretching(shape, axes)
-    total = primitives.total(converted(input._array, promotion.accumulator(dtype)), axes, keepdim)
+    total = primitives.total_in(promotion.accumulator(dtype), input._array, axes, keepdim)
     return record(converted(total / count, dtype), (input, lambda grad: stretch(grad / count)))
 
 
@@ -123,14 +124,13 @@ def prod(
     result = infer(rules.prod, input, dim, keepdim, dtype)
     factors = input.to(result.dtype)
     factors, axis = (factors.flatten(), 0) if dim is None or not input.ndim else (factors, dim)
-    wide = widened(factors._array)
 
     def gradient(grad: Tensor) -> Tensor:
         # The product of the others, found without dividing: an element may be zero.
         after = product_before(factors.flip(axis), axis).flip(axis)
         return grad.unsqueeze(axis) * (product_before(factors, axis) * after).conj()
 
-    array = converted(wide.prod(axis, wide.dtype), result.dtype)
+    array = primitives.folded(primitives.Fold.PRODUCT, (axis,), False, None, factors._array)
     product = record(array, (factors, gradient))
     return product.reshape(result.shape) if keepdim else product
 
@@ -193,7 +193,7 @@ def logsumexp(input: Tensor, dim: int | Sequence[int], keepdim: bool = False) ->
         return sum(wide, dim, keepdim).log().to(result.dtype)
     peak = wide.detach().to(promotion.real_part(wide.dtype)).amax(dim, keepdim=True)
     peak = peak.masked_fill(peak.abs() == math.inf, 0)
-    total = sum((wide - peak).exp(), dim, keepdim)
+    total = fused_sum(lambda x, peak: (x - peak).exp(), dim, keepdim, wide, peak)
     return (total.log() + peak.reshape(total.shape)).to(result.dtype)
 
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from typedtensor._backend.layouts import copied
 from typedtensor._backend.primitives import confirm_indices
 from typedtensor._backend.ranking import numbered
 from typedtensor._rules import spec
@@ -31,7 +32,7 @@ def flip(
     infer(rules.flip, input, *which, dims=dims)
     axes = infer(spec.axes, infer(views.either, which, dims), input)
     backwards = np.flip(input._array, axes) if input.ndim else input._array
-    return record(backwards.copy("K"), (input, lambda grad: flip(grad, axes)))
+    return record(copied(backwards), (input, lambda grad: flip(grad, axes)))
 
 
 @op(rules.fliplr, PUBLIC | COMPOSED, layout=like_input)
@@ -72,7 +73,7 @@ def roll(
 def _copied(input: Tensor, shape: Sequence[int]) -> Tensor:
     """A row-major copy in another shape. `reshape` alone might share memory."""
     old_shape = input._array.shape
-    array = input._array.copy("C").reshape(shape)
+    array = copied(input._array, "C").reshape(shape)
     return record(array, (input, lambda grad: grad.reshape(old_shape)))
 
 

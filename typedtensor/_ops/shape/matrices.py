@@ -20,24 +20,28 @@ from typedtensor._tensor.result_layouts import as_made
 from typedtensor._typing import D, S
 
 
-def _offsets(input: Tensor) -> Tensor:
-    """For each element of the last two dims, which diagonal it is on."""
-    rows, columns = (numbered(input._array, size) for size in input._array.shape[-2:])
-    return wrap(columns - rows[:, None])
+def _beyond(input: Tensor, diagonal: int, side: np.ufunc) -> Tensor:
+    """Which elements of the last two dims are on one side of a diagonal."""
+    height, width = input._array.shape[-2:]
+    rows, columns = (numbered(input._array, size) for size in (height, width))
+    rows = rows[:, None] + max(-height, min(diagonal, width))
+    if max(height, width) < 1 << 14:  # comparing narrow integers is several times as fast
+        rows, columns = rows.astype(np.int16), columns.astype(np.int16)
+    return wrap(side(columns, rows))
 
 
 @op(rules.triangle, PUBLIC | IN_PLACE)
 def tril(input: Tensor[D, S], diagonal: int = 0) -> Tensor[D, S]:
     """Each matrix with zeros above a diagonal. 0 is the main one, and 1 the next above it."""
     infer(rules.triangle, input, diagonal)
-    return input.masked_fill(_offsets(input) > diagonal, 0)
+    return input.masked_fill(_beyond(input, diagonal, np.greater), 0)
 
 
 @op(rules.triangle, PUBLIC | IN_PLACE)
 def triu(input: Tensor[D, S], diagonal: int = 0) -> Tensor[D, S]:
     """Each matrix with zeros below a diagonal. 0 is the main one, and 1 the next above it."""
     infer(rules.triangle, input, diagonal)
-    return input.masked_fill(_offsets(input) < diagonal, 0)
+    return input.masked_fill(_beyond(input, diagonal, np.less), 0)
 
 
 @op(rules.diag, PUBLIC)

@@ -6,6 +6,8 @@ from typing import Any, Final
 
 import numpy as np
 
+from typedtensor._backend.arrays import Array
+from typedtensor._backend.primitives import apply
 from typedtensor._limits import finfo
 from typedtensor._ops.creation.random import rand
 from typedtensor._rules.nn import activations as rules
@@ -13,6 +15,7 @@ from typedtensor._rules.nn.common import require_choice
 from typedtensor._rules.pointwise import arithmetic
 from typedtensor._rules.promotion import accumulator
 from typedtensor._tensor.dispatch import op
+from typedtensor._tensor.elementwise import fused
 from typedtensor._tensor.fusion import fusable
 from typedtensor._tensor.inference import infer
 from typedtensor._tensor.recording import record
@@ -26,6 +29,11 @@ from typedtensor.nn.functional._precision import rounded, wide
 # The constants with which `selu` keeps a mean of 0 and a variance of 1.
 SELU_ALPHA: Final = 1.6732632423543772
 SELU_SCALE: Final = 1.0507009873554805
+
+
+def _widely(chain: Callable[..., Tensor], input: Tensor, *options: Tensor | float) -> Tensor:
+    """A chain of elementwise ops in the dtype that arithmetic is done in, and in one pass."""
+    return fused(lambda x, *rest: rounded(chain(wide(x), *rest), x), input, *options)
 
 
 def applied(function: Callable[[Tensor], Tensor], input: Tensor, inplace: bool) -> Tensor:
@@ -72,7 +80,11 @@ def threshold(
     infer(rules.hardtanh, input)
     if not input._dtype.is_floating_point:
         threshold, value = int(threshold), int(value)
-    return applied(lambda x: x.masked_fill(wide(x) <= threshold, value), input, inplace)
+    return applied(lambda x: fused(_thresholded, x, threshold, value), input, inplace)
+
+
+def _thresholded(x: Tensor, threshold: float, value: float) -> Tensor:
+    return x.masked_fill(wide(x) <= threshold, value)
 
 
 @op(rules.floating, writes=input_if_asked, layout=like_tensors)
@@ -88,9 +100,12 @@ def leaky_relu(
 def prelu(input: Tensor[D, S], weight: Tensor[D]) -> Tensor[D, S]:
     """`leaky_relu` with a slope that is learnt: one in all, or one for each channel in dim 1."""
     infer(rules.prelu, input, weight)
-    x = wide(input)
     slopes = wide(weight).reshape((-1, *[1] * (input.ndim - 2)) if input.ndim else ())
-    return rounded(x.where(x > 0, x * slopes), input)
+    return _widely(_sloped, input, slopes)
+
+
+def _sloped(x: Tensor, slopes: Tensor) -> Tensor:
+    return x.where(x > 0, x * slopes)
 
 
 @op(rules.floating, COMPOSED, writes=input_if_asked)
@@ -116,14 +131,14 @@ def rrelu(
 def elu(input: Tensor[D, S], alpha: float = 1.0, inplace: bool = False) -> Tensor[D, S]:
     """`x` where it is positive, and `alpha * (exp(x) - 1)` elsewhere."""
     infer(rules.floating, input)
-    return applied(lambda x: rounded(_elu(wide(x), alpha), x), input, inplace)
+    return applied(lambda x: _widely(_elu, x, alpha), input, inplace)
 
 
 @op(rules.floating, COMPOSED, writes=input_if_asked, layout=like_tensors)
 def selu(input: Tensor[D, S], inplace: bool = False) -> Tensor[D, S]:
     """`elu`, scaled so that standard normal input keeps its mean and variance."""
     infer(rules.floating, input)
-    return applied(lambda x: rounded(SELU_SCALE * _elu(wide(x), SELU_ALPHA), x), input, inplace)
+    return applied(lambda x: _widely(_selu, x), input, inplace)
 
 
 @op(rules.floating, COMPOSED, writes=input_if_asked, layout=like_tensors)
@@ -132,7 +147,11 @@ def celu(input: Tensor[D, S], alpha: float = 1.0, inplace: bool = False) -> Tens
     infer(rules.floating, input)
     if alpha == 0:
         raise ValueError("celu needs an alpha other than 0")
-    return applied(lambda x: rounded(_elu(wide(x), alpha, alpha), x), input, inplace)
+    return applied(lambda x: _widely(_elu, x, alpha, alpha), input, inplace)
+
+
+def _selu(x: Tensor) -> Tensor:
+    return SELU_SCALE * _elu(x, SELU_ALPHA)
 
 
 def _elu(x: Tensor, alpha: float, width: float = 1) -> Tensor:
@@ -161,7 +180,7 @@ def silu(input: Tensor[D, S], inplace: bool = False) -> Tensor[D, S]:
 def mish(input: Tensor[D, S], inplace: bool = False) -> Tensor[D, S]:
     """`x * tanh(softplus(x))`."""
     infer(rules.floating, input)
-    return applied(lambda x: rounded(_mish(wide(x)), x), input, inplace)
+    return applied(lambda x: _widely(_mish, x), input, inplace)
 
 
 def _mish(x: Tensor) -> Tensor:
@@ -175,22 +194,23 @@ def _mish(x: Tensor) -> Tensor:
 def glu(input: Tensor[D], dim: int = -1) -> Tensor[D]:
     """The first half of a dim, times the sigmoid of the second."""
     infer(rules.glu, input, dim)
-    x, half = wide(input), input.shape[dim] // 2
-    return rounded(x.narrow(dim, 0, half) * x.narrow(dim, half, half).sigmoid(), input)
+    half = input.shape[dim] // 2
+    values, gates = input.narrow(dim, 0, half), input.narrow(dim, half, half)
+    return _widely(lambda x, gates: x * wide(gates).sigmoid(), values, gates)
 
 
 @op(rules.floating, writes=input_if_asked, layout=like_tensors)
 def hardsigmoid(input: Tensor[D, S], inplace: bool = False) -> Tensor[D, S]:
     """A straight ramp from 0 at -3 to 1 at 3, and flat outside."""
     infer(rules.floating, input)
-    return applied(lambda x: rounded(_ramp(wide(x)), x), input, inplace)
+    return applied(lambda x: _widely(_ramp, x), input, inplace)
 
 
 @op(rules.floating, writes=input_if_asked, layout=like_tensors)
 def hardswish(input: Tensor[D, S], inplace: bool = False) -> Tensor[D, S]:
     """`x * hardsigmoid(x)`."""
     infer(rules.floating, input)
-    return applied(lambda x: rounded(_swish(wide(x)), x), input, inplace)
+    return applied(lambda x: _widely(_swish, x), input, inplace)
 
 
 def _ramp(x: Tensor) -> Tensor:
@@ -206,24 +226,35 @@ def logsigmoid(input: Tensor[D, S]) -> Tensor[D, S]:
     """`log(sigmoid(x))`, without underflow."""
     infer(rules.floating, input)
     x = wide(input)
-    values = np.minimum(x._array, 0) - np.log1p(np.exp(-np.abs(x._array)))
-    return rounded(record(values, (x, lambda grad: grad * (-x).sigmoid())), input)
+    values = apply(_log_of_sigmoid, x._array)
+    return rounded(record(values, (x, lambda grad: fused(_sigmoid_of_minus, grad, x))), input)
+
+
+def _log_of_sigmoid(array: Array) -> Any:
+    return np.minimum(array, 0) - np.log1p(np.exp(-np.abs(array)))
+
+
+def _sigmoid_of_minus(factor: Tensor, x: Tensor) -> Tensor:
+    return factor * (-x).sigmoid()
 
 
 @op(rules.floating, layout=like_tensors)
 def softplus(input: Tensor[D, S], beta: float = 1.0, threshold: float = 20.0) -> Tensor[D, S]:
     """`log(1 + exp(beta * x)) / beta`, or just `x` where `beta * x` is above `threshold`."""
     infer(rules.floating, input)
-    x = wide(input)
+    return _widely(_softplus, input, beta, threshold)
+
+
+def _softplus(x: Tensor, beta: float, threshold: float) -> Tensor:
     scaled = x * beta
-    return rounded(x.where(scaled > threshold, (0 - logsigmoid(-scaled)) / beta), input)
+    return x.where(scaled > threshold, (0 - logsigmoid(-scaled)) / beta)
 
 
 @op(rules.promoted, COMPOSED, layout=like_tensors)
 def softsign(input: Tensor[Any, S]) -> Tensor[Any, S]:
     """`x / (1 + |x|)`. Integers give Float32."""
     x = input.to(infer(rules.promoted, input).dtype)
-    return rounded(wide(x) / (wide(x).abs() + 1), x)
+    return _widely(lambda x: x / (x.abs() + 1), x)
 
 
 @op(rules.promoted, COMPOSED, layout=like_tensors)
@@ -240,6 +271,10 @@ def softshrink(input: Tensor[D, S], lambd: float = 0.5) -> Tensor[D, S]:
     most = finfo(input._dtype).max
     if not 0 <= lambd <= most:
         raise ValueError(f"softshrink needs a lambd from 0 to {most:g}, got {lambd}")
+    return fused(_shrunk, input, lambd)
+
+
+def _shrunk(input: Tensor, lambd: float) -> Tensor:
     moved = (input - lambd).where(input > 0, input + lambd)
     return moved.masked_fill(input.abs() <= lambd, 0)
 

@@ -5,6 +5,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from typedtensor._backend.layouts import assign
 from typedtensor._ops.pointwise.evaluation import operand_array
 from typedtensor._ops.shape.joining import cat
 from typedtensor._rules.nn import resizing as rules
@@ -67,7 +68,7 @@ def with_margins(input: Tensor, margins: _Margins, value: complex) -> Tensor:
         kept.append(slice(start, stop))
         placed.append(slice(start + before, stop + before))
     array = np.full_like(source, operand_array(value, input._dtype), shape=shape)
-    array[tuple(placed)] = source[tuple(kept)]
+    assign(array[(*placed, ...)], source[(*kept, ...)])
     undone = [(-before, -after) for before, after in margins]
     return record(array, (input, lambda grad: with_margins(grad, undone, 0)))
 

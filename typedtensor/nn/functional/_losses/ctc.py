@@ -7,15 +7,19 @@ labels. The loss sums over all alignments from the first state to the last.
 
 import math
 from collections.abc import Sequence
-from typing import NoReturn
+from typing import Any, NoReturn
 
+import numpy as np
+
+from typedtensor._backend.arrays import Array
+from typedtensor._backend.primitives import apply
 from typedtensor._graph.modes import no_grad
 from typedtensor._ops.creation.constructors import arange
 from typedtensor._ops.creation.from_data import tensor
-from typedtensor._ops.shape.joining import stack
 from typedtensor._rules import dtypes
 from typedtensor._rules.errors import OutOfRangeError, ShapeError
 from typedtensor._rules.nn import losses as rules
+from typedtensor._tensor.base import wrap
 from typedtensor._tensor.dispatch import op
 from typedtensor._tensor.inference import infer
 from typedtensor._tensor.recording import record, tracked
@@ -113,13 +117,17 @@ def _certain_of(positions: Tensor, states: Tensor, like: Tensor) -> Tensor:
 def _arrivals(emitted: Tensor, states: Tensor, start: Tensor) -> Tensor:
     """For each frame and state, the log-probability of getting there by the frames before."""
     may_skip = states != pad(states, (2, 0))[:, :-2]
-    arrivals, current = [], start
-    for frame in emitted.unbind():
-        behind = pad(current, (2, 0), value=-math.inf)
-        moved = behind[:, 1:-1].logaddexp(behind[:, :-2].where(may_skip, -math.inf))
-        arrivals.append(current.logaddexp(moved))
-        current = arrivals[-1] + frame
-    return stack(arrivals)
+    arrivals = np.empty_like(emitted._array)
+    behind = pad(start, (2, 0), value=-math.inf)._array
+    stayed, moved, skipped = behind[:, 2:], behind[:, 1:-1], behind[:, :-2]
+    for arrival, frame in zip(arrivals, emitted._array, strict=True):
+        arrival[...] = apply(_arrival, stayed, moved, skipped, may_skip._array, least=64)
+        np.add(arrival, frame, out=stayed)
+    return wrap(arrivals)
+
+
+def _arrival(stayed: Array, moved: Array, skipped: Array, may_skip: Array) -> Any:
+    return np.logaddexp(stayed, np.logaddexp(moved, np.where(may_skip, skipped, -np.inf)))
 
 
 def _no_second_derivative(grad: Tensor) -> NoReturn:

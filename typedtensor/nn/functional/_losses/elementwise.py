@@ -4,9 +4,12 @@ import math
 
 import numpy as np
 
+from typedtensor._backend.arrays import Array
+from typedtensor._backend.primitives import apply
 from typedtensor._ops.creation.constructors import full_like
 from typedtensor._rules.nn import losses as rules
 from typedtensor._tensor.dispatch import op
+from typedtensor._tensor.elementwise import fused
 from typedtensor._tensor.inference import infer
 from typedtensor._tensor.recording import record
 from typedtensor._tensor.registry import COMPOSED
@@ -14,7 +17,7 @@ from typedtensor._tensor.result_layouts import as_made, like_input
 from typedtensor._tensor.tensor import Tensor
 from typedtensor._typing import D
 from typedtensor.nn.functional._activations import logsigmoid
-from typedtensor.nn.functional._losses.reducing import averaged_by, reduced, weighted
+from typedtensor.nn.functional._losses.reducing import averaged_by, reduced, reduced_from, weighted
 from typedtensor.nn.functional._precision import rounded, wide
 
 
@@ -24,8 +27,9 @@ def mse_loss(
 ) -> Tensor[D]:
     """The squared difference between input and target. A mean divides by the total `weight`."""
     infer(rules.distance, input, target, weight, reduction)
-    errors = _errors(input, target)
-    return averaged_by(weight, weighted(errors * errors, weight), reduction, input)
+    if weight is None:
+        return reduced_from(_squared_errors, reduction, input, target)
+    return averaged_by(weight, _squared_errors(input, target) * weight, reduction, input)
 
 
 @op(rules.l1_loss, COMPOSED, layout=as_made)
@@ -34,7 +38,9 @@ def l1_loss(
 ) -> Tensor[D]:
     """The absolute difference between input and target. A mean divides by the total `weight`."""
     infer(rules.l1_loss, input, target, weight, reduction)
-    return averaged_by(weight, weighted(_errors(input, target).abs(), weight), reduction, input)
+    if weight is None:
+        return reduced_from(_absolute_errors, reduction, input, target)
+    return averaged_by(weight, _absolute_errors(input, target) * weight, reduction, input)
 
 
 @op(rules.distance, COMPOSED, layout=as_made)
@@ -49,7 +55,7 @@ def huber_loss(
     infer(rules.distance, input, target, weight, reduction)
     if not delta > 0:
         raise ValueError(f"huber_loss needs a positive delta, got {delta}")
-    return reduced(weighted(_huber(_errors(input, target), delta), weight), reduction, input)
+    return reduced_from(_huber, reduction, input, target, delta, weight)
 
 
 @op(rules.smooth_l1_loss, COMPOSED, layout=as_made)
@@ -60,8 +66,9 @@ def smooth_l1_loss(
     infer(rules.smooth_l1_loss, input, target, reduction)
     if not beta >= 0:
         raise ValueError(f"smooth_l1_loss needs a beta of at least 0, got {beta}")
-    errors = _errors(input, target)
-    return reduced(_huber(errors, beta) / beta if beta else errors.abs(), reduction, input)
+    if not beta:
+        return reduced_from(_absolute_errors, reduction, input, target)
+    return reduced_from(lambda x, y: _huber(x, y, beta) / beta, reduction, input, target)
 
 
 def _errors(input: Tensor, target: Tensor) -> Tensor:
@@ -69,9 +76,19 @@ def _errors(input: Tensor, target: Tensor) -> Tensor:
     return widened - target.to(widened.dtype)
 
 
-def _huber(errors: Tensor, delta: float) -> Tensor:
+def _squared_errors(input: Tensor, target: Tensor) -> Tensor:
+    errors = _errors(input, target)
+    return errors * errors
+
+
+def _absolute_errors(input: Tensor, target: Tensor) -> Tensor:
+    return _errors(input, target).abs()
+
+
+def _huber(input: Tensor, target: Tensor, delta: float, weight: Tensor | None = None) -> Tensor:
+    errors = _errors(input, target)
     slope = errors.clamp(-delta, delta)
-    return slope * (errors - 0.5 * slope)
+    return weighted(slope * (errors - 0.5 * slope), weight)
 
 
 @op(rules.binary_cross_entropy, layout=like_input)
@@ -87,7 +104,7 @@ def binary_cross_entropy(
     chances = wide(input)
     wanted = rounded(target, chances)
     p, t = chances._array, wanted._array
-    valid = (p >= 0) & (p <= 1) & (t >= 0) & (t <= 1)
+    valid = apply(lambda p, t: (p >= 0) & (p <= 1) & (t >= 0) & (t <= 1), p, t)
     if input.is_cuda:  # a check would wait for the GPU in every step, so a NaN must tell
         t = np.where(valid, t, np.nan)
     elif not valid.all():
@@ -96,15 +113,20 @@ def binary_cross_entropy(
             "for logits, use binary_cross_entropy_with_logits"
         )
 
-    def slope(grad: Tensor) -> Tensor:
+    def slope(grad: Tensor, chances: Tensor, wanted: Tensor) -> Tensor:
         return grad * (chances - wanted) / ((1 - chances) * chances).clamp(min=1e-12)
 
     losses = record(
-        (t - 1) * np.maximum(np.log1p(-p), -100) - t * np.maximum(np.log(p), -100),
-        (chances, slope),
+        apply(_cross_entropies, p, t),
+        (chances, lambda grad: fused(slope, grad, chances, wanted)),
         (wanted, lambda grad: grad * ((-chances).log1p() - chances.log())),
     )
     return reduced(weighted(losses, weight), reduction, input)
+
+
+def _cross_entropies(p: Array, t: Array) -> Array:
+    losses: Array = (t - 1) * np.maximum(np.log1p(-p), -100) - t * np.maximum(np.log(p), -100)
+    return losses
 
 
 @op(rules.binary_cross_entropy_with_logits, COMPOSED, layout=as_made)
@@ -121,11 +143,17 @@ def binary_cross_entropy_with_logits(
     `pos_weight` scales the part of the loss that comes from positive targets.
     """
     infer(rules.binary_cross_entropy_with_logits, input, target, weight, reduction, pos_weight)
+    return reduced_from(_losses_of_logits, reduction, input, target, weight, pos_weight)
+
+
+def _losses_of_logits(
+    input: Tensor, target: Tensor, weight: Tensor | None, pos_weight: Tensor | None
+) -> Tensor:
     logits = wide(input)
     wanted, log_chances = rounded(target, logits), logsigmoid(logits)
     if pos_weight is not None:
         log_chances = log_chances * ((wide(pos_weight) - 1) * wanted + 1)
-    return reduced(weighted((1 - wanted) * logits - log_chances, weight), reduction, input)
+    return weighted((1 - wanted) * logits - log_chances, weight)
 
 
 @op(rules.kl_div, COMPOSED, layout=as_made)

@@ -14,7 +14,7 @@ from typedtensor._typing import D
 from typedtensor.nn.functional._activations import logsigmoid
 from typedtensor.nn.functional._distances import pairwise_distance
 from typedtensor.nn.functional._embedding import require_below
-from typedtensor.nn.functional._losses.reducing import reduced, weighted
+from typedtensor.nn.functional._losses.reducing import reduced, reduced_from, weighted
 from typedtensor.nn.functional._precision import rounded, wide
 
 # Keeps the cosine of a vector of zeros finite.
@@ -25,7 +25,7 @@ _LEAST_SQUARE = 1e-12
 def soft_margin_loss(input: Tensor[D], target: Tensor, *, reduction: str = "mean") -> Tensor[D]:
     """The logistic loss `log(1 + exp(-target * input))`, for targets of 1 or -1."""
     infer(rules.signed, input, target, reduction)
-    return reduced(-logsigmoid(wide(input) * target), reduction, input)
+    return reduced_from(lambda x, y: -logsigmoid(wide(x) * y), reduction, input, target)
 
 
 @op(rules.signed, COMPOSED, layout=as_made)

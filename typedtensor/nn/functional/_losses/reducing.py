@@ -1,5 +1,6 @@
 """From the loss of each element to what a loss function returns."""
 
+from typedtensor._tensor.elementwise import Chain, fused, fused_sum
 from typedtensor._tensor.tensor import Tensor
 from typedtensor.nn.functional._precision import rounded, wide
 
@@ -14,6 +15,13 @@ def reduced(losses: Tensor, reduction: str, input: Tensor) -> Tensor:
     if reduction != "none":
         losses = losses.mean() if reduction == "mean" else losses.sum()
     return rounded(losses, input)
+
+
+def reduced_from(chain: Chain, reduction: str, input: Tensor, *others: object) -> Tensor:
+    """`reduced` of the losses that a chain of elementwise ops gives, in one pass."""
+    if reduction == "none":
+        return rounded(fused(chain, input, *others), input)
+    return rounded(fused_sum(chain, None, False, input, *others, mean=reduction == "mean"), input)
 
 
 def averaged_by(weight: Tensor | None, losses: Tensor, reduction: str, input: Tensor) -> Tensor:
