@@ -145,4 +145,26 @@ def by_owner(w, model, make):
     return [f"{name}({model.name}).prepare()"]
 
 
-ROUTES = (directly, directly, by_alias, by_loop, by_helper, by_helper, by_closure, by_owner)
+def by_result(w, model, make):
+    """A helper hands the model back."""
+    alias, parameter = w.name("alias"), f"net: {model.cls}"
+    if w.chance(0.5):
+        name = w.function("unwrapped", parameter, model.cls, "return net")
+        return [f"{alias} = {name}({model.name})", *make(alias)]
+    name = w.function("prepared", parameter, f"tuple[{model.cls}, int]", "return net, 0")
+    return [f"{alias}, _ = {name}(net={model.name})", *make(alias)]
+
+
+def by_callback(w, model, make):
+    name = w.function("adapt", f"net: {model.cls}", "None", "\n".join(make("net")))
+    each = w.name("action")
+    if w.chance(0.5):
+        return [f"for {each} in [{name}]:", f"    {each}({model.name})"]
+    runner = w.function("run", f"action, net: {model.cls}", "None", "action(net)")
+    return [f"{runner}({name}, {model.name})"]
+
+
+ROUTES = (
+    *(directly, directly, by_alias, by_loop, by_helper, by_helper),
+    *(by_closure, by_owner, by_result, by_callback),
+)

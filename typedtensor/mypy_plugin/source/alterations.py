@@ -6,6 +6,7 @@ set, that type is not to be trusted, nor is that of any model which shares the l
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from typing import Final, TypeAlias
 
 from mypy import nodes
@@ -82,6 +83,11 @@ class Alterations:
         self._bindings: list[tuple[Expression, Expression]] = []  # each target, and its source
         self._rewired: list[Expression] = []  # changed in a part that the source does not name
         self._conversions: list[Expression] = []  # copied in another dtype
+        self._returned: dict[nodes.FuncDef, set[Holder]] = {}
+        for node, place in flow.places.items():
+            if isinstance(node, nodes.ReturnStmt) and place.functions:
+                held = self._holders(node.expr)
+                self._returned.setdefault(place.functions[-1], set()).update(held)
         for node, place in flow.places.items():
             self._note(node, place)
         self._changed = self._closure(self._changed) | self._classes_in(self._rewired)
@@ -184,8 +190,16 @@ class Alterations:
             ):
                 parts = [left, right]
             case CallExpr():
-                parts = _shared_by(expression)
+                parts = [*_shared_by(expression), *self._handed_back(expression)]
         return {holder for each in parts for holder in self._holders(each, owned=owned)}
+
+    def _handed_back(self, call: CallExpr) -> list[Expression]:
+        """The arguments that a function of this file may return, or return a part of."""
+        function = call.callee.node if isinstance(call.callee, nodes.RefExpr) else None
+        if not (isinstance(function, nodes.FuncDef) and function in self._returned):
+            return []
+        held = self._returned[function]
+        return [e for i, e in _bound(call, function, 0) if function.arguments[i].variable in held]
 
     def _note(self, node: nodes.Context, place: Place) -> None:
         match node:
@@ -375,12 +389,21 @@ class Alterations:
                 return [callee]
             case nodes.RefExpr(node=(nodes.FuncDef() as function) | nodes.Decorator(func=function)):
                 return [function]
+            case NameExpr(node=nodes.Var()):
+                return self._handed_around
             case MemberExpr(name=name, expr=receiver):
                 methods = [each.get_method(name) for each in self._classes(receiver)]
                 # A receiver whose class cannot be told may have any method of this file.
                 candidates = {*methods, *self._functions[name]}
                 return [e for e in candidates if isinstance(e, nodes.FuncDef) and e.info]
         return []
+
+    @cached_property
+    def _handed_around(self) -> list[nodes.FuncItem]:
+        """The functions of this file that are used as values, which a variable may therefore be."""
+        called = {each.callee for each in self._flow.places if isinstance(each, CallExpr)}
+        named = [e.node for e in self._flow.places if isinstance(e, NameExpr) and e not in called]
+        return [e for e in {*named} if isinstance(e, nodes.FuncDef) and e in self._flow.at_exit]
 
     def _classes(self, instance: Expression) -> list[nodes.TypeInfo]:
         """The classes that something is built from, or annotated with."""
@@ -395,7 +418,8 @@ class Alterations:
         if isinstance(hook, nodes.LambdaExpr):
             callee = getattr(hook.expr(), "callee", None)
             return getattr(callee, "name", None) in ("append", "update", "print", "__setitem__")
-        functions = self._definitions(hook)
+        is_a_variable = isinstance(getattr(hook, "node", None), nodes.Var)
+        functions = [] if is_a_variable else self._definitions(hook)
         return bool(functions) and all(
             not has_return_statement(each)
             if each in self._flow.at_exit
