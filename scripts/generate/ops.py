@@ -14,8 +14,9 @@ from typing import Any, get_overloads
 import typedtensor
 from typedtensor._ops.assembly import FUNCTIONS, METHODS
 from typedtensor._ops.members import Members
+from typedtensor._rules.memory import NEVER
 from typedtensor._tensor.dispatch import op_of
-from typedtensor._tensor.registry import IN_PLACE, OPS, Op
+from typedtensor._tensor.registry import IN_PLACE, OPS, WRITES_INPUT, Op
 
 
 class Imports:
@@ -119,16 +120,34 @@ def rule_index() -> str:
     ]
     results = {key: _result_fields(op) for key, op in sorted(OPS.items())}
     parameters = [f"    {key!r}: {_by_position(op)!r},\n" for key, op in sorted(OPS.items())]
+    views = [
+        f"    {key!r}: {op.view},\n" for key, op in sorted(OPS.items()) if op.view is not NEVER
+    ]
+    writes = [f"    {key!r}: {what},\n" for key, op in sorted(OPS.items()) if (what := _writes(op))]
     return (
-        '"""Each op\'s rule, its other names, and the parameters that it takes by position."""\n\n'
+        '"""Each op\'s rule, its other names, its parameters, and what it views and writes."""\n\n'
         "from collections.abc import Callable\nfrom typing import Final\n\n"
-        f"{imports}\n"
+        f"{imports}from typedtensor._rules.memory import Viewing, Writes, writing\n\n"
         f"RULES: Final[dict[str, Callable[..., object]]] = {{\n{''.join(rules)}}}\n\n"
         f"ALIASES: Final = {{\n{''.join(aliases)}}}\n\n"
         f"PARAMETERS: Final = {{\n{''.join(parameters)}}}\n\n"
         "# The names in a tuple of results.\n"
-        f"FIELDS: Final = { {key: names for key, names in results.items() if names} }\n"
+        f"FIELDS: Final = { {key: names for key, names in results.items() if names} }\n\n"
+        "# The ops that are left out give no view.\n"
+        f"VIEWS: Final = {{\n{''.join(views)}}}\n\n"
+        '_INPUT: Final = writing("input")\n'
+        f"WRITES: Final[dict[str, Writes]] = {{\n{''.join(writes)}}}\n"
     )
+
+
+def _writes(op: Op) -> str | None:
+    """The expression for what an op writes into, if anything."""
+    if WRITES_INPUT in op.traits:
+        return "_INPUT"
+    if op.writes is None:
+        return None
+    options = "".join(f", {name}={default!r}" for name, default in op.writes.options)
+    return f"writing({' '.join(op.writes.parameters)!r}{options})"
 
 
 def _result_fields(op: Op) -> str:

@@ -9,6 +9,7 @@ from typing import Any, Final, TypeVar, cast
 import numpy as np
 
 from typedtensor._rules.errors import OpError
+from typedtensor._rules.memory import NEVER, Viewing, Writes
 from typedtensor._tensor import placement, result_layouts, spellings
 from typedtensor._tensor.base import Tensor, tensors_have
 from typedtensor._tensor.context import contexts_for
@@ -21,7 +22,6 @@ from typedtensor._tensor.registry import (
     Op,
     Rule,
     Trait,
-    Writes,
     register,
 )
 
@@ -34,6 +34,7 @@ def op(
     *,
     names: str = "",
     layout: result_layouts.Layout = result_layouts.row_major,
+    view: Viewing = NEVER,
     writes: Writes | None = None,
     anywhere: str | None = None,
     indices: str | None = None,
@@ -42,7 +43,7 @@ def op(
     """Make a function an op. `Op` explains the arguments; `names` are separated by spaces."""
 
     def define(function: _Function) -> _Function:
-        options = (tuple(names.split()), layout, writes, anywhere, indices, as_operator)
+        options = (tuple(names.split()), layout, view, writes, anywhere, indices, as_operator)
         definition = register(Op(function.__name__, function, rule, traits, *options))
         return cast("_Function", _dispatching(definition))
 

@@ -20,6 +20,7 @@ from typedtensor._rules import conversion, gradients
 from typedtensor._rules.creation import constructors
 from typedtensor._rules.dtypes import DType, show_dtype
 from typedtensor._rules.errors import DeviceError, DTypeError, OpError, ShapeError
+from typedtensor._rules.memory import ALWAYS
 from typedtensor._tensor.base import Tensor, lay_out, storage_of, wrap
 from typedtensor._tensor.context import contexts_for
 from typedtensor._tensor.dispatch import checked_by, inner_op, op
@@ -40,7 +41,7 @@ _SMALL_BYTES: Final = 1 << 20
 _accumulating = fork_safe_lock()  # threads may add to the same `.grad`
 
 
-@op(constructors.trackable, METHOD, layout=as_made)
+@op(constructors.trackable, METHOD, layout=as_made, view=ALWAYS)
 def requires_grad_(input: Target, requires_grad: bool = True) -> Target:
     """Start or stop tracking a leaf tensor."""
     infer(constructors.trackable, input, requires_grad)

@@ -9,11 +9,10 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any, Final, TypeAlias
 
+from typedtensor._rules.memory import NEVER, Viewing, Writes
 from typedtensor._tensor.result_layouts import Layout, row_major
 
 Rule: TypeAlias = Callable[..., object]
-# From a call's arguments by name to those that it writes into: tensors, lists of them, or None.
-Writes: TypeAlias = Callable[[Mapping[str, Any]], list[Any]]
 
 
 class Trait(enum.Flag):
@@ -50,11 +49,6 @@ NO_TRAITS: Final = Trait(0)
 _signature: Final = cache(inspect.signature)
 
 
-def input_if_asked(arguments: Mapping[str, Any]) -> list[Any]:
-    """What an op with an `inplace` option writes."""
-    return [arguments["input"]] if arguments["inplace"] else []
-
-
 @dataclass(frozen=True, eq=False, repr=False)
 class Op:
     """One operation on tensors, and all that the rest of the library needs to know of it."""
@@ -66,6 +60,7 @@ class Op:
     # Its public spellings, if they are not just its name. An operator is always a method.
     names: tuple[str, ...] = ()
     layout: Layout = row_major
+    view: Viewing = NEVER
     writes: Writes | None = None  # for an op that writes, other than by `WRITES_INPUT`
     anywhere: str | None = None  # the parameters whose tensors may be on any device
     indices: str | None = None  # a parameter whose tensors may be on the CPU as well
@@ -89,10 +84,11 @@ class Op:
         return OPS.get(self.key.removesuffix("_"), self) if WRITES_INPUT in self.traits else self
 
     def written(self, arguments: Mapping[str, Any]) -> list[Any]:
-        """The arguments that a call writes into, given all of them by name."""
+        """The arguments that a call writes into, given them by name: tensors, lists, or None."""
         if WRITES_INPUT in self.traits:
             return [arguments["input"]]
-        return [] if self.writes is None else self.writes(arguments)
+        names = () if self.writes is None else self.writes.of_call(arguments)
+        return [arguments.get(name) for name in names]
 
     def __repr__(self) -> str:
         return f"<op {self.name}>"

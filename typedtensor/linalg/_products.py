@@ -7,6 +7,7 @@ from functools import cache
 from typedtensor._ops.shape.joining import cat
 from typedtensor._rules import promotion
 from typedtensor._rules.linalg import vectors as rules
+from typedtensor._rules.memory import ALWAYS
 from typedtensor._tensor.dispatch import op
 from typedtensor._tensor.inference import infer
 from typedtensor._tensor.registry import COMPOSED
@@ -21,7 +22,7 @@ def cross(input: Tensor[D], other: Tensor[D], *, dim: int = -1) -> Tensor[D]:
     return input.cross(other, dim)
 
 
-@op(rules.diagonal, COMPOSED, layout=as_made)
+@op(rules.diagonal, COMPOSED, layout=as_made, view=ALWAYS)
 def diagonal(A: Tensor[D], *, offset: int = 0, dim1: int = -2, dim2: int = -1) -> Tensor[D]:
     """`Tensor.diagonal`, by default of the last two dims."""
     return A.diagonal(offset, dim1, dim2)

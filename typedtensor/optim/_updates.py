@@ -7,6 +7,7 @@ from typedtensor._backend.arrays import Array, converted
 from typedtensor._backend.updates import average_in
 from typedtensor._rules import optim as rules
 from typedtensor._rules.dtypes import float16, float32
+from typedtensor._rules.memory import writing
 from typedtensor._tensor.context import contexts_for
 from typedtensor._tensor.dispatch import inner_op, op
 from typedtensor._tensor.inference import infer
@@ -23,7 +24,7 @@ Formula: TypeAlias = Callable[[Array, Array, Sequence[Array], int, Group], None]
 fresh_context: Final = contexts_for("an optimizer")
 
 
-@inner_op(rules.update_, writes=lambda arguments: [arguments["input"], arguments["slots"]])
+@inner_op(rules.update_, writes=writing("input slots"))
 def update_(
     input: Tensor,
     grad: Tensor,

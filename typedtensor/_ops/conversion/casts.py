@@ -27,6 +27,7 @@ from typedtensor._rules.dtypes import (
     Int64,
     UInt8,
 )
+from typedtensor._rules.memory import ALWAYS, IF_POSSIBLE, IF_SAME_DTYPE
 from typedtensor._rules.pointwise.arithmetic import require_tensors
 from typedtensor._tensor import memory_formats
 from typedtensor._tensor.base import Tensor, alias, lay_out
@@ -77,7 +78,7 @@ def _copy(
     return lay_out(record(array, (input, gradient)), strides)
 
 
-@op(rules.unchanged, PUBLIC, layout=as_made)
+@op(rules.unchanged, PUBLIC, layout=as_made, view=ALWAYS)
 def detach(input: Tensor[D, S]) -> Tensor[D, S]:
     """The same memory with no history."""
     if not isinstance(input, Tensor):
@@ -85,7 +86,7 @@ def detach(input: Tensor[D, S]) -> Tensor[D, S]:
     return alias(input)
 
 
-@op(rules.unchanged, METHOD, layout=as_made)
+@op(rules.unchanged, METHOD, layout=as_made, view=IF_POSSIBLE)
 def contiguous(
     input: Tensor[D, S],
     *,
@@ -149,7 +150,7 @@ def to(
     device: DeviceLike = None,
     memory_format: memory_formats.memory_format = memory_formats.preserve_format,
 ) -> Tensor[D, S]: ...
-@op(rules.to, METHOD, layout=as_made, anywhere="target")  # type: ignore[misc]  # after a dtype, the flags come one place early
+@op(rules.to, METHOD, layout=as_made, view=IF_SAME_DTYPE, anywhere="target")  # type: ignore[misc]  # after a dtype, the flags come one place early
 def to(
     input: Tensor,
     target: Any = None,
@@ -191,7 +192,7 @@ def to(
         return _copy(input, converted(array, dtype), memory_format, gradient)
 
 
-@op(rules.unchanged, METHOD, layout=as_made)
+@op(rules.unchanged, METHOD, layout=as_made, view=IF_POSSIBLE)
 def cpu(
     input: Tensor[D, S],
     memory_format: memory_formats.memory_format = memory_formats.preserve_format,
@@ -200,7 +201,7 @@ def cpu(
     return to(input, devices.CPU, memory_format=memory_format)
 
 
-@op(rules.unchanged, METHOD, layout=as_made)
+@op(rules.unchanged, METHOD, layout=as_made, view=IF_POSSIBLE)
 def cuda(
     input: Tensor[D, S],
     device: DeviceLike = None,
@@ -218,7 +219,7 @@ def cuda(
     return to(input, where, non_blocking=non_blocking, memory_format=memory_format)
 
 
-@op(rules.type_as, METHOD, layout=as_made, anywhere="other")
+@op(rules.type_as, METHOD, layout=as_made, view=IF_SAME_DTYPE, anywhere="other")
 def type_as(input: Tensor[Any, S], other: Tensor[D]) -> Tensor[D, S]:
     """The tensor in the dtype, and on the device, of another."""
     infer(rules.type_as, input, other)
@@ -253,7 +254,7 @@ def to_type(input: Tensor) -> str: ...
 def to_type(
     input: Tensor[Any, S], dtype: _New | _TensorType[_New], non_blocking: bool = False
 ) -> Tensor[_New, S]: ...
-@op(rules.to_type, METHOD, names="type", layout=as_made)
+@op(rules.to_type, METHOD, names="type", layout=as_made, view=IF_SAME_DTYPE)
 def to_type(
     input: Tensor, dtype: DType | _TensorType[DType] | None = None, non_blocking: bool = False
 ) -> Tensor | str:
@@ -265,7 +266,7 @@ def to_type(
     return to(input, dtype=dtype, non_blocking=non_blocking)
 
 
-@op(rules.CAST["bool"], METHOD, names="bool", layout=as_made)
+@op(rules.CAST["bool"], METHOD, names="bool", layout=as_made, view=IF_SAME_DTYPE)
 def to_bool(
     input: Tensor[Any, S],
     *,
@@ -275,7 +276,7 @@ def to_bool(
     return _converted(input, dtypes.bool_, memory_format)
 
 
-@op(rules.CAST["uint8"], METHOD, names="byte", layout=as_made)
+@op(rules.CAST["uint8"], METHOD, names="byte", layout=as_made, view=IF_SAME_DTYPE)
 def to_uint8(
     input: Tensor[Any, S],
     *,
@@ -285,7 +286,7 @@ def to_uint8(
     return _converted(input, dtypes.uint8, memory_format)
 
 
-@op(rules.CAST["int8"], METHOD, names="char", layout=as_made)
+@op(rules.CAST["int8"], METHOD, names="char", layout=as_made, view=IF_SAME_DTYPE)
 def to_int8(
     input: Tensor[Any, S],
     *,
@@ -295,7 +296,7 @@ def to_int8(
     return _converted(input, dtypes.int8, memory_format)
 
 
-@op(rules.CAST["int16"], METHOD, names="short", layout=as_made)
+@op(rules.CAST["int16"], METHOD, names="short", layout=as_made, view=IF_SAME_DTYPE)
 def to_int16(
     input: Tensor[Any, S],
     *,
@@ -305,7 +306,7 @@ def to_int16(
     return _converted(input, dtypes.int16, memory_format)
 
 
-@op(rules.CAST["int32"], METHOD, names="int", layout=as_made)
+@op(rules.CAST["int32"], METHOD, names="int", layout=as_made, view=IF_SAME_DTYPE)
 def to_int32(
     input: Tensor[Any, S],
     *,
@@ -315,7 +316,7 @@ def to_int32(
     return _converted(input, dtypes.int32, memory_format)
 
 
-@op(rules.CAST["int64"], METHOD, names="long", layout=as_made)
+@op(rules.CAST["int64"], METHOD, names="long", layout=as_made, view=IF_SAME_DTYPE)
 def to_int64(
     input: Tensor[Any, S],
     *,
@@ -325,7 +326,7 @@ def to_int64(
     return _converted(input, dtypes.int64, memory_format)
 
 
-@op(rules.CAST["float16"], METHOD, names="half", layout=as_made)
+@op(rules.CAST["float16"], METHOD, names="half", layout=as_made, view=IF_SAME_DTYPE)
 def to_float16(
     input: Tensor[Any, S],
     *,
@@ -335,7 +336,7 @@ def to_float16(
     return _converted(input, dtypes.float16, memory_format)
 
 
-@op(rules.CAST["bfloat16"], METHOD, names="bfloat16", layout=as_made)
+@op(rules.CAST["bfloat16"], METHOD, names="bfloat16", layout=as_made, view=IF_SAME_DTYPE)
 def to_bfloat16(
     input: Tensor[Any, S],
     *,
@@ -345,7 +346,7 @@ def to_bfloat16(
     return _converted(input, dtypes.bfloat16, memory_format)
 
 
-@op(rules.CAST["float32"], METHOD, names="float", layout=as_made)
+@op(rules.CAST["float32"], METHOD, names="float", layout=as_made, view=IF_SAME_DTYPE)
 def to_float32(
     input: Tensor[Any, S],
     *,
@@ -355,7 +356,7 @@ def to_float32(
     return _converted(input, dtypes.float32, memory_format)
 
 
-@op(rules.CAST["float64"], METHOD, names="double", layout=as_made)
+@op(rules.CAST["float64"], METHOD, names="double", layout=as_made, view=IF_SAME_DTYPE)
 def to_float64(
     input: Tensor[Any, S],
     *,
@@ -365,7 +366,7 @@ def to_float64(
     return _converted(input, dtypes.float64, memory_format)
 
 
-@op(rules.CAST["complex64"], METHOD, names="cfloat", layout=as_made)
+@op(rules.CAST["complex64"], METHOD, names="cfloat", layout=as_made, view=IF_SAME_DTYPE)
 def to_complex64(
     input: Tensor[Any, S],
     *,
@@ -375,7 +376,7 @@ def to_complex64(
     return _converted(input, dtypes.complex64, memory_format)
 
 
-@op(rules.CAST["complex128"], METHOD, names="cdouble", layout=as_made)
+@op(rules.CAST["complex128"], METHOD, names="cdouble", layout=as_made, view=IF_SAME_DTYPE)
 def to_complex128(
     input: Tensor[Any, S],
     *,

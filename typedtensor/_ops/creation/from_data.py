@@ -29,6 +29,7 @@ from typedtensor._rules.dtypes import (
     UInt8,
 )
 from typedtensor._rules.errors import DTypeError, ShapeError
+from typedtensor._rules.memory import IF_SAME_DTYPE
 from typedtensor._rules.pointwise.arithmetic import require_fits
 from typedtensor._rules.spec import Spec
 from typedtensor._tensor.base import Tensor, alias, borrowing, lay_out
@@ -207,7 +208,7 @@ def new_tensor(
     )
 
 
-@op(rules.as_tensor, FUNCTION | FROM_DATA | BORROWS, layout=as_made)
+@op(rules.as_tensor, FUNCTION | FROM_DATA | BORROWS, layout=as_made, view=IF_SAME_DTYPE)
 def as_tensor(data: object, dtype: D | None = None, device: DeviceLike = None) -> Tensor[D]:
     """Like `tensor`, but it shares the memory of an array or tensor, and its history, if it can."""
     if isinstance(data, np.ndarray) and data.dtype in DTYPE_OF:
@@ -219,7 +220,7 @@ def as_tensor(data: object, dtype: D | None = None, device: DeviceLike = None) -
     return tensor(data, dtype=dtype, device=device)
 
 
-@op(rules.asarray, FUNCTION | FROM_DATA | BORROWS, layout=as_made)
+@op(rules.asarray, FUNCTION | FROM_DATA | BORROWS, layout=as_made, view=IF_SAME_DTYPE)
 def asarray(
     obj: object,
     *,

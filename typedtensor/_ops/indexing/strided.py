@@ -12,6 +12,7 @@ from typedtensor._backend.arrays import Array
 from typedtensor._ops.indexing.checked_keys import spread_at
 from typedtensor._rules import dtypes
 from typedtensor._rules.errors import OutOfRangeError, ShapeError
+from typedtensor._rules.memory import ALWAYS
 from typedtensor._rules.shape import views as rules
 from typedtensor._tensor.base import Tensor, strides_of, view_of
 from typedtensor._tensor.dispatch import op
@@ -31,7 +32,7 @@ def _positions(like: Tensor, shape: Shape, strides: Strides) -> Tensor:
     return like.new_tensor(positions, dtype=dtypes.int64)
 
 
-@op(rules.unfold, METHOD, layout=as_made)
+@op(rules.unfold, METHOD, layout=as_made, view=ALWAYS)
 def unfold(input: Tensor[D], dimension: int, size: int, step: int) -> Tensor[D]:
     """A view of the windows of a size, `step` apart along a dim. Each lies in a new last dim."""
     shape = infer(rules.unfold, input, dimension, size, step).shape
@@ -60,7 +61,7 @@ def _own_offset(input: Tensor) -> int:
     return (arrays.address(input._array) - arrays.address(base)) // base.itemsize
 
 
-@op(rules.as_strided, PUBLIC, layout=as_made)
+@op(rules.as_strided, PUBLIC, layout=as_made, view=ALWAYS)
 def as_strided(
     input: Tensor[D], size: Sequence[int], stride: Sequence[int], storage_offset: int | None = None
 ) -> Tensor[D]:

@@ -19,6 +19,7 @@ from typedtensor._rules import dtypes
 from typedtensor._rules.errors import DTypeError, ShapeError
 from typedtensor._rules.indexing import scatter
 from typedtensor._rules.indexing import subscripts as rules
+from typedtensor._rules.memory import ALWAYS, IF_BASIC
 from typedtensor._rules.shape import views
 from typedtensor._rules.slices import Slice
 from typedtensor._rules.spec import Spec
@@ -153,7 +154,7 @@ def _require_in_range(input: Tensor, keys: Sequence[Any]) -> None:
             checked_keys.require_in_range(key, size, negative=True)
 
 
-@op(rules.index, METHOD, names="__getitem__", layout=as_made, indices="key")
+@op(rules.index, METHOD, names="__getitem__", layout=as_made, view=IF_BASIC, indices="key")
 def index(input: Tensor[D], key: Key | tuple[Key, ...]) -> Tensor[D]:
     """`input[key]`: a view, or a copy if the key holds index tensors, lists or masks."""
     keys = key if type(key) is tuple else keys_of(key)
@@ -271,14 +272,14 @@ def index_put(
     return index_put_(input.clone(), indices, values, accumulate)
 
 
-@op(views.select, PUBLIC, layout=as_made)
+@op(views.select, PUBLIC, layout=as_made, view=ALWAYS)
 def select(input: Tensor[D], dim: int, index: int) -> Tensor[D]:
     """A view of one slice along a dim, without that dim."""
     infer(views.select, input, dim, index := operator.index(index))
     return input[(*[_ALL] * (dim % input.ndim), index)]
 
 
-@op(views.narrow, PUBLIC | COMPOSED, layout=as_made)
+@op(views.narrow, PUBLIC | COMPOSED, layout=as_made, view=ALWAYS)
 def narrow(input: Tensor[D], dim: int, start: int | Tensor, length: int) -> Tensor[D]:
     """A view of `length` slices along a dim, from `start` on."""
     infer(views.narrow, input, dim, start, length)
@@ -294,7 +295,7 @@ def narrow_copy(input: Tensor[D], dim: int, start: int, length: int) -> Tensor[D
     return narrow(input, dim, start, length).clone().contiguous()
 
 
-@op(views.diagonal, PUBLIC, layout=as_made)
+@op(views.diagonal, PUBLIC, layout=as_made, view=ALWAYS)
 def diagonal(input: Tensor[D], offset: int = 0, dim1: int = 0, dim2: int = 1) -> Tensor[D]:
     """A view of a diagonal of two dims, which becomes the last dim. Offsets above 0 lie above."""
     infer(views.diagonal, input, offset, dim1, dim2)

@@ -23,6 +23,7 @@ from typedtensor._ops.pointwise.evaluation import (
 )
 from typedtensor._rules import dtypes, promotion
 from typedtensor._rules.dtypes import Bool, Complex, Inexact, Int32
+from typedtensor._rules.memory import ALWAYS
 from typedtensor._rules.pointwise import arithmetic as rules
 from typedtensor._tensor import signatures
 from typedtensor._tensor.base import Real, Tensor, lay_out, strides_of, wrap
@@ -105,7 +106,7 @@ def _of_parts(input: Tensor) -> Strides:
 
 
 @signatures.real_part
-@op(rules.real, FUNCTION, layout=as_made)
+@op(rules.real, FUNCTION, layout=as_made, view=ALWAYS)
 def real(input: Tensor) -> Tensor:
     """A view of the real parts. A real tensor is returned as it is."""
     if infer(rules.real, input).dtype is input._dtype:
@@ -114,7 +115,7 @@ def real(input: Tensor) -> Tensor:
 
 
 @signatures.real_part
-@op(rules.imag, FUNCTION, layout=as_made)
+@op(rules.imag, FUNCTION, layout=as_made, view=ALWAYS)
 def imag(input: Tensor) -> Tensor:
     """A view of the imaginary parts of a complex tensor."""
     infer(rules.imag, input)
@@ -133,7 +134,7 @@ def angle(input: Tensor[Any, S]) -> Tensor[Any, S]:
     return record(unary(pointwise.angle, rules.angle, input), (input, flat))
 
 
-@op(rules.same, PUBLIC, layout=as_made)
+@op(rules.same, PUBLIC, layout=as_made, view=ALWAYS)
 def conj(input: Tensor[D, S]) -> Tensor[D, S]:
     """The complex conjugate. A real tensor is returned as it is.
 
@@ -153,7 +154,7 @@ def conj_physical(input: Tensor[D, S]) -> Tensor[D, S]:
     return record(np.conjugate(input._array), (input, conj_physical))
 
 
-@op(rules.same, PUBLIC | COMPOSED, names="resolve_conj resolve_neg", layout=as_made)
+@op(rules.same, PUBLIC | COMPOSED, names="resolve_conj resolve_neg", layout=as_made, view=ALWAYS)
 def resolve_conj(input: Tensor[D, S]) -> Tensor[D, S]:
     """The tensor itself. No conjugation or negation is ever left pending."""
     infer(rules.same, input)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typedtensor._backend.arrays import NUMPY_DTYPE
 from typedtensor._ops.shape.joining import stack
 from typedtensor._ops.shape.views import broadcast_tensors
+from typedtensor._rules.memory import ALWAYS
 from typedtensor._rules.shape import views as rules
 from typedtensor._tensor.base import Tensor, strides_of
 from typedtensor._tensor.dispatch import op
@@ -14,7 +15,7 @@ from typedtensor._tensor.result_layouts import as_made, like_tensors
 from typedtensor._tensor.views import record_copied_view, record_view, reveal
 
 
-@op(rules.view_as_real, FUNCTION, layout=as_made)
+@op(rules.view_as_real, FUNCTION, layout=as_made, view=ALWAYS)
 def view_as_real(input: Tensor) -> Tensor:
     """A view of a complex tensor with a last dim of 2: the real and the imaginary part."""
     dtype = NUMPY_DTYPE[infer(rules.view_as_real, input).dtype]
@@ -22,7 +23,7 @@ def view_as_real(input: Tensor) -> Tensor:
     return record_view(input, lambda array: array[..., None].view(dtype), strides, view_as_complex)
 
 
-@op(rules.view_as_complex, FUNCTION, layout=as_made)
+@op(rules.view_as_complex, FUNCTION, layout=as_made, view=ALWAYS)
 def view_as_complex(input: Tensor) -> Tensor:
     """A view of pairs of floats as complex numbers. As with `view`, strides may force a copy."""
     dtype = NUMPY_DTYPE[infer(rules.view_as_complex, input).dtype]

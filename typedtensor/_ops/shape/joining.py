@@ -9,6 +9,7 @@ from typing import Any, overload
 
 from typedtensor._backend import layouts
 from typedtensor._backend.arrays import converted
+from typedtensor._rules.memory import ALWAYS, EACH
 from typedtensor._rules.shape import joining as rules
 from typedtensor._rules.spec import under_any_name
 from typedtensor._tensor.base import Tensor, lay_out, strides_of, wrap
@@ -119,7 +120,7 @@ def atleast_1d(tensor: Tensor, /) -> Tensor: ...
 def atleast_1d(tensors: Sequence[Tensor], /) -> tuple[Tensor, ...]: ...
 @overload
 def atleast_1d(*tensors: Tensor) -> tuple[Tensor, ...]: ...
-@op(rules.atleast_1d, FUNCTION | COMPOSED, layout=as_made)
+@op(rules.atleast_1d, FUNCTION | COMPOSED, layout=as_made, view=EACH)
 def atleast_1d(*tensors: Tensor | Sequence[Tensor]) -> Tensor | tuple[Tensor, ...]:
     """A tensor, or each of several, viewed as a vector if it has no dims."""
     infer(rules.atleast_1d, *tensors)
@@ -132,7 +133,7 @@ def atleast_2d(tensor: Tensor, /) -> Tensor: ...
 def atleast_2d(tensors: Sequence[Tensor], /) -> tuple[Tensor, ...]: ...
 @overload
 def atleast_2d(*tensors: Tensor) -> tuple[Tensor, ...]: ...
-@op(rules.atleast_2d, FUNCTION | COMPOSED, layout=as_made)
+@op(rules.atleast_2d, FUNCTION | COMPOSED, layout=as_made, view=EACH)
 def atleast_2d(*tensors: Tensor | Sequence[Tensor]) -> Tensor | tuple[Tensor, ...]:
     """A tensor, or each of several, viewed as one row if it has under two dims."""
     infer(rules.atleast_2d, *tensors)
@@ -145,7 +146,7 @@ def atleast_3d(tensor: Tensor, /) -> Tensor: ...
 def atleast_3d(tensors: Sequence[Tensor], /) -> tuple[Tensor, ...]: ...
 @overload
 def atleast_3d(*tensors: Tensor) -> tuple[Tensor, ...]: ...
-@op(rules.atleast_3d, FUNCTION | COMPOSED, layout=as_made)
+@op(rules.atleast_3d, FUNCTION | COMPOSED, layout=as_made, view=EACH)
 def atleast_3d(*tensors: Tensor | Sequence[Tensor]) -> Tensor | tuple[Tensor, ...]:
     """A tensor, or each of several, viewed as `(1, N, 1)` if a vector, `(M, N, 1)` if a matrix."""
     infer(rules.atleast_3d, *tensors)
@@ -203,7 +204,7 @@ def _pieces(input: Tensor, sizes: Sequence[int], dim: int) -> tuple[Tensor, ...]
     return tuple(pieces)
 
 
-@op(rules.split, PUBLIC, layout=as_made)
+@op(rules.split, PUBLIC, layout=as_made, view=ALWAYS)
 def split(
     input: Tensor[D],
     split_size_or_sections: int | Sequence[int] | None = None,
@@ -216,7 +217,7 @@ def split(
     return _pieces(input, infer(rules.split_sizes, input, sections, dim), dim)
 
 
-@op(rules.split_with_sizes, PUBLIC | COMPOSED, layout=as_made)
+@op(rules.split_with_sizes, PUBLIC | COMPOSED, layout=as_made, view=ALWAYS)
 def split_with_sizes(
     input: Tensor[D], split_sizes: Sequence[int], dim: int = 0
 ) -> tuple[Tensor[D], ...]:
@@ -224,13 +225,13 @@ def split_with_sizes(
     return split(input, list(split_sizes), dim)
 
 
-@op(rules.chunk, PUBLIC, layout=as_made)
+@op(rules.chunk, PUBLIC, layout=as_made, view=ALWAYS)
 def chunk(input: Tensor[D], chunks: int, dim: int = 0) -> tuple[Tensor[D], ...]:
     """Views of at most `chunks` pieces of a dim, all of one size but for a shorter last."""
     return _pieces(input, infer(rules.chunk_sizes, input, chunks, dim), dim)
 
 
-@op(rules.tensor_split, PUBLIC, layout=as_made, anywhere="indices_or_sections")
+@op(rules.tensor_split, PUBLIC, layout=as_made, view=ALWAYS, anywhere="indices_or_sections")
 def tensor_split(
     input: Tensor[D],
     indices_or_sections: int | Sequence[int] | Tensor | None = None,
@@ -254,28 +255,28 @@ def tensor_split(
     return tuple(input[(*before, slice(*pair))] for pair in bounds)
 
 
-@op(rules.hsplit, PUBLIC | COMPOSED, layout=as_made)
+@op(rules.hsplit, PUBLIC | COMPOSED, layout=as_made, view=ALWAYS)
 def hsplit(input: Tensor[D], indices_or_sections: int | Sequence[int]) -> tuple[Tensor[D], ...]:
     """`tensor_split` along dim 1, or along a vector. A number of pieces must divide evenly."""
     infer(rules.hsplit, input, indices_or_sections)
     return tensor_split(input, indices_or_sections, 1 if input.ndim > 1 else 0)
 
 
-@op(rules.vsplit, PUBLIC | COMPOSED, layout=as_made)
+@op(rules.vsplit, PUBLIC | COMPOSED, layout=as_made, view=ALWAYS)
 def vsplit(input: Tensor[D], indices_or_sections: int | Sequence[int]) -> tuple[Tensor[D], ...]:
     """`tensor_split` along dim 0. A number of pieces must divide evenly."""
     infer(rules.vsplit, input, indices_or_sections)
     return tensor_split(input, indices_or_sections, 0)
 
 
-@op(rules.dsplit, PUBLIC | COMPOSED, layout=as_made)
+@op(rules.dsplit, PUBLIC | COMPOSED, layout=as_made, view=ALWAYS)
 def dsplit(input: Tensor[D], indices_or_sections: int | Sequence[int]) -> tuple[Tensor[D], ...]:
     """`tensor_split` along dim 2. A number of pieces must divide evenly."""
     infer(rules.dsplit, input, indices_or_sections)
     return tensor_split(input, indices_or_sections, 2)
 
 
-@op(rules.unbind, PUBLIC, layout=as_made)
+@op(rules.unbind, PUBLIC, layout=as_made, view=ALWAYS)
 def unbind(input: Tensor[D], dim: int = 0) -> tuple[Tensor[D], ...]:
     """A view of each slice along a dim, without that dim."""
     infer(rules.unbind, input, dim)
@@ -289,7 +290,7 @@ def unbind(input: Tensor[D], dim: int = 0) -> tuple[Tensor[D], ...]:
     return items
 
 
-@op(rules.item_of, METHOD | COMPOSED, layout=as_made)
+@op(rules.item_of, METHOD | COMPOSED, layout=as_made, view=ALWAYS)
 def __iter__(input: Tensor[D]) -> Iterator[Tensor[D]]:  # noqa: N807
     """Views of the slices along the first dim, one by one."""
     infer(rules.item_of, input)

@@ -8,6 +8,7 @@ from operator import methodcaller
 from typedtensor._backend import layouts
 from typedtensor._backend.arrays import Array
 from typedtensor._ops.pointwise.evaluation import unchanged
+from typedtensor._rules.memory import ALWAYS, EACH, IF_POSSIBLE
 from typedtensor._rules.shape import views as rules
 from typedtensor._tensor.base import Tensor, reader, strides_of, wrap
 from typedtensor._tensor.dispatch import inner_op, op
@@ -69,7 +70,7 @@ def reshape_to_read(input: Tensor, shape: tuple[int, ...]) -> Tensor:
     return result
 
 
-@op(rules.reshape, PUBLIC, layout=as_made)
+@op(rules.reshape, PUBLIC, layout=as_made, view=IF_POSSIBLE)
 def reshape(
     input: Tensor[D], *sizes: int | Sequence[int], shape: Sequence[int] | None = None
 ) -> Tensor[D]:
@@ -79,7 +80,7 @@ def reshape(
     return reshaped(input, infer(rules.reshape, input, *sizes, shape=shape).shape)
 
 
-@op(rules.view, METHOD, layout=as_made)
+@op(rules.view, METHOD, layout=as_made, view=ALWAYS)
 def view(input: Tensor[D], *shape: int | Sequence[int]) -> Tensor[D]:
     """The same memory in another shape, where one size may be -1.
 
@@ -89,21 +90,21 @@ def view(input: Tensor[D], *shape: int | Sequence[int]) -> Tensor[D]:
     return reshaped(input, infer(rules.view, input, *shape).shape, must_alias=True)
 
 
-@op(rules.reshape_as, METHOD | COMPOSED, layout=as_made, anywhere="other")
+@op(rules.reshape_as, METHOD | COMPOSED, layout=as_made, view=IF_POSSIBLE, anywhere="other")
 def reshape_as(input: Tensor[D], other: Tensor) -> Tensor[D]:
     """`reshape` to the shape of another tensor."""
     infer(rules.reshape_as, input, other)
     return reshape(input, other.shape)
 
 
-@op(rules.reshape_as, METHOD | COMPOSED, layout=as_made, anywhere="other")
+@op(rules.reshape_as, METHOD | COMPOSED, layout=as_made, view=ALWAYS, anywhere="other")
 def view_as(input: Tensor[D], other: Tensor) -> Tensor[D]:
     """`view` in the shape of another tensor."""
     infer(rules.reshape_as, input, other)
     return view(input, other.shape)
 
 
-@op(rules.flatten, PUBLIC, layout=as_made)
+@op(rules.flatten, PUBLIC, layout=as_made, view=IF_POSSIBLE)
 def flatten(input: Tensor[D], start_dim: int = 0, end_dim: int = -1) -> Tensor[D]:
     """Merge the dims from `start_dim` to `end_dim` into one."""
     shape = infer(rules.flatten, input, start_dim, end_dim).shape
@@ -112,20 +113,20 @@ def flatten(input: Tensor[D], start_dim: int = 0, end_dim: int = -1) -> Tensor[D
     return reshaped(input, shape)
 
 
-@op(rules.ravel, PUBLIC | COMPOSED, layout=as_made)
+@op(rules.ravel, PUBLIC | COMPOSED, layout=as_made, view=IF_POSSIBLE)
 def ravel(input: Tensor[D]) -> Tensor[D]:
     """The elements as a vector with no gaps. It is a view if `input` is contiguous."""
     infer(rules.ravel, input)
     return input.contiguous().flatten()
 
 
-@op(rules.unflatten, PUBLIC, layout=as_made)
+@op(rules.unflatten, PUBLIC, layout=as_made, view=ALWAYS)
 def unflatten(input: Tensor[D], dim: int, sizes: Sequence[int]) -> Tensor[D]:
     """A view with one dim split into several, where one size may be -1."""
     return reshaped(input, infer(rules.unflatten, input, dim, sizes).shape)
 
 
-@op(rules.unsqueeze, PUBLIC, layout=as_made)
+@op(rules.unsqueeze, PUBLIC, layout=as_made, view=ALWAYS)
 def unsqueeze(input: Tensor[D], dim: int) -> Tensor[D]:
     """A view with a dim of size 1 put in."""
     shape, own = infer(rules.unsqueeze, input, dim).shape, input._strides
@@ -133,7 +134,7 @@ def unsqueeze(input: Tensor[D], dim: int) -> Tensor[D]:
     return _viewed_as(input, shape, seeming)
 
 
-@op(rules.squeeze, PUBLIC, layout=as_made)
+@op(rules.squeeze, PUBLIC, layout=as_made, view=ALWAYS)
 def squeeze(input: Tensor[D], dim: int | Sequence[int] | None = None) -> Tensor[D]:
     """A view without the dims of size 1: all of them, or those among `dim`."""
     kept, shape, own = infer(rules.surviving_dims, input, dim), input._array.shape, input._strides
@@ -141,7 +142,7 @@ def squeeze(input: Tensor[D], dim: int | Sequence[int] | None = None) -> Tensor[
     return _viewed_as(input, tuple([shape[each] for each in kept]), seeming)
 
 
-@op(rules.permute, PUBLIC, layout=as_made)
+@op(rules.permute, PUBLIC, layout=as_made, view=ALWAYS)
 def permute(
     input: Tensor[D], *order: int | Sequence[int], dims: Sequence[int] | None = None
 ) -> Tensor[D]:
@@ -155,7 +156,7 @@ def permute(
     return record_view(input, methodcaller("transpose", positions), seeming, gradient)
 
 
-@op(rules.movedim, PUBLIC, layout=as_made)
+@op(rules.movedim, PUBLIC, layout=as_made, view=ALWAYS)
 def movedim(
     input: Tensor[D], source: int | Sequence[int], destination: int | Sequence[int]
 ) -> Tensor[D]:
@@ -163,7 +164,7 @@ def movedim(
     return permute(input, infer(rules.moved_order, input, source, destination))
 
 
-@op(rules.movedim, PUBLIC, layout=as_made)
+@op(rules.movedim, PUBLIC, layout=as_made, view=ALWAYS)
 def moveaxis(
     input: Tensor[D], source: int | Sequence[int], destination: int | Sequence[int]
 ) -> Tensor[D]:
@@ -171,7 +172,7 @@ def moveaxis(
     return movedim(input, source, destination)
 
 
-@op(rules.transpose, PUBLIC, layout=as_made)
+@op(rules.transpose, PUBLIC, layout=as_made, view=ALWAYS)
 def transpose(input: Tensor[D], dim0: int, dim1: int) -> Tensor[D]:
     """A view with two dims swapped."""
     try:
@@ -184,33 +185,33 @@ def transpose(input: Tensor[D], dim0: int, dim1: int) -> Tensor[D]:
     return record_view(input, step, tuple(seeming), lambda grad: grad.transpose(dim0, dim1))
 
 
-@op(rules.transpose, PUBLIC | COMPOSED, layout=as_made)
+@op(rules.transpose, PUBLIC | COMPOSED, layout=as_made, view=ALWAYS)
 def swapdims(input: Tensor[D], dim0: int, dim1: int) -> Tensor[D]:
     """Another name for `transpose`."""
     return transpose(input, dim0, dim1)
 
 
-@op(rules.swapaxes, PUBLIC | COMPOSED, layout=as_made)
+@op(rules.swapaxes, PUBLIC | COMPOSED, layout=as_made, view=ALWAYS)
 def swapaxes(input: Tensor[D], axis0: int, axis1: int) -> Tensor[D]:
     """`transpose`, under numpy's name."""
     return transpose(input, axis0, axis1)
 
 
-@op(rules.t, PUBLIC | COMPOSED, layout=as_made)
+@op(rules.t, PUBLIC | COMPOSED, layout=as_made, view=ALWAYS)
 def t(input: Tensor[D]) -> Tensor[D]:
     """The transpose of a matrix. A tensor with fewer dims is unchanged."""
     infer(rules.t, input)
     return transpose(input, 0, -1)
 
 
-@op(rules.matrix_transpose, PUBLIC | COMPOSED, layout=as_made)
+@op(rules.matrix_transpose, PUBLIC | COMPOSED, layout=as_made, view=ALWAYS)
 def adjoint(input: Tensor[D]) -> Tensor[D]:
     """The conjugate transpose of the last two dims."""
     infer(rules.matrix_transpose, input)
     return input.mT.conj()
 
 
-@op(rules.expand, METHOD, layout=as_made)
+@op(rules.expand, METHOD, layout=as_made, view=ALWAYS)
 def expand(input: Tensor[D], *size: int | Sequence[int]) -> Tensor[D]:
     """A view with dims of size 1 stretched, and new ones in front. -1 keeps a size."""
     shape = infer(rules.expand, input, *size).shape
@@ -218,27 +219,27 @@ def expand(input: Tensor[D], *size: int | Sequence[int]) -> Tensor[D]:
     return record_view(input, lambda array: layouts.stretched(array, shape), seeming, unchanged)
 
 
-@op(rules.expand_as, METHOD | COMPOSED, layout=as_made, anywhere="other")
+@op(rules.expand_as, METHOD | COMPOSED, layout=as_made, view=ALWAYS, anywhere="other")
 def expand_as(input: Tensor[D], other: Tensor) -> Tensor[D]:
     """`expand` to the shape of another tensor."""
     infer(rules.expand_as, input, other)
     return expand(input, other.shape)
 
 
-@op(rules.broadcast_to, PUBLIC | COMPOSED, layout=as_made)
+@op(rules.broadcast_to, PUBLIC | COMPOSED, layout=as_made, view=ALWAYS)
 def broadcast_to(input: Tensor[D], size: Sequence[int]) -> Tensor[D]:
     """`expand`, under numpy's name."""
     return expand(input, size)
 
 
-@op(rules.broadcast_tensors, FUNCTION, layout=as_made)
+@op(rules.broadcast_tensors, FUNCTION, layout=as_made, view=EACH)
 def broadcast_tensors(*tensors: Tensor) -> tuple[Tensor, ...]:
     """Views of the tensors in the shape that they all broadcast to."""
     results = infer(rules.broadcast_tensors, *tensors)
     return tuple(expand(tensor, results[0].shape) for tensor in tensors)
 
 
-@op(rules.meshgrid, FUNCTION, layout=as_made)
+@op(rules.meshgrid, FUNCTION, layout=as_made, view=EACH)
 def meshgrid(
     *tensors: Tensor[D] | Sequence[Tensor[D]], indexing: str = "ij"
 ) -> tuple[Tensor[D], ...]:
@@ -256,7 +257,7 @@ def meshgrid(
     )
 
 
-@op(rules.matrix_transpose, COMPOSED, layout=as_made)
+@op(rules.matrix_transpose, COMPOSED, layout=as_made, view=ALWAYS)
 def mT(input: Tensor[D]) -> Tensor[D]:  # noqa: N802
     """A view with the last two dims swapped."""
     if input._array.ndim > 1:
@@ -265,20 +266,20 @@ def mT(input: Tensor[D]) -> Tensor[D]:  # noqa: N802
     return transpose(input, 0, 0)
 
 
-@op(rules.matrix_transpose, COMPOSED, layout=as_made)
+@op(rules.matrix_transpose, COMPOSED, layout=as_made, view=ALWAYS)
 def mH(input: Tensor[D]) -> Tensor[D]:  # noqa: N802
     """The conjugate of `mT`."""
     return adjoint(input)
 
 
-@op(rules.reversed_dims, COMPOSED, layout=as_made)
+@op(rules.reversed_dims, COMPOSED, layout=as_made, view=ALWAYS)
 def T(input: Tensor[D]) -> Tensor[D]:  # noqa: N802
     """A view with the dims in reverse order."""
     ndim = input._array.ndim
     return transpose(input, 0, 1) if ndim == 2 else permute(input, *reversed(range(ndim)))
 
 
-@op(rules.conjugate_transpose, COMPOSED, layout=as_made)
+@op(rules.conjugate_transpose, COMPOSED, layout=as_made, view=ALWAYS)
 def H(input: Tensor[D]) -> Tensor[D]:  # noqa: N802
     """The conjugate transpose of a matrix."""
     infer(rules.conjugate_transpose, input)

@@ -10,6 +10,7 @@ from typedtensor._backend.arrays import Array
 from typedtensor._backend.primitives import apply
 from typedtensor._limits import finfo
 from typedtensor._ops.creation.random import rand
+from typedtensor._rules.memory import INPUT_IF_ASKED
 from typedtensor._rules.nn import activations as rules
 from typedtensor._rules.nn.common import require_choice
 from typedtensor._rules.pointwise import arithmetic
@@ -19,7 +20,7 @@ from typedtensor._tensor.elementwise import fused
 from typedtensor._tensor.fusion import fusable
 from typedtensor._tensor.inference import infer
 from typedtensor._tensor.recording import record
-from typedtensor._tensor.registry import COMPOSED, input_if_asked
+from typedtensor._tensor.registry import COMPOSED
 from typedtensor._tensor.result_layouts import as_made, like_input, like_tensors
 from typedtensor._tensor.tensor import Tensor
 from typedtensor._tensor.views import update
@@ -41,19 +42,19 @@ def applied(function: Callable[[Tensor], Tensor], input: Tensor, inplace: bool) 
     return update(input, function) if inplace else function(input)
 
 
-@op(arithmetic.relu, COMPOSED, writes=input_if_asked, layout=like_tensors)
+@op(arithmetic.relu, COMPOSED, writes=INPUT_IF_ASKED, layout=like_tensors)
 def relu(input: Tensor[D, S], inplace: bool = False) -> Tensor[D, S]:
     """Each element, or zero if it is negative."""
     return Tensor.relu_(input) if inplace else Tensor.relu(input)
 
 
-@op(rules.hardtanh, writes=input_if_asked, layout=like_tensors)
+@op(rules.hardtanh, writes=INPUT_IF_ASKED, layout=like_tensors)
 def relu6(input: Tensor[D, S], inplace: bool = False) -> Tensor[D, S]:
     """Each element, held between 0 and 6."""
     return hardtanh(input, 0, 6, inplace)
 
 
-@op(rules.hardtanh, writes=input_if_asked, layout=like_tensors)
+@op(rules.hardtanh, writes=INPUT_IF_ASKED, layout=like_tensors)
 def hardtanh(
     input: Tensor[D, S], min_val: float = -1.0, max_val: float = 1.0, inplace: bool = False
 ) -> Tensor[D, S]:
@@ -72,7 +73,7 @@ def hardtanh(
     return applied(lambda x: hardtanh_of(x, min_val, max_val), input, inplace)
 
 
-@op(rules.hardtanh, COMPOSED, writes=input_if_asked, layout=like_tensors)
+@op(rules.hardtanh, COMPOSED, writes=INPUT_IF_ASKED, layout=like_tensors)
 def threshold(
     input: Tensor[D, S], threshold: float, value: float, inplace: bool = False
 ) -> Tensor[D, S]:
@@ -87,7 +88,7 @@ def _thresholded(x: Tensor, threshold: float, value: float) -> Tensor:
     return x.masked_fill(wide(x) <= threshold, value)
 
 
-@op(rules.floating, writes=input_if_asked, layout=like_tensors)
+@op(rules.floating, writes=INPUT_IF_ASKED, layout=like_tensors)
 def leaky_relu(
     input: Tensor[D, S], negative_slope: float = 0.01, inplace: bool = False
 ) -> Tensor[D, S]:
@@ -108,7 +109,7 @@ def _sloped(x: Tensor, slopes: Tensor) -> Tensor:
     return x.where(x > 0, x * slopes)
 
 
-@op(rules.floating, COMPOSED, writes=input_if_asked)
+@op(rules.floating, COMPOSED, writes=INPUT_IF_ASKED)
 def rrelu(
     input: Tensor[D, S],
     lower: float = 1 / 8,
@@ -127,21 +128,21 @@ def rrelu(
     return applied(lambda x: x.where(x > 0, rounded(x * slopes, x)), input, inplace)
 
 
-@op(rules.floating, writes=input_if_asked, layout=like_tensors)
+@op(rules.floating, writes=INPUT_IF_ASKED, layout=like_tensors)
 def elu(input: Tensor[D, S], alpha: float = 1.0, inplace: bool = False) -> Tensor[D, S]:
     """`x` where it is positive, and `alpha * (exp(x) - 1)` elsewhere."""
     infer(rules.floating, input)
     return applied(lambda x: _widely(_elu, x, alpha), input, inplace)
 
 
-@op(rules.floating, COMPOSED, writes=input_if_asked, layout=like_tensors)
+@op(rules.floating, COMPOSED, writes=INPUT_IF_ASKED, layout=like_tensors)
 def selu(input: Tensor[D, S], inplace: bool = False) -> Tensor[D, S]:
     """`elu`, scaled so that standard normal input keeps its mean and variance."""
     infer(rules.floating, input)
     return applied(lambda x: _widely(_selu, x), input, inplace)
 
 
-@op(rules.floating, COMPOSED, writes=input_if_asked, layout=like_tensors)
+@op(rules.floating, COMPOSED, writes=INPUT_IF_ASKED, layout=like_tensors)
 def celu(input: Tensor[D, S], alpha: float = 1.0, inplace: bool = False) -> Tensor[D, S]:
     """`x` where it is positive, and `alpha * (exp(x / alpha) - 1)` elsewhere."""
     infer(rules.floating, input)
@@ -169,14 +170,14 @@ def gelu(input: Tensor[D, S], approximate: str = "none") -> Tensor[D, S]:
     return gelu_of(input, approximate == "tanh")
 
 
-@op(rules.silu, writes=input_if_asked, layout=like_tensors)
+@op(rules.silu, writes=INPUT_IF_ASKED, layout=like_tensors)
 def silu(input: Tensor[D, S], inplace: bool = False) -> Tensor[D, S]:
     """`x * sigmoid(x)`."""
     infer(rules.silu, input)
     return applied(silu_of, input, inplace)
 
 
-@op(rules.floating, COMPOSED, writes=input_if_asked, layout=like_tensors)
+@op(rules.floating, COMPOSED, writes=INPUT_IF_ASKED, layout=like_tensors)
 def mish(input: Tensor[D, S], inplace: bool = False) -> Tensor[D, S]:
     """`x * tanh(softplus(x))`."""
     infer(rules.floating, input)
@@ -199,14 +200,14 @@ def glu(input: Tensor[D], dim: int = -1) -> Tensor[D]:
     return _widely(lambda x, gates: x * wide(gates).sigmoid(), values, gates)
 
 
-@op(rules.floating, writes=input_if_asked, layout=like_tensors)
+@op(rules.floating, writes=INPUT_IF_ASKED, layout=like_tensors)
 def hardsigmoid(input: Tensor[D, S], inplace: bool = False) -> Tensor[D, S]:
     """A straight ramp from 0 at -3 to 1 at 3, and flat outside."""
     infer(rules.floating, input)
     return applied(lambda x: _widely(_ramp, x), input, inplace)
 
 
-@op(rules.floating, writes=input_if_asked, layout=like_tensors)
+@op(rules.floating, writes=INPUT_IF_ASKED, layout=like_tensors)
 def hardswish(input: Tensor[D, S], inplace: bool = False) -> Tensor[D, S]:
     """`x * hardsigmoid(x)`."""
     infer(rules.floating, input)

@@ -1,14 +1,13 @@
 """Dropout."""
 
-from collections.abc import Mapping
-from typing import Any
+from typing import Final
 
 from typedtensor._ops.creation.random import rand
+from typedtensor._rules.memory import writing
 from typedtensor._rules.nn import activations as rules
 from typedtensor._rules.promotion import accumulator
 from typedtensor._tensor.dispatch import op
 from typedtensor._tensor.inference import infer
-from typedtensor._tensor.registry import input_if_asked
 from typedtensor._tensor.result_layouts import like_tensors
 from typedtensor._tensor.tensor import Tensor
 from typedtensor._typing import D, S
@@ -22,11 +21,11 @@ def require_probability(p: float) -> None:
         raise ValueError(f"dropout needs a probability from 0 to 1, got {p}")
 
 
-def _input_in_training(arguments: Mapping[str, Any]) -> list[Any]:
-    return input_if_asked(arguments) if arguments["training"] else []
+_INPUT_IN_TRAINING: Final = writing("input", inplace=False, training=True)
+_INPUT_IF_TOLD_TO_TRAIN: Final = writing("input", inplace=False, training=False)
 
 
-@op(rules.floating, writes=_input_in_training, layout=like_tensors)
+@op(rules.floating, writes=_INPUT_IN_TRAINING, layout=like_tensors)
 def dropout(
     input: Tensor[D, S], p: float = 0.5, training: bool = True, inplace: bool = False
 ) -> Tensor[D, S]:
@@ -36,7 +35,7 @@ def dropout(
     return _dropped(input, input._array.shape, p, inplace) if training and p else input
 
 
-@op(rules.dropout1d, writes=_input_in_training, layout=like_tensors)
+@op(rules.dropout1d, writes=_INPUT_IN_TRAINING, layout=like_tensors)
 def dropout1d(
     input: Tensor[D, S], p: float = 0.5, training: bool = True, inplace: bool = False
 ) -> Tensor[D, S]:
@@ -46,7 +45,7 @@ def dropout1d(
     return _dropped(input, _channels(input, 1), p, inplace) if training and p else input
 
 
-@op(rules.dropout2d, writes=_input_in_training, layout=like_tensors)
+@op(rules.dropout2d, writes=_INPUT_IN_TRAINING, layout=like_tensors)
 def dropout2d(
     input: Tensor[D, S], p: float = 0.5, training: bool = True, inplace: bool = False
 ) -> Tensor[D, S]:
@@ -57,7 +56,7 @@ def dropout2d(
     return _dropped(input, shape, p, inplace) if training and p else input
 
 
-@op(rules.dropout3d, writes=_input_in_training, layout=like_tensors)
+@op(rules.dropout3d, writes=_INPUT_IN_TRAINING, layout=like_tensors)
 def dropout3d(
     input: Tensor[D, S], p: float = 0.5, training: bool = True, inplace: bool = False
 ) -> Tensor[D, S]:
@@ -67,7 +66,7 @@ def dropout3d(
     return _dropped(input, _channels(input, 3), p, inplace) if training and p else input
 
 
-@op(rules.floating, writes=_input_in_training, layout=like_tensors)
+@op(rules.floating, writes=_INPUT_IF_TOLD_TO_TRAIN, layout=like_tensors)
 def alpha_dropout(
     input: Tensor[D, S], p: float = 0.5, training: bool = False, inplace: bool = False
 ) -> Tensor[D, S]:
@@ -77,7 +76,7 @@ def alpha_dropout(
     return _saturated(input, input._array.shape, p, inplace) if training and p else input
 
 
-@op(rules.feature_alpha_dropout, writes=_input_in_training, layout=like_tensors)
+@op(rules.feature_alpha_dropout, writes=_INPUT_IF_TOLD_TO_TRAIN, layout=like_tensors)
 def feature_alpha_dropout(
     input: Tensor[D, S], p: float = 0.5, training: bool = False, inplace: bool = False
 ) -> Tensor[D, S]:

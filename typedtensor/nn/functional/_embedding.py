@@ -1,8 +1,8 @@
 """From indices to vectors."""
 
 import math
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable
+from typing import Final
 
 from typedtensor._backend import primitives
 from typedtensor._graph.modes import no_grad
@@ -10,6 +10,7 @@ from typedtensor._ops.creation.constructors import arange
 from typedtensor._ops.pointwise.evaluation import unchanged
 from typedtensor._rules.dtypes import Int64
 from typedtensor._rules.errors import OutOfRangeError
+from typedtensor._rules.memory import writing
 from typedtensor._rules.nn import linear as rules
 from typedtensor._tensor.dispatch import op
 from typedtensor._tensor.fusion import fusable
@@ -20,12 +21,10 @@ from typedtensor._tensor.tensor import Tensor
 from typedtensor._typing import D
 from typedtensor.nn.functional._precision import rounded, wide
 
-
-def _weight_if_limited(arguments: Mapping[str, Any]) -> list[Any]:
-    return [] if arguments["max_norm"] is None else [arguments["weight"]]
+_WEIGHT_IF_LIMITED: Final = writing("weight", max_norm=None)
 
 
-@op(rules.embedding, writes=_weight_if_limited)
+@op(rules.embedding, writes=_WEIGHT_IF_LIMITED)
 def embedding(
     input: Tensor,
     weight: Tensor[D],
@@ -52,7 +51,7 @@ def embedding(
     return lookup_rows(weight, indices, None if padding_idx is None else padding_idx % len(weight))
 
 
-@op(rules.embedding_bag, COMPOSED, writes=_weight_if_limited)
+@op(rules.embedding_bag, COMPOSED, writes=_WEIGHT_IF_LIMITED)
 def embedding_bag(
     input: Tensor,
     weight: Tensor[D],

@@ -1,9 +1,9 @@
 """Normalization."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import reduce
-from typing import Any
+from typing import Final
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from typedtensor._backend import updates
 from typedtensor._backend.arrays import NUMPY_DTYPE
 from typedtensor._ops.reductions.statistics import deviations_and_mean
 from typedtensor._ops.shape.views import reshape_to_read
+from typedtensor._rules.memory import writing
 from typedtensor._rules.nn import normalization as rules
 from typedtensor._rules.promotion import accumulator
 from typedtensor._tensor.dispatch import inner_op, op
@@ -25,12 +26,10 @@ from typedtensor.nn.functional._image_layouts import of_batch_norm
 from typedtensor.nn.functional._padding import pad
 from typedtensor.nn.functional._precision import rounded, wide
 
-
-def _running_statistics(arguments: Mapping[str, Any]) -> list[Any]:
-    return [arguments["running_mean"], arguments["running_var"]] if arguments["training"] else []
+_RUNNING_STATISTICS: Final = writing("running_mean running_var", training=False)
 
 
-@op(rules.batch_norm, writes=_running_statistics, layout=of_batch_norm)
+@op(rules.batch_norm, writes=_RUNNING_STATISTICS, layout=of_batch_norm)
 def batch_norm(
     input: Tensor[D, S],
     running_mean: Tensor[D] | None,
@@ -64,11 +63,10 @@ def batch_norm(
     return output
 
 
-def _statistics_of_samples(arguments: Mapping[str, Any]) -> list[Any]:
-    return _running_statistics({**arguments, "training": arguments["use_input_stats"]})
+_STATISTICS_OF_SAMPLES: Final = writing("running_mean running_var", use_input_stats=True)
 
 
-@op(rules.instance_norm, writes=_statistics_of_samples)
+@op(rules.instance_norm, writes=_STATISTICS_OF_SAMPLES)
 def instance_norm(
     input: Tensor[D, S],
     running_mean: Tensor[D] | None = None,
