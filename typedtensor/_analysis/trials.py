@@ -8,7 +8,6 @@ from typing import Final, TypeAlias
 
 from typedtensor._analysis.inference.values import Value
 from typedtensor._analysis.state.objects import MISSING, Choice, Given
-from typedtensor._rules.patterns import bare_symbol
 from typedtensor._rules.sizes.dims import Dim, Symbol, Symbolic, substituted, symbols_of
 
 Question: TypeAlias = tuple[Given | Symbolic, Value]
@@ -116,5 +115,9 @@ def is_about_an_input(choice: Choice) -> bool:
 
 
 def is_positive(size: Dim) -> bool:
-    """Whether a trial takes a size to be above zero: it is an argument, as it stands."""
-    return bare_symbol(size) is not None
+    """Whether a trial takes a size to be above zero: it is a sum of multiples of arguments."""
+    return (
+        isinstance(size, Symbolic)
+        and all(isinstance(each, Symbol) for each in size.factors)
+        and all(coefficient > 0 for _, coefficient in size.terms)
+    )
