@@ -55,7 +55,7 @@ extern "C" __global__ void lstm_gates(const float* by_input, const float* by_hid
   }
 }
 
-// The gradients that arrive are optional. A product then adds to `earlier_hidden_grad`.
+// The gradients that arrive are optional. In a layer, a product then adds to `earlier_hidden_grad`.
 extern "C" __global__ void lstm_gates_backward(const Element* output_grad,
                                                const Element* hidden_grad, const Element* cell_grad,
                                                const float* gates, const Element* cell,
@@ -73,7 +73,7 @@ extern "C" __global__ void lstm_gates_backward(const Element* output_grad,
     gates_grad[unit.of(keep, 4)] = rounded(slope * earlier * kept * (1 - kept));
     gates_grad[unit.of(candidate, 4)] = rounded(slope * admitted * (1 - proposed * proposed));
     gates_grad[unit.of(emit, 4)] = rounded(arriving * squashed * emitted * (1 - emitted));
-    earlier_hidden_grad[at] = rounded(0);
+    write_if_wanted(earlier_hidden_grad, at, rounded(0));
     earlier_cell_grad[at] = rounded(slope * kept);
   }
 }

@@ -141,7 +141,7 @@ CASES = [
     *cases(
         "lstm_gates lstm_gates_backward small_products",
         ("recurred('lstm_step', *given, states=2)", (3, 2), *LSTM),
-        ("recurred('lstm_step', *given, states=2)[15:]", (3, 2), *LSTM[:4]),
+        ("recurred('lstm_step', *given, states=2)[15:]", (3, 2), (3, 2), *LSTM[1:3], (20, 2)),
         ("recurred('lstm_sequence', *given, states=2, options=[None, True])", (2, 3, 2), *LSTM),
         ("recurred('lstm_sequence', *given, states=2, options=[[3, 1], False])", (4, 2), *LSTM[:4]),
     ),

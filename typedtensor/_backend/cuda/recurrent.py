@@ -63,18 +63,19 @@ def _step(cell: _Cell, input: Array, *arrays: Any) -> Fused | None:
             needed, (input, *arrays)
         )
         to_sums = cell.room_for_gradients(len(last), arrays[-3])
-        to_states = [fresh_like(each) for each in states]
+        # An LSTM's `h` reaches the gates only through its product, and may be narrower than `c`.
+        to_states = [*[None] * (cell.states - 1), fresh_like(last)]
         cell.launch(
             "gates_backward", last, None, *_packed(grads), gates, last, *to_sums, *to_states
         )
         by_input = multiplier.gradient_terms(to_sums[0], x, weight_ih)
-        to_h, *by_hidden = multiplier.gradient_terms(to_sums[-1], h, weight_hh)
-        terms = [*by_input, to_h._replace(onto=to_states[0]), *by_hidden]
-        to_input, to_ih, to_bias_ih, _, to_hh, to_bias_hh = multiplier.wanted(
+        through_h, *by_hidden = multiplier.gradient_terms(to_sums[-1], h, weight_hh)
+        terms = [*by_input, through_h._replace(onto=to_states[0]), *by_hidden]
+        to_input, to_ih, to_bias_ih, to_h, to_hh, to_bias_hh = multiplier.wanted(
             terms, (for_input, for_ih, for_bias_ih, for_h, for_hh, for_bias_hh)
         )
         return select(
-            (to_input, *to_states, to_ih, to_hh, to_bias_ih, to_bias_hh), (input, *arrays)
+            (to_input, to_h, *to_states[1:], to_ih, to_hh, to_bias_ih, to_bias_hh), (input, *arrays)
         )
 
     return tuple(results) if cell.states > 1 else results[0], pullback
