@@ -126,10 +126,10 @@ class _Attention:
 
 def _add_to_mask(total: Array, to_scores: Array, block: _Block) -> None:
     """Add a block's gradient to that of a mask, summed over the dims that are broadcast."""
-    own = (
+    queries, keys = (
         slice(None) if size == 1 else run for size, run in zip(total.shape[2:], block, strict=True)
     )
-    part = total[(..., *own)]
+    part = total[:, :, queries, keys]
     axes = tuple(axis for axis, size in enumerate(total.shape) if size == 1)
     part += packed(to_scores, FLOAT32).sum(axes, keepdims=True)
 
