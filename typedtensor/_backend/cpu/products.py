@@ -1,6 +1,7 @@
 """Matrix products, convolution and attention: the kernels that follow `mixed_precision`."""
 
 from collections.abc import Sequence
+from typing import Final
 
 from typedtensor._backend.arrays import Array
 from typedtensor._backend.cpu.extension import Fused, Gradients, native
@@ -10,6 +11,8 @@ from typedtensor._backend.precision import is_mixed
 from typedtensor._backend.primitives import total
 from typedtensor._backend.random import Dropout
 from typedtensor._backend.windows import Windows
+
+_NO_DROPOUT: Final = Dropout(0, 0, 1.0)
 
 
 @accelerates("matmul", "cpu")
@@ -80,17 +83,13 @@ def _attend(
 ) -> Fused:
     added, visible = (None, mask) if mask is not None and mask.dtype == bool else (mask, None)
     arguments = (query, key, value, added, visible, is_causal, scale, is_mixed())
-    dropout = None if seed is None else Dropout.of(seed, dropout_p)
-    result = native.attend_dropping(*arguments, *dropout) if dropout else native.attend(*arguments)
-    if result is None:
+    dropout = _NO_DROPOUT if seed is None else Dropout.of(seed, dropout_p)
+    if (result := native.attend_dropping(*arguments, *dropout)) is None:
         return None
 
     def pullback(grad: Array, needed: Sequence[bool]) -> Gradients:
         of_mask = mask is not None and needed[3]
-        if dropout is None:
-            found = native.attend_gradients(grad, *arguments, of_mask)
-        else:
-            found = native.attend_dropping_gradients(grad, *arguments, of_mask, *dropout)
+        found = native.attend_dropping_gradients(grad, *arguments, of_mask, *dropout)
         to_query, to_key, to_value, to_mask = found
         shared = _summed_over_groups(to_key, key), _summed_over_groups(to_value, value)
         return (to_query, *shared, to_mask, None)[: len(needed)]
