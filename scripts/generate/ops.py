@@ -107,10 +107,10 @@ def rule_index() -> str:
     for package in pkgutil.iter_modules(typedtensor.__path__):
         if not package.name.startswith(("_", "mypy_plugin")):
             import_module(f"typedtensor.{package.name}")  # which registers its ops
-    imports = Imports()
+    imports, ops = Imports(), sorted(OPS.items())
     rules = [
         f"    {key!r}: {_expression_for(op.rule, imports)},\n"
-        for key, op in sorted(OPS.items())
+        for key, op in ops
         if op.rule is not None
     ]
     aliases = [
@@ -118,12 +118,10 @@ def rule_index() -> str:
         for name, function in sorted((FUNCTIONS | METHODS).items())
         if name != op_of(function).name
     ]
-    results = {key: _result_fields(op) for key, op in sorted(OPS.items())}
-    parameters = [f"    {key!r}: {_by_position(op)!r},\n" for key, op in sorted(OPS.items())]
-    views = [
-        f"    {key!r}: {op.view},\n" for key, op in sorted(OPS.items()) if op.view is not NEVER
-    ]
-    writes = [f"    {key!r}: {what},\n" for key, op in sorted(OPS.items()) if (what := _writes(op))]
+    results = {key: _result_fields(op) for key, op in ops}
+    parameters = [f"    {key!r}: {_by_position(op)!r},\n" for key, op in ops]
+    views = [f"    {key!r}: {op.view},\n" for key, op in ops if op.view is not NEVER]
+    writes = [f"    {key!r}: {what},\n" for key, op in ops if (what := _writes(op))]
     return (
         '"""Each op\'s rule, its other names, its parameters, and what it views and writes."""\n\n'
         "from collections.abc import Callable\nfrom typing import Final\n\n"
@@ -135,9 +133,18 @@ def rule_index() -> str:
         f"FIELDS: Final = { {key: names for key, names in results.items() if names} }\n\n"
         "# The ops that are left out give no view.\n"
         f"VIEWS: Final = {{\n{''.join(views)}}}\n\n"
+        "# The parameters whose tensors may be on any device, and those that may be on the CPU.\n"
+        f"ANYWHERE: Final = { {key: op.anywhere for key, op in ops if op.anywhere} }\n"
+        f"INDICES: Final = { {key: op.indices for key, op in ops if op.indices} }\n\n"
+        "# The ops that take a device, and no tensor to put their result beside.\n"
+        f"FACTORIES: Final = frozenset({[key for key, op in ops if _is_a_factory(op)]})\n\n"
         '_INPUT: Final = writing("input")\n'
         f"WRITES: Final[dict[str, Writes]] = {{\n{''.join(writes)}}}\n"
     )
+
+
+def _is_a_factory(op: Op) -> bool:
+    return "device" in op.signature.parameters and "input" not in op.signature.parameters
 
 
 def _writes(op: Op) -> str | None:

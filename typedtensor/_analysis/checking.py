@@ -6,6 +6,7 @@ from contextlib import contextmanager, suppress
 from typing import Final, TypeAlias
 
 from typedtensor._analysis import roots, syntax, volatility
+from typedtensor._analysis.facts import effects
 from typedtensor._analysis.inference import values
 from typedtensor._analysis.inference.values import ANYTHING, Value
 from typedtensor._analysis.python import contracts, definitions, names
@@ -23,6 +24,7 @@ from typedtensor._analysis.state.objects import (
     External,
     Function,
     Given,
+    GradMode,
     Instance,
     Partial,
     Scope,
@@ -30,6 +32,7 @@ from typedtensor._analysis.state.objects import (
     Usual,
 )
 from typedtensor._analysis.trials import Trial
+from typedtensor._rules import dtypes
 from typedtensor._rules.spec import Spec
 
 Observer: TypeAlias = Callable[[Frame, ast.expr, Value], None]
@@ -58,7 +61,7 @@ class TopLevel:
             written = self._heap.snapshot(0).entries.values()
             self._changes = [each for each in written if each.slots.maker is not self._heap]
             self._heap.undo(self._heap.start)
-        self.steps, self.classes_tried = vm.steps, vm.classes_tried
+        self.steps, self.classes_tried, self._modes = vm.steps, vm.classes_tried, vm.modes
         self.outcome = Outcome(trial or Trial(), vm.findings, vm.gaps, True)
 
     def _run(self, vm: Interpreter) -> None:
@@ -92,7 +95,8 @@ class TopLevel:
         """An interpreter at the end of the file, whose changes are taken back afterwards."""
         mark = self._heap.mark()
         vm = Interpreter(self._importer, self._heap, budget, trial)
-        vm.training, vm.on_value = _TRAINING, observer
+        vm.training, vm.on_value, vm.modes = _TRAINING, observer, self._modes
+        vm.lose_track(devices=True, gradients=True)  # a function may be called at any time
         try:
             with vm.inside(vm.root(self.scope)), suppress(Dead, Exhausted):
                 yield vm
@@ -103,13 +107,18 @@ class TopLevel:
         """Whether it only applies our ops, one after another, to tensors whose types say it all."""
         if not isinstance(node, ast.FunctionDef) or (used := syntax.plainly_used(node)) is None:
             return False
+        if not effects.TELLING_NAMES.isdisjoint(syntax.member_names(node) | used):
+            return False
         with self.run(_STATEMENT_BUDGET, None, None) as vm:
             function = definitions.function(vm, node)
             wanted: tuple[Value, ...] = tuple(
                 contracts.contract_of(vm, function).parameters.values()
             )
             are_tensors = all(
-                type(each) is Spec and not values.has_any_dtype(each) for each in wanted
+                type(each) is Spec
+                and not values.has_any_dtype(each)
+                and each.dtype is not dtypes.uint8
+                for each in wanted
             )
             is_typed = 0 < len(wanted) == len(node.args.args) and values.is_fully_known(wanted)
             return (
@@ -122,7 +131,7 @@ class TopLevel:
     def follow(self, vm: Interpreter, node: ast.FunctionDef | ast.ClassDef) -> None:
         """Follow a function, or a class's constructor and then each of its methods."""
         if isinstance(node, ast.FunctionDef):
-            roots.call(vm, definitions.function(vm, node))
+            roots.call(vm, self._function(vm, node))
             return
         cls = self.scope.slots.get(node.name)
         if type(cls) is not Class or cls.node is not node:
@@ -132,6 +141,7 @@ class TopLevel:
         instance = roots.build(vm, cls)
         if vm.trial is None:
             volatility.forget_state(vm.heap, instance)
+        vm.lose_track(devices=True, gradients=True)
         for method in _methods(vm, instance):
             gaps, mark = dict(vm.gaps), vm.heap.mark()
             if vm.trial is not None:
@@ -140,6 +150,15 @@ class TopLevel:
                 roots.call(vm, method, instance)
             vm.heap.undo(mark)
             vm.gaps = vm.gaps if method.name == "forward" else gaps
+
+    def _function(self, vm: Interpreter, node: ast.FunctionDef) -> Function:
+        """A function without its decorators, but in the mode that they may give it."""
+        function = definitions.function(vm, node)
+        decorated: Value = self.scope.slots.get(node.name)
+        is_known = type(decorated) is Function and decorated.node is node
+        if node.decorator_list:
+            function.mode = decorated.mode if is_known else GradMode(None)
+        return function
 
 
 def _is_ours(value: Value) -> bool:

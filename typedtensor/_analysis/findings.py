@@ -3,17 +3,26 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import Final, Literal, TypeAlias
 
 from typedtensor._analysis.sources import Place
 from typedtensor._rules.sizes.dims import Dim
 
-Kind: TypeAlias = Literal["shape", "dtype", "option", "attribute", "suspicious"]
+Kind: TypeAlias = Literal[
+    "shape", "dtype", "option", "attribute", "device", "grad", "suspicious", "coincidence"
+]
+
+_OTHER_CODES: Final = {
+    "option": "arg-type",
+    "attribute": "tensor-shape",
+    "coincidence": "tensor-suspicious",
+}
+_ROLES: Final = ("layer built at", "model built at", "tensor made at")
 
 
 @dataclass(frozen=True)
 class Finding:
-    """Something that would raise."""
+    """Something that would raise, or is almost surely not what is meant."""
 
     kind: Kind
     words: str  # as the run would say it
@@ -22,6 +31,7 @@ class Finding:
     model: Place | None = None  # where the object that the first call is on was built
     sizes: frozenset[Dim] = frozenset()  # of the tensors that the op was given
     blames_input: bool = True  # with other tensors, the first call might pass
+    stray: Place | None = None  # where the tensor that is on the wrong device was put there
 
     @property
     def place(self) -> Place:
@@ -33,12 +43,17 @@ class Finding:
         """What refuses."""
         return self.chain[-1], self.layer
 
+    @property
+    def code(self) -> str:
+        """Its error code."""
+        return _OTHER_CODES.get(self.kind, f"tensor-{self.kind}")
+
     def message(self, show: Callable[[Path], str] = str) -> str:
         """The words, and the lines that the reader cannot tell from where it is reported."""
         lines = {(each.path, each.line) for each in self.chain}
         named = [("raised at", self.chain[-1]), ("called at", self.place)] * (len(lines) > 1)
         shown = {(each.path, each.line) for each in (self.place, self.chain[-1])}
-        for role, place in (("layer built at", self.layer), ("model built at", self.model)):
+        for role, place in zip(_ROLES, (self.layer, self.model, self.stray), strict=True):
             if place and (place.path, place.line) not in shown:
                 shown.add((place.path, place.line))
                 named.append((role, place))
@@ -47,12 +62,14 @@ class Finding:
 
     def explains(self, other: "Finding") -> bool:
         """Whether the other is this mistake, met again or by way of more calls."""
+        if self.stray and self.stray == other.stray and not self.blames_input | other.blames_input:
+            return True
         # A Sequential calls its layers from no line of the user's, so each call of it is an op.
         is_in_a_chain = len(self.chain) == len(other.chain) == 1 and self.layer is not None
         if self.op != other.op and not (is_in_a_chain and self.layer == other.layer):
             return False
         is_on_its_way = self.chain == other.chain[-len(self.chain) :]
-        is_said_alike = self.words == other.words and len(self.chain) > 1
+        is_said_alike = self.words == other.words and len(self.chain) > 1 and not self.stray
         is_the_models = is_said_alike or not (self.blames_input or other.blames_input)
         return is_on_its_way or (is_the_models and self.model == other.model)
 
@@ -60,11 +77,11 @@ class Finding:
 def distinct(findings: Iterable[Finding]) -> list[Finding]:
     """One finding for each mistake, in source order."""
     kept: list[Finding] = []
-    for finding in sorted(findings, key=lambda each: (len(each.chain), each.kind == "suspicious")):
+    for finding in sorted(findings, key=lambda each: (len(each.chain), each.kind == "coincidence")):
         position = next((i for i, each in enumerate(kept) if each.explains(finding)), None)
         if position is None:
             kept.append(finding)
-        elif kept[position].kind == "suspicious" != finding.kind:
+        elif kept[position].kind == "coincidence" != finding.kind:
             # A call has shown that the sizes do differ.
             kept[position] = replace(finding, blames_input=kept[position].blames_input)
     return sorted(kept, key=lambda each: each.place)

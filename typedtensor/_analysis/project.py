@@ -154,7 +154,7 @@ class Report:
         for node, findings in self._search_definitions().items():
             # Sizes that a call in this file makes equal do not just happen to be.
             is_tried = node in self._classes_tried
-            found += [each for each in findings if not (is_tried and each.kind == "suspicious")]
+            found += [each for each in findings if not (is_tried and each.kind == "coincidence")]
         return distinct(each for each in found if each.place.path == self._source.path)
 
     def _search_definitions(self) -> dict[_Definition, list[Finding]]:
@@ -207,7 +207,7 @@ class Report:
             lines = source.text.splitlines()
             for other in self._project.report(source.name, path)._own_findings:
                 is_ignored = re.search(rb"#\s*type:\s*ignore", lines[other.place.line - 1])
-                is_as_sure = other.kind != "suspicious" or finding.kind == "suspicious"
+                is_as_sure = other.kind != "coincidence" or finding.kind == "coincidence"
                 if other.explains(finding) and is_as_sure and not is_ignored:
                     return True
         return False

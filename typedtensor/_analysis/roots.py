@@ -4,6 +4,7 @@ import ast
 from collections.abc import Mapping
 from typing import Final
 
+from typedtensor._analysis.facts import cells
 from typedtensor._analysis.inference import values
 from typedtensor._analysis.inference.values import ANYTHING, Value
 from typedtensor._analysis.library import records
@@ -116,7 +117,7 @@ def _by_type(vm: Interpreter, given: Given, form: Value, depth: int) -> Value:
     if wanted is ANYTHING or (type(wanted) is Opaque and wanted.kind is str):
         return given
     found = contracts.instance(lambda each: each, contracts.held_fixed(wanted))
-    return given if found is ANYTHING else found
+    return given if found is ANYTHING else cells.mapped(found, lambda e: cells.renewed(vm, e))
 
 
 def _record(

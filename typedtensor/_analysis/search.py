@@ -5,7 +5,7 @@ from functools import cache
 from typing import Final, NamedTuple
 
 from typedtensor._analysis.findings import Finding
-from typedtensor._analysis.trials import COUNTS, Question, Trial
+from typedtensor._analysis.trials import COUNTS, ON_A_GPU, Question, Trial
 from typedtensor._rules.sizes.dims import Symbolic
 
 _MOST_CHOICES: Final = 12
@@ -35,12 +35,14 @@ def search(attempt: Callable[[Trial], Outcome], can_go_on: Callable[[], bool]) -
         if trial.has_made_up_a_count and any(is_cured(outcome(turned, n)) for n in COUNTS[1:]):
             return False
         # What goes away with either of two choices only says that those two belong together.
-        cures = sum(is_cured(outcome(turned ^ {each})) for each in trial.asked[-_MOST_CHOICES:])
-        return cures <= (len(trial.asked) <= _MOST_CHOICES)
+        choices = [each for each in trial.asked if each != ON_A_GPU]  # which nobody chooses
+        cures = sum(is_cured(outcome(turned ^ {each})) for each in choices[-_MOST_CHOICES:])
+        return cures <= (len(choices) <= _MOST_CHOICES)
 
     usual = outcome(frozenset())
     tried = [frozenset[Question]()]
-    for question in usual.trial.asked[: -_MOST_CHOICES - 1 : -1]:
+    questions = sorted(usual.trial.asked, key=lambda each: each == ON_A_GPU)[::-1]
+    for question in questions[:_MOST_CHOICES]:
         if usual.gaps or can_go_on():
             tried.append(frozenset([question]))
             outcome(tried[-1])

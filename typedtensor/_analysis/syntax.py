@@ -20,7 +20,7 @@ _PLAIN: Final = (
         ast.keyword,
     ),
     *(ast.Tuple, ast.Subscript, ast.Slice, ast.BinOp, ast.UnaryOp),
-    *(ast.operator, ast.unaryop, ast.expr_context),
+    *(ast.operator, ast.USub, ast.UAdd, ast.Not, ast.expr_context),
 )
 _SCOPES: Final = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)
 CONSTRUCTORS: Final = ("__init__", "__post_init__")
@@ -131,6 +131,12 @@ def plainly_used(function: ast.FunctionDef) -> set[str] | None:
         if isinstance(node, ast.Name):
             (used if isinstance(node.ctx, ast.Load) else own).add(node.id)
     return used - own
+
+
+def member_names(node: ast.AST) -> set[str | None]:
+    """The attributes and keywords that are named inside a node."""
+    named = (each for each in ast.walk(node) if isinstance(each, ast.Attribute | ast.keyword))
+    return {each.attr if isinstance(each, ast.Attribute) else each.arg for each in named}
 
 
 def empty_class() -> ast.ClassDef:

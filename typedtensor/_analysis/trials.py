@@ -12,6 +12,8 @@ from typedtensor._rules.sizes.dims import Dim, Symbol, Symbolic, substituted, sy
 
 Question: TypeAlias = tuple[Given | Symbolic, Value]
 
+HAS_A_GPU: Final = Choice(Given("a GPU", "a GPU"), default=True)
+ON_A_GPU: Final[Question] = HAS_A_GPU.subject, HAS_A_GPU.value
 COUNTS: Final = (3, 4, 2, 5)  # for a number of layers or of steps that has no default
 
 
@@ -29,6 +31,11 @@ class Trial:
         self._answers: dict[Question, bool] = {}
         self._values: dict[Given, Value] = {}
         self._nonzero: list[Symbolic] = []
+
+    @property
+    def lacks_a_gpu(self) -> bool:
+        """Whether it is the run on a machine with none."""
+        return ON_A_GPU in self.turned
 
     def answer(self, choice: Choice, *, may_turn: bool, assumed: bool | None = None) -> bool:
         """Whether a test passes. With `assumed`, the run goes on only if it has that answer."""

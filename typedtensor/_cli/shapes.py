@@ -84,13 +84,9 @@ def _read(name: str) -> bytes:
     return text
 
 
-def _code(error: Finding) -> str:
-    return "arg-type" if error.kind == "option" else f"tensor-{error.kind}"
-
-
 def _is_ignored(error: Finding, lines: Sequence[str]) -> bool:
     comments = filter(None, map(_IGNORE.search, lines[error.place.line - 1 : error.place.end_line]))
-    return any(each["codes"] is None or _code(error) in each["codes"] for each in comments)
+    return any(each["codes"] is None or error.code in each["codes"] for each in comments)
 
 
 def _message(error: Finding) -> str:
@@ -133,7 +129,7 @@ def _annotated(listing: _Listing) -> Iterator[str]:
         indent = " " * (margin + 2 + len(line) - len(line.lstrip()))
         for error in listing.errors:
             if error.place.line == number:
-                yield f"{indent}^ error: {_message(error)}  [{_code(error)}]"
+                yield f"{indent}^ error: {_message(error)}  [{error.code}]"
 
 
 def _as_data(listings: Sequence[_Listing]) -> dict[str, object]:
@@ -142,7 +138,7 @@ def _as_data(listings: Sequence[_Listing]) -> dict[str, object]:
             "path": each.name,
             "hints": [_hint_as_data(hint, each.lines) for hint in each.hints.found],
             "errors": [
-                {"line": error.place.line, "code": _code(error), "message": _message(error)}
+                {"line": error.place.line, "code": error.code, "message": _message(error)}
                 for error in each.errors
             ],
         }

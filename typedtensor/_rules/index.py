@@ -1843,6 +1843,64 @@ VIEWS: Final = {
     "vsplit": Viewing.ALWAYS,
 }
 
+# The parameters whose tensors may be on any device, and those that may be on the CPU.
+ANYWHERE: Final = {
+    "copy_": "src",
+    "expand_as": "other",
+    "index_put": "values",
+    "index_put_": "values",
+    "new_tensor": "data",
+    "nn.ctc_loss": "targets input_lengths target_lengths",
+    "nn.dropout_factors": "seed",
+    "reshape_as": "other",
+    "result_type": "other",
+    "set_item": "value",
+    "tensor_split": "indices_or_sections",
+    "tensordot": "dims",
+    "to": "target",
+    "type_as": "other",
+    "view_as": "other",
+}
+INDICES: Final = {
+    "index": "key",
+    "index_put": "indices",
+    "index_put_": "indices",
+    "set_item": "key",
+}
+
+# The ops that take a device, and no tensor to put their result beside.
+FACTORIES: Final = frozenset(
+    [
+        "arange",
+        "as_tensor",
+        "asarray",
+        "bartlett_window",
+        "blackman_window",
+        "empty",
+        "empty_strided",
+        "eye",
+        "fft.fftfreq",
+        "fft.rfftfreq",
+        "full",
+        "hamming_window",
+        "hann_window",
+        "kaiser_window",
+        "linspace",
+        "logspace",
+        "nn.generate_square_subsequent_mask",
+        "normal",
+        "ones",
+        "rand",
+        "randint",
+        "randn",
+        "randperm",
+        "tensor",
+        "tril_indices",
+        "triu_indices",
+        "zeros",
+    ]
+)
+
 _INPUT: Final = writing("input")
 WRITES: Final[dict[str, Writes]] = {
     "abs_": _INPUT,

@@ -1,6 +1,32 @@
-"""Calls that are legal and almost surely mistakes. Only the checker asks about these."""
+"""Calls that are legal and almost surely mistakes. The run itself does not ask about these."""
+
+from typing import Final
 
 from typedtensor._rules.sizes.dims import Dims, Symbolic, Unknown, differ, product, show_shape
+
+PROBABILITIES: Final = frozenset({"softmax", "softmin", "gumbel_softmax", "sigmoid", "sigmoid_"})
+WANTED: Final = {  # as the input of each loss
+    "cross_entropy": "logits",
+    "binary_cross_entropy_with_logits": "logits",
+    "multilabel_soft_margin_loss": "logits",
+    "nll_loss": "log-probabilities",
+    "kl_div": "log-probabilities",
+    "ctc_loss": "log-probabilities",
+    "binary_cross_entropy": "probabilities",
+}
+
+
+def wrong_input(loss: str, source: str, where: str = "") -> str | None:
+    """A loss that is given the result of `source`: probabilities, or else a layer's raw scores."""
+    wanted, given = WANTED[loss], "probabilities" if source in PROBABILITIES else "raw scores"
+    if (wanted, given) in (("logits", "raw scores"), ("probabilities", "probabilities")):
+        return None
+    fix = {
+        "logits": f"leave out the {source}",
+        "log-probabilities": "take the log_softmax of the scores",
+        "probabilities": "use binary_cross_entropy_with_logits",
+    }[wanted]
+    return f"{loss} wants {wanted}, and gets {given} from the {source}{where}; {fix}"
 
 
 def accidental_outer(left: Dims, right: Dims, *, in_a_loss: bool) -> str | None:

@@ -30,7 +30,7 @@ def _tensors_in(values: Iterable[object]) -> Iterator[Tensor]:
         if isinstance(value, Tensor):
             yield value
         elif isinstance(value, list | tuple):
-            yield from (each for each in value if isinstance(each, Tensor))
+            yield from _tensors_in(value)
 
 
 def _reconciled(call: Call) -> tuple[Call, device]:

@@ -22,6 +22,7 @@ from typedtensor._analysis.state.objects import (
     Choice,
     Class,
     Descriptor,
+    Device,
     Dict,
     External,
     Form,
@@ -132,6 +133,8 @@ def _is_of(vm: Interpreter, value: Value, wanted: Value) -> bool | None:
             object,
             collections.abc.Iterable,
         )
+    if type(value) is Device:
+        return wanted.name == "tt.device" or real is object
     if type(value) is Array:
         if not any(map(values.is_size, value.spec.shape)):  # it may be one of numpy's scalars
             return False if wanted.name == "tt.Tensor" or real in (list, tuple, dict) else None

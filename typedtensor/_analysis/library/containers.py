@@ -6,6 +6,7 @@ import ast
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from typedtensor._analysis.facts import cells
 from typedtensor._analysis.inference import values
 from typedtensor._analysis.inference.values import ANYTHING, OneOf, Run, Value
 from typedtensor._analysis.library import constants
@@ -121,12 +122,14 @@ def _copy(vm: Interpreter, value: Value) -> Value:
             return Dict(vm.heap.slots(slots), factory=value.factory)
         case Instance(slots, cls, place, is_module):
             return Instance(vm.heap.slots(slots), cls, place, is_module)
+        case Tensor():
+            return cells.renewed(vm, value, [value])
     return vm.forget(value) if type(value) is OneOf else value
 
 
 @models("copy.deepcopy")
 def _deep_copy(vm: Interpreter, value: Value, memo: Value = None) -> Value:
-    return vm.copied(value, lambda tensor: tensor)
+    return vm.copied(value)
 
 
 @models("builtins.dict", "collections.OrderedDict", takes_any=True)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Final
 
+from typedtensor._analysis.facts import cells, devices, effects
 from typedtensor._analysis.inference import values
 from typedtensor._analysis.inference.values import ANYTHING, Run, Value
 from typedtensor._analysis.library import records
@@ -17,6 +18,7 @@ from typedtensor._analysis.state.objects import (
     Counter,
     Dict,
     External,
+    Facts,
     Instance,
     List,
     Tensor,
@@ -113,14 +115,17 @@ def _collate(vm: Interpreter, batch: Value) -> Value:
 def collated(vm: Interpreter, sample: Value, size: Dim) -> Value:
     """The batch that is made of samples like this one."""
     match sample:
-        case Tensor(spec) | Array(spec):
-            return Tensor(spec.with_shape((size, *spec.shape)))
+        case Tensor(spec):
+            stacked = Tensor(spec.with_shape((size, *spec.shape)))
+            return effects.of_op(vm, "stack", {"tensors": (sample,)}, stacked)
+        case Array(spec):
+            return on_the_host(vm, spec.with_shape((size, *spec.shape)))
         case bool() | Test():
-            return Tensor(Spec(dtypes.bool_, (size,)))
+            return on_the_host(vm, Spec(dtypes.bool_, (size,)))
         case float():
-            return Tensor(Spec(dtypes.float64, (size,)))
+            return on_the_host(vm, Spec(dtypes.float64, (size,)))
         case Opaque(kind) if kind is float:
-            return Tensor(Spec(dtypes.float64, (size,)))
+            return on_the_host(vm, Spec(dtypes.float64, (size,)))
         case Dict(slots) if joins.is_listed(slots):
             return vm.heap.dict({key: collated(vm, each, size) for key, each in slots.items()})
         case List(kind="list", items=items) if values.is_fixed(items):
@@ -131,4 +136,9 @@ def collated(vm: Interpreter, sample: Value, size: Dim) -> Value:
             return batch
     if type(sample) is tuple and values.is_fixed(sample):
         return tuple(collated(vm, each, size) for each in sample)
-    return Tensor(Spec(dtypes.int64, (size,))) if values.is_size(sample) else ANYTHING
+    return on_the_host(vm, Spec(dtypes.int64, (size,))) if values.is_size(sample) else ANYTHING
+
+
+def on_the_host(vm: Interpreter, spec: Spec) -> Tensor:
+    """A tensor that is made of data from outside."""
+    return cells.new(vm, spec, Facts(devices.CPU, requires_grad=False))

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any, Final
 
+from typedtensor._analysis.facts import effects
 from typedtensor._analysis.inference.values import ANYTHING, Value
 from typedtensor._analysis.library import ops
 from typedtensor._analysis.library.registry import models, models_property
@@ -29,6 +30,8 @@ def _ask(name: str, rule: Callable[..., Any], vm: Interpreter, arguments: Argume
     positional, named, others = arguments
     laws = Arguments(tuple(map(_law, positional)), {k: _law(v) for k, v in named.items()}, others)
     result = ops.ask(vm, rule, laws, name)
+    sources = (*laws.positional, *laws.named.values())
+    result = effects.derived(vm, result, sources, False if name == "sample" else None)
     if type(result) is not tuple:
         return result
     distribution = vm.instance_of(_OURS, {"_law": result}, is_open=True)

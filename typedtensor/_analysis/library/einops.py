@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import partial
 from typing import TYPE_CHECKING
 
+from typedtensor._analysis.facts import effects
 from typedtensor._analysis.inference import values
 from typedtensor._analysis.inference.values import ANYTHING, Value
 from typedtensor._analysis.library import ops
@@ -43,7 +44,8 @@ def _by_pattern(
     if not _is_ours(tensor):
         return ANYTHING
     given = {"tensor": tensor, "pattern": pattern, "axes_lengths": lengths(axes)}
-    return ops.answer(vm, name, getattr(rules, name), given)
+    result = ops.answer(vm, name, getattr(rules, name), given)
+    return effects.of_op(vm, "reshape", {"input": tensor}, result)
 
 
 def _rearranging(name: str, vm: Interpreter, tensor: Value, pattern: Value, **axes: Value) -> Value:
@@ -63,7 +65,8 @@ def _reduce(
     if not _is_ours(tensor):
         return ANYTHING
     given = {"tensor": tensor, "pattern": pattern, "reduction": reduction}
-    return ops.answer(vm, "reduce", rules.reduce, given | {"axes_lengths": lengths(axes)})
+    result = ops.answer(vm, "reduce", rules.reduce, given | {"axes_lengths": lengths(axes)})
+    return effects.derived(vm, result, tensor, None)
 
 
 @models(*_names("einsum"))
@@ -71,7 +74,8 @@ def _einsum(vm: Interpreter, first: Value, *others: Value) -> Value:
     *tensors, pattern = first, *others
     if not _is_ours(tuple(tensors)):
         return ANYTHING
-    return ops.answer(vm, "einsum", rules.einsum, {"tensors": tuple(tensors), "pattern": pattern})
+    given = {"tensors": tuple(tensors), "pattern": pattern}
+    return effects.of_op(vm, "einsum", given, ops.answer(vm, "einsum", rules.einsum, given))
 
 
 @models(*_names("pack", "packing"))
@@ -80,6 +84,7 @@ def _pack(vm: Interpreter, tensors: Value, pattern: Value) -> Value:
     if not _is_ours(items) or type(pattern) is not str:
         return ANYTHING
     result = ops.answer(vm, "pack", rules.pack, {"tensors": items, "pattern": pattern})
+    result = effects.of_op(vm, "cat", {"tensors": items}, result)
     if type(result) is not tuple:
         return ops.unknown_tensor(), ANYTHING
     if not all(type(each) is Tensor and values.is_fixed(each.spec.shape) for each in items):
@@ -106,4 +111,5 @@ def _unpack(vm: Interpreter, tensor: Value, packed_shapes: Value, pattern: Value
     if differ(*values.loosened((needed, shape[star]))):
         vm.fail("shape", f"needs a size of {needed} for *, got {tensor.spec}", subject="unpack")
     shapes = ((*shape[:star], *piece, *shape[star + 1 :]) for piece in pieces)
-    return vm.heap.list(Tensor(tensor.spec.with_shape(each)) for each in shapes)
+    results = tuple(Tensor(tensor.spec.with_shape(each)) for each in shapes)
+    return vm.heap.list(effects.of_op(vm, "reshape", {"input": tensor}, results))

@@ -12,6 +12,7 @@ from functools import cache
 from typing import TYPE_CHECKING, Any, Final
 
 from typedtensor import _constants, _dtype_names
+from typedtensor._analysis.facts import cells
 from typedtensor._analysis.inference import values
 from typedtensor._analysis.inference.values import ANYTHING, Value
 from typedtensor._analysis.library import (  # noqa: F401 - each enters its models
@@ -26,6 +27,7 @@ from typedtensor._analysis.library import (  # noqa: F401 - each enters its mode
     iterables,
     layers,
     modules,
+    moving,
     numbers,
     ops,
     records,
@@ -44,6 +46,7 @@ from typedtensor._analysis.state.objects import (
     Instance,
     Partial,
     Rule,
+    Tensor,
 )
 from typedtensor._rules.dtypes import DType
 from typedtensor._rules.sizes.dims import Opaque
@@ -156,7 +159,10 @@ def call(vm: Interpreter, callee: External, arguments: Arguments) -> Value:
     if (key := ops.key_of(name)) is not None:
         return ops.call(vm, key, arguments)
     if name.startswith("tt.init."):
-        return next(iter(positional), ANYTHING)
+        filled = next(iter(positional), ANYTHING)
+        if type(filled) is Tensor:
+            cells.change(vm, filled, lambda facts: facts._replace(holds=None))
+        return filled
     if (function := _pure(name)) and others is MISSING:
         known = constants.lowered((positional, tuple(keywords.items())))
         if known is not MISSING:

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Final
 from typedtensor._analysis.inference.values import ANYTHING, Value
 from typedtensor._analysis.library.registry import models, under
 from typedtensor._analysis.state.objects import (
+    AS_IT_IS,
     MISSING,
     Arguments,
     Class,
     Descriptor,
-    External,
     Function,
     Instance,
     Partial,
@@ -22,7 +22,6 @@ from typedtensor._analysis.state.objects import (
 if TYPE_CHECKING:
     from typedtensor._analysis.python.interpreter import Interpreter
 
-_AS_IT_IS: Final = External("functools.as_it_is")
 _CHECKPOINT_OPTIONS: Final = ("use_reentrant", "preserve_rng_state", "determinism_check", "debug")
 
 
@@ -33,8 +32,8 @@ def _partial(vm: Interpreter, arguments: Arguments) -> Value:
 
 
 @models(
-    _AS_IT_IS.name,
-    *under("tt", "no_grad enable_grad inference_mode set_grad_enabled mixed_precision compile"),
+    AS_IT_IS.name,
+    *under("tt", "mixed_precision compile"),
     *under("tt", "autocast amp.autocast cuda.autocast amp.custom_fwd amp.custom_bwd shape_checked"),
     "tt.op",
     *under("tt", "fx.wrap compiler.compile compiler.disable compiler.allow_in_graph"),
@@ -48,18 +47,18 @@ def _decorator(vm: Interpreter, arguments: Arguments) -> Value:
     """One that changes nothing that the analysis knows, with options or without."""
     first = next(iter(arguments.positional), None)
     is_decorated = isinstance(first, Function | Class | Instance | Partial | Descriptor)
-    return first if is_decorated or first is ANYTHING else _AS_IT_IS
+    return first if is_decorated or first is ANYTHING else AS_IT_IS
 
 
-@models("functools.wraps", takes_any=True)
+@models("functools.wraps", "contextlib.nullcontext", takes_any=True)
 def _wraps(vm: Interpreter, arguments: Arguments) -> Value:
-    return _AS_IT_IS
+    return AS_IT_IS
 
 
 @models("contextlib.contextmanager")
 def _context_manager(vm: Interpreter, function: Value) -> Value:
     if type(function) is Function and function.home.source.is_library:
-        return _AS_IT_IS
+        return AS_IT_IS
     return bound(ANYTHING, function)  # what it changes around a block is forgotten at each call
 
 
@@ -78,6 +77,11 @@ def _print(vm: Interpreter, arguments: Arguments) -> None:
 @models("typing.cast", "tt.jit.annotate")
 def _cast(vm: Interpreter, form: Value, value: Value) -> Value:
     return vm.as_declared(value, form)
+
+
+@models("types.MappingProxyType")
+def _read_only(vm: Interpreter, mapping: Value) -> Value:
+    return mapping
 
 
 @models("builtins.reveal_type", "typing.reveal_type", "typing.assert_type")

@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any, Final, TypeAlias
 
+from typedtensor._analysis.facts import cells, devices, effects
 from typedtensor._analysis.inference import binding, values
 from typedtensor._analysis.inference.values import ANYTHING, AnyDType, Layer, Value
 from typedtensor._analysis.library import einops, ops, tensors
@@ -18,6 +19,7 @@ from typedtensor._analysis.state.objects import (
     MISSING,
     Arguments,
     Class,
+    Facts,
     Function,
     Instance,
     PackedSequence,
@@ -76,10 +78,13 @@ def _forward_by_rule(vm: Interpreter, variables: dict[str, Value]) -> Value:
         type(each) is Instance for each in variables.values() if each is not layer
     ):
         return ANYTHING
-    first = vm.items(vm.call(vm.attribute(layer, "parameters")))[:1]
+    parameters = vm.items(vm.call(vm.attribute(layer, "parameters")))
+    first = parameters[:1]
     dtype = first[0].spec.dtype if first and type(first[0]) is Tensor else AnyDType()
     given = variables | {"self": _as_it_is_now(vm, layer, rule, dtype if first else MISSING)}
     result = ops.answer(vm, rule.__name__, rule.forward, given)
+    operands = {name: each for name, each in variables.items() if each is not layer}
+    result = effects.of_op(vm, rule.__name__, operands | {"parameters": parameters}, result)
     input = variables.get("input")
     if (
         type(result) is not tuple
@@ -89,9 +94,7 @@ def _forward_by_rule(vm: Interpreter, variables: dict[str, Value]) -> Value:
     ):
         return result
     # What may be a packed sequence gives one.
-    return (
-        (PackedSequence(result[0].spec), *result[1:]) if type(input) is PackedSequence else ANYTHING
-    )
+    return (PackedSequence(result[0]), *result[1:]) if type(input) is PackedSequence else ANYTHING
 
 
 def _as_it_is_now(vm: Interpreter, layer: Value, rule: Any, dtype: Value) -> Layer:
@@ -146,7 +149,9 @@ def _infer(vm: Interpreter, arguments: Arguments) -> Value:
 @models("tt.nn.blank")
 def _blank(vm: Interpreter, shape: Value, device: Value, dtype: Value) -> Value:
     sizes = tuple(map(partial(_size, vm), vm.items(shape)))
-    return Tensor(values.tensor(_dtype(dtype), sizes), "Parameter")
+    where = vm.modes.default_device if device is None else devices.named(vm, device)
+    facts = Facts(where, requires_grad=True, is_leaf=True)
+    return cells.new(vm, values.tensor(_dtype(dtype), sizes), facts, "Parameter")
 
 
 def _size(vm: Interpreter, value: Value) -> Value:
@@ -166,7 +171,11 @@ def _no_effect(vm: Interpreter, arguments: Arguments) -> None:
 
 @models("tt.nn.additive")
 def _additive(vm: Interpreter, mask: Value, like: Value) -> Value:
-    return Tensor(tensors.as_tensor(mask).spec.with_dtype(tensors.as_tensor(like).spec.dtype))
+    given = tensors.as_tensor(mask)
+    facts = cells.facts_of(vm, given)
+    if not isinstance(given.spec.dtype, dtypes.Floating):
+        facts = facts._replace(holds=None)
+    return cells.new(vm, given.spec.with_dtype(tensors.as_tensor(like).spec.dtype), facts)
 
 
 @models("tt.nn.triplet_margin_with_distance_loss")
@@ -191,10 +200,7 @@ def _converted(vm: Interpreter, model: Value, dtype: Value) -> Value:
             isinstance(tensor.spec.dtype, dtypes.DType) and not tensor.spec.dtype.is_floating_point
         )
         new: Value = _dtype(dtype) if isinstance(tensor.spec.dtype, dtypes.Floating) else AnyDType()
-        return (
-            tensor
-            if is_kept or tensor.role == "Tensor"
-            else Tensor(tensor.spec.with_dtype(new), tensor.role)
-        )
+        spec = tensor.spec if is_kept or not tensor.is_owned else tensor.spec.with_dtype(new)
+        return cells.new(vm, spec, cells.facts_of(vm, tensor), tensor.role)
 
     return vm.copied(model, convert)

@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Final
 
 from typedtensor._analysis.inference import values
 from typedtensor._analysis.inference.values import ANYTHING, Run, Value
-from typedtensor._analysis.library import containers
+from typedtensor._analysis.library import containers, tensors
 from typedtensor._analysis.library.registry import models, models_property, under
 from typedtensor._analysis.state import joins
 from typedtensor._analysis.state.objects import (
+    BUFFERS,
     CHILDREN,
     MISSING,
     OTHERS,
@@ -40,7 +41,7 @@ def _members(
     module: Value, is_wanted: Callable[[Value], bool], declared: Value = ()
 ) -> list[Value]:
     """Each attribute of one kind with its name, and a run wherever there may be more."""
-    if not is_module(module) or OTHERS in module.slots or not _are_names(declared):
+    if not is_module(module) or OTHERS in module.slots or not are_names(declared):
         return [_SOME]
     found: list[Value] = []
     for name, value in module.slots.named().items():
@@ -52,7 +53,8 @@ def _members(
     return found
 
 
-def _are_names(declared: Value) -> bool:
+def are_names(declared: Value) -> bool:
+    """Whether it is known which attributes have been declared."""
     return type(declared) is tuple and all(type(each) is str for each in declared)
 
 
@@ -179,12 +181,15 @@ models_property(f"{MODULE}._buffers")(partial(_own_tensors, "Buffer"))
 @models(*on_module("add_module register_module"))
 def _add_module(vm: Interpreter, self: Value, name: Value, module: Value) -> None:
     vm.set_attribute(self, name, module)
-    if (
-        is_module(self)
-        and not is_module(module)
-        and _are_names(names := self.slots.get(CHILDREN, ()))
-    ):
-        vm.heap.write(self.slots, CHILDREN, (*names, name))  # its value does not show what it is
+    if not is_module(module):
+        declare(vm, self, CHILDREN, name)
+
+
+def declare(vm: Interpreter, module: Value, kind: object, name: Value) -> None:
+    """Note that an attribute is a child or a buffer, as its value may not show."""
+    names: Value = module.slots.get(kind, ()) if is_module(module) else None
+    if are_names(names) and not (type(name) is str and name in names):
+        vm.heap.write(module.slots, kind, (*names, name))
 
 
 @models(f"{MODULE}.register_parameter")
@@ -196,9 +201,9 @@ def _register_parameter(vm: Interpreter, self: Value, name: Value, param: Value)
 def _register_buffer(
     vm: Interpreter, self: Value, name: Value, tensor: Value, persistent: Value = True
 ) -> None:
-    vm.set_attribute(
-        self, name, Tensor(tensor.spec, "Buffer") if type(tensor) is Tensor else tensor
-    )
+    vm.set_attribute(self, name, tensors.buffer(vm, tensor) if type(tensor) is Tensor else tensor)
+    if type(tensor) is not Tensor:
+        declare(vm, self, BUFFERS, name)
 
 
 @models(*on_module("get_submodule get_parameter get_buffer"))

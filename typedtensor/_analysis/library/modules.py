@@ -6,6 +6,7 @@ import ast
 from functools import partial
 from typing import TYPE_CHECKING
 
+from typedtensor._analysis.facts import cells, effects, modes
 from typedtensor._analysis.inference import values
 from typedtensor._analysis.inference.values import ANYTHING, Value
 from typedtensor._analysis.library import containers
@@ -63,11 +64,7 @@ def _training(vm: Interpreter, module: Value) -> Value:
     return vm.training
 
 
-@models(
-    *on_module("to to_empty float cpu cuda requires_grad_ _apply share_memory"),
-    *under("tt.nn", "weight_norm spectral_norm remove_weight_norm remove_spectral_norm"),
-    takes_any=True,
-)
+@models(*on_module("float share_memory"), takes_any=True)
 def _itself(vm: Interpreter, arguments: Arguments) -> Value:
     return next(iter(arguments.positional), ANYTHING)
 
@@ -77,7 +74,7 @@ def _nothing(vm: Interpreter, arguments: Arguments) -> None:
     return None
 
 
-@models(*on_module("state_dict load_state_dict extra_repr forward _get_name"), takes_any=True)
+@models(*on_module("state_dict extra_repr forward _get_name"), takes_any=True)
 def _something(vm: Interpreter, arguments: Arguments) -> Value:
     return vm.forget()
 
@@ -142,4 +139,8 @@ def _apply_function(vm: Interpreter, arguments: Arguments) -> Value:
     forward = vm.attribute(cls, "forward")
     if not isinstance(forward, Function | Partial):
         return vm.forget(*arguments.values)
-    return vm.apply(forward, arguments._replace(positional=(*[ANYTHING] * has_context, *inputs)))
+    with modes.recording(vm, False):
+        result = vm.apply(
+            forward, arguments._replace(positional=(*[ANYTHING] * has_context, *inputs))
+        )
+    return cells.mapped(result, lambda each: effects.derived(vm, each, each, None))

@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from typing import TYPE_CHECKING, Any, Final, NamedTuple
 
+from typedtensor._analysis.facts import effects
 from typedtensor._analysis.findings import Kind
 from typedtensor._analysis.inference import binding, values
 from typedtensor._analysis.inference.explore import Answer
@@ -19,6 +20,7 @@ from typedtensor._analysis.state.objects import (
     MISSING,
     Arguments,
     Array,
+    Device,
     Given,
     List,
     PackedSequence,
@@ -28,7 +30,7 @@ from typedtensor._analysis.state.objects import (
 )
 from typedtensor._rules import dtypes
 from typedtensor._rules.errors import DTypeError, OptionError
-from typedtensor._rules.index import ALIASES, FIELDS, PARAMETERS, RULES
+from typedtensor._rules.index import ALIASES, FIELDS, PARAMETERS, RULES, WRITES
 from typedtensor._rules.nn.sequences import Packed
 from typedtensor._rules.sizes.dims import Opaque, Symbolic, Unknown
 from typedtensor._rules.slices import Slice
@@ -85,13 +87,29 @@ def call(vm: Interpreter, key: str, arguments: Arguments) -> Value:
     if key == "arange" and given and isinstance(end := given.get("end"), Shifted):
         given |= {"start": 0, "end": end.by} if end.start is given.get("start") else {}
     result = _unknown(rule) if given is None else answer(vm, name, rule, given)
+    if given is None or arguments.others is not MISSING:
+        if key in WRITES:
+            vm.forget(*arguments.positional[:1])
+    elif key == "nn.pad_packed_sequence" and type(result) is tuple:  # the lengths stay on the CPU
+        result = effects.of_op(vm, key, given, result[0]), *result[1:]
+    else:
+        result = effects.of_op(vm, key, given, result, _without_tensors(rule))
     if key in FIELDS:
         vm.named_results[id(result)] = result, FIELDS[key].split()
     if key in _PACKING:
-        return PackedSequence(result.spec) if type(result) is Tensor else ANYTHING
+        return PackedSequence(result) if type(result) is Tensor else ANYTHING
     is_in_place = name.endswith("_") and not name.endswith("__")
     first = next(iter(arguments.positional), None)
-    return first if is_in_place and type(first) is Tensor else result
+    is_unseen = type(result) is not Tensor or None in result.cells
+    return first if is_in_place and type(first) is Tensor and is_unseen else result
+
+
+@cache
+def _without_tensors(rule: Callable[..., Any]) -> frozenset[str]:
+    declared = binding.parameters(rule).values()
+    return frozenset(
+        e.name for e in declared if e.name == "lengths" or not _takes(e.annotation).tensors
+    )
 
 
 def ask(vm: Interpreter, rule: Callable[..., Any], arguments: Arguments, name: str = "") -> Value:
@@ -206,8 +224,10 @@ def _takes(annotation: Any) -> _Takes:
 
 
 def _argument(vm: Interpreter, name: str, rule: Any, parameter: str, value: Value) -> Value:
-    if type(value) is Layer or (parameter == "key" and name in ("index", "set_item")):
+    if type(value) is Layer:
         return value
+    if parameter == "key" and name in ("index", "set_item"):
+        return _as_index(vm, value)
     declared = binding.parameters(rule)[parameter]
     takes = _takes(declared.annotation)
     if declared.kind is declared.VAR_POSITIONAL:
@@ -229,7 +249,7 @@ def converted(
     match value:
         case Tensor(spec):
             return spec if takes.tensors else ANYTHING
-        case PackedSequence(spec):
+        case PackedSequence(Tensor(spec)):
             return Packed(*spec) if name in _UNPACKING else ANYTHING
         case Array(spec) if takes.anything or name == "from_numpy":
             return spec
@@ -243,6 +263,8 @@ def converted(
             return value.size if is_size and is_single else ANYTHING
         case Test():
             return OneOf((False, True))
+        case Device():
+            return Opaque(str) if takes.anything else ANYTHING
         case OneOf(options):
             kept = [each for each in options if each is not None or takes.none]
             if len(kept) > 1 and not takes.sequences:
@@ -283,7 +305,7 @@ def _sequence(vm: Interpreter, name: str, value: Value, takes: _Takes) -> Value:
     return ANYTHING
 
 
-def as_index(vm: Interpreter, key: Value) -> Value:
+def _as_index(vm: Interpreter, key: Value) -> Value:
     """A subscript as the rules take it. Here alone a list differs from a tuple: it is an index."""
     if type(key) is not tuple:
         return _one_key(vm, key)

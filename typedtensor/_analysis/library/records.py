@@ -151,7 +151,7 @@ def _as_dict(vm: Interpreter, record: Value) -> Value:
     entries = dict(zip(fields(record.cls), fields_of(record), strict=True))
     if is_named_tuple(record):
         return vm.heap.dict(entries)
-    copies = {name: vm.copied(value, lambda tensor: tensor) for name, value in entries.items()}
+    copies = {name: vm.copied(value) for name, value in entries.items()}
     return vm.heap.dict({k: ANYTHING if type(v) is Instance else v for k, v in copies.items()})
 
 

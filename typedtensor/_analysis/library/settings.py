@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Final
 
+from typedtensor._analysis.facts import devices
 from typedtensor._analysis.inference.values import ANYTHING, Value
 from typedtensor._analysis.library.registry import models, under
+from typedtensor._analysis.state import joins
 from typedtensor._analysis.state.objects import (
     MISSING,
     OTHERS,
@@ -112,6 +114,8 @@ def _parse(vm: Interpreter, parser: Instance, args: Value = None) -> Value:
     for flag, default in parser.slots.named().items():
         name = flag.removeprefix("--")
         given = source.part(name)
+        if name == "device" and joins.is_a_device(default):
+            default = devices.as_an_option(vm, default)
         if type(default) is tuple:  # a flag, in a tuple to tell it from an option
             found[name] = Test(is_free=True, choice=Choice(given, default=default[0] is True))
         else:

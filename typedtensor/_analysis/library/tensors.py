@@ -5,15 +5,18 @@ from __future__ import annotations
 from functools import partial
 from typing import TYPE_CHECKING, Final
 
+from typedtensor._analysis.facts import cells, contents, devices, effects, gradients
 from typedtensor._analysis.inference import values
 from typedtensor._analysis.inference.values import ANYTHING, Run, Value
 from typedtensor._analysis.library import ops
 from typedtensor._analysis.library.registry import MODELS, models, under
 from typedtensor._analysis.state import joins
 from typedtensor._analysis.state.objects import (
+    MISSING,
     Arguments,
     Array,
     External,
+    Facts,
     Given,
     List,
     Tensor,
@@ -22,6 +25,7 @@ from typedtensor._analysis.state.objects import (
 )
 from typedtensor._rules import dtypes
 from typedtensor._rules.dtypes import DType
+from typedtensor._rules.index import RULES
 from typedtensor._rules.sizes.dims import Opaque, Unknown, product
 from typedtensor._rules.spec import Spec
 
@@ -55,20 +59,38 @@ def attribute(vm: Interpreter, tensor: Tensor, name: str) -> Value:
         case "dtype":
             return dtype
         case "device":
-            return Opaque(str)
+            return devices.as_value(cells.facts_of(vm, tensor).device)
         case "_array":  # as our layers' source asks for a rank
             return Array(tensor.spec)
         case "data":
-            return Tensor(tensor.spec)
+            return effects.of_op(vm, "detach", {"input": tensor}, Tensor(tensor.spec))
         case "grad":
-            return joins.join(None, Tensor(tensor.spec))
-        case "requires_grad" | "is_cuda" | "is_leaf":
+            beside = Facts(cells.facts_of(vm, tensor).device)
+            return joins.join(None, cells.new(vm, tensor.spec, beside))
+        case "requires_grad":
+            flag = cells.facts_of(vm, tensor).requires_grad
+            return Test() if flag is None else vm.guess(flag, Test())
+        case "is_cuda":
+            kind = devices.attribute(vm, attribute(vm, tensor, "device"), "type")
+            return kind == devices.GPU if type(kind) is str else Test()
+        case "is_leaf":
             return Test()
         case "is_meta" | "is_sparse" | "is_nested":
             return vm.guess(False, Test())
     if name in _BY_RULE:
         return ops.apply(vm, name, tensor)
     return bound(External(f"tt.Tensor.{name}"), tensor) if has_attribute(name) else ANYTHING
+
+
+def set_attribute(vm: Interpreter, tensor: Tensor, name: str, value: Value) -> None:
+    """`tensor.name = value`."""
+    if name == "requires_grad":
+        gradients.require(vm, tensor, value)
+    elif name == "data":
+        device = cells.facts_of(vm, as_tensor(value)).device
+        cells.change(vm, tensor, lambda facts: facts._replace(device=device, holds=None))
+    elif name != "grad":
+        vm.forget(value)
 
 
 def has_attribute(name: str) -> bool:
@@ -137,6 +159,8 @@ def _as_list(vm: Interpreter, tensor: Value) -> Value:
 
 @models("tt.Tensor.numpy")
 def _as_array(vm: Interpreter, tensor: Value, force: Value = False) -> Value:
+    if force is False:
+        effects.of_reading(vm, as_tensor(tensor))
     return Array(as_tensor(tensor).spec)
 
 
@@ -158,6 +182,7 @@ def _polygamma(vm: Interpreter, tensor: Value, n: Value) -> Value:
 @models("tt.Tensor.backward", takes_any=True)
 def _backward(vm: Interpreter, arguments: Arguments) -> Value:
     ops.call(vm, "backward", arguments)
+    gradients.refuse_untracked(vm, as_tensor(next(iter(arguments.positional), None)))
     return None
 
 
@@ -180,13 +205,22 @@ def _is_tensor(vm: Interpreter, value: Value) -> Value:
     return vm.call(External("builtins.isinstance"), value, External("tt.Tensor"))
 
 
-@models("tt.tensor", "tt.as_tensor", "tt.asarray")
 def _from_data(
-    vm: Interpreter, data: Value, dtype: Value = None, *_: Value, **options: Value
+    key: str,
+    vm: Interpreter,
+    data: Value,
+    dtype: Value = None,
+    device: Value = None,
+    **options: Value,
 ) -> Value:
-    if _is_data(vm, data):
-        return ops.apply(vm, "tensor", data, dtype=dtype, **options)
-    return ops.unknown_tensor(dtype)
+    is_known = _is_data(vm, data)
+    result = ops.apply(vm, "tensor", data, dtype=dtype) if is_known else ops.unknown_tensor(dtype)
+    held = data if type(data) is Tensor or not is_known else None  # a list's tensors are read
+    return effects.of_op(vm, key, {"data": held, "device": device, **options}, result)
+
+
+for _name in ("tensor", "as_tensor", "asarray"):
+    models(f"tt.{_name}")(partial(_from_data, _name))
 
 
 def _is_data(vm: Interpreter, data: Value, depth: int = 0) -> bool:
@@ -198,11 +232,15 @@ def _is_data(vm: Interpreter, data: Value, depth: int = 0) -> bool:
     return type(data) in (Tensor, str, bool, float, complex, Opaque, Test) or values.is_size(data)
 
 
-def _from_sizes_or_data(dtype: Value, vm: Interpreter, *given: Value, **_: Value) -> Value:
+def _from_sizes_or_data(
+    dtype: Value, vm: Interpreter, *given: Value, device: Value = devices.CPU
+) -> Value:
     if all(map(values.is_size, given)):
-        return ops.apply(vm, "empty", *(given or (0,)), dtype=dtype)
+        return ops.apply(vm, "empty", *(given or (0,)), dtype=dtype, device=device)
     is_data = len(given) == 1 and type(given[0]) in (List, Array)
-    return _from_data(vm, given[0], dtype) if is_data else ops.unknown_tensor(dtype)
+    return (
+        _from_data("tensor", vm, given[0], dtype, device) if is_data else ops.unknown_tensor(dtype)
+    )
 
 
 for _name, _dtype in OF_ONE_DTYPE.items():
@@ -210,35 +248,52 @@ for _name, _dtype in OF_ONE_DTYPE.items():
 
 
 @models("tt.Tensor")
-def _float_tensor(vm: Interpreter, *given: Value, **_: Value) -> Value:
+def _float_tensor(vm: Interpreter, *given: Value, **options: Value) -> Value:
     is_wrapped = len(given) == 1 and not (values.is_size(given[0]) or type(given[0]) is List)
-    return ops.unknown_tensor() if is_wrapped else _from_sizes_or_data(dtypes.float32, vm, *given)
+    return (
+        ops.unknown_tensor()
+        if is_wrapped
+        else _from_sizes_or_data(
+            dtypes.float32, vm, *given, device=options.get("device", devices.CPU)
+        )
+    )
 
 
 @models("tt.Tensor.new")
 def _new(vm: Interpreter, tensor: Value, *given: Value) -> Value:
-    return _from_sizes_or_data(as_tensor(tensor).spec.dtype, vm, *given)
+    like = as_tensor(tensor)
+    return _from_sizes_or_data(like.spec.dtype, vm, *given, device=attribute(vm, like, "device"))
 
 
 @models("tt.nn.Parameter")
 def _parameter(vm: Interpreter, data: Value, requires_grad: Value = True) -> Value:
-    ops.apply(vm, "requires_grad_", data, requires_grad)
-    return Tensor(as_tensor(data).spec, "Parameter")
+    ops.ask(vm, RULES["requires_grad_"], Arguments((data, requires_grad)), "requires_grad_")
+    flag, like = gradients.as_flag(requires_grad), as_tensor(data)
+    facts = Facts(cells.facts_of(vm, like).device, requires_grad=flag, is_leaf=flag is True)
+    return cells.new(vm, like.spec, facts, "Parameter")
 
 
 @models("tt.nn.Buffer")
-def _buffer(vm: Interpreter, data: Value, persistent: Value = True) -> Value:
-    return Tensor(as_tensor(data).spec, "Buffer")
+def buffer(vm: Interpreter, data: Value, persistent: Value = True) -> Value:
+    """`nn.Buffer(data)`."""
+    facts = cells.facts_of(vm, like := as_tensor(data))
+    if facts.holds in (contents.ZEROS, contents.ONES):  # which it is there to leave behind
+        facts = facts._replace(holds=None)
+    return cells.new(vm, like.spec, facts._replace(is_leaf=facts.requires_grad is True), "Buffer")
+
+
+@models("tt.to_device")
+def to_device(vm: Interpreter, batch: Value, device: Value) -> Value:
+    """`tt.to_device(batch, device)`."""
+    if (method := vm.special(batch, "to")) is not MISSING:
+        return joins.join(batch, vm.call(method, device))
+    target = devices.as_value(devices.named(vm, device))
+    return vm.copied(batch, lambda each: ops.apply(vm, "to", each, device=target))
 
 
 @models("tt.Size")
 def _shape(vm: Interpreter, sizes: Value = ()) -> Value:
     return tuple(each.size if type(each) is Given else each for each in vm.items(sizes))
-
-
-@models("tt.device", "tt.get_default_device")
-def _device(vm: Interpreter, *_: Value, **__: Value) -> Value:
-    return Opaque(str)
 
 
 @models("tt.get_default_dtype")
@@ -251,11 +306,6 @@ def _limits(vm: Interpreter, dtype: Value = dtypes.float32) -> Value:
     limits: dict[str, Value] = dict.fromkeys(("eps", "max", "min", "tiny"), Opaque(float))
     bits = 8 * dtype.itemsize if isinstance(dtype, DType) else Unknown()
     return vm.instance_of("builtins.object", limits | {"bits": bits})
-
-
-@models("tt.cuda.is_available")
-def _has_a_gpu(vm: Interpreter) -> Value:
-    return Test(is_free=True)
 
 
 @models(

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Final
 
+from typedtensor._analysis.facts import modes
 from typedtensor._analysis.inference import values
 from typedtensor._analysis.inference.values import ANYTHING, Value
+from typedtensor._analysis.library import data, tensors
 from typedtensor._analysis.library.registry import models, under
 from typedtensor._analysis.state import forgetting, joins
 from typedtensor._analysis.state.objects import Arguments, Array, Instance, Tensor, Test
@@ -32,6 +34,8 @@ def _trainer(
     hooks = vm.items(callbacks)
     if any(forgetting.reachable(hooks)):  # the user's own, which may change the model at any time
         return vm.forget(model, step, hooks, *options.values())
+    if (device := options.get("device")) is not None:
+        vm.call(vm.attribute(model, "to"), device)
     vm.forget(options.get("count"), options.get("parts"))
     return vm.instance_of(_TRAINER, {"model": model, "_step": step}, is_open=True)
 
@@ -52,9 +56,12 @@ def _evaluate(vm: Interpreter, trainer: Instance, loader: Value) -> Value:
 
 def _take_steps(vm: Interpreter, trainer: Instance, loader: Value, *, is_training: bool) -> None:
     model, step = vm.attribute(trainer, "model"), vm.attribute(trainer, "_step")
+    anchor = next(iter(vm.items(vm.call(vm.attribute(model, "parameters")))), ANYTHING)
+    device = vm.attribute(anchor, "device") if type(anchor) is Tensor else ANYTHING
 
     def take(batch: Value) -> tuple[Value, ...]:
-        _require_a_loss(vm, vm.call(step, model, batch))
+        with modes.recording(vm, is_training and vm.modes.is_recording):
+            _require_a_loss(vm, vm.call(step, model, tensors.to_device(vm, batch, device)))
         return ()
 
     vm.call(vm.attribute(model, "train"), is_training)
@@ -94,7 +101,7 @@ def _only_looking(vm: Interpreter, arguments: Arguments) -> None:
 @models("tt.vision.read_image")
 def _image(vm: Interpreter, path: Value) -> Value:
     vm.surprises += 1
-    return Tensor(values.tensor(dtypes.uint8, (3, Unknown(), Unknown())))
+    return data.on_the_host(vm, values.tensor(dtypes.uint8, (3, Unknown(), Unknown())))
 
 
 @models("tt.vision.read_idx")

@@ -7,18 +7,21 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Final
 
 from typedtensor._analysis import syntax
+from typedtensor._analysis.facts import devices, modes
 from typedtensor._analysis.inference.values import ANYTHING, OneOf, Value
-from typedtensor._analysis.library import arrays, externals, tensors
+from typedtensor._analysis.library import arrays, externals, members, tensors
 from typedtensor._analysis.library.registry import MODELS, PROPERTIES
 from typedtensor._analysis.python import paths
 from typedtensor._analysis.state import forgetting, joins
 from typedtensor._analysis.state.objects import (
+    BUFFERS,
     MISSING,
     OTHERS,
     Array,
     Bag,
     Class,
     Descriptor,
+    Device,
     Dict,
     External,
     Form,
@@ -46,10 +49,13 @@ _EXAMPLES: Final[dict[str, object]] = {
     "dict": OrderedDict(),
     "iterator": iter(()),
 }
+_TELLING: Final = ("requires_grad_", "detach_", "__enter__")
 
 
 def read(vm: Interpreter, owner: Value, name: str, default: Value) -> Value:
     """`owner.name`. `default` is for when there certainly is none."""
+    if name in _TELLING and type(owner) not in (Instance, Tensor, Super, OneOf):
+        _note_unseen(vm, name)
     match owner:
         case Instance():
             return _of_instance(vm, owner, name, default)
@@ -74,6 +80,8 @@ def read(vm: Interpreter, owner: Value, name: str, default: Value) -> Value:
             return bound(External(f"given.{method}"), owner) if is_method else vm.part(owner, name)
         case Bag():
             return _of_bag(owner, name)
+        case Device():
+            return devices.attribute(vm, owner, name)
         case Array():
             return arrays.attribute(owner, name)
         case Rule(real=real):
@@ -94,6 +102,14 @@ def read(vm: Interpreter, owner: Value, name: str, default: Value) -> Value:
         case None if default is ANYTHING:
             vm.give_up()
     return _of_builtin(vm, owner, name, default)
+
+
+def _note_unseen(vm: Interpreter, name: str) -> None:
+    """Something that is not known is about to set gradient flags or modes."""
+    if name == "__enter__":
+        vm.modes = modes.UNKNOWN
+    else:
+        vm.lose_track(gradients=True)
 
 
 def _of_bag(bag: Bag, name: str) -> Value:
@@ -222,6 +238,10 @@ def write(vm: Interpreter, owner: Value, name: Value, value: Value) -> None:
     """`owner.name = value`, or with MISSING `del owner.name`."""
     if type(owner) is OneOf:
         paths.over(vm, owner, lambda each: write(vm, each, name, value), value)
+    elif type(owner) is Tensor and type(name) is str:
+        tensors.set_attribute(vm, owner, name, value)
+    elif joins.is_same(name, "requires_grad") and not isinstance(owner, Instance | Class | Scope):
+        vm.lose_track(gradients=True)
     elif type(owner) is Given:
         vm.set_part(owner, name, value)
     elif type(name) is not str or name in ("__class__", "__dict__"):
@@ -245,4 +265,6 @@ def _write_to_instance(vm: Interpreter, instance: Instance, name: str, value: Va
         vm.call(External(f"{member.name}.setter"), instance, value)
     else:
         vm.replacements += name in instance.slots
+        if type(old := instance.slots.get(name)) is Tensor and old.role == "Buffer":
+            members.declare(vm, instance, BUFFERS, name)
         vm.heap.write(instance.slots, name, value)

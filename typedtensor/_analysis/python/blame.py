@@ -9,6 +9,7 @@ from typedtensor._analysis.findings import Finding, Kind
 from typedtensor._analysis.inference import values
 from typedtensor._analysis.inference.values import Value
 from typedtensor._analysis.python.frames import Dead, Exhausted, Frame
+from typedtensor._analysis.state import joins
 from typedtensor._analysis.state.objects import Arguments, Instance, List, Tensor
 from typedtensor._analysis.trials import coincidence
 from typedtensor._rules.errors import OpError
@@ -38,9 +39,32 @@ def _sizes(held: Value) -> frozenset[Dim]:
     return frozenset(size for each in specs for size in each.shape if type(size) is int)
 
 
-def finding(vm: Interpreter, kind: Kind, words: str, subject: str | None) -> Finding | None:
-    """What to say of the step that the run is at."""
-    entry = _entry(vm.frames)
+def warn(
+    vm: Interpreter, kind: Kind, words: str, subject: str | None, stray: Tensor | None
+) -> None:
+    """Note a mistake after which the path can go on. `stray` is on the wrong device."""
+    if vm.trial is None or vm.is_retrying or is_doubted(vm):
+        return
+    calls = _calls_with_tensors(vm.frames) if stray else []
+    entry = next(iter(calls), None)
+    found = finding(vm, kind, words, subject, _own(vm.frames)[-1] if entry is None else entry)
+    if found is not None and stray is not None:
+        given = [] if entry is None else _tensors(vm.frames[entry + 1].arguments or Arguments())
+        place = joins.facts_of(stray).placed_at
+        is_given = entry is None or any(joins.facts_of(each).placed_at == place for each in given)
+        if stray.is_owned:
+            place, is_given = found.model, False
+        found = replace(found, stray=place, blames_input=is_given)
+    if found is not None:
+        vm.failures += 1
+        vm.findings.append(found)
+
+
+def finding(
+    vm: Interpreter, kind: Kind, words: str, subject: str | None, entry: int | None = None
+) -> Finding | None:
+    """What to say of the step that the run is at. It is reported in the frame at `entry`."""
+    entry = _entry(vm.frames) if entry is None else entry
     users = [each for each in vm.frames[entry:] if not each.scope.source.is_library]
     chain = tuple(filter(None, (each.place for each in users)))
     if not chain:
@@ -78,7 +102,7 @@ def note_gap(vm: Interpreter, gap: Symbolic, subject: str) -> None:
         return
     words = f"works only if {' and '.join(names)} are equal, and nothing says that they are"
     is_certain = not (is_doubted(vm) or any(each.open_forks for each in vm.frames))
-    if is_certain and (found := finding(vm, "suspicious", words, subject)) is not None:
+    if is_certain and (found := finding(vm, "coincidence", words, subject)) is not None:
         vm.gaps[gap] = replace(found, blames_input=False)
 
 
@@ -90,12 +114,23 @@ def concerns_tensors(vm: Interpreter) -> bool:
 
 def _entry(frames: list[Frame]) -> int:
     """The frame, in the file that is being checked, whose call supplied the sizes."""
+    with_any = [i for i, given in _calls(frames) if given.named or _has_values(given)]
+    return next(iter(_calls_with_tensors(frames) + with_any), _own(frames)[-1])
+
+
+def _own(frames: list[Frame]) -> list[int]:
+    """The frames that are in the file that is being checked."""
     source = frames[0].scope.source
-    own = [i for i, each in enumerate(frames) if each.scope.source is source and each.node]
-    calls = [(i, frames[i + 1].arguments) for i in own if i + 1 < len(frames)]
-    with_tensors = [i for i, given in calls if given and _tensors(given)]
-    with_any = [i for i, given in calls if given and (given.named or _has_values(given))]
-    return next(iter(with_tensors + with_any), own[-1] if own else 0)
+    return [i for i, each in enumerate(frames) if each.scope.source is source and each.node] or [0]
+
+
+def _calls(frames: list[Frame]) -> list[tuple[int, Arguments]]:
+    callers = (i for i in _own(frames) if i + 1 < len(frames) and frames[i].node)
+    return [(i, given) for i in callers if (given := frames[i + 1].arguments)]
+
+
+def _calls_with_tensors(frames: list[Frame]) -> list[int]:
+    return [i for i, given in _calls(frames) if _tensors(given)]
 
 
 def _has_values(arguments: Arguments) -> bool:

@@ -7,6 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Final
 
 from typedtensor._analysis import syntax
+from typedtensor._analysis.facts import modes
 from typedtensor._analysis.inference import values
 from typedtensor._analysis.inference.values import ANYTHING, OneOf, Value
 from typedtensor._analysis.library import externals, layers, ops, records
@@ -21,6 +22,7 @@ from typedtensor._analysis.state.objects import (
     Form,
     Function,
     Given,
+    GradMode,
     Instance,
     Mutable,
     Partial,
@@ -59,6 +61,8 @@ def call(vm: Interpreter, callee: Value, arguments: Arguments) -> Value:
             return call(vm, origin, arguments)
         case TypeVariable() if len(arguments.positional) == 1:  # a NewType
             return arguments.positional[0]
+        case GradMode() if len(arguments.positional) == 1:
+            return modes.decorated(vm, callee, *arguments.positional)
         case OneOf():
             return paths.over(vm, callee, lambda each: call(vm, each, arguments), *arguments.values)
         case None:
@@ -156,10 +160,18 @@ def follow(
     horizon = vm.heap.horizon
     vm.frames.append(frame)
     try:
-        return stand_in(vm, variables) if stand_in else _run_body(vm, frame, function.node)
+        return stand_in(vm, variables) if stand_in else _run_in_its_mode(vm, frame, function)
     finally:
         vm.frames.pop()
         vm.heap.horizon = horizon
+
+
+def _run_in_its_mode(vm: Interpreter, frame: Frame, function: Function) -> Value:
+    if function.mode is None and not syntax.is_generator(function.node):
+        return _run_body(vm, frame, function.node)
+    # A generator runs in the mode of whoever asks for its items.
+    with modes.recording(vm, function.mode.is_recording if function.mode else None):
+        return _run_body(vm, frame, function.node)
 
 
 def _run_body(vm: Interpreter, frame: Frame, node: syntax.Definition) -> Value:

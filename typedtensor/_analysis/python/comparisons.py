@@ -7,6 +7,7 @@ import operator
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, Final
 
+from typedtensor._analysis.facts import devices
 from typedtensor._analysis.inference import values
 from typedtensor._analysis.inference.premises import Premises
 from typedtensor._analysis.inference.values import ANYTHING, AnyDType, OneOf, Value
@@ -20,6 +21,7 @@ from typedtensor._analysis.state.objects import (
     Choice,
     Class,
     Counter,
+    Device,
     Dict,
     External,
     Form,
@@ -174,6 +176,8 @@ def _equal(vm: Interpreter, left: Value, right: Value) -> Value:
     kinds = {type(left), type(right)}
     if kinds <= CONSTANTS:
         return bool(left == right)
+    if Device in kinds:
+        return devices.are_equal(vm, left, right)
     if kinds in ({tuple}, {List}):
         return _equal_items(vm, vm.items(left), vm.items(right))
     for one, other in ((left, right), (right, left)):

@@ -16,6 +16,7 @@ from typedtensor._analysis.state.objects import (
     MISSING,
     Choice,
     Class,
+    Device,
     Dict,
     Function,
     Given,
@@ -48,7 +49,9 @@ def truth(vm: Interpreter, value: Value) -> bool | Test:
             return Test(is_free=True, choice=Choice(value, default=True))
         case Opaque():
             return Test(is_free=True)
-        case List(kind="iterator") | Class() | Function() | Partial() | Scope() | DType():
+        case (
+            List(kind="iterator") | Class() | Function() | Partial() | Scope() | DType() | Device()
+        ):
             return True
         case List(items=items) | (tuple() as items):
             return _has_items(items)

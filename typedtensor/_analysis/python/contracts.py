@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
 from typedtensor._analysis.inference import values
@@ -208,7 +209,7 @@ def _filled(vm: Interpreter, value: Value, wanted: Value, solver: Solver) -> Val
     if value is ANYTHING or (type(value) is Given and isinstance(wanted, Spec)):
         return instance(solver.resolved, wanted)
     if type(value) is Tensor and isinstance(only, Spec):
-        return Tensor(values.refined(value.spec, solver.resolved(only)), value.role)
+        return replace(value, spec=values.refined(value.spec, solver.resolved(only)))
     if _pair_up(value, only):
         return tuple(_filled(vm, *pair, solver) for pair in zip(value, only, strict=True))
     return solver.resolved(only) if type(value) is Unknown and values.is_size(only) else value

@@ -8,6 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Final, NoReturn
 
 from typedtensor._analysis import syntax
+from typedtensor._analysis.facts import modes
 from typedtensor._analysis.inference import values
 from typedtensor._analysis.inference.values import ANYTHING, Value
 from typedtensor._analysis.python import blame, conditions, names, paths
@@ -130,9 +131,18 @@ def _guarded(
 
 def run_with(vm: Interpreter, node: ast.With) -> bool:
     """A `with` statement."""
-    managers = []
+    outer, managers = vm.modes, list[tuple[Value, bool]]()
+    try:
+        return _run_with(vm, node, managers)
+    finally:
+        if any(sets_modes for _, sets_modes in managers):
+            vm.modes = outer
+
+
+def _run_with(vm: Interpreter, node: ast.With, managers: list[tuple[Value, bool]]) -> bool:
     for item in node.items:
-        managers.append(manager := vm.evaluate(item.context_expr))
+        manager = vm.evaluate(item.context_expr)
+        managers.append((manager, modes.enter(vm, manager, item.context_expr)))
         enter = vm.special(manager, "__enter__")
         is_a_bar = type(manager) is List  # tqdm's, which is kept as an iterator
         entered = manager if is_a_bar else ANYTHING if enter is MISSING else vm.call(enter)
@@ -140,7 +150,7 @@ def run_with(vm: Interpreter, node: ast.With) -> bool:
             vm.assign(item.optional_vars, entered)
     swallows = any(syntax.called_name(each.context_expr) in _EXPECTING for each in node.items)
     is_alive = _guarded(vm, node.body, [], [lambda: True] * swallows, hides_mistakes=True)
-    for manager in reversed(managers):
+    for manager, _ in reversed(managers):
         if (leave := vm.special(manager, "__exit__")) is not MISSING:
             vm.call(leave, None, None, None)
     return is_alive

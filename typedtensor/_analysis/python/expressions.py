@@ -21,6 +21,7 @@ from typedtensor._analysis.python import (
 )
 from typedtensor._analysis.state import forgetting, joins
 from typedtensor._analysis.state.objects import (
+    A_GPU,
     ITEMS,
     MISSING,
     Arguments,
@@ -139,7 +140,9 @@ def _slice(vm: Interpreter, node: ast.Slice) -> Value:
 
 def _text(vm: Interpreter, node: ast.JoinedStr) -> Value:
     parts = [vm.evaluate(each) for each in node.values]
-    return "".join(parts) if all(type(each) is str for each in parts) else Opaque(str)
+    if all(type(each) is str for each in parts):
+        return "".join(parts)
+    return A_GPU if joins.is_same(parts[0], "cuda:") else Opaque(str)
 
 
 def _formatted(vm: Interpreter, node: ast.FormattedValue) -> Value:

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import ast
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, Final, NoReturn
+from functools import partial
+from typing import TYPE_CHECKING, Any, Final, NamedTuple, NoReturn
 
 from typedtensor._analysis import syntax
+from typedtensor._analysis.facts import cells, devices
 from typedtensor._analysis.findings import Finding, Kind
 from typedtensor._analysis.inference import values
 from typedtensor._analysis.inference.premises import Premises
@@ -33,6 +36,7 @@ from typedtensor._analysis.state import forgetting, joins
 from typedtensor._analysis.state.copying import deep_copy
 from typedtensor._analysis.state.heap import Heap
 from typedtensor._analysis.state.objects import (
+    EITHER_DEVICE,
     MISSING,
     Arguments,
     Array,
@@ -41,6 +45,7 @@ from typedtensor._analysis.state.objects import (
     External,
     Given,
     Instance,
+    Modes,
     Scope,
     Tensor,
     Test,
@@ -53,6 +58,13 @@ if TYPE_CHECKING:
     from typedtensor._analysis.python.imports import Importer
 
 _PREMISES: Final = "premises"
+
+
+class Times(NamedTuple):
+    """Tensors that were made before these may have been moved, or had their flags set, unseen."""
+
+    devices: float = -math.inf
+    gradients: float = -math.inf
 
 
 class Interpreter:
@@ -78,6 +90,7 @@ class Interpreter:
         self.classes_tried: set[ast.AST] = set()  # those that a call has shown its own sizes
         self.loads = 0  # of settings
         self.training: Value = True  # for a module whose mode has not been set
+        self.modes, self.known_since = Modes(), Times()
         self.has_global_hooks = False
         self.is_retrying = False
         self.has_compared_sizes = False  # in the test that is being evaluated
@@ -148,6 +161,19 @@ class Interpreter:
         """End the path at something that raises: an op, `subject`, that was `given` some values."""
         blame.fail(self, kind, words, subject, given)
 
+    def warn(
+        self, kind: Kind, words: str, *, subject: str | None = None, stray: Tensor | None = None
+    ) -> None:
+        """Report a mistake that leaves all types as they are, and go on."""
+        blame.warn(self, kind, words, subject, stray)
+
+    def lose_track(self, *, devices: bool = False, gradients: bool = False) -> None:
+        """Note that any tensor so far may have been moved, or had its gradient flag set."""
+        now, since = self.heap.now(), self.known_since
+        self.known_since = Times(
+            now if devices else since.devices, now if gradients else since.gradients
+        )
+
     def note_gap(self, gap: Symbolic, subject: str) -> None:
         """Note that an op needs two sizes to be equal which need not be."""
         blame.note_gap(self, gap, subject)
@@ -194,6 +220,8 @@ class Interpreter:
     def evaluate(self, node: ast.expr) -> Value:
         """The value of an expression."""
         value = expressions.EVALUATORS.get(type(node), expressions.unfollowed)(self, node)
+        if value is EITHER_DEVICE:
+            value = devices.chosen(self)
         if self.on_value is not None:
             self.on_value(self.frames[-1], node, value)
         return value
@@ -244,9 +272,9 @@ class Interpreter:
         """All the items that a step makes of each of some."""
         return loops.mapped(self, items, step)
 
-    def copied(self, value: Value, convert: Callable[[Tensor], Tensor]) -> Value:
-        """A deep copy."""
-        copy, count = deep_copy(self.heap, value, convert)
+    def copied(self, value: Value, convert: Callable[[Tensor], Tensor] | None = None) -> Value:
+        """A deep copy, or one in which each tensor is converted."""
+        copy, count = deep_copy(self.heap, value, convert or partial(cells.renewed, self))
         self.steps += count // 4
         self.modules_built += count
         return copy
@@ -269,6 +297,10 @@ class Interpreter:
     def truth(self, value: Value) -> bool | Test:
         """`bool(value)`."""
         return conditions.truth(self, value)
+
+    def decided(self, value: Value) -> bool | Test:
+        """`bool(value)`, with the trial's answer if that hangs on what is given."""
+        return conditions.decided(self, value)
 
     def branch(
         self, test: Value, then: Callable[[], Value], otherwise: Callable[[], Value]

@@ -69,7 +69,7 @@ def _in_any_number(held: tuple[Value, ...]) -> tuple[Value, ...]:
 
 
 def _rows(vm: Interpreter, tensor: Tensor | Array) -> tuple[Value, ...]:
-    row = ops.apply(vm, "__iter__", Tensor(tensor.spec))
+    row = ops.apply(vm, "__iter__", tensor if type(tensor) is Tensor else Tensor(tensor.spec))
     row = row if type(tensor) is Tensor else Array(row.spec) if row.spec.shape else ANYTHING
     shape = tensor.spec.shape
     count = shape[0] if shape and values.is_fixed(shape[:1]) else Unknown()

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, Final
 
 from typedtensor._analysis import syntax
+from typedtensor._analysis.facts import placement
 from typedtensor._analysis.inference.values import ANYTHING, Value
 from typedtensor._analysis.python import (
     conditions,
@@ -130,7 +131,7 @@ def _delete(vm: Interpreter, node: ast.Delete) -> bool:
 
 
 def _expression(vm: Interpreter, node: ast.Expr) -> bool:
-    vm.evaluate(node.value)
+    placement.note_unused(vm, node.value, vm.evaluate(node.value))
     return True
 
 

@@ -38,7 +38,7 @@ def read(vm: Interpreter, owner: Value, key: Value) -> Value:
         return _of_items(vm, owner, key)
     match owner:
         case Tensor():
-            return ops.apply(vm, "index", owner, ops.as_index(vm, key))
+            return ops.apply(vm, "index", owner, key)
         case Array():
             return arrays.indexed(vm, owner, key)
         case List(items=items):
@@ -143,7 +143,7 @@ def write(vm: Interpreter, owner: Value, key: Value, value: Value) -> None:
     """`owner[key] = value`, or with MISSING `del owner[key]`."""
     match owner:
         case Tensor():
-            ops.apply(vm, "set_item", owner, ops.as_index(vm, key), value)
+            ops.apply(vm, "set_item", owner, key, value)
         case List():
             vm.heap.write(owner.slots, ITEMS, _replaced(vm, owner.items, key, value))
         case Dict(owner=Instance() as module):

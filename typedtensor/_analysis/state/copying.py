@@ -22,7 +22,9 @@ def deep_copy(
                     twin.slots.update({key: copy(each) for key, each in value.slots.items()})
                 return copies[id(value)]
             case Tensor():
-                return convert(value)
+                if id(value) not in copies:
+                    copies[id(value)] = convert(value)
+                return copies[id(value)]
             case OneOf(options):
                 return OneOf(copy(options))
             case Run(item, count):

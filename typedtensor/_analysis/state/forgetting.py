@@ -9,6 +9,7 @@ from typedtensor._analysis.state import joins
 from typedtensor._analysis.state.heap import Heap
 from typedtensor._analysis.state.objects import (
     CONSTANTS,
+    FACTS,
     ITEMS,
     MISSING,
     OTHERS,
@@ -22,18 +23,30 @@ from typedtensor._analysis.state.objects import (
     Partial,
     Scope,
     Super,
+    Tensor,
 )
 
 
 def forget(heap: Heap, *held: Value) -> int:
     """Forget the contents of every object that can be reached from these values, and count them."""
-    reached = list(reachable(held))
+    reached = list(_reached(held))
     for each in reached:
-        if isinstance(each, Function):
+        if isinstance(each, Tensor):
+            _forget_facts(heap, each)
+        elif isinstance(each, Function):
             _forget_outer_variables(heap, each)
         elif not (isinstance(each, Instance) and each.cls.is_frozen):
             empty(heap, each)
     return len(reached)
+
+
+def _forget_facts(heap: Heap, tensor: Tensor) -> None:
+    for cell in filter(None, tensor.cells):
+        facts = cell.facts._replace(holds=None, device=None if cell.is_owned else cell.facts.device)
+        if facts.is_leaf or not facts.requires_grad:  # a history is not taken away
+            facts = facts.without_gradient()
+        if facts != cell.facts:
+            heap.write(cell.slots, FACTS, facts)
 
 
 def empty(heap: Heap, holder: List | Dict | Instance) -> None:
@@ -48,13 +61,17 @@ def empty(heap: Heap, holder: List | Dict | Instance) -> None:
 
 def reachable(held: Iterable[Value]) -> Iterator[List | Dict | Instance | Function]:
     """The objects that somebody with these values could change, and the functions among them."""
+    return (each for each in _reached(held) if not isinstance(each, Tensor))
+
+
+def _reached(held: Iterable[Value]) -> Iterator[List | Dict | Instance | Function | Tensor]:
     pending, seen = list(held), dict[int, Value]()
     while pending:
         each = pending.pop()
         if type(each) in CONSTANTS or id(each) in seen:
             continue
         seen[id(each)] = each
-        if isinstance(each, List | Dict | Instance | Function):
+        if isinstance(each, List | Dict | Instance | Function | Tensor):
             yield each
         pending += _within_reach(each)
 

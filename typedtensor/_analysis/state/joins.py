@@ -1,5 +1,6 @@
 """What is true of a value that came by either of two paths."""
 
+import re
 from collections.abc import Hashable, Iterable, Sequence
 from functools import reduce
 from typing import Final
@@ -9,14 +10,18 @@ from typedtensor._analysis.inference.premises import Premises
 from typedtensor._analysis.inference.values import ANYTHING, AnyDType, OneOf, Run, Value
 from typedtensor._analysis.state.heap import Heap, Snapshot
 from typedtensor._analysis.state.objects import (
+    A_GPU,
     CONSTANTS,
+    EITHER_DEVICE,
     ITEMS,
     MISSING,
     OTHERS,
     Array,
     Bag,
     Deferred,
+    Device,
     External,
+    Facts,
     Function,
     Given,
     Mutable,
@@ -36,7 +41,9 @@ _COMPARABLE: Final = CONSTANTS | {
     values.Variadic,
     values.DTypeVariable,
     Premises,
+    Facts,
 }
+_DEVICE: Final = re.compile(r"cpu|cuda(:[0-9]+)?")
 _MOST_OPTIONS: Final = 8
 _LONGEST: Final = 4096
 _WITH_IDENTITY: Final = (Mutable, Function, Partial, Bag)
@@ -94,7 +101,11 @@ def _merged(left: Value, right: Value) -> Value:
     match left, right:
         case Tensor(), Tensor():
             role = left.role if left.role == right.role else "Tensor"
-            return Tensor(values.joined([left.spec, right.spec]), role)
+            return Tensor(values.joined([left.spec, right.spec]), role, left.cells | right.cells)
+        case Facts(), Facts():
+            return left.joined(right)
+        case Device(), Device():
+            return Device(join(left.name, right.name))
         case Array(), Array():
             return Array(values.joined([left.spec, right.spec]))
         case (Bag(), other) | (other, Bag()) if other is not ANYTHING:
@@ -103,6 +114,9 @@ def _merged(left: Value, right: Value) -> Value:
             return left & right
         case bool() | Test(), bool() | Test():
             return Test()
+    if is_a_device(left) and is_a_device(right):
+        has_the_cpu = any(is_same(e, "cpu") or e is EITHER_DEVICE for e in (left, right))
+        return EITHER_DEVICE if has_the_cpu else A_GPU
     if (kind := _kind(left)) in (float, str) and kind is _kind(right):
         return Opaque(kind)
     if type(left) is tuple and type(right) is tuple:
@@ -110,6 +124,17 @@ def _merged(left: Value, right: Value) -> Value:
     if values.is_size(left) and values.is_size(right):
         return Unknown()
     return AnyDType() if all(isinstance(e, values.DTYPES) for e in (left, right)) else MISSING
+
+
+def is_a_device(value: Value) -> bool:
+    """Whether a value is the name of the CPU or of a GPU."""
+    is_spelt = type(value) is str and _DEVICE.fullmatch(value) is not None
+    return is_spelt or value is A_GPU or value is EITHER_DEVICE
+
+
+def facts_of(tensor: Tensor) -> Facts:
+    """What all the cells of a tensor say."""
+    return reduce(Facts.joined, (each.facts if each else Facts() for each in tensor.cells))
 
 
 def _kind(value: Value) -> type:
@@ -210,14 +235,18 @@ def outline(value: Value) -> object:
         return kind, value
     if isinstance(value, tuple):
         return (kind, *map(outline, value))
-    if kind is Tensor or kind is Array:
-        return value.role if kind is Tensor else value.number, outline(value.spec)
+    if kind is Tensor:
+        return value.role, outline(value.spec), facts_of(value)
+    if kind is Array:
+        return value.number, outline(value.spec)
+    if kind is Device:
+        return kind, outline(value.name)
     if kind is Run:
         return kind, outline(value.item), outline(value.count)
     if kind is OneOf:
         return frozenset(map(outline, value.options))
     if kind is Opaque:
-        return kind, value.kind
+        return kind, value.kind, value is A_GPU, value is EITHER_DEVICE
     if kind is Test:
         return kind, value.is_free, value.if_true, value.if_false, value.choice
     if isinstance(value, Unknown | AnyDType | Bag):

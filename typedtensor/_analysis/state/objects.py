@@ -10,13 +10,13 @@ import ast
 import enum
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Final, Literal, NamedTuple
+from typing import Any, Final, Literal, NamedTuple, TypeAlias
 
 from typedtensor._analysis.inference.premises import Premises
 from typedtensor._analysis.inference.values import ANYTHING, Value
 from typedtensor._analysis.sources import Place, Source
 from typedtensor._analysis.syntax import Definition
-from typedtensor._rules.sizes.dims import Dim, Symbol, Symbolic, Unknown
+from typedtensor._rules.sizes.dims import Dim, Opaque, Symbol, Symbolic, Unknown
 from typedtensor._rules.spec import Spec
 
 
@@ -26,6 +26,8 @@ class _Mark(enum.Enum):
     OTHERS = enum.auto()
     HOOKS = enum.auto()
     CHILDREN = enum.auto()
+    BUFFERS = enum.auto()
+    FACTS = enum.auto()
 
 
 MISSING: Final[Value] = _Mark.MISSING  # as a value: there is no such entry
@@ -33,6 +35,8 @@ ITEMS: Final = _Mark.ITEMS  # as a key: a list's items
 OTHERS: Final = _Mark.OTHERS  # as a key: what there may be under keys that are not listed
 HOOKS: Final = _Mark.HOOKS  # as a key: a module's forward hooks
 CHILDREN: Final = _Mark.CHILDREN  # as a key: the names of those that are not known to be modules
+BUFFERS: Final = _Mark.BUFFERS  # as a key: the names of a module's buffers, whatever they hold now
+FACTS: Final = _Mark.FACTS  # as a key: those of a cell
 
 CONSTANTS: Final = frozenset({type(None), bool, int, float, complex, str, bytes, type(...), range})
 
@@ -152,12 +156,54 @@ class Instance(Mutable):
     is_assumed: bool = False  # it is the `self` of a method, and so may be of any subclass
 
 
+Role: TypeAlias = Literal["Tensor", "Parameter", "Buffer"]
+
+
+class Facts(NamedTuple):
+    """What is known of a tensor that its type does not say. None is for what is not known."""
+
+    device: str | None = None
+    placed_at: Place | None = None  # the line that chose the device
+    requires_grad: bool | None = None
+    is_leaf: bool = False  # it is certainly a leaf that requires grad, or a view of one
+    holds: str | None = None  # the kind of its values
+
+    def joined(self, other: Facts) -> Facts:
+        """What is true of both."""
+        pairs = zip(self, other, Facts(), strict=True)
+        return Facts._make(own if own == theirs else unknown for own, theirs, unknown in pairs)
+
+    def without_gradient(self) -> Facts:
+        """The same, but for the gradient flag."""
+        return self._replace(requires_grad=None, is_leaf=False)
+
+
+@dataclass(eq=False, repr=False)
+class Cell(Mutable):
+    """Where one tensor's facts are kept, since they can change."""
+
+    is_owned: bool = False  # by a module, with which it moves
+    kin: list[Cell] = field(default_factory=list)  # those that may be on the same memory
+
+    @property
+    def facts(self) -> Facts:
+        """What it holds now."""
+        return held if type(held := self.slots[FACTS]) is Facts else Facts()
+
+
 @dataclass(frozen=True, eq=False, slots=True)
 class Tensor:
     """A tensor, whose dtype and shape may have holes."""
 
     spec: Spec
-    role: Literal["Tensor", "Parameter", "Buffer"] = "Tensor"
+    role: Role = "Tensor"
+    # One for each real tensor that it may be, and None for any that has not been followed.
+    cells: frozenset[Cell | None] = frozenset([None])
+
+    @property
+    def is_owned(self) -> bool:
+        """Whether it is certainly a parameter or a buffer."""
+        return self.role in ("Parameter", "Buffer")
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -170,9 +216,35 @@ class Array:
 
 @dataclass(frozen=True, eq=False, slots=True)
 class PackedSequence:
-    """Sequences that are packed, with the shape of one of their steps."""
+    """Sequences that are packed."""
 
-    spec: Spec
+    step: Tensor  # which has the shape of one of their steps
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Device:
+    """A `tt.device`."""
+
+    name: Value  # what it was made of
+
+
+A_GPU: Final = Opaque(str)  # the name of one
+EITHER_DEVICE: Final = Opaque(str)  # "cuda" on one path, and "cpu" on another
+
+
+class Modes(NamedTuple):
+    """What the `with` blocks around some code have set. None is for what is not known."""
+
+    is_recording: bool | None = True
+    default_device: str | None = "cpu"
+
+
+@dataclass(frozen=True, eq=False)
+class GradMode:
+    """What `no_grad()` and its like give."""
+
+    is_recording: bool | None
+    outer: Modes | None = None  # if it has taken effect already
 
 
 @dataclass(eq=False, repr=False)
@@ -183,6 +255,7 @@ class Function:
     home: Scope  # where it is defined
     defaults: dict[str, Value]
     type_parameters: dict[str, Value] = field(default_factory=dict)
+    mode: GradMode | None = None  # that a decorator has given it
     contract: Any = None  # kept here by `contracts`, once it has read the annotations
 
     @property
@@ -236,6 +309,9 @@ class External:
 
     name: str  # the same by whichever path it was imported
     path: str = field(default="", compare=False)
+
+
+AS_IT_IS: Final = External("functools.as_it_is")  # a decorator or a block that changes nothing
 
 
 @dataclass(frozen=True)

@@ -11,14 +11,23 @@ from mypy import errorcodes, nodes
 
 from typedtensor._analysis.findings import Finding
 from typedtensor.mypy_plugin.adapter import Build, ErrorInfo
-from typedtensor.mypy_plugin.codes import DTYPE_ERROR, SHAPE_ERROR, SUSPICIOUS
+from typedtensor.mypy_plugin.codes import (
+    DEVICE_ERROR,
+    DTYPE_ERROR,
+    GRAD_ERROR,
+    SHAPE_ERROR,
+    SUSPICIOUS,
+)
 
 _CODES: Final = {
     "shape": SHAPE_ERROR,
     "attribute": SHAPE_ERROR,
     "dtype": DTYPE_ERROR,
     "option": errorcodes.ARG_TYPE,  # as from the hooks
+    "device": DEVICE_ERROR,
+    "grad": GRAD_ERROR,
     "suspicious": SUSPICIOUS,
+    "coincidence": SUSPICIOUS,
 }
 # The errors which say that a call or an operator is given what it cannot take.
 _REFUSALS: Final = {
@@ -26,8 +35,8 @@ _REFUSALS: Final = {
     *(errorcodes.CALL_ARG, errorcodes.CALL_OVERLOAD, errorcodes.OPERATOR, errorcodes.INDEX),
 }
 # Those that can be about only one kind of finding.
-_NARROW: Final[dict[object, tuple[str]]] = {
-    SUSPICIOUS: ("suspicious",),
+_NARROW: Final[dict[object, tuple[str, ...]]] = {
+    SUSPICIOUS: ("coincidence",),
     errorcodes.ATTR_DEFINED: ("attribute",),
 }
 
