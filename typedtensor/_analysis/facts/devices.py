@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Final
 
 from typedtensor._analysis.inference import values
 from typedtensor._analysis.inference.values import ANYTHING, Value
-from typedtensor._analysis.library.registry import models
+from typedtensor._analysis.registry import models
 from typedtensor._analysis.state import joins
 from typedtensor._analysis.state.objects import A_GPU, EITHER_DEVICE, Choice, Device, Given, Test
 from typedtensor._analysis.trials import HAS_A_GPU

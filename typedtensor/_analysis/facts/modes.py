@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Final
 from typedtensor._analysis import syntax
 from typedtensor._analysis.facts import devices
 from typedtensor._analysis.inference.values import ANYTHING, Value
-from typedtensor._analysis.library.registry import models
+from typedtensor._analysis.registry import models
 from typedtensor._analysis.state.objects import (
     AS_IT_IS,
     Arguments,

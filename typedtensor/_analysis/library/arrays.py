@@ -11,7 +11,7 @@ from typedtensor._analysis.facts import effects
 from typedtensor._analysis.inference import values
 from typedtensor._analysis.inference.values import ANYTHING, AnyDType, Value
 from typedtensor._analysis.library import constants, ops
-from typedtensor._analysis.library.registry import MODELS, models, under
+from typedtensor._analysis.registry import MODELS, models, under
 from typedtensor._analysis.state import joins
 from typedtensor._analysis.state.objects import MISSING, Array, External, List, Tensor, bound
 from typedtensor._rules import dtypes

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Final
 from typedtensor._analysis.inference import values
 from typedtensor._analysis.inference.values import ANYTHING, OneOf, Value
 from typedtensor._analysis.library import records, tensors
-from typedtensor._analysis.library.registry import models
+from typedtensor._analysis.registry import models
 from typedtensor._analysis.state import joins
 from typedtensor._analysis.state.objects import (
     CONSTANTS,

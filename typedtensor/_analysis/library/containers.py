@@ -10,7 +10,7 @@ from typedtensor._analysis.facts import cells
 from typedtensor._analysis.inference import values
 from typedtensor._analysis.inference.values import ANYTHING, OneOf, Run, Value
 from typedtensor._analysis.library import constants
-from typedtensor._analysis.library.registry import models, under
+from typedtensor._analysis.registry import models, under
 from typedtensor._analysis.state import joins
 from typedtensor._analysis.state.objects import (
     ITEMS,

@@ -8,7 +8,7 @@ from typedtensor._analysis.facts import cells, devices, effects
 from typedtensor._analysis.inference import values
 from typedtensor._analysis.inference.values import ANYTHING, Run, Value
 from typedtensor._analysis.library import records
-from typedtensor._analysis.library.registry import models
+from typedtensor._analysis.registry import models
 from typedtensor._analysis.state import joins
 from typedtensor._analysis.state.objects import (
     MISSING,

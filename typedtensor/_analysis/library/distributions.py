@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Final
 from typedtensor._analysis.facts import effects
 from typedtensor._analysis.inference.values import ANYTHING, Value
 from typedtensor._analysis.library import ops
-from typedtensor._analysis.library.registry import models, models_property
+from typedtensor._analysis.registry import models, models_property
 from typedtensor._analysis.state.objects import Arguments, Instance, Tensor
 from typedtensor._rules import distributions as rules
 

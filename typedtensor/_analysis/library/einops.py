@@ -9,7 +9,7 @@ from typedtensor._analysis.facts import effects
 from typedtensor._analysis.inference import values
 from typedtensor._analysis.inference.values import ANYTHING, Value
 from typedtensor._analysis.library import ops
-from typedtensor._analysis.library.registry import models
+from typedtensor._analysis.registry import models
 from typedtensor._analysis.state import joins
 from typedtensor._analysis.state.objects import Given, List, Tensor
 from typedtensor._rules import einops as rules

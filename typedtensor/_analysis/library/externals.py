@@ -36,7 +36,7 @@ from typedtensor._analysis.library import (  # noqa: F401 - each enters its mode
     training,
     ufuncs,
 )
-from typedtensor._analysis.library.registry import MODELS
+from typedtensor._analysis.registry import MODELS
 from typedtensor._analysis.state.objects import (
     CONSTANTS,
     MISSING,

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Final
 
 from typedtensor._analysis.inference.values import ANYTHING, Value
-from typedtensor._analysis.library.registry import models, under
+from typedtensor._analysis.registry import models, under
 from typedtensor._analysis.state.objects import (
     AS_IT_IS,
     MISSING,

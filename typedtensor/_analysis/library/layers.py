@@ -13,7 +13,7 @@ from typedtensor._analysis.facts import cells, devices, effects
 from typedtensor._analysis.inference import binding, values
 from typedtensor._analysis.inference.values import ANYTHING, AnyDType, Layer, Value
 from typedtensor._analysis.library import einops, ops, tensors
-from typedtensor._analysis.library.registry import models, under
+from typedtensor._analysis.registry import models, under
 from typedtensor._analysis.state import joins
 from typedtensor._analysis.state.objects import (
     MISSING,

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Final
 from typedtensor._analysis.inference import values
 from typedtensor._analysis.inference.values import ANYTHING, Run, Value
 from typedtensor._analysis.library import containers, tensors
-from typedtensor._analysis.library.registry import models, models_property, under
+from typedtensor._analysis.registry import models, models_property, under
 from typedtensor._analysis.state import joins
 from typedtensor._analysis.state.objects import (
     BUFFERS,

@@ -11,7 +11,7 @@ from typedtensor._analysis.inference import values
 from typedtensor._analysis.inference.values import ANYTHING, Value
 from typedtensor._analysis.library import containers
 from typedtensor._analysis.library.members import MODULE, is_module, named_children, on_module
-from typedtensor._analysis.library.registry import models, models_property, under
+from typedtensor._analysis.registry import models, models_property, under
 from typedtensor._analysis.state import joins
 from typedtensor._analysis.state.objects import (
     HOOKS,

@@ -9,7 +9,7 @@ from typedtensor._analysis.facts import cells, devices
 from typedtensor._analysis.inference import values
 from typedtensor._analysis.inference.values import ANYTHING, Value
 from typedtensor._analysis.library.members import MODULE, are_names, is_module
-from typedtensor._analysis.library.registry import models, under
+from typedtensor._analysis.registry import models, under
 from typedtensor._analysis.state import forgetting, joins
 from typedtensor._analysis.state.objects import (
     BUFFERS,

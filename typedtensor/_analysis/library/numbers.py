@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from typedtensor._analysis.inference import values
 from typedtensor._analysis.inference.values import ANYTHING, Value
 from typedtensor._analysis.library import arrays, constants, ops
-from typedtensor._analysis.library.registry import models, under
+from typedtensor._analysis.registry import models, under
 from typedtensor._analysis.state import joins
 from typedtensor._analysis.state.objects import CONSTANTS, Given, Tensor
 from typedtensor._rules.sizes.dims import Opaque, Unknown

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Final
 from typedtensor._analysis import syntax
 from typedtensor._analysis.inference.values import ANYTHING, Value
 from typedtensor._analysis.library import constants
-from typedtensor._analysis.library.registry import models
+from typedtensor._analysis.registry import models
 from typedtensor._analysis.state import joins
 from typedtensor._analysis.state.objects import (
     MISSING,

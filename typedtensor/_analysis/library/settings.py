@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Final
 
 from typedtensor._analysis.facts import devices
 from typedtensor._analysis.inference.values import ANYTHING, Value
-from typedtensor._analysis.library.registry import models, under
+from typedtensor._analysis.registry import models, under
 from typedtensor._analysis.state import joins
 from typedtensor._analysis.state.objects import (
     MISSING,

@@ -9,7 +9,7 @@ from typedtensor._analysis.facts import cells, contents, devices, effects, gradi
 from typedtensor._analysis.inference import values
 from typedtensor._analysis.inference.values import ANYTHING, Run, Value
 from typedtensor._analysis.library import ops
-from typedtensor._analysis.library.registry import MODELS, models, under
+from typedtensor._analysis.registry import MODELS, models, under
 from typedtensor._analysis.state import joins
 from typedtensor._analysis.state.objects import (
     MISSING,

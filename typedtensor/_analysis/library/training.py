@@ -8,7 +8,7 @@ from typedtensor._analysis.facts import modes
 from typedtensor._analysis.inference import values
 from typedtensor._analysis.inference.values import ANYTHING, Value
 from typedtensor._analysis.library import data, tensors
-from typedtensor._analysis.library.registry import models, under
+from typedtensor._analysis.registry import models, under
 from typedtensor._analysis.state import forgetting, joins
 from typedtensor._analysis.state.objects import Arguments, Array, Instance, Tensor, Test
 from typedtensor._rules import dtypes

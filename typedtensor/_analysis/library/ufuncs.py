@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Final
 from typedtensor._analysis.inference import values
 from typedtensor._analysis.inference.values import ANYTHING, AnyDType, Value
 from typedtensor._analysis.library import arrays, iterables
-from typedtensor._analysis.library.registry import models, under
+from typedtensor._analysis.registry import models, under
 from typedtensor._analysis.state.objects import Array, List
 from typedtensor._rules import dtypes
 

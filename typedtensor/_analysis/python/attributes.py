@@ -10,8 +10,8 @@ from typedtensor._analysis import syntax
 from typedtensor._analysis.facts import devices, modes
 from typedtensor._analysis.inference.values import ANYTHING, OneOf, Value
 from typedtensor._analysis.library import arrays, externals, members, tensors
-from typedtensor._analysis.library.registry import MODELS, PROPERTIES
 from typedtensor._analysis.python import paths
+from typedtensor._analysis.registry import MODELS, PROPERTIES
 from typedtensor._analysis.state import forgetting, joins
 from typedtensor._analysis.state.objects import (
     BUFFERS,

@@ -18,10 +18,10 @@ from typedtensor._analysis.inference.values import (
     Value,
     Variadic,
 )
-from typedtensor._analysis.library.registry import models
 from typedtensor._analysis.python import names, parameters
 from typedtensor._analysis.python.annotations import evaluated as annotation
 from typedtensor._analysis.python.annotations import pattern
+from typedtensor._analysis.registry import models
 from typedtensor._analysis.state import joins
 from typedtensor._analysis.state.objects import Arguments, Function, Given, List, Scope, Tensor
 from typedtensor._rules.errors import DTypeError, OpError
