@@ -113,7 +113,8 @@ def _in_one_pass(first: Array, chain: Chain, how: _Sum | None, *others: Any) -> 
     args = (first, *others)
     arrays = [each for each in args if type(each) is np.ndarray]
     template = tuple([() if type(each) is np.ndarray else each for each in args])
-    function = partial(_value, chain, template)
+    function, fast = partial(_value, chain, template), fast_form("apply_large", first)
+    assert fast is not None
     if how is None:
         values = primitives.apply_large(first, function, *arrays[1:])
     else:
@@ -131,6 +132,4 @@ def _in_one_pass(first: Array, chain: Chain, how: _Sum | None, *others: Any) -> 
         remaining = iter(found)
         return [next(remaining) if need else None for need in needed]
 
-    fast = fast_form("apply_large", first)
-    assert fast is not None
     return values, pullback

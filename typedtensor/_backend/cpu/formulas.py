@@ -16,7 +16,6 @@ from typedtensor._backend.cpu.extension import native
 from typedtensor._backend.cpu.terms import Loop, Term, selected
 from typedtensor._rules.dtypes import DType
 
-Function: TypeAlias = Callable[..., Any]
 # A ufunc or None, the number of a loop, and the slots of its arguments and its result.
 Step: TypeAlias = tuple[np.ufunc | None, int, tuple[int, ...]]
 
@@ -37,12 +36,15 @@ class Formula(NamedTuple):
 class Bound(NamedTuple):
     """A function with a constant for its first argument. It is looked up faster than a closure."""
 
-    function: Function
+    function: Callable[..., Any]
     constant: str | np.dtype[Any]
 
     def __call__(self, *operands: Any) -> Any:
         """Call the function."""
         return self.function(self.constant, *operands)
+
+
+Function: TypeAlias = Callable[..., Any] | Bound
 
 
 class _Listing:
@@ -110,7 +112,7 @@ def _traced(function: Function, dtypes: Sequence[np.dtype[Any]]) -> Formula:
 
 def _identity(value: Any) -> Hashable:
     """What two functions or constants have in common only if they do the same."""
-    kind = type(value)
+    kind: Any = type(value)
     if kind is FunctionType and "<locals>" in value.__qualname__:
         cells = [cell.cell_contents for cell in value.__closure__ or ()]
         return value.__code__, *map(_identity, (*cells, *(value.__defaults__ or ())))

@@ -168,7 +168,9 @@ def lerp(input: Tensor[D], end: Tensor, weight: Tensor | Number) -> Tensor[D]:
     if isinstance(weight, Tensor):
         function = pointwise.lerp
     else:
-        function = pointwise.lerp_from_start if abs(weight) < 0.5 else pointwise.lerp_from_end
+        function = (
+            pointwise.lerp_from_start if abs(complex(weight)) < 0.5 else pointwise.lerp_from_end
+        )
     return record(
         evaluate(function, infer(rules.lerp, input, end, weight).dtype, input, end, weight),
         (input, lambda grad: grad * (1 - conjugate(weight))),

@@ -33,7 +33,11 @@ from typedtensor._typing import D, S
 def _compared(
     function: np.ufunc, rule: Callable[..., Spec], input: Tensor, other: Operand
 ) -> Tensor[Bool]:
-    if type(other) in (float, int) and isinstance(input, Tensor) and input._dtype in PLAIN:
+    if (
+        (type(other) is float or type(other) is int)
+        and isinstance(input, Tensor)
+        and input._dtype in PLAIN
+    ):
         array = input._array
         return wrap(
             function(array, other) if array.size < LARGE else apply_large(array, function, other)

@@ -128,14 +128,15 @@ def binary(function: np.ufunc, rule: Callable[..., Spec], input: Operand, other:
             right: Array | complex
             if isinstance(other, Tensor) and other._dtype is dtype:
                 right = other._array
+                is_small = right.size < LARGE
             elif type(other) is float or type(other) is int:
-                right = other
+                right, is_small = other, True
             else:
                 return compute(function, rule, input, other)
             try:
                 result: Array = (
                     function(left, right)
-                    if left.size < LARGE and (right is other or right.size < LARGE)  # type: ignore[union-attr]
+                    if left.size < LARGE and is_small
                     else primitives.apply_large(left, function, right)
                 )
             except ValueError:

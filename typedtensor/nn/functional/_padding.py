@@ -1,7 +1,7 @@
 """Padding."""
 
 from collections.abc import Sequence
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -68,7 +68,8 @@ def with_margins(input: Tensor, margins: _Margins, value: complex) -> Tensor:
         kept.append(slice(start, stop))
         placed.append(slice(start + before, stop + before))
     array = np.full_like(source, operand_array(value, input._dtype), shape=shape)
-    assign(array[(*placed, ...)], source[(*kept, ...)])
+    inside: tuple[Any, ...] = (*placed, ...)
+    assign(array[inside], source[(*kept, ...)])
     undone = [(-before, -after) for before, after in margins]
     return record(array, (input, lambda grad: with_margins(grad, undone, 0)))
 
