@@ -73,7 +73,7 @@ outside: .venv/installed
 
 # Makes seeded one-edit mistakes in those models, and counts how many mypy catches.
 mistakes: .venv/installed
-	"$(DEV)/python" -m scripts.outside.mistakes
+	"$(DEV)/python" -m scripts.outside.mistakes --whole
 
 # Needs Node.js 20 or later.
 vscode:

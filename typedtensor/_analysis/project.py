@@ -77,6 +77,7 @@ class Report:
         self._records: dict[_Definition, _Record] = {}
         self._consulted: set[Source] = set()
         self._classes_tried: set[ast.AST] = set()
+        self._has_tensors: dict[_Definition, bool] = {}  # in any of its trials
         self._steps = _UNCALLED_BUDGET + _BUDGET_FOR_A_LINE * source.text.count(b"\n")
         self._spent = self._cut_short = 0
 
@@ -139,10 +140,17 @@ class Report:
     def _record_of(self, node: _Definition) -> _Record:
         if node not in self._records:
             top_level, record = self._top_level[0], self._records.setdefault(node, _Record())
+            if self._project.beside_mypy and self._is_without_tensors(node):
+                return record
             budget = self._budget(self._steps, len(self._definitions))
             with top_level.settled(for_types=True), top_level.run(budget, None, record) as vm:
                 top_level.follow(vm, node)
         return self._records[node]
+
+    def _is_without_tensors(self, node: _Definition) -> bool:
+        """As a function that only builds a model is. A library may have hundreds of those."""
+        _ = self._own_findings
+        return isinstance(node, ast.FunctionDef) and not self._has_tensors.get(node, True)
 
     def _budget(self, steps: int, takers: int) -> int:
         """Few of them need their share, so each may take several."""
@@ -191,7 +199,14 @@ class Report:
     def _try_definition(
         self, top_level: TopLevel, node: _Definition, budget: int, trial: Trial
     ) -> Outcome:
-        with top_level.run(budget, trial, None) as vm:
+        def look(frame: Frame, _: ast.expr, value: Value) -> None:
+            if frame.is_root and any(type(each) is Tensor for each in values.parts(value)):
+                self._has_tensors[node] = True
+
+        is_wanted = isinstance(node, ast.FunctionDef) and not self._has_tensors.setdefault(
+            node, False
+        )
+        with top_level.run(budget, trial, look if is_wanted else None) as vm:
             top_level.follow(vm, node)
         self._spent += vm.steps
         self._cut_short += vm.is_spent and isinstance(node, ast.FunctionDef)

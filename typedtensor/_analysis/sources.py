@@ -9,6 +9,7 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Final, NamedTuple, TypeAlias
 
+_DEFINED: Final = re.compile(rb"\n(?:def|class) (\w+)\(")
 _LIBRARY: Final = Path(__file__).parents[2]
 # The parts of typedtensor that are read like the user's code. All else has a rule or a model.
 _READ_PACKAGES: Final = (
@@ -93,7 +94,7 @@ class Sources:
     def __init__(self, search_path: Sequence[Path], read: Callable[[Path], bytes]) -> None:
         self._search_path, self._read = search_path, read
         self._found: dict[tuple[str, Path], Source | None] = {}
-        self._folders: dict[Path, list[Source]] = {}
+        self._folders: dict[Path, dict[bytes, list[Source]]] = {}
         self._files: dict[Path, Source] = {}
 
     def at(self, name: str, path: Path) -> Source:
@@ -114,9 +115,11 @@ class Sources:
         folder = beside.path.parent
         if folder not in self._folders:
             paths = sorted(folder.glob("[!_]*.py")) if beside.package else []
-            self._folders[folder] = [self.at(f"{beside.package}.{e.stem}", e) for e in paths]
-        starts = [f"\n{keyword} {name}(".encode() for keyword in ("def", "class")]
-        return [e for e in self._folders[folder] if any(start in e.text for start in starts)]
+            homes = self._folders[folder] = {}
+            for source in (self.at(f"{beside.package}.{each.stem}", each) for each in paths):
+                for defined in set(_DEFINED.findall(source.text)):
+                    homes.setdefault(defined, []).append(source)
+        return self._folders[folder].get(name.encode(), [])
 
     def _search(self, name: str, beside: Path) -> Source | None:
         package, _, inner = name.partition(".")

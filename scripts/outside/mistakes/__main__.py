@@ -8,7 +8,7 @@ from functools import partial
 
 from scripts.outside import models
 from scripts.outside.mistakes import seeding
-from scripts.outside.mistakes.judges import JUDGES
+from scripts.outside.mistakes.judges import JUDGES, errors_in
 from scripts.outside.mistakes.scoring import Score, score_of, title
 
 
@@ -19,6 +19,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--with", dest="judge", choices=JUDGES, default="dmypy", help="the judge (%(default)s)")
     add("--count", type=int, default=seeding.COUNT, help="mistakes for each model (%(default)s)")
     add("--seed", type=int, default=seeding.SEED, help="chooses the mistakes (%(default)s)")
+    add("--whole", action="store_true", help="check every file of the correct packages too")
     add(
         "--reveal", action="store_true", help=f"show more than the totals of {models.HELD_OUT.name}"
     )
@@ -49,6 +50,8 @@ def score_package(
         for model in chosen:
             mistakes = seeding.mistakes_of(model, options.count, options.seed)
             score.add(score_of(judge, model, mistakes, say))
+    if options.whole:
+        score.false_errors.update(errors_in(package))
     if is_shown:
         show_failings(score)
         print(flush=True)

@@ -38,7 +38,7 @@ class NoVerdictError(Exception):
     """The judge crashed, or stopped before it had read the code."""
 
 
-# The errors in a model's program and package, with a mistake or with none.
+# The errors in a model's program, with a mistake or with none.
 Judge: TypeAlias = Callable[[Model, Mistake | None], list[Error]]
 
 # The README's settings, in an environment that lacks what the packages import for other work.
@@ -58,34 +58,38 @@ _DAEMON: Final = (sys.executable, "-m", "mypy.dmypy")
 class Project:
     """A scratch folder that holds mypy's settings, a copy of a ported package, and one program.
 
-    With one program at a time, a model gets no credit for what another's call reveals.
+    With one program at a time, a model gets no credit for what another's call reveals. Unless the
+    project `is_whole`, only the program's errors are shown: else each edit to a layer would have
+    all of a package's hundred models checked again.
     """
 
-    def __init__(self, ported: Path, folder: Path) -> None:
+    def __init__(self, ported: Path, folder: Path, *, is_whole: bool = False) -> None:
         self.folder = folder
         self.packages = sorted(each.parent.name for each in ported.glob("*/__init__.py"))
         for name in self.packages:
             shutil.copytree(ported / name, folder / name, ignore=shutil.ignore_patterns("*.pyc"))
-        (folder / "mypy.ini").write_text(_SETTINGS, encoding="utf-8")
+        hidden = [f"[mypy-{name}.*]\nignore_errors = true\n" for name in self.packages]
+        settings = _SETTINGS if is_whole else "".join([_SETTINGS, *hidden])
+        (folder / "mypy.ini").write_text(settings, encoding="utf-8")
         _make_environment(folder / ".venv")
         self._seconds = itertools.count(int(time.time()) + 1)
 
     def errors(self, command: list[str], model: Model, mistake: Mistake | None) -> list[Error]:
         self._write(PROGRAM, porting.with_our_imports(program_of(model)))
         if mistake is None:
-            return self._check(command)
+            return self.check(*command, PROGRAM)
         correct = (self.folder / mistake.file).read_text(encoding="utf-8")
         self._write(mistake.file, mistake.ported_text())
         try:
-            return self._check(command)
+            return self.check(*command, PROGRAM)
         finally:
             self._write(mistake.file, correct)
 
     def run(self, *command: str) -> subprocess.CompletedProcess[str]:
         return subprocess.run(command, cwd=self.folder, capture_output=True, text=True)
 
-    def _check(self, command: list[str]) -> list[Error]:
-        done = self.run(*command, PROGRAM, *self.packages)
+    def check(self, *command: str) -> list[Error]:
+        done = self.run(*command, *self.packages)
         if not re.search(r"^Success: |^Found .* \(checked ", done.stdout, re.MULTILINE):
             raise NoVerdictError(f"{done.stdout[-2000:]}{done.stderr[-2000:]}".strip())
         found = _ERROR.findall(done.stdout)
@@ -109,6 +113,13 @@ def _make_environment(folder: Path) -> None:
 def _project(package: Package) -> Iterator[Project]:
     with tempfile.TemporaryDirectory() as folder:
         yield Project(porting.ported(package), Path(folder))
+
+
+def errors_in(package: Package) -> list[Error]:
+    """mypy's in all the files of a package, as it is."""
+    with tempfile.TemporaryDirectory() as folder:
+        project = Project(porting.ported(package), Path(folder), is_whole=True)
+        return project.check(sys.executable, "-m", "mypy")
 
 
 @contextmanager

@@ -5,7 +5,7 @@ import math
 import random
 import re
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any, Final, NamedTuple, TypeAlias
@@ -71,8 +71,9 @@ class _Question:
 
     rule: Callable[..., Value]
     premises: Premises
+    keywords: tuple[str, ...]
     fingerprint: Hashable
-    arguments: Value = field(compare=False)
+    arguments: Value = field(compare=False)  # the positional ones as a tuple, and then the others
 
 
 def explore(
@@ -82,14 +83,15 @@ def explore(
     premises: Premises,
 ) -> Answer:
     """Ask a rule. It refuses if no filling works, or none for some value of a dtype TypeVar."""
-    arguments = (args, tuple(keywords.items()))
-    return _answer(_Question(rule, premises, values.fingerprint(arguments), arguments))
+    arguments = (args, *keywords.values())
+    fingerprint = values.fingerprint(arguments)
+    return _answer(_Question(rule, premises, tuple(keywords), fingerprint, arguments))
 
 
 @lru_cache(maxsize=20_000)
 def _answer(question: _Question) -> Answer:
     premises = question.premises
-    everything = list(values.parts(question.arguments))
+    _, *everything = values.parts(question.arguments)
     open_parts = [part for part in everything if type(part) not in values.PLAIN]
     if any(part is ANYTHING for part in open_parts):
         return Answer()
@@ -144,8 +146,9 @@ def _run(
     """The rule's result for one filling, and the gaps between sizes that it demands to be zero."""
     while True:
         try:
-            args, keywords = _filled(question.arguments, filling, assumptions)
-            return _plain(question.rule(*args, **dict(keywords))), assumptions.granted_gaps
+            args, *given = _filled(question.arguments, filling, assumptions)
+            result = question.rule(*args, **dict(zip(question.keywords, given, strict=True)))
+            return _plain(result), assumptions.granted_gaps
         except UngrantedGap as request:
             granted = assumptions.granted_gaps | {request.gap}
             assumptions = replace(assumptions, granted_gaps=granted)
@@ -217,21 +220,20 @@ def _filled(value: Value, filling: Filling, assumptions: Assumptions) -> Value:
         fields = _filled(value.fields, filling, assumptions)
         return value.rule(**dict(zip(names, fields, strict=True)))
     if isinstance(value, tuple):
-        items = _spread(value, filling) if filling else value
-        return values.rebuilt(
-            value,
-            [e if type(e) in values.PLAIN else _filled(e, filling, assumptions) for e in items],
-        )
+        items: list[Value] = []
+        for each in value:
+            if (kind := type(each)) in values.PLAIN or (kind is Unknown and each not in filling):
+                items.append(each)
+            elif kind is Run or kind is Variadic:
+                items += _filled(filling[each], filling, assumptions)
+            else:
+                items.append(_filled(each, filling, assumptions))
+        return tuple.__new__(type(value), items)
     if isinstance(value, OneOf):
         return _filled(filling[value], filling, assumptions)
     if filling and isinstance(value, (AnyDType, DTypeVariable, Unknown, Symbolic)):
         value = filling.get(value, value)
     return assuming(value, assumptions) if isinstance(value, Symbolic) else value
-
-
-def _spread(items: Sequence[Value], filling: Filling) -> Iterator[Value]:
-    for item in items:
-        yield from filling[item] if isinstance(item, Run | Variadic) else (item,)
 
 
 def _most_telling(refusals: list[tuple[Filling, OpError]], case: Filling) -> OpError:

@@ -144,9 +144,9 @@ class Session:
             return
         if build.tracks_names:
             daemon.mark_involved(build, module, writer.exact(None))
-        report = self._project.report(module.fullname, path)
-        analysed = self.modules[module.fullname] = Analysed(build, self._files, module, report)
-        if not build.hides_errors(module):
+        if not build.hides_errors(module):  # else it is followed only from those that call it
+            report = self._project.report(module.fullname, path)
+            analysed = self.modules[module.fullname] = Analysed(build, self._files, module, report)
             analysed.report_findings(earlier)
 
     def digest_for_cache(self, module: str, path: str, *, is_check: bool) -> str:
