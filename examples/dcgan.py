@@ -127,7 +127,7 @@ def train(args: argparse.Namespace) -> None:
     tt.manual_seed(args.seed)
     device = tt.device(args.device)
     gan = Gan(args.width, device)
-    fixed_noise = tt.randn(64, 100, 1, 1).to(device)
+    fixed_noise = tt.randn(64, 100, 1, 1).to(device).immutable()
     prepare = transforms.Compose(
         transforms.Resize(64),
         transforms.CenterCrop(64),

@@ -86,9 +86,10 @@ class Attention(nn.Module):
         if cache is None:
             y = F.scaled_dot_product_attention(q, k, v, is_causal=True)
         else:
-            visible = tt.ones(t, cache.length + t, dtype=tt.bool, device=x.device)
+            past = cache.length
+            visible = tt.ones(t, past + t, dtype=tt.bool, device=x.device).tril(past).immutable()
             keys, values = cache.extend(self, k, v)
-            y = F.scaled_dot_product_attention(q, keys, values, visible.tril(cache.length))
+            y = F.scaled_dot_product_attention(q, keys, values, visible)
         return self.c_proj(y.transpose(1, 2).reshape(b, t, width))
 
 
@@ -255,7 +256,7 @@ def train(args: argparse.Namespace, device: tt.device) -> None:
     if args.model.is_dir() or not args.model.parent.is_dir() or args.model.suffix != ".safetensors":
         raise ValueError("--model must be a .safetensors file in a folder that exists")
     alphabet = "".join(sorted(set(text)))
-    tokens = tt.tensor(character_codec(alphabet).encode(text))
+    tokens = tt.tensor(character_codec(alphabet).encode(text)).immutable()
     training, held_out = tokens[: -(len(text) // 10)], tokens[-(len(text) // 10) :]
     config = Config(len(alphabet), args.context, args.width, args.heads, args.layers, args.dropout)
     model = GPT(config)

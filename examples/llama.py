@@ -16,7 +16,7 @@ from tokenizers import CompiledTokenizer, Tokenizer
 
 import typedtensor as tt
 import typedtensor.nn.functional as F
-from typedtensor import BFloat16, Float32, Int64, Shape, Tensor, nn
+from typedtensor import BFloat16, Float32, Immutable, Int64, Shape, Tensor, nn
 from typedtensor.optim.lr_scheduler import CosineAnnealingLR
 from typedtensor.utils.checkpoint import checkpoint
 from typedtensor.utils.data import DataLoader
@@ -38,7 +38,7 @@ T = TypeVar("T", bound=int)
 Tokens: TypeAlias = Tensor[Int64, Shape[B, T]]
 Hidden: TypeAlias = Tensor[BFloat16, Shape[B, T, int]]
 PerHead: TypeAlias = Tensor[BFloat16, Shape[B, int, T, int]]
-Angles: TypeAlias = Tensor[Float32, Shape[T, int]]
+Angles: TypeAlias = Immutable[Float32, Shape[T, int]]
 
 
 @dataclass(frozen=True)
@@ -141,7 +141,7 @@ class Attention(nn.Module):
             y = F.scaled_dot_product_attention(q, k, v, is_causal=True, enable_gqa=True)
         else:
             t, past = x.shape[1], cache.length
-            visible = tt.ones(t, past + t, dtype=tt.bool, device=x.device).tril(past)
+            visible = tt.ones(t, past + t, dtype=tt.bool, device=x.device).tril(past).immutable()
             keys, values = cache.extend(self, k, v)
             y = F.scaled_dot_product_attention(q, keys, values, visible, enable_gqa=True)
         return self.o_proj(y.transpose(1, 2).flatten(2))
@@ -189,7 +189,7 @@ class Llama(nn.Module):
         size, length = self.config.head_size, tokens.shape[1]
         speeds = 1 / self.config.rope_theta ** (tt.arange(0, size, 2) / size)
         positions = tt.arange(length) + (0 if cache is None else cache.length)
-        angles = tt.outer(positions.float(), speeds).to(tokens.device)
+        angles = tt.outer(positions.float(), speeds).to(tokens.device).immutable()
         x = self.embed_tokens(tokens)
         for block in self.layers:
             # In training, each block keeps only its input, and runs again in backward.

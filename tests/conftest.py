@@ -45,6 +45,12 @@ def device(request):
     return "cuda:1"  # so that work which strays to the default GPU is refused
 
 
+@pytest.fixture(scope="session")
+def table_cache(tmp_path_factory):
+    """A folder in which the runs of mypy over the op table share what it learnt of the library."""
+    return tmp_path_factory.mktemp("table_cache")
+
+
 @pytest.fixture(autouse=True)
 def _seeded():
     tt.manual_seed(0)

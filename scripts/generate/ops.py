@@ -9,7 +9,7 @@ from collections.abc import Callable
 from functools import cache
 from importlib import import_module
 from types import ModuleType
-from typing import Any, get_overloads
+from typing import Any, Final, get_overloads
 
 import typedtensor
 from typedtensor._ops.assembly import FUNCTIONS, METHODS
@@ -74,10 +74,49 @@ def methods() -> str:
         else:
             members.append(f"    {name} = {imports.reference(op)}\n")
     return (
+        "from collections.abc import Callable\nfrom typing import NoReturn, Self\n\n"
         "from typedtensor._ops.members import Members\n"
+        "from typedtensor._tensor.base import Immutable\n"
         "from typedtensor._tensor.views import Target\n"
         f"{imports}\n{''.join(in_place_forms.values())}\n"
         f"class Methods(Members):\n    __slots__ = ()\n\n{''.join(members)}"
+        f"{_unwritable()}"
+    )
+
+
+_UNWRITABLE: Final = """
+MYPY: bool
+
+class CannotWriteIntoAnImmutable: ...
+
+class Unwritable:
+    __slots__ = ()
+
+    @property
+    def data(self) -> Self: ...
+    @property
+    def real(self) -> Immutable: ...
+    @property
+    def imag(self) -> Immutable: ...
+{methods}
+    # Where `__iadd__` cannot be called, pyright tries `__add__`. It refuses one that never returns,
+    # and of two declarations it alone heeds only the last.
+    if MYPY:
+{operators}
+    else:
+{for_pyright}
+"""
+
+
+def _unwritable() -> str:
+    """The stub of the base of Immutable, in which no method that writes can be called."""
+    names = sorted(name for name, each in METHODS.items() if WRITES_INPUT in op_of(each).traits)
+    operators = [name for name in names if name.startswith("__i")]
+    refused = "{}: CannotWriteIntoAnImmutable\n".format
+    return _UNWRITABLE.format(
+        methods="".join(f"    {refused(name)}" for name in names if name not in operators),
+        operators="".join(f"        {refused(name)}" for name in operators),
+        for_pyright="".join(f"        {name}: Callable[..., NoReturn]\n" for name in operators),
     )
 
 

@@ -42,6 +42,8 @@ def gradients(results, leaves):
 
 def spoil(tensor):
     """Give it other values that are still valid as indices, masks or probabilities."""
+    if isinstance(tensor, tt.Immutable):  # only its source can be written
+        return
     once_each = tuple(slice(None if step else 1) for step in tensor.stride())
     part = tensor.detach()[once_each]
     if part.is_floating_point() or part.is_complex():

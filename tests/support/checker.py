@@ -65,7 +65,7 @@ def revealed_tensors(text):
     """The dtype name and shape of each tensor in a revealed type, with None for what is unknown."""
     text = re.sub(r"Literal\[(\d+)\]\??", r"\1", re.sub(r"\w+\.(?=\w)", "", text))
     found = re.findall(
-        r"(?:Tensor|Parameter|Buffer)\[(\w+), (?:Shape\[([^][]*)\]|\w+)\]",
+        r"(?:Tensor|Parameter|Buffer|Immutable)\[(\w+), (?:Shape\[([^][]*)\]|\w+)\]",
         text.partition(", fallback=")[0],
     )
     return [

@@ -3,6 +3,8 @@ from tests.support.rows import boolean, c64, f16, f32, i8, row
 CASTS = "bool byte char short int long half bfloat16 float double cfloat cdouble"
 
 ROWS = [
+    row("x.immutable() * 2", x=f32(2, 3), reference="x.clone() * 2"),
+    row("x.T.immutable()", x=f32(2, 3), reference="x.T.clone()"),
     *(row(f"x.{name}()", x=f32(2, 3, low=0, high=9)) for name in CASTS.split()),
     row("x.to(tt.float64)", x=f32(3)),
     row("x.to(y)", x=i8(3), y=c64(2)),

@@ -1,6 +1,6 @@
 """The errors that rules raise, worded alike in mypy's report and at run time."""
 
-__all__ = ["DTypeError", "DeviceError", "ShapeError"]
+__all__ = ["DTypeError", "DeviceError", "ImmutableError", "ShapeError"]
 
 # The ops that users reach through syntax or a builtin, and never by name.
 _AS_WRITTEN = {
@@ -40,6 +40,10 @@ class ShapeError(OpError):
 
 class DeviceError(OpError):
     """Tensors are on different devices, or a device is not available."""
+
+
+class ImmutableError(OpError):
+    """Something would write into an immutable tensor, or into a view of one."""
 
 
 class NoDataError(DeviceError, NotImplementedError):

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Final, NamedTuple
 
 from typedtensor._rules.dtypes import Integer, UInt8
+from typedtensor._rules.errors import ImmutableError
 from typedtensor._rules.sizes.dims import Symbolic, Unknown
 from typedtensor._rules.slices import Slice
 from typedtensor._rules.spec import Spec
@@ -79,3 +80,9 @@ def writing(parameters: str, **options: object) -> Writes:
 
 
 INPUT_IF_ASKED: Final = writing("input", inplace=False)
+
+
+def refusal(parameter: str = "input") -> ImmutableError:
+    """The error for a write into the immutable tensor that a parameter was given."""
+    target = "an immutable tensor" if parameter == "input" else f"{parameter}, which is immutable"
+    return ImmutableError(f"cannot write into {target}; .clone() it first")

@@ -227,7 +227,12 @@ def _copied(state: Any) -> Any:
 
 @no_grad()
 def _write(tensor: Tensor, values: Tensor) -> None:
-    tensor.copy_(values)
+    if not (tensor._is_immutable and _are_same(tensor, values.to(tensor.device))):
+        tensor.copy_(values)
+
+
+def _are_same(left: Tensor, right: Tensor) -> bool:
+    return bool(((left == right) | (left.isnan() & right.isnan())).all())
 
 
 def _load(part: Stateful | Generator, state: Any) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Generic, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, TypeAlias
 
 import numpy as np
 from typing_extensions import TypeVar
@@ -63,6 +63,7 @@ class TensorBase(Generic[D_co, S_co]):
     _strides: Strides | None  # those that it seems to have, unless row-major: see `layout`
     _disguise: Disguise | None
     _paused: Node  # unset, until a leaf stops requiring grad
+    _is_immutable: ClassVar = False
 
     def __init_subclass__(cls) -> None:
         # The machinery makes Tensors, and Tensor imports the machinery: it introduces itself here.
@@ -81,9 +82,11 @@ leave_out(TensorBase, "Tensor")
 _tensor_class: type[Any]
 
 if TYPE_CHECKING:
+    from typedtensor._tensor.tensor import Immutable as Immutable
     from typedtensor._tensor.tensor import Tensor as Tensor
 else:
     Tensor = TensorBase  # serves the ops' annotations and `isinstance`
+    Immutable = TensorBase  # serves annotations alone
 
 # Looked up once: `wrap` runs for every op.
 _new, _ndarray = object.__new__, np.ndarray

@@ -15,7 +15,7 @@ from typedtensor._tensor.base import Tensor, TensorBase, lay_out, share, wrap
 from typedtensor._tensor.layout.strides import Strides
 from typedtensor._tensor.memory_formats import preserve_format, strides_of_copy
 from typedtensor._tensor.storage import Storage
-from typedtensor._tensor.views import Target, reveal
+from typedtensor._tensor.views import Target, frozen, reveal
 
 
 def _extras(tensor: Tensor) -> dict[str, Any]:
@@ -30,7 +30,7 @@ def _made(cls: type[Target], source: Tensor, requires_grad: bool) -> Target:
     tensor = object.__new__(cls)
     tensor._node = tensor._grad = tensor._view = None
     share(tensor, source)
-    return tensor.requires_grad_(requires_grad)
+    return (frozen(tensor) if cls._is_immutable else tensor).requires_grad_(requires_grad)
 
 
 def restored(
@@ -43,7 +43,8 @@ def restored(
     """An unpickled tensor. Pickles hold this function's name, so it must not move."""
     import_module("typedtensor._ops")  # this may be the first that a process sees of the library
     # Protocol 5 keeps an array read-only, and may leave it on a buffer that the caller owns.
-    array = devices.moved(array if array.flags.writeable else array.copy(), device)
+    may_keep = array.flags.writeable and not cls._is_immutable
+    array = devices.moved(array if may_keep else array.copy(), device)
     return _made(cls, lay_out(wrap(array), strides), requires_grad)
 
 
@@ -52,6 +53,8 @@ def reduce(input: Tensor) -> tuple[Any, ...]:
     array = (
         devices.on_host(input._array) if devices.is_cupy(input._array) else input._array
     ).view()
+    if input._is_immutable:  # protocol 5 may hand the array's memory to the caller
+        array = array.copy("K")
     strides = strides_of_copy(input, preserve_format)
     arguments = (type(input), array, str(input.device), input.requires_grad, strides)
     return restored, arguments, (None, _extras(input))

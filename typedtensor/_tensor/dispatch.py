@@ -24,6 +24,7 @@ from typedtensor._tensor.registry import (
     Trait,
     register,
 )
+from typedtensor._tensor.views import with_immutables
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -87,7 +88,7 @@ def op_of(function: Callable[..., Any]) -> Op:
 
 
 # What may keep a call from going straight to the op's body. These are bits, for speed.
-_NUMPY_BOOL, _NO_DIMS, _ON_A_GPU, _STRIDED = 1, 2, 4, 8
+_NUMPY_BOOL, _NO_DIMS, _ON_A_GPU, _STRIDED, _IMMUTABLE = 1, 2, 4, 8, 16
 _INERT: Final = frozenset({bool, int, float, str, slice, EllipsisType, NoneType})
 _INERT_IN_A_LIST: Final = _INERT | {list, tuple}
 _ndarray: Final = np.ndarray
@@ -104,6 +105,8 @@ def _survey(values: Iterable[Any]) -> int:
                 found |= _ON_A_GPU
             if not array.ndim:  # it may stand for a number
                 found |= _NO_DIMS
+            if value._storage is not None and value._storage.is_frozen:
+                found |= _IMMUTABLE
         elif (kind := type(value)) in _INERT:
             pass
         elif kind is np.bool_:
@@ -157,6 +160,9 @@ def _dispatching(op: Op) -> Callable[..., Any]:
         found = _survey(call.args) | _survey(call.kwargs.values())
         return carry_out(call.args, call.kwargs, found & concerns)
 
+    def watched_or_not(call: Call) -> Any:
+        return observed(call, for_observer) if observers else for_observer(call)
+
     @wraps(function)
     def run(*args: Any, **kwargs: Any) -> Any:
         try:
@@ -180,6 +186,8 @@ def _dispatching(op: Op) -> Callable[..., Any]:
                 args, kwargs = spellings.with_plain_bools(args, kwargs)
             if found & _NO_DIMS:
                 args, kwargs = spellings.with_plain_numbers(op, args, kwargs)
+            if found & _IMMUTABLE:
+                return with_immutables(Call(op, args, kwargs), watched_or_not)
             if observers and is_observed():
                 return observed(Call(op, args, kwargs), for_observer)
             return carry_out(args, kwargs, found & concerns)

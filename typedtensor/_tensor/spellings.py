@@ -7,6 +7,7 @@ from typing import Any, Final, NamedTuple, TypeAlias, TypeVar, get_args, get_ori
 
 import numpy as np
 
+from typedtensor._rules import memory
 from typedtensor._rules.dtypes import show_dtype
 from typedtensor._rules.errors import DTypeError, ShapeError
 from typedtensor._tensor.base import Tensor
@@ -53,9 +54,12 @@ def copied_into(out: Any, result: Any) -> Any:
     if out is None:
         return result
     if isinstance(result, tuple) and isinstance(out, tuple | list) and len(out) == len(result):
+        for each in out:  # before the first is written
+            _require_mutable(each)
         return tuple.__new__(type(result), map(copied_into, out, result))
     if not (isinstance(out, Tensor) and isinstance(result, Tensor)):
         raise TypeError(f"out needs a tensor for each result, got {type(out).__name__}")
+    _require_mutable(out)
     if out.dtype is not result.dtype:
         raise DTypeError(f"needs out of {show_dtype(result.dtype)}, got {show_dtype(out.dtype)}")
     if out.shape != result.shape:
@@ -63,6 +67,11 @@ def copied_into(out: Any, result: Any) -> Any:
             f"needs out of shape {result.shape}, got {out.shape}; a tensor's shape never changes"
         )
     return out.copy_(result)
+
+
+def _require_mutable(out: object) -> None:
+    if isinstance(out, Tensor) and out._is_immutable:
+        raise memory.refusal("out")
 
 
 class _Numbers(NamedTuple):

@@ -19,10 +19,11 @@ class Storage(Version):
     copies would be one memory, so a write to one of them must not leave the others unaware.
     """
 
-    __slots__ = ("__weakref__", "copied_from", "copies")
+    __slots__ = ("__weakref__", "copied_from", "copies", "is_frozen")
 
     def __init__(self) -> None:
         self.writes = 0
+        self.is_frozen = False  # it is the memory of an `Immutable`
         # For a copy: the memory that it was copied from, and so on back.
         self.copied_from: tuple[weakref.ref[Storage], ...] = ()
         # The tensors on every copy in the family, by id. The whole family shares this.
@@ -32,7 +33,7 @@ class Storage(Version):
         """Note that this memory is a copy of `source`, where a view was asked for."""
         if source.copies is None:
             source.copies = weakref.WeakValueDictionary()
-        self.copies = source.copies
+        self.copies, self.is_frozen = source.copies, source.is_frozen
         self.copied_from = (weakref.ref(source), *(each for each in source.copied_from if each()))
 
     def has_source(self) -> bool:

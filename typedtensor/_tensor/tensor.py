@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
-from typing import Final, Self, overload
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, ClassVar, Final, Never, Self, overload
 
 import numpy as np
 
 from typedtensor._backend import devices
 from typedtensor._graph.nodes import Node
-from typedtensor._rules import conversion
+from typedtensor._rules import conversion, memory
 from typedtensor._rules.dtypes import Bool, Float32, UInt8
 from typedtensor._rules.spec import require_same_dtype, require_shape
 from typedtensor._size import Size
@@ -20,13 +21,14 @@ from typedtensor._tensor.dispatch import checked_by
 from typedtensor._tensor.display import DisplayMethods
 from typedtensor._tensor.gradients import GradientMethods
 from typedtensor._tensor.inference import describe, infer, naming
-from typedtensor._tensor.methods import Methods
+from typedtensor._tensor.methods import Methods, Unwritable
 from typedtensor._tensor.observers import Call, is_observed, observed, observers
 from typedtensor._tensor.recording import node_of
 from typedtensor._tensor.registry import Op, register
+from typedtensor._tensor.views import writable
 from typedtensor._typing import D, S
 
-__all__ = ["Tensor", "is_complex", "is_floating_point", "numel"]
+__all__ = ["Immutable", "Tensor", "is_complex", "is_floating_point", "numel"]
 
 _new_tuple: Final = tuple.__new__  # skips the checks of `Size`
 
@@ -182,6 +184,10 @@ class Tensor(Methods, CopyingMethods, DisplayMethods, GradientMethods, TensorBas
     def data(self, data: Tensor[D, S]) -> None:
         with naming("data"):
             infer(conversion.replaceable, self, data)
+        if self._is_immutable:
+            with naming("assigning to .data"):
+                raise memory.refusal()
+        data = writable(data)
         if data._array is not self._array:
             storage_of(self).writes += 1  # a gradient that saved this tensor must not see the swap
             share(self, data)
@@ -215,6 +221,7 @@ class Tensor(Methods, CopyingMethods, DisplayMethods, GradientMethods, TensorBas
                 require_shape(describe(grad), self._array.shape, "a gradient")
                 if not (grad.is_cpu and self.is_cpu):
                     placement.only_device([self, grad])
+            grad = writable(grad)  # `backward` adds to it in place
             storage_of(grad)
         self._grad = grad
 
@@ -232,6 +239,30 @@ class Tensor(Methods, CopyingMethods, DisplayMethods, GradientMethods, TensorBas
     def is_leaf(self) -> bool:
         """Whether this tensor was not computed by a recorded op."""
         return self.grad_fn is None
+
+    def _freeze(self) -> None:
+        """Become an `Immutable`. No tensor that can be written may be on the same memory."""
+        storage_of(self).is_frozen = True
+        if not self._is_immutable:
+            self.__class__ = Immutable
+
+
+class Immutable(Unwritable, Tensor[D, S]):  # type: ignore[misc, unused-ignore]
+    """A tensor whose values never change, made by `x.immutable()`. Its views are immutable too.
+
+    Every op and layer accepts one, and gradients flow through it. A write into it is a type error,
+    and raises `ImmutableError`. `clone()` gives a tensor that can be written.
+    """
+
+    __slots__ = ()
+    _is_immutable: ClassVar = True
+
+    def __init__(self, *_: Never) -> None:
+        raise TypeError("an Immutable is made by x.immutable()")
+
+    if TYPE_CHECKING:  # `zip`, `list` and their like take this at its word, and call no hook
+
+        def __iter__(self) -> Iterator[Immutable[D]]: ...
 
 
 is_complex = Tensor.is_complex

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 from typedtensor._backend import arrays, layouts
 from typedtensor._backend.arrays import Array
 from typedtensor._graph.modes import mode
+from typedtensor._rules import memory
 from typedtensor._rules.pointwise.arithmetic import stored
 from typedtensor._tensor.base import (
     Tensor,
@@ -17,9 +18,10 @@ from typedtensor._tensor.base import (
     view_of,
 )
 from typedtensor._tensor.context import current_op
-from typedtensor._tensor.inference import infer
+from typedtensor._tensor.inference import describe, infer, naming
 from typedtensor._tensor.layout.disguise import Step, drop_disguise, held_still
 from typedtensor._tensor.layout.strides import Strides
+from typedtensor._tensor.observers import Call
 from typedtensor._tensor.recording import (
     Edge,
     attach,
@@ -29,6 +31,7 @@ from typedtensor._tensor.recording import (
     record,
     tracked,
 )
+from typedtensor._tensor.registry import WRITES_INPUT
 from typedtensor._tensor.storage import Storage
 
 # The type of an in-place op's target, which is also its result.
@@ -85,7 +88,10 @@ def _left_on_a_copy(view: Tensor) -> None:
 
 def prepare_write(target: Tensor, *sources: object) -> bool:
     """Check that `target` may be written, count the write, and say whether it is to be recorded."""
-    array, view, storage = target._array, view_of(target), target._storage
+    array, view, storage = target._array, target._view and view_of(target), target._storage
+    if storage is not None and storage.is_frozen:
+        with naming(current_op.get("this")):
+            raise memory.refusal()
     recorded = mode.recording and tracked(target, view and view.base, *sources)
     problem = _obstacle_to_recording(target, view) if recorded else None
     if problem is not None:
@@ -184,3 +190,54 @@ def overwrite(target: Target, source: Tensor, *, is_derived: bool = False) -> Ta
 
 def _no_gradient(grad: Tensor) -> Tensor:
     return grad.new_zeros(()).expand(grad.shape)
+
+
+def is_frozen(value: object) -> bool:
+    """Whether a value is a tensor on the memory of an immutable one."""
+    return isinstance(value, Tensor) and value._storage is not None and value._storage.is_frozen
+
+
+def frozen(tensor: Target) -> Target:
+    """Make a tensor immutable. Its memory must be new, or else that of an immutable tensor."""
+    tensor._whole()._freeze()
+    return tensor
+
+
+def writable(tensor: Tensor) -> Tensor:
+    """A tensor whose memory may be kept and written later: itself, or a copy if it is immutable."""
+    return tensor.clone() if is_frozen(tensor) else tensor
+
+
+def with_immutables(call: Call, carry_out: Callable[[Call], Any]) -> Any:
+    """Carry out a call that was given an immutable tensor, as its op's traits demand."""
+    op, arguments = call.op, _by_name(call)
+    first = next(iter(arguments.values()))
+    # Before the op starts, so that it is not stopped between two of its writes.
+    if WRITES_INPUT in op.traits and is_frozen(first):
+        raise memory.refusal()
+    for name in op.writes.of_call(arguments) if op.writes else ():
+        if is_frozen(arguments.get(name)):
+            raise memory.refusal(name)
+
+    def copy_stands_for_a_view(result: Tensor) -> bool:
+        if not is_frozen(first) or op.view in (memory.EACH, memory.IF_BASIC):
+            return False
+        return memory.stays_immutable(op.view, describe(first), describe(result), arguments)
+
+    def settled(result: Any) -> Any:
+        if isinstance(result, tuple):
+            return tuple.__new__(type(result), map(settled, result))
+        if not isinstance(result, Tensor):
+            return result
+        if op.view is memory.NEVER:
+            return writable(result)
+        return frozen(result) if is_frozen(result) or copy_stands_for_a_view(result) else result
+
+    return settled(carry_out(call))
+
+
+def _by_name(call: Call) -> dict[str, Any]:
+    """A call's arguments, in the order of the parameters. Of a `*args`, it has the first."""
+    parameters = call.op.signature.parameters
+    given = dict(zip(parameters, call.args, strict=False)) | call.kwargs
+    return {name: given[name] for name in parameters if name in given} | given

@@ -18,7 +18,7 @@ from typedtensor._tensor.observers import Call, observed
 from typedtensor._tensor.recording import branch, node_of, saved_by, tracked, trunk
 from typedtensor._tensor.registry import Op
 from typedtensor._tensor.tensor import Tensor
-from typedtensor._tensor.views import prepare_write, record_write
+from typedtensor._tensor.views import frozen, prepare_write, record_write
 
 _P = ParamSpec("_P")
 _R = TypeVar("_R")
@@ -193,7 +193,7 @@ def _record(
             result._view = _link_to_base(
                 value, [*args, *returned[:position], *returned[position + 1 :]]
             )
-        results[position] = result
+        results[position] = frozen(result) if value._is_immutable else result
     ctx._with_history = partial(_with_history, weakref.ref(stem), branches)
     return results
 

@@ -109,6 +109,10 @@ def _varied(args: Sequence[object]) -> dict[int, Tensor]:
     for position, tensor in varied.items():
         if arrays.overlaps_itself(tensor._array):
             raise ValueError(f"gradcheck cannot vary input {position}, which is expanded")
+        if tensor._is_immutable:
+            raise ValueError(
+                f"gradcheck cannot vary input {position}, which is immutable; .clone() it first"
+            )
         if tensor._dtype not in (float64, complex128):
             warnings.warn(
                 f"gradcheck will probably fail: input {position} is not in double precision",

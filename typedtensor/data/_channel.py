@@ -83,6 +83,8 @@ class _Pickler(pickle.Pickler):
             return NotImplemented
         if value.requires_grad:
             raise RuntimeError("a worker cannot send a tensor that requires grad; detach it")
+        if value._is_immutable:
+            return _immutable, (value.clone(),)
         array = value.numpy(force=True)
         # numpy's pickle would put permuted dims back in order, so they travel in that of memory.
         steps = np.array(array.strides)
@@ -90,6 +92,10 @@ class _Pickler(pickle.Pickler):
         is_dense = array.size and array.transpose(order).flags.c_contiguous
         strides = array.strides if is_dense else None
         return _permuted, (array.transpose(order), np.argsort(order).tolist(), strides)
+
+
+def _immutable(sent: Tensor) -> Tensor:
+    return sent.immutable()
 
 
 def _permuted(sent: Array, dims: list[int], strides: tuple[int, ...] | None) -> Tensor:

@@ -13,17 +13,21 @@ from mypy.types import FunctionLike, Type, get_proper_type
 
 from typedtensor._analysis.inference import values
 from typedtensor._analysis.inference.values import ANYTHING, Run, Value
-from typedtensor._rules.errors import DTypeError, OpError, OptionError
+from typedtensor._rules.errors import DTypeError, ImmutableError, OpError, OptionError
 from typedtensor._rules.sizes.dims import Opaque
 from typedtensor._rules.sizes.divisibility import Division, simplified
 from typedtensor._rules.spec import Spec
 from typedtensor.mypy_plugin.adapter import unwatched
-from typedtensor.mypy_plugin.codes import DTYPE_ERROR, SHAPE_ERROR, UNKNOWN
+from typedtensor.mypy_plugin.codes import DTYPE_ERROR, IMMUTABLE_ERROR, SHAPE_ERROR, UNKNOWN
 from typedtensor.mypy_plugin.notes import Notes
 from typedtensor.mypy_plugin.types.reading import read
 from typedtensor.mypy_plugin.types.typetools import has_unknowns, members
 
-_CODES: Final[dict[type, ErrorCode]] = {DTypeError: DTYPE_ERROR, OptionError: ARG_TYPE}
+_CODES: Final[dict[type, ErrorCode]] = {
+    DTypeError: DTYPE_ERROR,
+    ImmutableError: IMMUTABLE_ERROR,
+    OptionError: ARG_TYPE,
+}
 
 SignatureContext: TypeAlias = FunctionSigContext | MethodSigContext
 
@@ -179,7 +183,7 @@ class Call:
             context.line <= each.line <= (context.end_line or context.line)
             if each.code in (ARG_TYPE, CALL_ARG)
             else (each.line, each.column) == (context.line, context.column)
-            and each.code in (DTYPE_ERROR, SHAPE_ERROR)
+            and each.code in (DTYPE_ERROR, IMMUTABLE_ERROR, SHAPE_ERROR)
             for each in filter(None, [self.notes.last_error])
         )
 

@@ -17,3 +17,6 @@ SUSPICIOUS: Final = ErrorCode(
 UNKNOWN: Final = ErrorCode(
     "tensor-unknown", "Report where a known shape is lost", "typedtensor", default_enabled=False
 )
+IMMUTABLE_ERROR: Final = ErrorCode(
+    "tensor-immutable", "Refuse writes into immutable tensors", "typedtensor"
+)

@@ -34,6 +34,7 @@ from typedtensor.mypy_plugin.callees import (
     distributions,
     einops,
     functions,
+    immutables,
     ops,
     routing,
 )
@@ -47,6 +48,7 @@ from typedtensor.mypy_plugin.source import registrations, swaps
 from typedtensor.mypy_plugin.types.typetools import (
     ARITHMETIC,
     BUFFER,
+    IMMUTABLE,
     MODULE,
     MODULE_DICT,
     PACKED,
@@ -59,7 +61,7 @@ from typedtensor.mypy_plugin.types.typetools import (
 from typedtensor.mypy_plugin.types.writing import Writer
 
 _PROPERTIES = ("shape", "T", "H", "mT", "mH", "real", "imag")
-_TENSOR_CLASSES = (TENSOR, PARAMETER, BUFFER)
+_TENSOR_CLASSES = (TENSOR, IMMUTABLE, PARAMETER, BUFFER)
 # What the results rest on, beside the rules: the analysis reads some of the library's source.
 _READ = ("_advice/*.py", "_analysis/**/*.py", "data/*.py", "nn/**/*.py", "vision/**/*.py")
 _NO_ROUTE = Route()
@@ -169,7 +171,7 @@ class TensorPlugin(Plugin):
         if fullname == "typedtensor._typing.Dim":
             return partial(self._adjust_class, annotations.restore_shape)
         if fullname.startswith("typedtensor."):
-            return partial(self._adjust_class, annotations.let_sizes_join)
+            return partial(self._adjust_class, _adjust_our_class)
         if self._may_be_a_module(fullname):
             return partial(self._adjust_class, registrations.declare_members)
         return None
@@ -373,6 +375,8 @@ class TensorPlugin(Plugin):
             return partial(_typed_attribute, ops.decline_as_union)
         if name == "requires_grad":
             return partial(self._attribute, ops.check_requires_grad)
+        if name == "data":
+            return partial(self._attribute, immutables.check_data)
         if name not in _PROPERTIES:
             return None
         return partial(self._attribute, partial(ops.check_op, name, RULES[name], None))
@@ -419,6 +423,11 @@ class TensorPlugin(Plugin):
                 ctx.type, [], [], [], [], ctx.default_attr_type, [], ctx.context, ctx.api
             ),
         )
+
+
+def _adjust_our_class(ctx: ClassDefContext) -> None:
+    annotations.let_sizes_join(ctx)
+    immutables.restore_methods(ctx)
 
 
 def _raise(crash: Exception, _: Call) -> Type:

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, Final, Literal, TypeAlias, TypeVar
 from typedtensor._backend import dry
 from typedtensor._backend.devices import has_data
 from typedtensor._tensor.tensor import Tensor
+from typedtensor._tensor.views import writable
 from typedtensor.nn._parameter import Buffer, Parameter
 from typedtensor.nn._registries import Registry
 
@@ -138,7 +139,8 @@ def replace_tensor(module: Module, name: str, tensor: Tensor) -> None:
     if (run := dry.thread.run) is not None and has_data(old._array):
         run.undo.callback(replace_tensor, module, name, old)
     if _kind(module, name, old) == "Buffer":
-        _store(module, name, tensor, "Buffer", _is_persistent(module, name))
+        alike = tensor.immutable() if old._is_immutable else writable(tensor)
+        _store(module, name, alike, "Buffer", _is_persistent(module, name))
     elif name in module._lent:
         _store(module, name, tensor, "Parameter")
     else:

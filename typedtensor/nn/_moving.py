@@ -8,9 +8,12 @@ from typing import TYPE_CHECKING
 from typedtensor._advice.table import TO_CONVERT
 from typedtensor._backend import devices
 from typedtensor._graph.modes import no_grad
+from typedtensor._rules import memory
 from typedtensor._rules.dtypes import DType, Inexact, show_dtype
 from typedtensor._tensor.base import share
+from typedtensor._tensor.inference import naming
 from typedtensor._tensor.tensor import Tensor
+from typedtensor._tensor.views import writable
 from typedtensor.nn._members import (
     overrides,
     own_buffers,
@@ -55,6 +58,8 @@ def _sure_to_move(module: Module) -> Iterator[Tensor]:
 
 def _keeps_its_identity(tensor: Tensor) -> bool:
     """A plain tensor that serves as a buffer is also its giver's, who must not find it changed."""
+    if tensor._is_immutable:
+        return False
     return isinstance(tensor, Parameter) or (isinstance(tensor, Buffer) and tensor.is_leaf)
 
 
@@ -75,7 +80,10 @@ def take_memory(tensor: Tensor, source: Tensor) -> None:
     if source._array is tensor._array:
         return
     is_alike = source._dtype is tensor._dtype and source._array.shape == tensor._array.shape
-    share(tensor, source)
+    if tensor._is_immutable:
+        with naming("a parametrization"):
+            raise memory.refusal()
+    share(tensor, writable(source))
     tensor._view = None
     if not is_alike and tensor.requires_grad:  # its node has the old dtype and shape
         tensor.requires_grad_(False).requires_grad_(True)

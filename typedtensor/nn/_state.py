@@ -220,7 +220,8 @@ def _are_tied(model: Module, missing: list[str], given: set[str]) -> bool:
         filled[id(storage_of(targets[key]))].append(targets[key])
 
     def is_filled(target: Tensor) -> bool:
-        return any(_covers(each, target) for each in filled[id(storage_of(target))])
+        others = () if target._is_immutable else filled[id(storage_of(target))]
+        return any(_covers(each, target) for each in others)
 
     return all(key in targets and is_filled(targets[key]) for key in missing)
 
@@ -241,11 +242,17 @@ def _span(tensor: Tensor) -> range:
 
 
 def _take_all(matches: Sequence[_Match], assign: bool) -> None:
-    if assign:
-        for module, name, _, value in matches:
-            replace_tensor(module, name, value)
-    else:
-        _copy_all([(each.target, each.value) for each in matches])
+    if not assign:  # an immutable buffer keeps its values, and the module gets another
+        with no_grad():
+            fixed = [
+                each._replace(value=each.value.to(each.target))
+                for each in matches
+                if each.target._is_immutable
+            ]
+        _copy_all([(each.target, each.value) for each in matches if not each.target._is_immutable])
+        matches = fixed
+    for module, name, _, value in matches:
+        replace_tensor(module, name, value)
 
 
 @no_grad()

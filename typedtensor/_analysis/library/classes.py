@@ -127,7 +127,7 @@ def _is_of(vm: Interpreter, value: Value, wanted: Value) -> bool | None:
         is_special |= own is partial and wanted.name.startswith("types.")
         return None if is_special else real is not None and issubclass(own, real)
     if type(value) is Tensor:
-        if wanted.name in tensors.OF_ONE_DTYPE:
+        if wanted.name in (*tensors.OF_ONE_DTYPE, "tt.Immutable"):
             return None
         return wanted.name in ("tt.Tensor", f"tt.nn.{value.role}") or real in (
             object,

@@ -26,7 +26,7 @@ from typedtensor._rules.sizes.dims import Dim, Opaque, Symbol, Symbolic, Unknown
 if TYPE_CHECKING:
     from typedtensor._analysis.python.interpreter import Interpreter
 
-_TENSORS: Final = ("tt.Tensor", "tt.nn.Parameter", "tt.nn.Buffer")
+_TENSORS: Final = ("tt.Tensor", "tt.Immutable", "tt.nn.Parameter", "tt.nn.Buffer")
 _ARITHMETIC: Final[dict[str, Callable[[Any, Any], Dim]]] = {
     "tt.Add": operator.add,
     "tt.Sub": operator.sub,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, Final, Protocol, TypeVar, overload, runtime_checkable
+from typing import Any, Final, Protocol, TypeVar, cast, overload, runtime_checkable
 
 from typedtensor._backend import devices
 from typedtensor._backend.arrays import Array, converted
@@ -30,13 +30,14 @@ from typedtensor._rules.dtypes import (
 from typedtensor._rules.memory import ALWAYS, IF_POSSIBLE, IF_SAME_DTYPE
 from typedtensor._rules.pointwise.arithmetic import require_tensors
 from typedtensor._tensor import memory_formats
-from typedtensor._tensor.base import Tensor, alias, lay_out
+from typedtensor._tensor.base import Immutable, Tensor, alias, lay_out
 from typedtensor._tensor.dispatch import op
 from typedtensor._tensor.inference import infer
 from typedtensor._tensor.layout.disguise import in_order
 from typedtensor._tensor.recording import record
-from typedtensor._tensor.registry import METHOD, PUBLIC
+from typedtensor._tensor.registry import COMPOSED, METHOD, PUBLIC
 from typedtensor._tensor.result_layouts import as_made
+from typedtensor._tensor.views import frozen, is_frozen
 from typedtensor._typing import D, S
 
 _New = TypeVar("_New", bound=DType)
@@ -84,6 +85,14 @@ def detach(input: Tensor[D, S]) -> Tensor[D, S]:
     if not isinstance(input, Tensor):
         require_tensors(input)
     return alias(input)
+
+
+@op(rules.unchanged, METHOD | COMPOSED, layout=as_made, view=IF_POSSIBLE)
+def immutable(input: Tensor[D, S]) -> Immutable[D, S]:
+    """A copy whose values never change, or the tensor itself if it is one. Gradients flow back."""
+    if not isinstance(input, Tensor):
+        require_tensors(input)
+    return cast("Immutable[D, S]", input if is_frozen(input) else frozen(clone(input)))
 
 
 @op(rules.unchanged, METHOD, layout=as_made, view=IF_POSSIBLE)

@@ -15,7 +15,7 @@ from typedtensor._tensor.base import Tensor, storage_of, strides_of
 from typedtensor._tensor.dispatch import op
 from typedtensor._tensor.inference import infer
 from typedtensor._tensor.registry import METHOD, PUBLIC, READS_VALUES
-from typedtensor._tensor.views import reveal
+from typedtensor._tensor.views import is_frozen, reveal
 
 _Number_co = TypeVar("_Number_co", covariant=True)
 
@@ -47,12 +47,19 @@ def _handed_out(input: Tensor) -> Array:
 
 @op(None, METHOD | READS_VALUES)
 def numpy(input: Tensor, *, force: bool = False) -> Array:
-    """A numpy array on the tensor's memory. `force` detaches it and copies it off a GPU."""
+    """A numpy array on the tensor's memory. `force` detaches it and copies it off a GPU.
+
+    That of an immutable tensor is a read-only copy, since a flag alone does not stop every writer.
+    """
     if not force and input.requires_grad:
         raise RuntimeError("numpy cannot take a tensor that requires grad; use .detach().numpy()")
     if not force and input.is_cuda:
         raise DeviceError(f"cannot take a tensor on {input.device}; use .cpu().numpy()")
-    return _handed_out(input.cpu() if input.is_cuda else input)
+    array = _handed_out(input.cpu() if input.is_cuda else input)
+    if is_frozen(input):
+        array = array.copy("K")
+        array.flags.writeable = False
+    return array
 
 
 def as_array(input: Tensor, dtype: Any = None, copy: bool | None = None) -> Array:
@@ -69,9 +76,13 @@ def to_dlpack(
     dl_device: tuple[int, int] | None = None,
     copy: bool | None = None,
 ) -> Any:
-    """A DLPack capsule on the tensor's memory."""
+    """A DLPack capsule on the tensor's memory, or on a copy if the tensor is immutable."""
     if input.requires_grad:
         raise BufferError("a tensor that requires grad cannot be shared; use .detach()")
+    if is_frozen(input):  # not every library heeds the capsule's read-only flag
+        if copy is False:
+            raise BufferError("an immutable tensor cannot share its memory; .clone() it first")
+        copy = True
     return dlpack.exported(
         _handed_out(input), stream=stream, max_version=max_version, dl_device=dl_device, copy=copy
     )

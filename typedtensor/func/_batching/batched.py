@@ -20,7 +20,7 @@ from typedtensor._rules.sizes.dims import show_shape
 from typedtensor._size import Size
 from typedtensor._tensor.base import storage_of
 from typedtensor._tensor.recording import node_of
-from typedtensor._tensor.tensor import Tensor
+from typedtensor._tensor.tensor import Immutable, Tensor
 
 Randomness: TypeAlias = Literal["error", "different", "same"]
 
@@ -130,6 +130,9 @@ class Batched(Tensor):
         _array = property(lambda self: self._sizes, refuse)
         _node = property(lambda self: node_of(self.samples), refuse)
         _storage = property(lambda self: storage_of(self.samples), refuse)
+        _is_immutable = property(lambda self: self.samples._is_immutable)
+        # For `isinstance`, which asks this where the true class does not fit.
+        __class__ = property(lambda self: Immutable if self._is_immutable else Batched)
 
         def backward(self, *_, **__):
             """Refused, as are the others that would hand out the whole batch's gradient."""

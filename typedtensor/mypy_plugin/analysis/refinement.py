@@ -33,6 +33,7 @@ from typedtensor.mypy_plugin.analysis.session import Analysed
 from typedtensor.mypy_plugin.types.reading import read_dtype, read_shape, read_size
 from typedtensor.mypy_plugin.types.typetools import (
     BUFFER,
+    IMMUTABLE,
     PARAMETER,
     TENSOR,
     has_unknowns,
@@ -94,7 +95,7 @@ class _Filler:
     def _tensor(self, typ: ProperType, tensor: Spec, cls: str) -> Type:
         if isinstance(typ, AnyType):
             typ = self._writer.instance(cls, unknown_type(), unknown_type())
-        elif not (isinstance(typ, Instance) and is_instance_of(typ, TENSOR)):
+        elif not (isinstance(typ, Instance) and typ.type.fullname in (TENSOR, IMMUTABLE)):
             return typ
         dtype, shape = typ.args
         if isinstance(get_proper_type(dtype), AnyType):

@@ -10,6 +10,7 @@ from typedtensor._analysis.inference import binding, values
 from typedtensor._analysis.inference.explore import explore
 from typedtensor._analysis.inference.values import ANYTHING, Layer
 from typedtensor._rules.dtypes import DType
+from typedtensor.mypy_plugin.callees import immutables
 from typedtensor.mypy_plugin.callees.application import ask_layer, overrides_a_step
 from typedtensor.mypy_plugin.callees.identities import as_the_projection
 from typedtensor.mypy_plugin.callees.ops import given_values
@@ -74,7 +75,7 @@ def check_forward(fullname: str, call: Call) -> Type:
     is_identity = layer.rule.__name__ == "Identity"
     result = as_the_projection(call, answer.result) if is_identity else answer.result
     result = call.settled(layer.rule.__name__, tuple(given.values()), result, answer.divisions)
-    return call.writer.result(result, call.declared)
+    return immutables.through_layer(layer.rule, call, call.writer.result(result, call.declared))
 
 
 def convert_model(call: Call) -> Type:

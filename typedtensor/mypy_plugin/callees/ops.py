@@ -34,7 +34,7 @@ from typedtensor._rules.index import ALIASES, RULES
 from typedtensor._rules.sizes.dims import Unknown
 from typedtensor._rules.slices import Slice
 from typedtensor._rules.spec import Keywords, Operand, Spec
-from typedtensor.mypy_plugin.callees import functions
+from typedtensor.mypy_plugin.callees import functions, immutables
 from typedtensor.mypy_plugin.calls import Call, SignatureContext
 from typedtensor.mypy_plugin.codes import SUSPICIOUS
 from typedtensor.mypy_plugin.notes import Notes
@@ -117,12 +117,14 @@ def given_values(call: Call, rule: Callable[..., Any]) -> dict[str, Value]:
     return given
 
 
-def check_op(name: str, rule: Callable[..., Any], written: Type | None, call: Call) -> Type:
-    """Check a call by its op's rule. `written` is the op's own signature."""
+def check_op(key: str, rule: Callable[..., Any], written: Type | None, call: Call) -> Type:
+    """Check a call by its op's rule. `key` is the op's in `RULES`, and `written` its signature."""
+    name = key.rpartition(".")[2]
     if name in ("shape", "size"):
         call.declared = shapes.as_plain_tuple(call.notes, call.ctx.context, call.declared)
     if in_place := _as_in_place(call):
-        name, rule = in_place, RULES[in_place]
+        key, name, rule = in_place, in_place, RULES[in_place]
+    immutables.check_writes(key, call)
     given = given_values(call, rule)
     wanted = binding.parameters(rule)
     first = "input" if "input" in wanted else next(iter(wanted), "")
@@ -152,7 +154,8 @@ def check_op(name: str, rule: Callable[..., Any], written: Type | None, call: Ca
         return blurred(call.declared)
     result = _as_written(call, written) if answer.result is ANYTHING else answer.result
     result = call.settled(name, tuple(given.values()), result, answer.divisions)
-    return call.declared if result is None else call.writer.result(result, call.declared)
+    typ = call.declared if result is None else call.writer.result(result, call.declared)
+    return immutables.with_views(key, call, given, typ)
 
 
 def _holds_numpy_scalars(data: Value) -> bool:
@@ -205,7 +208,7 @@ def check_builtin(name: str, call: Call) -> Type:
     answer = binding.ask(RULES[name], {"input": read(arguments[0])}, call.premises)
     if answer.error is not None:
         call.refuse(name, answer.error)
-    return call.writer.result(answer.result, call.declared)
+    return immutables.with_views(name, call, {}, call.writer.result(answer.result, call.declared))
 
 
 def check_parameter(call: Call) -> Type:

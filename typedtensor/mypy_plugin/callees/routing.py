@@ -18,6 +18,7 @@ from typedtensor.mypy_plugin.callees import (
     distributions,
     einops,
     functions,
+    immutables,
     layers,
     numbers,
     ops,
@@ -82,6 +83,7 @@ _ARITHMETIC: Final = {
 }
 _BUILDERS: Final = {
     "Parameter": Route(functions.set_aside, ops.check_parameter),
+    "Buffer": Route(functions.set_aside, immutables.check_buffer),
     "Sequential": Route(containers.taking_any_list, containers.build_sequential),
     "ModuleList": Route(containers.taking_anything, containers.build_module_list),
     "ModuleDict": Route(containers.taking_anything, containers.build_module_dict),
@@ -105,8 +107,9 @@ _GROWING: Final = {
 
 def _op(name: str, node: nodes.SymbolNode | None, module: str) -> Route | None:
     package, name = module.split(".")[1], ALIASES.get(name, name)
-    rule = RULES.get(name if package in ("_ops", "_tensor") else f"{package}.{name}")
-    return rule and _by_rule(partial(ops.check_op, name, rule, getattr(node, "type", None)))
+    key = name if package in ("_ops", "_tensor") else f"{package}.{name}"
+    rule = RULES.get(key)
+    return rule and _by_rule(partial(ops.check_op, key, rule, getattr(node, "type", None)))
 
 
 def _is_overloaded(node: nodes.Node | None) -> bool:
@@ -137,6 +140,8 @@ def for_function(fullname: str, node: nodes.SymbolNode | None) -> Route | None:
             return Route(after=layers.convert_model)
         if fullname == f"{distributions.PACKAGE}kl.kl_divergence":
             return _by_rule(partial(distributions.check_call, name, laws.kl_divergence))
+        if module == "typedtensor.nn.init" and name.endswith("_"):
+            return Route(functions.set_aside, partial(immutables.check_initializer, name))
         if is_ours and (route := _op(name, node, module)):
             return route
         if node is None or (isinstance(node, nodes.Var) and einops.is_its_type(node.type)):

@@ -17,6 +17,7 @@ from typedtensor.mypy_plugin.types.typetools import (
     BUFFER,
     DTYPE,
     FLOATING,
+    IMMUTABLE,
     LAYER,
     MODULE,
     PARAMETER,
@@ -146,7 +147,7 @@ def in_any_precision(notes: Notes, built: nodes.Context, result: Type) -> Type:
     method = place.functions[0] if place and place.functions else None
     if not (method and method.info and method.name == "__init__"):
         return result
-    is_state = any(as_base(result, each) for each in (MODULE, PARAMETER, BUFFER))
+    is_state = any(as_base(result, each) for each in (MODULE, PARAMETER, BUFFER, IMMUTABLE))
     if not (is_state and notes.alterations.is_converted(method.info)):
         return result
 
@@ -205,8 +206,8 @@ def _replaces(event: Event, tensor: Instance, *, in_container: bool) -> bool:
     if in_container:
         return True
     # A buffer or a parameter is updated in its own shape, unless a new one is built.
-    built = class_built(event.source)
-    return event.kind == "set" and (is_instance_of(tensor, TENSOR) or built is tensor.type)
+    is_plain = tensor.type.fullname in (TENSOR, IMMUTABLE)
+    return event.kind == "set" and (is_plain or class_built(event.source) is tensor.type)
 
 
 def _elements(source: nodes.Expression) -> list[nodes.Expression]:

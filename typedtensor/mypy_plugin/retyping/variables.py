@@ -24,6 +24,7 @@ from typedtensor.mypy_plugin.source.flow import Event
 from typedtensor.mypy_plugin.source.swaps import as_written
 from typedtensor.mypy_plugin.types.reading import read
 from typedtensor.mypy_plugin.types.typetools import (
+    IMMUTABLE,
     MODULE,
     TENSOR,
     as_base,
@@ -92,7 +93,8 @@ def common_type(types: list[Type], writer: Writer) -> Type:
     """One type for the items of a container: unknown where tensors or like modules differ."""
     flat = [each for typ in types for each in members(typ)]
     if all(isinstance(read(each), Spec) for each in flat):
-        return writer.exact(values.joined(map(read, flat)))
+        joined = writer.exact(values.joined(map(read, flat)))
+        return writer.immutable(joined) if all(as_base(e, IMMUTABLE) for e in flat) else joined
     by_class: dict[object, list[Type]] = {}
     for each in flat:
         by_class.setdefault(each.type if isinstance(each, Instance) else each, []).append(each)

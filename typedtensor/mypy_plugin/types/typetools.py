@@ -25,6 +25,7 @@ from typedtensor._rules import dtypes
 from typedtensor._rules.sizes.dims import Dim
 
 TENSOR: Final = "typedtensor._tensor.tensor.Tensor"
+IMMUTABLE: Final = "typedtensor._tensor.tensor.Immutable"
 FLOATING: Final = "typedtensor._rules.dtypes.Floating"
 PARAMETER: Final = "typedtensor.nn._parameter.Parameter"
 BUFFER: Final = "typedtensor.nn._parameter.Buffer"
@@ -159,7 +160,7 @@ def blurred(typ: Type) -> Type:
     """A type with nothing known of its tensors, which can draw no second error."""
 
     def blur(part: ProperType) -> Type | None:
-        if isinstance(part, Instance) and part.type.fullname == TENSOR:
+        if isinstance(part, Instance) and part.type.fullname in (TENSOR, IMMUTABLE):
             return part.copy_modified(args=[unknown_type()] * 2)
         return repacked(part, unknown_type(), unknown_type())
 

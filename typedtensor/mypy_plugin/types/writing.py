@@ -36,6 +36,7 @@ from typedtensor._rules.dtypes import DType
 from typedtensor._rules.sizes.dims import Factor, Opaque, Symbol, Symbolic
 from typedtensor._rules.spec import Spec
 from typedtensor.mypy_plugin.types.typetools import (
+    IMMUTABLE,
     SEQUENCES,
     SHAPE,
     TENSOR,
@@ -94,6 +95,11 @@ class Writer:
             case tuple():
                 return self.instance("builtins.tuple", self.exact(values.item_of(value)))
         return unknown_type()
+
+    def immutable(self, tensor: Type) -> Type:
+        """The `Immutable` with a tensor's dtype and shape."""
+        base = as_base(tensor, TENSOR)
+        return self.instance(IMMUTABLE, *base.args) if base else tensor
 
     def layer(self, info: object, fields: Sequence[Value]) -> Instance:
         """A layer with its type parameters filled from its rule's fields."""
@@ -163,6 +169,8 @@ class Writer:
         if isinstance(value, Spec) and isinstance(proper, Instance):
             if proper.type.fullname in ("typing.Iterator", "typing.Generator"):
                 return proper.copy_modified(args=[self.exact(value), *proper.args[1:]])
+            if proper.type.fullname == IMMUTABLE:
+                return self.immutable(self.exact(value))
             return self.exact(value) if proper.type.fullname == TENSOR else declared
         if values.is_sequence(value) and isinstance(proper, TupleType):
             return self._record(value, proper) if len(value) == proper.length() else declared
