@@ -21,8 +21,8 @@ def writes(x: Tensor[Float32]) -> None:
     m.exp_()  # error
     m.copy_(x)  # error
     m[0] = 1  # error
-    m.data = x  # error
     m.data.zero_()  # error
+    m.data = x  # error
     m.real = x  # error
     tt.add(x, x, out=m)  # error
     m += 1  # error
