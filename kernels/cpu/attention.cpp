@@ -216,14 +216,7 @@ Output sum_into_first(const std::vector<Output>& arrays) {
 
 AnyOutput attend(const AnyInput& query, const AnyInput& key, const AnyInput& value,
                  const MaybeAnyInput& added, const std::optional<Mask>& visible, bool is_causal,
-                 float scale, bool mixed) {
-  return attend_dropping(query, key, value, added, visible, is_causal, scale, mixed, 0, 0, 1);
-}
-
-AnyOutput attend_dropping(const AnyInput& query, const AnyInput& key, const AnyInput& value,
-                          const MaybeAnyInput& added, const std::optional<Mask>& visible,
-                          bool is_causal, float scale, bool mixed, Index seed, Index threshold,
-                          float gain) {
+                 float scale, bool mixed, Index seed, Index threshold, float gain) {
   const Dropout dropout{std::uint64_t(seed), std::uint32_t(threshold), gain};
   Attention attention{widened(query), key,   value, widened(added), visible,
                       is_causal,      scale, mixed, dropout};
@@ -247,14 +240,6 @@ AnyOutput attend_dropping(const AnyInput& query, const AnyInput& key, const AnyI
 }
 
 std::tuple<Output, Output, Output, MaybeOutput> attend_gradients(
-    const AnyInput& grad, const AnyInput& query, const AnyInput& key, const AnyInput& value,
-    const MaybeAnyInput& added, const std::optional<Mask>& visible, bool is_causal, float scale,
-    bool mixed, bool of_mask) {
-  return attend_dropping_gradients(grad, query, key, value, added, visible, is_causal, scale, mixed,
-                                   of_mask, 0, 0, 1);
-}
-
-std::tuple<Output, Output, Output, MaybeOutput> attend_dropping_gradients(
     const AnyInput& grad, const AnyInput& query, const AnyInput& key, const AnyInput& value,
     const MaybeAnyInput& added, const std::optional<Mask>& visible, bool is_causal, float scale,
     bool mixed, bool of_mask, Index seed, Index threshold, float gain) {

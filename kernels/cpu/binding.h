@@ -193,20 +193,6 @@ bool convert(PyObject* object, std::vector<T>& items) {
   return true;
 }
 
-inline bool convert(PyObject* object, Ufunc& result) {
-  if (!PyObject_TypeCheck(object, &PyUFunc_Type)) return false;
-  const auto* ufunc = reinterpret_cast<PyUFuncObject*>(object);
-  if (ufunc->nout != 1 || ufunc->nin > 2 || ufunc->core_enabled || !ufunc->functions) return false;
-  for (int loop = 0; loop < ufunc->ntypes; ++loop) {
-    const char* types = ufunc->types + loop * ufunc->nargs;
-    if (std::count(types, types + ufunc->nargs, NPY_FLOAT32) == ufunc->nargs) {
-      result = {ufunc->functions[loop], ufunc->data ? ufunc->data[loop] : nullptr, ufunc->nin};
-      return result.loop != nullptr;
-    }
-  }
-  return false;
-}
-
 // bfloat16 is ml_dtypes' addition to numpy. It is noted here when the first such array arrives.
 inline PyArray_Descr* bfloat16_dtype = nullptr;
 

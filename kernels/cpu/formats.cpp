@@ -1,7 +1,8 @@
 #include "formats.h"
 
 #include "copying.h"
-#include "runs.h"
+#include "strided.h"
+#include "threads.h"
 
 namespace typedtensor {
 namespace {
@@ -10,16 +11,6 @@ template <class From, class To>
 void convert(const From* source, Index count, To* target) {
   for_each_vector({0, count},
                   [=](Index at, Index size) { store(target + at, load(source + at, size), size); });
-}
-
-template <class Half>
-void widen_strided(const Half* source, Index step, Index count, float* target) {
-  for (Index at = 0; at < count; at += lanes) {
-    const Index size = std::min(lanes, count - at);
-    Half gathered[lanes] = {};
-    for (Index lane = 0; lane < size; ++lane) gathered[lane] = source[(at + lane) * step];
-    store(target + at, load(gathered), size);
-  }
 }
 
 // The shape without what broadcasting repeats.
@@ -51,14 +42,19 @@ Input widened(const AnyInput& array) {
   if (array.data.is_float32()) return {array, array.data.floats(), array.memory};
   const Layout distinct{distinct_shape(array), array.strides};
   const Output result = Output::empty(distinct.compacted());
-  const Layout layouts[] = {result, distinct};
-  const Runs runs(layouts, 2);
-  runs.for_each(1, [&](const Index* offsets, Index count) {
-    const auto source = array.data + offsets[1];
-    float* target = result.data + offsets[0];
-    if (runs.steps[1] == 1) return widen(source, count, target);
-    source.typed_half([&](auto* halves) { widen_strided(halves, runs.steps[1], count, target); });
-  });
+  const auto* halves = static_cast<const char*>(array.data.address);
+  const Walk walk({distinct, const_cast<char*>(halves), {size_of(array.data.format)}},
+                  result.order());
+  Blocks blocks;
+  blocks.respect(walk);
+  const auto widen_range = [&](Range range) {
+    blocks.for_each(range, [&](Range block) {
+      alignas(cache_line) std::uint16_t buffer[block_length];
+      widen({walk.fetch(block, buffer), array.data.format}, block.size(),
+            result.data + block.start);
+    });
+  };
+  parallel_for(result.size(), 1, widen_range, cache_line);
   return distinct.shape == array.shape ? result : result.viewed(result.broadcast_to(array.shape));
 }
 
@@ -73,6 +69,18 @@ AnyOutput narrowed(const Output& array, Format format) {
     narrow(array.data + range.start, range.size(), result.data + range.start);
   };
   parallel_for(result.size(), 1, visit, lanes);
+  return result;
+}
+
+Output rounded_to_bfloat16(const Input& input) {
+  const Input source = compact(input);
+  const Output result = Output::empty(source);
+  const auto round_range = [&](Range range) {
+    for_each_vector(range, [&](Index at, Index count) {
+      store(result.data + at, round_to_bfloat16(load(source.data + at, count)), count);
+    });
+  };
+  parallel_for(result.size(), 1, round_range, lanes);
   return result;
 }
 

@@ -78,6 +78,9 @@ MaybeInput widened(const MaybeAnyInput& array);
 // An array with no gaps in a format: itself if that is float32, and otherwise a rounded copy.
 AnyOutput narrowed(const Output& array, Format format);
 
+// A copy that still holds floats.
+Output rounded_to_bfloat16(const Input& input);
+
 // The array in a layout with no gaps: itself if it has that one, and otherwise a copy in floats.
 AnyInput readable_as(const AnyInput& array, const Layout& layout);
 

@@ -27,6 +27,7 @@ void carry_out(const Formula& formula, const Arrays& operands, const Arrays& res
   const Plan plan(formula, operands, results, first.shape, first.order());
   const auto compute_range = [&](Range range) {
     Evaluator evaluator(plan);
+    if (plan.is_direct()) return void(evaluator.run(range));
     plan.blocks().for_each(range, [&](Range block) { evaluator.run(block); });
   };
   parallel_for(first.size(), plan.cost(), compute_range, cache_line);
@@ -78,8 +79,10 @@ Plan::Plan(const Formula& formula, const Arrays& operands, const Arrays& results
               "a step has an argument of the wrong dtype");
       largest = std::max(largest, sizes[slot]);
       slot_count_ = std::max(slot_count_, slot + 1);
+      if (!loop.is_vectorised) needs_whole_block_[slot] = true;
     }
   }
+  if (formula.empty()) needs_whole_block_.set();
   require(std::count(sizes, sizes + arrays, 0) == 0, "a result is never computed");
   // A few lines more, so that loads from one slot do not seem to depend on stores to another.
   const Index length = std::min(block_length, shape.product());
@@ -91,32 +94,49 @@ Index Plan::value_size() const {
   return formula_.back().loop.sizes[formula_.back().slots.rank - 1];
 }
 
+bool Plan::is_direct() const {
+  const auto lies_well = [&](const Walk& walk) {
+    return walk.axis().is_contiguous() || (walk.is_uniform() && formula_[0].loop.is_vectorised);
+  };
+  const bool writes_result = formula_.size() == 1 && slot_count_ == Index(walks_.size());
+  return writes_result && std::all_of(walks_.begin(), walks_.end(), lies_well);
+}
+
 Evaluator::Evaluator(const Plan& plan)
     : plan_(plan), buffers_(plan.slot_count_ * plan.slot_bytes_) {
   for (Index slot = 0; slot < plan.slot_count_; ++slot) slots_[slot] = buffer(slot);
   for (std::size_t slot = 0; slot < plan.operands_.size(); ++slot) {
     const Walk& walk = plan.walks_[slot];
     if (walk.is_uniform()) walk.read({0, std::min(block_length, walk.axis().size())}, buffer(slot));
+    is_level_[slot] = walk.is_uniform();
   }
+}
+
+void Evaluator::fetch(Index slot, Range positions) {
+  const Walk& walk = plan_.walks_[slot];
+  if (walk.is_uniform()) return;
+  is_level_[slot] = !plan_.needs_whole_block_[slot] && walk.is_level(positions);
+  if (is_level_[slot]) positions.stop = std::min(positions.stop, positions.start + widest_turn);
+  slots_[slot] = walk.fetch(positions, buffer(slot));
 }
 
 const char* Evaluator::run(Range positions) {
   const Index inputs = plan_.operands_.size(), arrays = plan_.walks_.size();
-  for (Index slot = 0; slot < arrays; ++slot) {
-    const Walk& walk = plan_.walks_[slot];
-    if (slot >= inputs) {
-      char* place = walk.find(positions);
-      slots_[slot] = place ? place : buffer(slot);
-    } else if (!walk.is_uniform()) {
-      slots_[slot] = walk.fetch(positions, buffer(slot));
-    }
-  }
   const Index count = positions.size();
+  for (Index slot = 0; slot < inputs; ++slot) fetch(slot, positions);
+  for (Index slot = inputs; slot < arrays; ++slot) {
+    char* place = plan_.walks_[slot].find(positions);
+    slots_[slot] = place ? place : buffer(slot);
+  }
   const char* value = slots_[0];
   for (const auto& [loop, slots] : plan_.formula_) {
     char* arguments[most_arguments];
-    for (int each = 0; each < slots.rank; ++each) value = arguments[each] = slots_[slots[each]];
-    loop.run(arguments, &count, loop.sizes, loop.data);
+    Index strides[most_arguments];
+    for (int each = 0; each < slots.rank; ++each) {
+      value = arguments[each] = slots_[slots[each]];
+      strides[each] = loop.is_vectorised && is_level_[slots[each]] ? 0 : loop.sizes[each];
+    }
+    loop.run(arguments, &count, strides, loop.data);
   }
   for (Index slot = inputs; slot < arrays; ++slot) {
     if (slots_[slot] == buffer(slot)) plan_.walks_[slot].write(positions, buffer(slot));

@@ -2,6 +2,7 @@
 // cache, so a formula of any length reads and writes memory once.
 #pragma once
 
+#include <bitset>
 #include <string_view>
 #include <vector>
 
@@ -10,6 +11,7 @@
 namespace typedtensor {
 
 constexpr int most_arguments = 5, most_slots = 64;
+constexpr Index widest_turn = 32;
 
 // A loop with the signature of a numpy ufunc's. The last of its arguments is its result.
 struct Loop {
@@ -17,6 +19,9 @@ struct Loop {
   void* data;
   int argument_count;
   Index sizes[most_arguments];  // of each argument's elements
+  // Whether it is one of ours over vectors. Of an argument whose stride is zero, such a loop reads
+  // at most `widest_turn` elements.
+  bool is_vectorised = false;
 };
 
 // Our own loops, which need contiguous arguments. A name is like "exp:f->f", in numpy's letters.
@@ -46,6 +51,8 @@ class Plan {
   Index cost() const { return 1 + formula_.size(); }
   // The size of the elements of the formula's value: its last step's result, or its first operand.
   Index value_size() const;
+  // Whether it is one step on arrays as they lie, which can then be longer than a block.
+  bool is_direct() const;
 
  private:
   friend class Evaluator;
@@ -55,6 +62,7 @@ class Plan {
   std::vector<Walk> walks_;
   Blocks blocks_;
   Index slot_count_ = 0, slot_bytes_ = 0;
+  std::bitset<most_slots> needs_whole_block_;  // even where all of its elements are the same
 };
 
 // One thread's means of carrying out a plan.
@@ -62,15 +70,18 @@ class Evaluator {
  public:
   explicit Evaluator(const Plan& plan);
 
-  // Computes at most a block, writes the results, and returns the formula's value.
+  // Computes a block, or any range of a direct plan. Writes the results, and returns the formula's
+  // value.
   const char* run(Range positions);
 
  private:
   char* buffer(Index slot) const { return buffers_ + slot * plan_.slot_bytes_; }
+  void fetch(Index slot, Range positions);
 
   const Plan& plan_;
   Scratch<char> buffers_;
   char* slots_[most_slots];
+  std::bitset<most_slots> is_level_;  // whether a slot's elements are all the same
 };
 
 }  // namespace typedtensor

@@ -52,9 +52,8 @@ class Places {
         return place;
       };
       const Walk& walk = walks_[dim];
-      const Index run = walk.axis().inner_size();
       std::int64_t buffer[block_length];
-      if (walk.axis().inner_stride() == 0 && block.start % run + length <= run) {
+      if (walk.is_level(block)) {
         walk.read({block.start, block.start + 1}, buffer);
         common += wrapped(*buffer, outside) * stride;
         continue;

@@ -18,13 +18,6 @@ namespace typedtensor {
 enum class Truth : std::uint8_t { no = 0 };
 using Mask = Array<const Truth>;
 
-// The float32 inner loop of a numpy ufunc with one result.
-struct Ufunc {
-  void (*loop)(char** pointers, const Index* count, const Index* steps, void* data);
-  void* data;
-  int inputs;
-};
-
 // matmul.cpp
 std::optional<AnyOutput> matmul(const AnyInput& left, const AnyInput& right, bool mixed);
 MaybeOutput wide_matmul(const AnyInput& left, const AnyInput& right, bool mixed);
@@ -56,26 +49,6 @@ Output window_means_gradient(const Input& grad, const Windows& windows, bool cou
 // resampling.cpp. Both tables are (taps, outputs), and a source one past the end is unused.
 Output resample(const Input& input, Index dim, const Labels& sources, const Input& weights);
 
-// pointwise.cpp
-MaybeOutput apply_ufunc(const Ufunc& ufunc, const Input& first, const MaybeInput& second);
-bool apply_ufunc_in_place(const Ufunc& ufunc, const Output& target, const Input& other);
-Output rounded_to_bfloat16(const Input& input);
-AnyOutput rectify(const AnyInput& input);
-bool rectify_in_place(const AnyOutput& target);
-AnyOutput pass_where_positive(const AnyInput& array, const AnyInput& gate);
-AnyOutput hardtanh(const AnyInput& input, float low, float high);
-AnyOutput hardtanh_gradient(const AnyInput& grad, const AnyInput& input, float low, float high);
-AnyOutput leaky_relu(const AnyInput& input, float slope);
-AnyOutput leaky_relu_gradient(const AnyInput& grad, const AnyInput& input, float slope);
-AnyOutput logistic(const AnyInput& input);
-AnyOutput silu(const AnyInput& input);
-AnyOutput silu_gradient(const AnyInput& grad, const AnyInput& input);
-AnyOutput gelu(const AnyInput& input, bool tanh_form);
-AnyOutput gelu_gradient(const AnyInput& grad, const AnyInput& input, bool tanh_form);
-
-// sums.cpp
-MaybeOutput total(const Input& array, const Dims& axes, bool keepdims);
-
 // normalization.cpp. Gradients are those of the input, the weight and the bias.
 AnyOutput normalize_rows(const AnyInput& input, const MaybeAnyInput& weight,
                          const MaybeAnyInput& bias, float eps, bool centered);
@@ -100,20 +73,11 @@ Output label_losses_gradient(const Input& grad, const Input& logits, const Label
                              const Input& summaries, Index ignored);
 
 // attention.cpp. Groups of the query's heads may share a head of keys and values, whose gradients
-// still have one for each of the query's.
+// still have one for each of the query's. dropout.h explains the last three arguments.
 AnyOutput attend(const AnyInput& query, const AnyInput& key, const AnyInput& value,
                  const MaybeAnyInput& added, const std::optional<Mask>& visible, bool is_causal,
-                 float scale, bool mixed);
+                 float scale, bool mixed, Index seed, Index threshold, float gain);
 std::tuple<Output, Output, Output, MaybeOutput> attend_gradients(
-    const AnyInput& grad, const AnyInput& query, const AnyInput& key, const AnyInput& value,
-    const MaybeAnyInput& added, const std::optional<Mask>& visible, bool is_causal, float scale,
-    bool mixed, bool of_mask);
-// The same, with dropout of the weights. dropout.h explains the last three.
-AnyOutput attend_dropping(const AnyInput& query, const AnyInput& key, const AnyInput& value,
-                          const MaybeAnyInput& added, const std::optional<Mask>& visible,
-                          bool is_causal, float scale, bool mixed, Index seed, Index threshold,
-                          float gain);
-std::tuple<Output, Output, Output, MaybeOutput> attend_dropping_gradients(
     const AnyInput& grad, const AnyInput& query, const AnyInput& key, const AnyInput& value,
     const MaybeAnyInput& added, const std::optional<Mask>& visible, bool is_causal, float scale,
     bool mixed, bool of_mask, Index seed, Index threshold, float gain);
@@ -141,11 +105,6 @@ std::tuple<Output, Output, Output> gru_sweep_gradients(MaybeInput output_grad,
                                                        Input hiddens, const Input& weight,
                                                        const Labels& sizes, bool reverse,
                                                        bool mixed);
-
-// embedding.cpp
-MaybeOutput lookup_rows(const Input& table, const Labels& indices);
-Output lookup_rows_gradient(const Input& grad, const Labels& indices, Index rows,
-                            std::optional<Index> skipped);
 
 // optimizers.cpp
 bool adam_update(const Output& parameter, const Input& grad, const Output& mean,

@@ -1,4 +1,5 @@
 // The steps of formulas that numpy has no loop for, or a slow one.
+#include "doubles.h"
 #include "elementary.h"
 #include "formula.h"
 #include "halves.h"
@@ -7,23 +8,30 @@
 namespace typedtensor {
 namespace {
 
-template <auto Function, class From, class To, std::size_t... Each>
-[[gnu::flatten]] void map_vectors(char** arguments, const Index* length, const Index*, void*) {
+// A turn of the loop takes `Width` elements, in whole vectors.
+template <auto Function, Index Width, class From, class To, std::size_t... Each>
+[[gnu::flatten]] void map_vectors(char** arguments, const Index* length, const Index* strides,
+                                  void*) {
   const From* sources[] = {reinterpret_cast<const From*>(arguments[Each])...};
+  const Index steps[] = {strides[Each] ? Width : 0 ...};
   To* target = reinterpret_cast<To*>(arguments[sizeof...(Each)]);
   // The ragged end goes through copies, so that the function is compiled only once.
-  From ends[sizeof...(Each)][lanes];
-  To last[lanes];
-  const Index whole = *length / lanes * lanes, rest = *length - whole;
-  for (Index count = whole, pass = 0; pass <= (rest > 0); count = lanes, ++pass) {
+  From ends[sizeof...(Each)][Width];
+  To last[Width];
+  const Index whole = *length / Width * Width, rest = *length - whole;
+  for (Index count = whole, pass = 0; pass <= (rest > 0); count = Width, ++pass) {
     if (pass) {
       std::memset(ends, 0, sizeof ends);
-      (std::memcpy(ends[Each], sources[Each] + whole, rest * sizeof(From)), ...);
+      (std::memcpy(ends[Each], sources[Each], rest * sizeof(From)), ...);
       ((sources[Each] = ends[Each]), ...);
     }
     To* to = pass ? last : target;
-    for (Index at = 0; at < count; at += lanes) {
-      store(to + at, Function(load(sources[Each] + at)...));
+    for (Index at = 0; at < count; at += Width) {
+#pragma GCC unroll 8
+      for (Index own = 0; own < Width; own += lanes) {
+        store(to + at + own, Function(load(sources[Each] + own)...));
+      }
+      ((sources[Each] += steps[Each]), ...);
     }
     if (pass) std::memcpy(target + whole, last, rest * sizeof(To));
   }
@@ -56,7 +64,55 @@ void select(char** arguments, const Index* length, const Index*, void*) {
   }
 }
 
+template <auto Function>
+[[gnu::flatten]] void map_doubles(char** arguments, const Index* length, const Index*, void*) {
+  const auto map = [=, source = arguments[0], target = arguments[1]](Index start, Index bytes) {
+    Float64s values{};
+    std::memcpy(&values, source + start, bytes);
+    values = Function(values);
+    std::memcpy(target + start, &values, bytes);
+  };
+  constexpr Index step = sizeof(Float64s);
+  const Index bytes = *length * sizeof(double), whole = bytes / step * step;
+  for (Index start = 0; start < whole; start += step) map(start, step);
+  if (whole < bytes) map(whole, bytes - whole);
+}
+
 Vector same(Vector x) { return x; }
+Vector add(Vector x, Vector y) { return x + y; }
+Vector subtract(Vector x, Vector y) { return x - y; }
+Vector multiply(Vector x, Vector y) { return x * y; }
+Vector divide(Vector x, Vector y) { return x / y; }
+Vector negative(Vector x) { return -x; }
+Vector square(Vector x) { return x * x; }
+Vector reciprocal(Vector x) { return 1 / x; }
+Vector maximum(Vector x, Vector y) { return x == x ? at_least(y, x) : x; }
+Vector minimum(Vector x, Vector y) { return x == x ? at_most(y, x) : x; }
+
+// Hides a value's origin, or the compiler would fuse a product with a sum and round only once.
+Vector rounded(Vector x) {
+#if defined(__FMA__)
+  asm("" : "+v"(x));
+#elif defined(__aarch64__) && !defined(EMULATE_AVX512)
+  asm("" : "+w"(x));
+#endif
+  return x;
+}
+
+template <auto Outer, auto Inner>
+Vector first_from(Vector a, Vector b, Vector y) {
+  return Outer(rounded(Inner(a, b)), y);
+}
+
+template <auto Outer, auto Inner>
+Vector second_from(Vector x, Vector a, Vector b) {
+  return Outer(x, rounded(Inner(a, b)));
+}
+
+Vector where_less(Vector a, Vector b, Vector x, Vector y) { return a < b ? x : y; }
+Vector where_less_equal(Vector a, Vector b, Vector x, Vector y) { return a <= b ? x : y; }
+Vector where_equal(Vector a, Vector b, Vector x, Vector y) { return a == b ? x : y; }
+
 Vector natural_log(Vector x) { return log(x); }
 Vector with_sign(Vector x, Vector y) { return with_sign_of(absolute(x), y); }
 Vector next_after(Vector x, Vector y) {
@@ -107,10 +163,10 @@ struct NamedLoop {
   Loop loop;
 };
 
-template <auto Function, class From = float, class To = float, std::size_t... Each>
+template <auto Function, Index Width, class From, class To, std::size_t... Each>
 constexpr Loop over_vectors(std::index_sequence<Each...>) {
-  const auto run = map_vectors<Function, From, To, Each...>;
-  return {run, nullptr, sizeof...(Each) + 1, {(void(Each), sizeof(From))..., sizeof(To)}};
+  const auto run = map_vectors<Function, Width, From, To, Each...>;
+  return {run, nullptr, sizeof...(Each) + 1, {(void(Each), sizeof(From))..., sizeof(To)}, true};
 }
 
 template <class... Vectors>
@@ -118,8 +174,15 @@ constexpr auto arguments_of(Vector (*)(Vectors...)) {
   return std::index_sequence_for<Vectors...>{};
 }
 
+template <auto Function>
+constexpr Loop mapping = over_vectors<Function, lanes, float, float>(arguments_of(Function));
+
+// For a function of so few instructions that those of the loop would count.
 template <auto Function, class From = float, class To = float>
-constexpr Loop mapping = over_vectors<Function, From, To>(arguments_of(Function));
+constexpr Loop unrolled = over_vectors<Function, widest_turn, From, To>(arguments_of(Function));
+
+template <auto Function>
+constexpr Loop of_doubles = {map_doubles<Function>, nullptr, 2, {sizeof(double), sizeof(double)}};
 
 template <class From, class To>
 constexpr Loop conversion = {convert<From, To>, nullptr, 2, {sizeof(From), sizeof(To)}};
@@ -131,10 +194,10 @@ using std::int16_t, std::int32_t, std::int64_t, std::int8_t, std::uint8_t;
 
 constexpr NamedLoop loops[] = {
     // Other conversions go by way of float32 or int64.
-    {"astype:e->f", mapping<same, Float16, float>},
-    {"astype:E->f", mapping<same, BFloat16, float>},
-    {"astype:f->e", mapping<same, float, Float16>},
-    {"astype:f->E", mapping<same, float, BFloat16>},
+    {"astype:e->f", unrolled<same, Float16, float>},
+    {"astype:E->f", unrolled<same, BFloat16, float>},
+    {"astype:f->e", unrolled<same, float, Float16>},
+    {"astype:f->E", unrolled<same, float, BFloat16>},
     {"astype:?->B", conversion<Truth, uint8_t>},
     {"astype:?->f", conversion<Truth, float>},
     {"astype:?->l", conversion<Truth, int64_t>},
@@ -169,7 +232,16 @@ constexpr NamedLoop loops[] = {
     {"where:8", selection<std::uint64_t>},
 
     // In place of numpy's and SciPy's of these names.
-    {"absolute:f->f", mapping<absolute>},
+    {"add:ff->f", unrolled<add>},
+    {"subtract:ff->f", unrolled<subtract>},
+    {"multiply:ff->f", unrolled<multiply>},
+    {"divide:ff->f", unrolled<divide>},
+    {"negative:f->f", unrolled<negative>},
+    {"square:f->f", unrolled<square>},
+    {"reciprocal:f->f", unrolled<reciprocal>},
+    {"maximum:ff->f", unrolled<maximum>},
+    {"minimum:ff->f", unrolled<minimum>},
+    {"absolute:f->f", unrolled<absolute>},
     {"copysign:ff->f", mapping<with_sign>},
     {"nextafter:ff->f", mapping<next_after>},
     {"deg2rad:f->f", mapping<to_radians>},
@@ -204,13 +276,38 @@ constexpr NamedLoop loops[] = {
     {"erf:f->f", mapping<erf>},
     {"erfc:f->f", mapping<erfc>},
     {"erfinv:f->f", mapping<erfinv>},
+    {"exp:d->d", of_doubles<exponential_of_doubles>},
+    {"tanh:d->d", of_doubles<hyperbolic_tangent_of_doubles>},
+
+    // Two steps in one, with the same bits. Cheap steps spend their time on loads and stores.
+    {"add(add,_)", unrolled<first_from<add, add>>},
+    {"add(subtract,_)", unrolled<first_from<add, subtract>>},
+    {"add(multiply,_)", unrolled<first_from<add, multiply>>},
+    {"subtract(add,_)", unrolled<first_from<subtract, add>>},
+    {"subtract(subtract,_)", unrolled<first_from<subtract, subtract>>},
+    {"subtract(multiply,_)", unrolled<first_from<subtract, multiply>>},
+    {"multiply(add,_)", unrolled<first_from<multiply, add>>},
+    {"multiply(subtract,_)", unrolled<first_from<multiply, subtract>>},
+    {"multiply(multiply,_)", unrolled<first_from<multiply, multiply>>},
+    {"divide(add,_)", unrolled<first_from<divide, add>>},
+    {"divide(subtract,_)", unrolled<first_from<divide, subtract>>},
+    {"divide(multiply,_)", unrolled<first_from<divide, multiply>>},
+    {"subtract(_,add)", unrolled<second_from<subtract, add>>},
+    {"subtract(_,subtract)", unrolled<second_from<subtract, subtract>>},
+    {"subtract(_,multiply)", unrolled<second_from<subtract, multiply>>},
+    {"divide(_,add)", unrolled<second_from<divide, add>>},
+    {"divide(_,subtract)", unrolled<second_from<divide, subtract>>},
+    {"divide(_,multiply)", unrolled<second_from<divide, multiply>>},
+    {"where(less,_,_)", unrolled<where_less>},
+    {"where(less_equal,_,_)", unrolled<where_less_equal>},
+    {"where(equal,_,_)", unrolled<where_equal>},
 
     // Activations and their gradients, which models use enough to deserve one step each.
-    {"rectify:f->f", mapping<rectify>},
-    {"pass_where_positive:ff->f", mapping<pass_where_positive>},
-    {"clamp:fff->f", mapping<clamp>},
-    {"pass_inside:ffff->f", mapping<pass_inside>},
-    {"scale_unless_positive:fff->f", mapping<scale_unless_positive>},
+    {"rectify:f->f", unrolled<rectify>},
+    {"pass_where_positive:ff->f", unrolled<pass_where_positive>},
+    {"clamp:fff->f", unrolled<clamp>},
+    {"pass_inside:ffff->f", unrolled<pass_inside>},
+    {"scale_unless_positive:fff->f", unrolled<scale_unless_positive>},
     {"logistic:f->f", mapping<sigmoid>},
     {"silu:f->f", mapping<silu>},
     {"silu_gradient:ff->f", mapping<silu_gradient>},

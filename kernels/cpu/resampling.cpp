@@ -26,6 +26,7 @@ class Taps {
         if (source < size) taps_.push_back({source, weight});
       }
       starts_.push_back(taps_.size());
+      is_even_ &= starts_.back() == (output + 1) * starts_[1];
     }
   }
 
@@ -47,7 +48,29 @@ class Taps {
     return {taps_.data() + starts_[output], taps_.data() + starts_[output + 1]};
   }
 
+  // Some outputs of a line whose elements lie side by side.
+  void along_line(const float* line, Range outputs, float* target) const {
+    const Index each = is_even_ ? starts_[1] : 0;
+    if (each == 1) return along_line_with<1>(line, outputs, target);
+    if (each == 2) return along_line_with<2>(line, outputs, target);
+    if (each == 4) return along_line_with<4>(line, outputs, target);
+    for (Index output = outputs.start; output < outputs.stop; ++output) {
+      *target++ = of(output).sum([=](Index place) { return line[place]; });
+    }
+  }
+
  private:
+  template <Index Count>
+  void along_line_with(const float* line, Range outputs, float* target) const {
+    const Tap* own = taps_.data() + outputs.start * Count;
+    for (Index at = 0; at < outputs.size(); ++at, own += Count) {
+      float total = own->weight * line[own->source];
+      for (Index tap = 1; tap < Count; ++tap) total += own[tap].weight * line[own[tap].source];
+      target[at] = total;
+    }
+  }
+
+  bool is_even_ = true;  // whether all outputs have one number of taps
   std::vector<Tap> taps_;
   std::vector<Index> starts_{0};
 };
@@ -69,20 +92,19 @@ Output resample(const Input& input, Index dim, const Labels& sources, const Inpu
   const Index width = result.strides[dim];
   parallel_for(result.size() / width, (width + 2) * sources.shape[0], [&](Range rows) {
     const float* block = source.data + rows.start / count * size * width;
-    for (Index row = rows.start, output = row % count; row < rows.stop; ++row) {
+    for (Index row = rows.start; row < rows.stop; block += size * width) {
+      const Range outputs{row % count, std::min(count, row % count + rows.stop - row)};
       float* target = result.data + row * width;
-      const auto own = taps.of(output);
+      row += outputs.size();
       if (width == 1) {
-        *target = own.sum([=](Index place) { return block[place]; });
-      } else {
-        for_each_vector({0, width}, [=](Index at, Index part) {
+        taps.along_line(block, outputs, target);
+        continue;
+      }
+      for (Index output = outputs.start; output < outputs.stop; ++output, target += width) {
+        for_each_vector({0, width}, [=, own = taps.of(output)](Index at, Index part) {
           const auto read = [=](Index place) { return load(block + place * width + at, part); };
           store(target + at, own.sum(read), part);
         });
-      }
-      if (++output == count) {
-        output = 0;
-        block += size * width;
       }
     }
   });

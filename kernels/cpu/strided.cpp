@@ -133,6 +133,16 @@ Walk::Walk(const Strided& array, const Dims& order)
   for (int place = 0; place < order.rank; ++place) {
     axis_.append(array.shape[order[place]], array.strides[order[place]]);
   }
+  Index period = 1, repeats = 1;
+  for (int place = order.rank - 1; place >= 0; --place) {
+    const Index size = array.shape[order[place]];
+    if (array.strides[order[place]] != 0 && size > 1 && repeats > 1) break;
+    (array.strides[order[place]] != 0 ? period : repeats) *= size;
+  }
+  if (1 < period && period <= block_length / 8 && repeats >= 8) {
+    period_ = period;
+    span_ = period * repeats;
+  }
 }
 
 char* Walk::find(Range positions) const {
@@ -143,6 +153,18 @@ char* Walk::find(Range positions) const {
 }
 
 void Walk::read(Range positions, void* buffer) const {
+  if (!period_) return read_each(positions, buffer);
+  for (Index start = positions.start, count; start < positions.stop; start += count) {
+    char* to = static_cast<char*>(buffer) + (start - positions.start) * element_size_;
+    count = std::min(positions.stop - start, span_ - start % span_);
+    read_each({start, start + std::min(period_, count)}, to);
+    for (Index done = period_; done < count; done *= 2) {
+      std::memcpy(to + done * element_size_, to, std::min(done, count - done) * element_size_);
+    }
+  }
+}
+
+void Walk::read_each(Range positions, void* buffer) const {
   with_size(element_size_, [&](auto element) {
     using T = decltype(element);
     const T* data = reinterpret_cast<const T*>(data_);
@@ -162,7 +184,11 @@ void Walk::write(Range positions, const void* buffer) const {
     const Index stride = axis_.inner_stride();
     const T* from = static_cast<const T*>(buffer);
     axis_.for_each_run(positions, [&](Index offset, Index count) {
-      for (Index at = 0; at < count; ++at) data[offset + at * stride] = from[at];
+      if (stride == 1) {
+        read_run(from, 1, count, data + offset);
+      } else {
+        for (Index at = 0; at < count; ++at) data[offset + at * stride] = from[at];
+      }
       from += count;
     });
   });

@@ -72,6 +72,11 @@ class Walk {
 
   const Axis& axis() const { return axis_; }
   bool is_uniform() const { return axis_.is_regular() && axis_.inner_stride() == 0; }
+  // Whether some positions are all one element, as in a row that a column is broadcast along.
+  bool is_level(Range positions) const {
+    const Index run = axis_.inner_size();
+    return axis_.inner_stride() == 0 && positions.start % run + positions.size() <= run;
+  }
 
   // Where some elements are, if they lie side by side, and otherwise null.
   char* find(Range positions) const;
@@ -81,9 +86,14 @@ class Walk {
   char* fetch(Range positions, void* buffer) const;
 
  private:
+  void read_each(Range positions, void* buffer) const;
+
   char* data_;
   Index element_size_;
   Axis axis_;
+  // Within each `span_` positions, the elements repeat every `period_`, as a vector's do when it is
+  // broadcast over short rows. Both are zero if they do not.
+  Index period_ = 0, span_ = 0;
 };
 
 // Cuts positions into blocks that stay within a run of each walk, unless those runs are short.

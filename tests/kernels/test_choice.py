@@ -21,13 +21,18 @@ def test_an_unknown_build_is_an_error_that_lists_the_others():
         printed_by("import typedtensor as tt; tt.ones(1)", TYPEDTENSOR_KERNELS="sse9")
 
 
+def _names_in(node):
+    if isinstance(node, ast.Attribute):
+        return [node.attr]
+    return node.value.split() if isinstance(node, ast.Constant) and type(node.value) is str else []
+
+
 def test_every_fast_form_is_compared_with_its_numpy_form(compiled):
     named = {
         word
         for path in Path(__file__).parent.glob("test_*.py")
         if path.name != "test_validation.py"
         for node in ast.walk(ast.parse(path.read_text()))
-        if isinstance(node, ast.Constant) and isinstance(node.value, str)
-        for word in node.value.split()
+        for word in _names_in(node)
     }
     assert set(FAST_FORMS["cpu"]) <= named

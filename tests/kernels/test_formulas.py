@@ -20,6 +20,7 @@ from tests.kernels.comparing import (
     values_of,
 )
 from typedtensor._backend.arrays import widened
+from typedtensor._backend.cpu import formulas
 from typedtensor._backend.cpu.formulas import Bound, compute, compute_into
 from typedtensor._backend.kernels import numpy_forms_only
 from typedtensor.utils.checkpoint import checkpoint
@@ -99,6 +100,40 @@ def test_nextafter(rng):
         assert_same(compute(np.nextafter, x, y), np.nextafter(x, y), zeros_have_signs=False)
 
 
+@pytest.mark.parametrize("function", [np.exp, np.tanh])
+def test_functions_of_float64(rng, function):
+    limits = [709.7, 709.8, -708.3, -745.1, -745.2, 5e-324, 1e308, -1e308]
+    x = np.concatenate([EDGES, limits, everywhere(rng, 4001) * rng.uniform(1, 6, 1)])
+    found, wanted = compute(function, x), function(x)
+    np.testing.assert_allclose(found, wanted, rtol=1e-15, atol=5e-324)
+    np.testing.assert_array_equal(np.signbit(found[x == 0]), np.signbit(wanted[x == 0]))
+
+
+def test_two_steps_in_one_give_the_bits_of_both(rng):
+    arithmetic = np.add, np.subtract, np.multiply, np.divide
+    ordinary = floats(rng, 3, 1001)
+    for outer, inner in itertools.product([*arithmetic, np.maximum, np.minimum], arithmetic):
+
+        def both_ways(x, y, z):
+            return outer(inner(x, y), z), outer(z, inner(y, x))  # noqa: B023
+
+        for operands in (np.meshgrid(EDGES, EDGES, EDGES), ordinary):
+            for found, wanted in zip(
+                compute(both_ways, *operands), both_ways(*operands), strict=True
+            ):
+                assert_same(found, wanted, zeros_have_signs=outer in arithmetic)
+
+
+@pytest.mark.parametrize(
+    "name", ["less", "less_equal", "greater", "greater_equal", "equal", "not_equal"]
+)
+def test_selection_by_a_comparison(name):
+    def select(x, y):
+        return np.where(getattr(np, name)(x, y), x, np.where(np.isnan(y), np.float32(7), -y))
+
+    assert_same(compute(select, *np.meshgrid(EDGES, EDGES)), select(*np.meshgrid(EDGES, EDGES)))
+
+
 def test_whole_results_are_exact():
     n = np.arange(11, dtype=np.float32)
     for base in (2, -3, 10):
@@ -122,6 +157,10 @@ def test_conversions_give_numpys_bits(rng):
             assert_same(found, widened(array).astype(target))
 
 
+def test_a_large_tensor_is_converted_by_a_formula(rng):
+    assert_agrees("convert_large", lambda x: x.double().float(), floats(rng, 33, 130), dtype="f")
+
+
 @pytest.mark.parametrize("dtype", [np.float16, bfloat16])
 def test_every_16_bit_float_and_every_tie_between_two(dtype):
     halves = np.arange(2**16, dtype=np.uint16).view(dtype)
@@ -140,7 +179,7 @@ def _mixture(x, y, mask):
 
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_any_layout_and_broadcast(rng, dtype):
-    for shape in [(0, 3), (), (7,), (40, 1, 130), (900, 3), (3, 5, 2, 70), (2, 2100)]:
+    for shape in [(0, 3), (), (7,), (40, 1, 130), (900, 3), (3, 5, 2, 70), (2, 2100), (3, 300, 5)]:
         shapes = shape, *([rng.choice([1, size]) for size in shape] for _ in range(2))
         kinds = dtype, dtype, np.bool_
         operands = [
@@ -215,8 +254,9 @@ CHAINS = {
     **dict.fromkeys(["hardswish", "hardsigmoid", "softshrink", "softsign"]),
     "prelu": lambda x, y: F.prelu(x, y[0]),
     "maximum": lambda x, y: x.maximum(y[:, :1]),
-    "var": lambda x, y: tt.var_mean(x, 0),
-    "std": lambda x, y: x.std(1),
+    "nansum": lambda x, y: x.nansum(1),
+    "trapezoid": lambda x, y: tt.trapezoid(x, dx=0.3),
+    "cosine": lambda x, y: F.cosine_similarity(x, x.flip(0)[:1]),
     "norm": lambda x, y: (x.norm(), x.norm(1, 1), x.norm(3, 0, True)),
     "logsumexp": lambda x, y: x.logsumexp(1),
 }
@@ -231,6 +271,13 @@ def test_chains_in_one_pass(rng, name):
     else:
         operands = (x, y) if name in ("prelu", "maximum") else (x,)
         assert_agrees("in_one_pass", lambda x, y=None: CHAINS[name](x, y), *operands)
+
+
+@pytest.mark.parametrize("function", [F.hardswish, F.softshrink, F.softplus, F.elu, tt.norm])
+def test_a_gradient_that_arrives_by_several_ways_is_one_formula(function):
+    with taken("in_one_pass"):
+        function(tt.randn(33, 130, requires_grad=True)).sum().backward()
+    assert None not in formulas._known.values()
 
 
 def _curvature(x):

@@ -107,6 +107,12 @@ def test_the_cache_leaves_the_users_arrays_alone(compiled):
     assert compiled.cached_bytes() == held
 
 
+def test_gradients_come_from_the_cache_too(compiled):
+    x = tt.ones(4, requires_grad=True)
+    x.backward(tt.ones(4))
+    assert get_handler_name(x.grad._array) == "typedtensor"
+
+
 def test_an_array_outlives_its_tensor(compiled):
     view = tt.ones(MB).relu().numpy()[10:]
     for _ in range(4):

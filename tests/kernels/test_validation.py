@@ -28,21 +28,6 @@ CALLS = {
     "window_means": ("nchw", WINDOWS, True, 0),
     "window_means_gradient": ("ncyx", WINDOWS, True, 0),
     "resample": ("ncd", 2, "#fh", "fh"),
-    "apply_ufunc": (np.add, "nhw", "nhw"),
-    "apply_ufunc_in_place": (np.add, "nhw", "nhw"),
-    "rectify": ("nc",),
-    "rectify_in_place": ("nc",),
-    "pass_where_positive": ("nc", "nc"),
-    "hardtanh": ("nc", 0.0, 1.0),
-    "hardtanh_gradient": ("nc", "nc", 0.0, 1.0),
-    "leaky_relu": ("nc", 0.1),
-    "leaky_relu_gradient": ("nc", "nc", 0.1),
-    "logistic": ("nc",),
-    "silu": ("nc",),
-    "silu_gradient": ("nc", "nc"),
-    "gelu": ("nc", False),
-    "gelu_gradient": ("nc", "nc", False),
-    "total": ("ncfd", (1, 2, 3), False),
     "normalize_rows": ("nc", "c", "c", 0.1, True),
     "normalize_rows_gradients": ("nc", "nc", "c", 0.1, True),
     "channel_moments": ("ncd",),
@@ -52,10 +37,8 @@ CALLS = {
     "softmax_gradient": ("nc", "nc", 1, False),
     "label_losses": ("nc", "#n", -100),
     "label_losses_gradient": ("n", "nc", "#n", "n2", -100),
-    "attend": ATTENTION,
-    "attend_gradients": ("ncfw", *ATTENTION, True),
-    "attend_dropping": (*ATTENTION, 1, 2, 1.0),
-    "attend_dropping_gradients": ("ncfw", *ATTENTION, True, 1, 2, 1.0),
+    "attend": (*ATTENTION, 1, 2, 1.0),
+    "attend_gradients": ("ncfw", *ATTENTION, True, 1, 2, 1.0),
     "lstm_sweep": ("d4", "nc", "nc", "4c", "4", *SWEEP),
     "lstm_sweep_gradients": ("dc", "nc", "nc", "d4", "dc", "4c", *SWEEP),
     "gru_sweep": ("d3", "nc", "3c", "3", *SWEEP),
@@ -64,12 +47,10 @@ CALLS = {
     "lstm_gates_gradients": ("nc", "nc", "n4", "nc"),
     "gru_gates": ("n3", "n3", "nc"),
     "gru_gates_gradients": ("nc", "n4", "nc"),
-    "lookup_rows": ("fc", "#n"),
-    "lookup_rows_gradient": ("nc", "#n", 5, None),
     "adam_update": ("nc", "nc", "nc", "nc", *[0.5] * 7),
     "sgd_update": ("nc", "nc", "nc", False, *[0.5] * 4, False),
 }
-FREE_WIDTH_OF_VALUES = {("attend", "w"), ("attend_dropping", "w")}
+FREE_WIDTH_OF_VALUES = {("attend", "w")}
 # These take any dtype, and are held to their checks beside their other tests.
 GENERAL = {
     *("copy_over", "find_loop", "compute", "compute_into", "reduce", "scan", "recur"),
@@ -111,6 +92,7 @@ def arrays_among(arguments):
 
 def test_every_compiled_function_is_listed(compiled):
     functions = {name for name, value in vars(compiled).items() if callable(value)}
+    functions -= {"attend_dropping", "attend_dropping_gradients"}  # other names for `attend`
     assert functions - {"__loader__"} == {*CALLS, *GENERAL, *SETTINGS, "window_maxima_gradient"}
 
 
@@ -167,8 +149,6 @@ def test_winners_must_be_those_of_the_gradient(build):
 def test_dims_and_labels_out_of_range_are_refused(build, wrong):
     rows, labels = ones(20, 2), np.full(20, wrong)
     assert is_refused(build.softmax, (rows, wrong, False))
-    assert is_refused(build.total, (rows, (wrong,), False))
-    assert is_refused(build.lookup_rows, (rows.T.copy(), labels))
     assert is_refused(build.resample, (rows, wrong, labels[None] * 0, ones(1, 20)))
     assert is_refused(build.resample, (rows[:1], 0, labels[None], ones(1, 20)))
     assert is_refused(build.label_losses, (rows, labels, -100))
@@ -185,8 +165,6 @@ def test_steps_that_do_not_fit_the_rows_are_refused(build, sizes):
 def test_a_read_only_array_is_never_written(build):
     target = -ones(8, 8)
     target.flags.writeable = False
-    assert is_refused(build.rectify_in_place, (target,))
     assert is_refused(build.copy_over, (target, ones(8, 8)))
-    assert is_refused(build.apply_ufunc_in_place, (np.add, target, ones(8, 8)))
     assert is_refused(build.sgd_update, (target, ones(8, 8), None, *CALLS["sgd_update"][3:]))
     assert (target == -1).all()

@@ -23,6 +23,8 @@ _R = TypeVar("_R")
 LARGE: Final = 1 << 15
 # The same, for where numpy's loop is slow, or where it would take several.
 SIZABLE: Final = 1 << 11
+# From this many on, an array outgrows the cache, and one pass more or less over it counts.
+HUGE: Final = 1 << 18
 
 FAST_FORMS: dict[str, dict[str, FastForm]] = {"cpu": {}, "cuda": {}, "meta": {}}
 

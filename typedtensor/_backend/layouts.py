@@ -50,6 +50,17 @@ def joined(parts: Sequence[Array], axis: int) -> Array:
     return result
 
 
+def rolled(array: Array, steps: Sequence[int], axes: Sequence[int]) -> Array:
+    """`np.roll` along some axes."""
+    if len(axes) != 1 or array.size < LARGE or not isinstance(array, np.ndarray):
+        return np.roll(array, steps, axes)
+    result, cut = np.empty_like(array), steps[0] % array.shape[axes[0]]
+    source, target = array.swapaxes(0, axes[0]), result.swapaxes(0, axes[0])
+    assign(target[:cut], source[len(source) - cut :])
+    assign(target[cut:], source[: len(source) - cut])
+    return result
+
+
 def zeros(like: Array, shape: tuple[int, ...], *, channels_last: bool = False) -> Array:
     """Zeros with the dtype and device of another array."""
     if not channels_last:

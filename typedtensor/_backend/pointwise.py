@@ -112,6 +112,17 @@ def apply_large_in_place(
 
 
 @kernel
+def writer_of(
+    target: Array, function: Callable[..., Array], *others: Array
+) -> Callable[[], object] | None:
+    """What does `apply_in_place` with no array in between, if the device can do that.
+
+    The writer returns something false, and has written nothing, if the arrays overlap in part.
+    """
+    return None
+
+
+@kernel
 def rectify_in_place(target: Array) -> Array:
     """Raise the negative elements to zero, and return the target. NaN stays."""
     np.maximum(target, target.dtype.type(0), out=target)
@@ -130,14 +141,18 @@ def sign(array: Array) -> Any:
         return np.where(array == 0, 0, array / np.abs(array))
     if array.dtype.kind == "b":
         return array.copy()
-    return (array > 0).astype(array.dtype) - (array < 0)
+    if array.dtype.kind in "iu":
+        return np.sign(array)
+    number = array.dtype.type
+    return np.where(array > 0, number(1), np.where(array < 0, number(-1), number(0)))
 
 
 def angle(array: Array) -> Any:
     """The argument of a complex number. Of a real one it is 0 or pi, whatever the sign of zero."""
     if array.dtype.kind == "c":
         return np.arctan2(array.imag, array.real)
-    return np.where(np.isnan(array), array, (array < 0) * array.dtype.type(np.pi))
+    number = array.dtype.type
+    return np.where(np.isnan(array), array, np.where(array < 0, number(np.pi), number(0)))
 
 
 def lerp(start: Array, end: Array, weight: Array) -> Any:

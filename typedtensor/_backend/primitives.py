@@ -3,12 +3,13 @@
 import enum
 import math
 from collections.abc import Callable
+from itertools import zip_longest
 from typing import Any, Final
 
 import numpy as np
 
 from typedtensor._backend.arrays import NUMPY_DTYPE, Array, converted, order_after, widened
-from typedtensor._backend.kernels import SIZABLE, kernel
+from typedtensor._backend.kernels import HUGE, SIZABLE, kernel
 from typedtensor._backend.long_products import product
 from typedtensor._backend.precision import rounded
 from typedtensor._backend.ranking import numbered
@@ -166,12 +167,20 @@ def scanned(function: Callable[[Array, Array], Array], array: Array, axis: int) 
     return np.moveaxis(result, 0, axis)
 
 
+def spreads(left: Array, right: Array) -> bool:
+    """Whether two arrays broadcast to a huge one, as a column and a row may."""
+    if left.size * right.size < HUGE or left.shape == right.shape:
+        return False
+    sizes = zip_longest(left.shape[::-1], right.shape[::-1], fillvalue=1)
+    return math.prod(map(max, sizes)) >= HUGE
+
+
 def apply(function: Callable[..., Any], first: Array, *others: Array, least: int = SIZABLE) -> Any:
     """An elementwise function of arrays and numpy's scalars, in one pass if any is not small."""
     if first.size >= least:
         return apply_large(first, function, *others)
     for other in others:
-        if other.size >= least:
+        if other.size >= least or spreads(first, other):
             return apply_large(first, function, *others)
     return function(first, *others)
 

@@ -68,9 +68,12 @@ def adjacent_runs(array: Array) -> tuple[Array, Array, Array]:
     rows = array.reshape(len(array), array.size // max(len(array), 1))
     places = numbered(array, len(array))
     is_first = np.ones_like(places, np.bool_)
-    is_first[1:] = (rows[1:] != rows[:-1]).any(1)
-    groups = np.cumsum(is_first) - 1
-    return places[is_first], groups, np.bincount(groups) if len(groups) else groups.copy()
+    differs = rows[1:] != rows[:-1]
+    is_first[1:] = differs[:, 0] if rows.shape[1] == 1 else differs.any(1)
+    firsts = places[is_first]
+    sizes = np.full_like(firsts, len(array))
+    sizes[:-1] = firsts[1:]
+    return firsts, np.cumsum(is_first) - 1, sizes - firsts
 
 
 def numbered(like: Array, count: int) -> Array:
@@ -88,6 +91,11 @@ def insertion_points(ordered: Array, values: Array, right: bool) -> Array:
     ordered, values = _comparable(ordered), _comparable(values)
     if ordered.ndim == 1:
         return np.searchsorted(ordered, values, "right" if right else "left")
+    if isinstance(values, np.ndarray) and values.size and values.shape[-1] >= 64:
+        counts = np.empty(values.shape, np.int64)
+        for row in np.ndindex(values.shape[:-1]):
+            counts[row] = insertion_points(ordered[row], values[row], right)
+        return counts
     # A binary search of every row at once, which settles one bit of each count at a time.
     size, counts = ordered.shape[-1], np.zeros_like(values, np.int64)
     for bit in reversed(range(size.bit_length())):

@@ -34,6 +34,11 @@ def lgamma(array: Array) -> Any:
     return np.where(np.isinf(array), np.abs(array), function("gammaln")(array))
 
 
+def ndtr(array: Array) -> Any:
+    """The standard normal distribution function, by way of `erfc`, for which we have a loop."""
+    return function("erfc")(array * -(0.5**0.5)) / 2
+
+
 def _trigamma(array: Array) -> Any:
     """From a half on: ten terms of its sum, and an asymptotic series for the rest."""
     inverse = 1 / (array + 10)

@@ -10,6 +10,7 @@ from typing import Any, Final
 
 from typedtensor._rules.pointwise import in_place
 from typedtensor._tensor.dispatch import op, op_of
+from typedtensor._tensor.elementwise import fused_update
 from typedtensor._tensor.methods import Methods
 from typedtensor._tensor.registry import FUNCTION, IN_PLACE, METHOD, OPS, WRITES_INPUT, Op
 from typedtensor._tensor.tensor import Tensor
@@ -59,10 +60,12 @@ def _in_place_form(function: Callable[..., Any]) -> Callable[..., Any]:
     """The op that writes what another gives over its first argument."""
     plain = op_of(function)
     assert plain.rule is not None
+    is_elementwise = plain.function.__module__.startswith(f"{__package__}.pointwise.")
+    update = fused_update if is_elementwise else updated
 
     @wraps(plain.function)
     def form(input: Tensor, *args: Any, **kwargs: Any) -> Tensor:
-        return updated(input, function, *args, **kwargs)
+        return update(input, function, *args, **kwargs)
 
     form.__name__, form.__qualname__ = f"{plain.name}_", f"Tensor.{plain.name}_"
     form.__module__, form.__doc__ = Tensor.__module__, f"`{plain.name}`, in place."

@@ -12,7 +12,7 @@ from typedtensor._rules.errors import OpError
 from typedtensor._rules.memory import NEVER, Viewing, Writes
 from typedtensor._tensor import placement, result_layouts, spellings
 from typedtensor._tensor.base import Tensor, tensors_have
-from typedtensor._tensor.context import contexts_for
+from typedtensor._tensor.context import contexts_for, current_op, numpy_context
 from typedtensor._tensor.layout.disguise import held_still
 from typedtensor._tensor.observers import Call, is_observed, observed, observers
 from typedtensor._tensor.registry import (
@@ -56,7 +56,7 @@ def inner_op(
 ) -> Callable[[_Function], _Function]:
     """`op`, for a step that only ops and gradients call, by position and with what is known to fit.
 
-    While nobody watches, calling it is calling its body.
+    While nobody watches, calling it is calling its body, in numpy's settings for ops.
     """
 
     def define(function: _Function) -> _Function:
@@ -64,7 +64,11 @@ def inner_op(
 
         @wraps(dispatched)
         def run(*args: Any) -> Any:
-            return dispatched(*args) if observers and is_observed() else function(*args)
+            if observers and is_observed():
+                return dispatched(*args)
+            if current_op.get(None) is None:  # as in a backward pass, which no op surrounds
+                return numpy_context.copy().run(function, *args)
+            return function(*args)
 
         return cast("_Function", run)
 

@@ -13,19 +13,23 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from typedtensor._backend import primitives
+from typedtensor._backend import pointwise, primitives
 from typedtensor._backend.arrays import Array
-from typedtensor._backend.kernels import SIZABLE, accelerates, fast_form
+from typedtensor._backend.kernels import HUGE, SIZABLE, accelerates, fast_form
 from typedtensor._graph.engine import backpropagate
 from typedtensor._graph.modes import GradMode
 from typedtensor._graph.nodes import uncollected
+from typedtensor._rules.errors import OpError
 from typedtensor._rules.reductions import totals
 from typedtensor._tensor.base import Tensor, lay_out, wrap
 from typedtensor._tensor.fusion import any_batched, fusable
 from typedtensor._tensor.gradients import required_node
 from typedtensor._tensor.inference import infer
+from typedtensor._tensor.layout.disguise import held_still
 from typedtensor._tensor.observers import observers, unobserved
+from typedtensor._tensor.recording import tracked
 from typedtensor._tensor.result_layouts import like_tensors
+from typedtensor._tensor.views import Target, prepare_write, updated
 
 Chain: TypeAlias = Callable[..., Tensor]
 Dims: TypeAlias = int | Sequence[int] | None
@@ -70,6 +74,49 @@ def fused_sum(chain: Chain, dim: Dims, keepdim: bool, *args: Any, mean: bool = F
     widest = max((each for each in args if isinstance(each, Tensor)), key=attrgetter("ndim"))
     how = _Sum(infer(totals.reduced_axes, widest, dim), keepdim, mean)
     return in_one_pass(args[0], chain, how, *args[1:])
+
+
+def fused_into(target: Tensor, chain: Chain, *args: Any, **options: Any) -> bool:
+    """Write `chain(target, ...)` straight over the target, or return False if that does not suit.
+
+    It does for a huge target when nothing is recorded. Whatever is wrong with the call is left for
+    the caller's own way to find.
+    """
+    if not isinstance(target, Tensor) or target._array.size < HUGE:
+        return False
+    operands = (target, *args, *options.values())
+    if not _suits(operands) or tracked(target._view and target._view.base, *operands):
+        return False
+    arrays = [each._array for each in operands if isinstance(each, Tensor)]
+    if not all(type(each) is np.ndarray and _fits(each, arrays[0]) for each in arrays):
+        return False
+    if any(type(each) is tuple for each in operands):
+        return False
+    template = tuple([() if isinstance(each, Tensor) else each for each in operands])
+    function = partial(_value, partial(_with_options, chain, tuple(options)), template)
+    with held_still(target):
+        try:
+            write = pointwise.writer_of(target._array, function, *arrays[1:])
+        except OpError:
+            return False
+        return write is not None and not prepare_write(target) and bool(write())
+
+
+def fused_update(target: Target, plain: Chain, *args: Any, **options: Any) -> Target:
+    """`updated`, for an op that works element by element."""
+    if fused_into(target, plain, *args, **options):
+        return target
+    return updated(target, plain, *args, **options)
+
+
+def _fits(array: Array, target: Array) -> bool:
+    sizes = zip(array.shape[::-1], target.shape[::-1], strict=False)
+    return array.ndim <= target.ndim and all(own in (1, wanted) for own, wanted in sizes)
+
+
+def _with_options(chain: Chain, names: tuple[str, ...], *operands: Any) -> Tensor:
+    count = len(operands) - len(names)
+    return chain(*operands[:count], **dict(zip(names, operands[count:], strict=True)))
 
 
 @fusable

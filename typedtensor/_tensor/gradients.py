@@ -10,6 +10,7 @@ import numpy as np
 
 from typedtensor._backend import bulk
 from typedtensor._backend.devices import working_beside
+from typedtensor._backend.kernels import Symbolic
 from typedtensor._backend.layouts import assign
 from typedtensor._backend.pointwise import apply_in_place
 from typedtensor._forking import fork_safe_lock
@@ -37,6 +38,7 @@ from typedtensor._typing import D, S
 Tensors: TypeAlias = Tensor | Iterable[Tensor]
 
 _SMALL_BYTES: Final = 1 << 20
+_ON_HOST: Final = (np.ndarray, Symbolic)
 
 _accumulating = fork_safe_lock()  # threads may add to the same `.grad`
 
@@ -297,7 +299,7 @@ def _summed_to(grad: Tensor, shape: tuple[int, ...]) -> Tensor:
 
 def may_wait(grad: Tensor) -> bool:
     """Whether a gradient is better kept, to be added together with those that follow."""
-    if observers or mode.recording or type(array := grad._array) is np.ndarray:
+    if observers or mode.recording or isinstance(array := grad._array, _ON_HOST):
         return False
     return grad._strides is None and array.nbytes <= _SMALL_BYTES and bulk.lie_alike(array, ())
 

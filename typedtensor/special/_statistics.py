@@ -26,7 +26,7 @@ def _from_scipy(name: str, input: Tensor) -> Array:
 def ndtr(input: Tensor) -> Tensor:
     """The probability that a standard normal variable is at most each element."""
     return record(
-        _from_scipy("ndtr", input),
+        unary(special.ndtr, rules.real_function, input),
         (input, lambda grad: grad * (input * input / -2).exp() / _ROOT_OF_TWO_PI),
     )
 

@@ -7,7 +7,9 @@ from typedtensor._backend.cpu import extension, resources
 
 _FAMILIES: Final = (
     "indexing",
+    "moments",
     "normalization",
+    "padding",
     "pointwise",
     "pooling",
     "products",

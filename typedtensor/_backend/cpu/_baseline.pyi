@@ -1,11 +1,11 @@
 """The compiled kernels. `_avx2` and `_avx512` are the same, and kernels/cpu/kernels.h says more.
 
-Arrays are float32 unless they hold indices or masks. Products, attention, activations, softmax and
-the norms of rows take the 16-bit floats too. Given any other, a kernel returns None. The gradients
-are typed as if they could not, since they follow a forward pass that succeeded.
+Arrays are float32 unless they hold indices or masks. Products, attention, softmax and the norms of
+rows take the 16-bit floats too, and the kernels of general.h take every real dtype. Given any
+other, a kernel returns None. The gradients are typed as if they could not, since they follow a
+forward pass that succeeded.
 """
 
-from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -76,23 +76,6 @@ def window_means_gradient(
     grad: Array, windows: Windows, count_padding: bool, divisor: int, /
 ) -> Array: ...
 def resample(input: Array, dim: int, sources: Array, weights: Array, /) -> _Optional: ...
-def apply_ufunc(ufunc: Callable[..., Array], first: Array, second: _Optional, /) -> _Optional: ...
-def apply_ufunc_in_place(
-    ufunc: Callable[..., Array], target: Array, other: Array, /
-) -> bool | None: ...
-def rectify_in_place(target: Array, /) -> bool | None: ...
-def rectify(input: Array, /) -> _Optional: ...
-def pass_where_positive(array: Array, gate: Array, /) -> _Optional: ...
-def hardtanh(input: Array, low: float, high: float, /) -> _Optional: ...
-def hardtanh_gradient(grad: Array, input: Array, low: float, high: float, /) -> Array: ...
-def leaky_relu(input: Array, slope: float, /) -> _Optional: ...
-def leaky_relu_gradient(grad: Array, input: Array, slope: float, /) -> Array: ...
-def logistic(input: Array, /) -> _Optional: ...
-def silu(input: Array, /) -> _Optional: ...
-def silu_gradient(grad: Array, input: Array, /) -> Array: ...
-def gelu(input: Array, tanh_form: bool, /) -> _Optional: ...
-def gelu_gradient(grad: Array, input: Array, tanh_form: bool, /) -> Array: ...
-def total(array: Array, axes: tuple[int, ...], keepdims: bool, /) -> _Optional: ...
 def normalize_rows(
     input: Array, weight: _Optional, bias: _Optional, eps: float, centered: bool, /
 ) -> _Optional: ...
@@ -128,36 +111,12 @@ def attend(
     is_causal: bool,
     scale: float,
     mixed: bool,
-    /,
-) -> _Optional: ...
-def attend_gradients(
-    grad: Array,
-    query: Array,
-    key: Array,
-    value: Array,
-    added: _Optional,
-    visible: _Optional,
-    is_causal: bool,
-    scale: float,
-    mixed: bool,
-    of_mask: bool,
-    /,
-) -> tuple[Array, Array, Array, _Optional]: ...
-def attend_dropping(
-    query: Array,
-    key: Array,
-    value: Array,
-    added: _Optional,
-    visible: _Optional,
-    is_causal: bool,
-    scale: float,
-    mixed: bool,
     seed: int,
     threshold: int,
     gain: float,
     /,
 ) -> _Optional: ...
-def attend_dropping_gradients(
+def attend_gradients(
     grad: Array,
     query: Array,
     key: Array,
@@ -223,10 +182,6 @@ def gru_sweep_gradients(
     mixed: bool,
     /,
 ) -> _Three: ...
-def lookup_rows(table: Array, indices: Array, /) -> _Optional: ...
-def lookup_rows_gradient(
-    grad: Array, indices: Array, rows: int, skipped: int | None, /
-) -> Array: ...
 def adam_update(
     parameter: Array,
     grad: Array,

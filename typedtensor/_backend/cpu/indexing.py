@@ -10,8 +10,8 @@ from typedtensor._backend.arrays import DTYPE_OF, Array, converted, widened
 from typedtensor._backend.cpu.extension import Fused, Gradients, native
 from typedtensor._backend.cpu.formulas import compute_into
 from typedtensor._backend.kernels import LARGE, SIZABLE, accelerates
-from typedtensor._backend.layouts import assign, copy_over
-from typedtensor._backend.primitives import Fold
+from typedtensor._backend.layouts import assign, copied, copy_over
+from typedtensor._backend.primitives import Fold, apply
 from typedtensor._rules import dtypes
 
 Key: TypeAlias = tuple[Any, ...]
@@ -84,8 +84,19 @@ def _scattered(array: Array, key: Key, values: Array, fold: Fold | None) -> Arra
         return None
     is_done = native.scatter(*arranged, np.asarray(values), fold)
     if not is_done and fold is not None:  # numpy moves such rows well, but combines them slowly
-        is_done = native.scatter(*_element_by_element(*arranged), np.asarray(values), fold)
+        is_done = _combined_across_the_grain(*arranged, np.asarray(values), fold)
     return array if is_done else None
+
+
+def _combined_across_the_grain(
+    array: Array, indices: tuple[Array, ...], values: Array, fold: Fold
+) -> bool | None:
+    """Scatter into rows that are not contiguous: by way of a copy, if much of it is reached."""
+    if 4 * np.broadcast(*indices).size < math.prod(array.shape[: len(indices)]):
+        return native.scatter(*_element_by_element(array, indices), values, fold)
+    if is_done := native.scatter(rows := copied(array, "C"), indices, values, fold):
+        assign(array, rows)
+    return is_done
 
 
 def _where_masked(array: Array, mask: Array, value: Array) -> Array:
@@ -160,3 +171,27 @@ def _lookup_rows(weight: Array, indices: Array, padding_idx: int | None) -> Fuse
         return converted(totals, DTYPE_OF[weight.dtype]), None
 
     return rows, pullback
+
+
+@accelerates("pooled_rows", "cpu")
+def _pooled_rows(weight: Array, indices: Array, starts: Array | None, is_mean: bool) -> Fused:
+    """As a resampling of the matrix, so that the rows are never gathered."""
+    flat = indices.reshape(-1)
+    if weight.dtype != np.float32 or not 0 <= flat.min() <= flat.max() < len(weight):
+        return None
+    firsts = np.arange(0, flat.size, indices.shape[-1]) if starts is None else starts
+    sizes = np.diff(firsts, append=flat.size)
+    if not len(sizes) or 4 * sizes.max() * len(sizes) > flat.size * weight.shape[1]:
+        return None  # the table, which pads each bag to the longest, would outweigh those rows
+    taps = np.arange(sizes.max())[:, None]
+    sources = np.where(taps < sizes, flat.take(firsts + taps, mode="clip"), len(weight))
+    shares = (1 / np.maximum(sizes, 1) if is_mean else np.ones(len(sizes))).astype(np.float32)
+    result = native.resample(weight, 0, sources, np.broadcast_to(shares, sources.shape))
+
+    def pullback(grad: Array, needed: Sequence[bool]) -> Gradients:
+        scaled = apply(np.multiply, grad, shares[:, None]) if is_mean else grad
+        rows = scaled[:, None] if starts is None else np.repeat(scaled, sizes, 0)
+        native.scatter(totals := np.zeros(weight.shape, np.float32), (indices,), rows, Fold.SUM)
+        return (totals, None, None)[: len(needed)]
+
+    return None if result is None else (result, pullback)

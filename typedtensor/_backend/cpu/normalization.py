@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from typedtensor._backend.arrays import Array
+from typedtensor._backend.arrays import Array, is_channels_last
 from typedtensor._backend.cpu.extension import Fused, Gradients, native, of_those_given
+from typedtensor._backend.cpu.moments import batch_normalize
 from typedtensor._backend.cpu.widening import through_float32
 from typedtensor._backend.kernels import accelerates
 
@@ -30,8 +31,17 @@ def _rms_normalize(input: Array, weight: Array | None, eps: float) -> Fused:
 
 
 @accelerates("batch_normalize", "cpu")
-@through_float32
 def _batch_normalize(input: Array, weight: Array | None, bias: Array | None, eps: float) -> Fused:
+    # The kernel would take a copy of another dtype, and of the planes of instance normalization.
+    suits_kernel = input.dtype == np.float32 and (len(input) > 1 or is_channels_last(input))
+    found = None if suits_kernel else batch_normalize(input, weight, bias, eps)
+    return found or _normalize_channels(input, weight, bias, eps)
+
+
+@through_float32
+def _normalize_channels(
+    input: Array, weight: Array | None, bias: Array | None, eps: float
+) -> Fused:
     if (moments := native.channel_moments(input)) is None:
         return None
     mean, variance = moments

@@ -1,15 +1,23 @@
 """Elementwise functions, conversions, copies and activations."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, Final
 
 import numpy as np
 
 from typedtensor._backend.arrays import Array
 from typedtensor._backend.cpu.extension import Fused, native
-from typedtensor._backend.cpu.formulas import Bound, Function, compute, compute_into
+from typedtensor._backend.cpu.formulas import (
+    Bound,
+    Function,
+    compute,
+    compute_into,
+    formula_for,
+    with_constants,
+)
 from typedtensor._backend.cpu.terms import float_step
-from typedtensor._backend.kernels import SIZABLE, accelerates
+from typedtensor._backend.kernels import LARGE, SIZABLE, accelerates
 
 _FLOATS: Final = "feE"  # numpy's letters for the dtypes that work in float32
 
@@ -29,6 +37,14 @@ def _apply_large_in_place(target: Array, function: Function, *others: Any) -> Ar
     return compute_into(target, function, target, *_beside(target, others))
 
 
+@accelerates("writer_of", "cpu")
+def _writer_of(target: Array, function: Function, *others: Array) -> Callable[[], object] | None:
+    formula = formula_for(function, operands := (target, *others))
+    if formula is None or formula.dtypes != (target.dtype,):
+        return None
+    return partial(native.compute_into, formula.steps, with_constants(operands, formula), target)
+
+
 @accelerates("convert_large", "cpu")
 def _convert_large(array: Array, dtype: np.dtype[Any]) -> Array | None:
     result: Array | None = compute(Bound(_converted, dtype), array)
@@ -43,6 +59,11 @@ def _converted(dtype: np.dtype[Any], array: Array) -> Array:
 def _copy_over(target: Array, source: Array) -> Array | None:
     source = np.asarray(source) if isinstance(source, np.generic) else source
     return target if np.ndim(source) <= target.ndim and native.copy_over(target, source) else None
+
+
+@accelerates("threads_for", "cpu")
+def _threads_for(array: Array) -> int:
+    return native.thread_count() if array.size >= LARGE else 1
 
 
 def _step(name: str) -> Callable[..., Any]:
@@ -104,7 +125,8 @@ def _leaky_relu(input: Array, slope: float) -> Fused:
 
 
 def _pass_within(grad: Array, input: Array, low: Array, high: Array) -> Array:
-    return np.where((input >= low) & (input <= high), grad, grad.dtype.type(0))
+    zero = grad.dtype.type(0)
+    return np.where(input >= low, np.where(input <= high, grad, zero), zero)
 
 
 @accelerates("clamped", "cpu")

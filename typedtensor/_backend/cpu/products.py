@@ -3,12 +3,15 @@
 from collections.abc import Sequence
 from typing import Final
 
+import numpy as np
+
 from typedtensor._backend.arrays import Array
 from typedtensor._backend.cpu.extension import Fused, Gradients, native
+from typedtensor._backend.cpu.formulas import compute
 from typedtensor._backend.cpu.widening import through_float32
-from typedtensor._backend.kernels import accelerates
+from typedtensor._backend.kernels import LARGE, accelerates
 from typedtensor._backend.precision import is_mixed
-from typedtensor._backend.primitives import total
+from typedtensor._backend.primitives import Fold, fold_large, total
 from typedtensor._backend.random import Dropout
 from typedtensor._backend.windows import Windows
 
@@ -17,6 +20,14 @@ _NO_DROPOUT: Final = Dropout(0, 0, 1.0)
 
 @accelerates("matmul", "cpu")
 def _matmul(left: Array, right: Array) -> Array | None:
+    if max(left.size, right.size) >= LARGE and left.dtype.char in "fd" and not is_mixed():
+        # Tiles would be nearly empty for the products of vectors.
+        if left.shape[-1] == 1:
+            outer: Array | None = compute(np.multiply, left, right)
+            return outer
+        if left.shape[-2] == right.shape[-1] == 1:
+            axis = max(left.ndim, right.ndim) - 1
+            return fold_large(left, Fold.SUM, (axis,), True, np.multiply, right.mT)
     return native.matmul(left, right, is_mixed())
 
 
@@ -84,12 +95,12 @@ def _attend(
     added, visible = (None, mask) if mask is not None and mask.dtype == bool else (mask, None)
     arguments = (query, key, value, added, visible, is_causal, scale, is_mixed())
     dropout = _NO_DROPOUT if seed is None else Dropout.of(seed, dropout_p)
-    if (result := native.attend_dropping(*arguments, *dropout)) is None:
+    if (result := native.attend(*arguments, *dropout)) is None:
         return None
 
     def pullback(grad: Array, needed: Sequence[bool]) -> Gradients:
         of_mask = mask is not None and needed[3]
-        found = native.attend_dropping_gradients(grad, *arguments, of_mask, *dropout)
+        found = native.attend_gradients(grad, *arguments, of_mask, *dropout)
         to_query, to_key, to_value, to_mask = found
         shared = _summed_over_groups(to_key, key), _summed_over_groups(to_value, value)
         return (to_query, *shared, to_mask, None)[: len(needed)]

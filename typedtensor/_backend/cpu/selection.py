@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from typedtensor._backend.arrays import Array
 from typedtensor._backend.cpu.extension import Fused, Gradients, native
 from typedtensor._backend.kernels import accelerates
@@ -33,5 +35,22 @@ def _label_losses(logits: Array, labels: Array, ignore_index: int) -> Fused:
 
     def pullback(grad: Array, _: Sequence[bool]) -> Gradients:
         return native.label_losses_gradient(grad, logits, labels, summaries, ignore_index), None
+
+    return losses, pullback
+
+
+@accelerates("negated_at", "cpu")
+def _negated_at(rows: Array, labels: Array, ignore_index: int) -> Fused:
+    counted = np.flatnonzero(labels != ignore_index)
+    key, shape = (counted, labels[counted]), rows.shape
+    if key[1].min(initial=0) < 0 or key[1].max(initial=0) >= shape[1]:
+        return None
+    losses = np.zeros(len(rows), rows.dtype)
+    losses[counted] = -rows[key]
+
+    def pullback(grad: Array, _: Sequence[bool]) -> Gradients:
+        to_rows = np.zeros(shape, grad.dtype)
+        to_rows[key] = -grad[counted]
+        return to_rows, None
 
     return losses, pullback

@@ -20,6 +20,7 @@ _BOOL: Final = np.dtype(np.bool_)
 _FLOAT32: Final = np.dtype(np.float32)
 _INT64: Final = np.dtype(np.int64)
 _HALVES: Final = "eE"  # numpy's letters for float16 and bfloat16
+_CHEAP: Final = ("add", "subtract", "multiply")
 
 
 class Loop(NamedTuple):
@@ -43,11 +44,13 @@ class Term(NDArrayOperatorsMixin, Symbolic):
         loop: Loop | None = None,
         arguments: Sequence[Term] = (),
         constant: Array | None = None,
+        name: str = "",
     ) -> None:
         if dtype not in DTYPE_OF:
             raise TypeError(f"a formula cannot hold {dtype}")
         self.dtype = NUMPY_DTYPE[DTYPE_OF[dtype]]  # int64 has two letters, and this is the one
         self.loop, self.arguments, self.constant = loop, arguments, constant
+        self.name = name  # of its ufunc, if that is given float32
 
     def astype(self, dtype: Any, copy: bool = True) -> Term:
         """The values in another dtype."""
@@ -126,8 +129,38 @@ def _applied(ufunc: np.ufunc, *inputs: Any) -> Term:
     if loop is None and types not in ufunc.types:
         raise TypeError(f"{ufunc.__name__} has no plain loop for {types}")
     loop = loop or Loop(ufunc, ufunc.types.index(types))
-    result = Term(given, loop, list(map(as_term, inputs, taken)))
+    name = ufunc.__name__ if set(taken) == {_FLOAT32} else ""
+    arguments = list(map(as_term, inputs, taken))
+    if (result := _with_inner_step(name, arguments)) is None:
+        result = Term(given, loop, arguments, name=name)
     return result.astype(halves[0]) if halves and given == _FLOAT32 else result
+
+
+def _with_inner_step(name: str, arguments: Sequence[Term]) -> Term | None:
+    """A step together with the one that gives an argument, if there is a loop for both."""
+    if len(arguments) != 2:
+        return None
+    left, right = arguments
+    if name in ("add", "multiply") and left.name not in _CHEAP:
+        left, right = right, left
+    if loop := _own_loop(f"{name}({left.name},_)"):
+        return Term(_FLOAT32, loop, [*left.arguments, right])
+    if loop := _own_loop(f"{name}(_,{right.name})"):
+        return Term(_FLOAT32, loop, [left, *right.arguments])
+    return None
+
+
+def _selected_by_comparison(mask: Term, first: Term, second: Term) -> Term | None:
+    """`selected` of float32 in one step, with no mask in between."""
+    name, compared = mask.name, mask.arguments
+    if name == "isnan":
+        name, compared = "not_equal", (*compared, *compared)
+    if name == "not_equal":
+        name, first, second = "equal", second, first
+    if name.startswith("greater"):
+        name, compared = name.replace("greater", "less"), compared[::-1]
+    loop = _own_loop(f"where({name},_,_)")
+    return None if loop is None else Term(_FLOAT32, loop, [*compared, first, second])
 
 
 def selected(mask: Any, where_true: Any, where_false: Any) -> Term:
@@ -136,6 +169,8 @@ def selected(mask: Any, where_true: Any, where_false: Any) -> Term:
     if (loop := _own_loop(f"where:{dtype.itemsize}")) is None:
         raise TypeError(f"no loop selects {dtype}")
     arguments = as_term(mask, _BOOL), as_term(where_true, dtype), as_term(where_false, dtype)
+    if dtype == _FLOAT32 and (shorter := _selected_by_comparison(*arguments)) is not None:
+        return shorter
     return Term(dtype, loop, arguments)
 
 

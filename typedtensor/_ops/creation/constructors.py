@@ -11,6 +11,7 @@ from typing_extensions import TypeVar
 from typedtensor._backend import devices
 from typedtensor._backend.arrays import NUMPY_DTYPE, Array, converted
 from typedtensor._backend.devices import DeviceLike
+from typedtensor._backend.layouts import assign
 from typedtensor._ops.pointwise.evaluation import operand_array
 from typedtensor._rules.creation import constructors as rules
 from typedtensor._rules.dtypes import DType, Integer, float32
@@ -40,7 +41,7 @@ def _number(value: Any) -> Any:
 def _set_to(array: Array, value: Number | None, dtype: DType) -> Tensor:
     if value is not None:
         with devices.working_on(devices.device_of(array)):
-            array[...] = operand_array(value, dtype)
+            assign(array, operand_array(value, dtype))
     return wrap(array)
 
 
@@ -423,7 +424,9 @@ def arange(
     first = 0 if last is None else first
     if isinstance(spec.dtype, Integer):
         first, stride = int(first), int(stride)
-    values = first + np.arange(spec.shape[0]) * stride
+    values = np.arange(spec.shape[0])
+    if first != 0 or stride != 1:
+        values = first + values * stride
     return created(converted(values, spec.dtype), device, requires_grad)
 
 

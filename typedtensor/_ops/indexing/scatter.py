@@ -18,6 +18,7 @@ from typedtensor._rules.errors import ShapeError
 from typedtensor._rules.indexing import scatter as rules
 from typedtensor._tensor.base import Number, Tensor, lay_out, wrap
 from typedtensor._tensor.dispatch import op
+from typedtensor._tensor.elementwise import fused_into
 from typedtensor._tensor.inference import infer
 from typedtensor._tensor.layout.strides import packed
 from typedtensor._tensor.memory_formats import contiguous_format
@@ -244,6 +245,8 @@ def masked_fill(input: Tensor[D], mask: Tensor[Bool], value: Tensor | Number) ->
 def masked_fill_(input: Target, mask: Tensor[Bool], value: Tensor | Number) -> Target:
     """`masked_fill` in place."""
     infer(rules.masked_fill_, input, mask, value)
+    if fused_into(input, masked_fill, mask, value):
+        return input
     return overwrite(input, masked_fill(input, mask, value))
 
 

@@ -261,15 +261,21 @@ def clamp(
     return clamped(input, min, max, infer(rules.clamp, input, min, max).dtype)
 
 
+def _between(array: Array, low: Array, high: Array) -> Any:
+    return np.minimum(np.maximum(array, low), high)
+
+
 @fusable
 def clamped(
     input: Tensor, min: Tensor | Real | None, max: Tensor | Real | None, dtype: DType
 ) -> Tensor:
     """`clamp`, in the dtype that its rule says."""
     values = operand_array(input, dtype)
-    if min is not None:
+    if min is not None and max is not None:
+        values = apply(_between, values, operand_array(min, dtype), operand_array(max, dtype))
+    elif min is not None:
         values = apply(np.maximum, values, operand_array(min, dtype))
-    if max is not None:
+    elif max is not None:
         values = apply(np.minimum, values, operand_array(max, dtype))
 
     def to_input(grad: Tensor) -> Tensor:

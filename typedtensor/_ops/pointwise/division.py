@@ -24,6 +24,7 @@ from typedtensor._rules.pointwise import arithmetic as rules
 from typedtensor._tensor import signatures
 from typedtensor._tensor.base import Number, Real, Tensor, wrap
 from typedtensor._tensor.dispatch import op
+from typedtensor._tensor.elementwise import fused
 from typedtensor._tensor.inference import infer
 from typedtensor._tensor.recording import Edge, from_result, record
 from typedtensor._tensor.registry import IN_PLACE, METHOD, PUBLIC
@@ -37,8 +38,12 @@ _HALVES = (dtypes.float16, dtypes.bfloat16)
 def _quotient_edges(dividend: Operand, divisor: Operand) -> tuple[Edge, Edge]:
     return (
         (dividend, lambda grad: grad / conjugate(divisor)),
-        (divisor, lambda grad: -grad * conjugate(dividend / divisor / divisor)),
+        (divisor, lambda grad: fused(_to_divisor, grad, dividend, divisor)),
     )
+
+
+def _to_divisor(grad: Tensor, dividend: Operand, divisor: Tensor) -> Tensor:
+    return -grad * conjugate(dividend / divisor / divisor)
 
 
 def _quotient(dividend: Operand, divisor: Operand) -> Tensor:

@@ -8,7 +8,7 @@ import numpy as np
 
 from typedtensor._backend import primitives
 from typedtensor._backend.arrays import NUMPY_DTYPE, Array, converted
-from typedtensor._backend.kernels import LARGE, SIZABLE
+from typedtensor._backend.kernels import HUGE, LARGE, SIZABLE
 from typedtensor._graph.modes import mode
 from typedtensor._rules import dtypes, promotion
 from typedtensor._rules.dtypes import DTYPES, Complex, DType
@@ -128,7 +128,7 @@ def binary(function: np.ufunc, rule: Callable[..., Spec], input: Operand, other:
             right: Array | complex
             if isinstance(other, Tensor) and other._dtype is dtype:
                 right = other._array
-                is_small = right.size < LARGE
+                is_small = right.size < LARGE and not primitives.spreads(left, right)
             elif type(other) is float or type(other) is int:
                 right, is_small = other, True
             else:
@@ -183,6 +183,7 @@ def quick_operator(
                 and other._dtype is dtype
                 and type(right := other._array) is _ndarray
                 and right.size < limit
+                and (left.size * right.size < HUGE or not primitives.spreads(left, right))
             ):
                 is_row_major = is_row_major and other._strides is None
                 untracked = untracked and other._node is None and other._view is None

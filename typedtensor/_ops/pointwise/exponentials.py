@@ -119,7 +119,7 @@ def sqrt(input: Tensor) -> Tensor:
     """The square root of each element."""
     return record(
         unary(np.sqrt, rules.float_promoted, input),
-        (input, from_result(lambda grad, result: grad / (2 * conjugate(result)))),
+        (input, from_result(lambda grad, result: fused(_sqrt_gradient, grad, result))),
     )
 
 
@@ -129,7 +129,7 @@ def rsqrt(input: Tensor) -> Tensor:
     """One over the square root of each element."""
     return record(
         unary(pointwise.rsqrt, rules.float_promoted, input),
-        (input, from_result(lambda grad, result: -0.5 * grad * conjugate(result**3))),
+        (input, from_result(lambda grad, result: fused(_rsqrt_gradient, grad, result))),
     )
 
 
@@ -151,6 +151,14 @@ def tanh(input: Tensor) -> Tensor:
         unary(np.tanh, rules.float_promoted, input),
         (input, from_result(lambda grad, result: fused(_tanh_gradient, grad, result))),
     )
+
+
+def _sqrt_gradient(grad: Tensor, result: Tensor) -> Tensor:
+    return grad / (2 * conjugate(result))
+
+
+def _rsqrt_gradient(grad: Tensor, result: Tensor) -> Tensor:
+    return -0.5 * grad * conjugate(result**3)
 
 
 def _sigmoid_gradient(grad: Tensor, result: Tensor) -> Tensor:

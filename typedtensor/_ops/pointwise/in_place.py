@@ -18,6 +18,7 @@ from typedtensor._rules.pointwise import arithmetic as plain_rules
 from typedtensor._rules.pointwise import in_place as rules
 from typedtensor._tensor.base import Number, Tensor
 from typedtensor._tensor.dispatch import op
+from typedtensor._tensor.elementwise import fused_update
 from typedtensor._tensor.inference import infer
 from typedtensor._tensor.recording import tracked
 from typedtensor._tensor.registry import METHOD, PUBLIC, WRITES_INPUT, Rule
@@ -69,7 +70,7 @@ def add_(input: Target, other: Tensor | Number, *, alpha: Number = 1) -> Target:
         type(alpha) is int or type(alpha) is float
     ):
         return _accumulated(input, other, term, alpha)
-    return updated(input, arithmetic.add, other, alpha=alpha)
+    return fused_update(input, arithmetic.add, other, alpha=alpha)
 
 
 @op(rules.of(plain_rules.sub), METHOD | WRITES_INPUT, names="sub_ subtract_ __isub__")
@@ -79,7 +80,7 @@ def sub_(input: Target, other: Tensor | Number, *, alpha: Number = 1) -> Target:
         type(alpha) is int or type(alpha) is float
     ):
         return _accumulated(input, other, term, -alpha)
-    return updated(input, arithmetic.sub, other, alpha=alpha)
+    return fused_update(input, arithmetic.sub, other, alpha=alpha)
 
 
 def _scales_directly(input: Tensor, other: Operand) -> bool:
@@ -95,7 +96,7 @@ def mul_(input: Target, other: Tensor | Number) -> Target:
     if (factor := _ready(input, other, plain_rules.promoted)) is None or not _scales_directly(
         input, other
     ):
-        return updated(input, arithmetic.mul, other)
+        return fused_update(input, arithmetic.mul, other)
     recorded = prepare_write(input)
     apply_in_place(input._array, np.multiply, factor)
     if recorded:
@@ -115,7 +116,7 @@ def div_(
         or (divisor := _ready(input, other, plain_rules.div)) is None
         or not _scales_directly(input, other)
     ):
-        return updated(input, division.div, other, rounding_mode=rounding_mode)
+        return fused_update(input, division.div, other, rounding_mode=rounding_mode)
     recorded = prepare_write(input)
     apply_in_place(input._array, np.true_divide, divisor)
     if recorded:

@@ -28,6 +28,7 @@ from typedtensor._rules.pointwise import arithmetic as rules
 from typedtensor._tensor import signatures
 from typedtensor._tensor.base import Real, Tensor, lay_out, strides_of, wrap
 from typedtensor._tensor.dispatch import op
+from typedtensor._tensor.elementwise import fused
 from typedtensor._tensor.inference import infer
 from typedtensor._tensor.layout.strides import Shape, Strides
 from typedtensor._tensor.memory_formats import preserve_format, strides_of_copy
@@ -61,7 +62,11 @@ def abs(input: Tensor) -> Tensor:
         values = np.abs(input._array)
     else:
         values = unary(np.absolute, rules.magnitude, input)
-    return record(values, (input, lambda grad: grad * sgn(input)))
+    return record(values, (input, lambda grad: fused(_times_sign, grad, input)))
+
+
+def _times_sign(grad: Tensor, input: Tensor) -> Tensor:
+    return grad * sgn(input)
 
 
 @op(rules.sign, PUBLIC | IN_PLACE, layout=like_operands)

@@ -21,6 +21,7 @@ from typedtensor._rules.pointwise import arithmetic as rules
 from typedtensor._tensor import signatures
 from typedtensor._tensor.base import Number, Tensor
 from typedtensor._tensor.dispatch import op
+from typedtensor._tensor.elementwise import fused
 from typedtensor._tensor.inference import infer
 from typedtensor._tensor.recording import from_result, record
 from typedtensor._tensor.registry import IN_PLACE, METHOD, PUBLIC
@@ -40,6 +41,10 @@ _SHORTCUTS: Final[dict[Number, Callable[..., Any]]] = {
 }
 
 
+def _power_gradient(grad: Tensor, base: Tensor, exponent: Number) -> Tensor:
+    return grad * conjugate(exponent * (base if exponent == 2 else base ** (exponent - 1)))
+
+
 def _power(base: Operand, exponent: Operand) -> Tensor:
     def to_base(grad: Tensor) -> Tensor:
         assert isinstance(base, Tensor)
@@ -48,7 +53,7 @@ def _power(base: Operand, exponent: Operand) -> Tensor:
             return (grad * conjugate(power * base ** (power - 1))).where(power != 0, 0)
         if exponent == 0:
             return flat(grad)
-        return grad * conjugate(exponent * (base if exponent == 2 else base ** (exponent - 1)))
+        return fused(_power_gradient, grad, base, exponent)
 
     def to_exponent(grad: Tensor, result: Tensor) -> Tensor:
         assert isinstance(exponent, Tensor)
@@ -92,7 +97,8 @@ def float_power(input: Tensor | Number, exponent: Tensor | Number) -> Tensor:
 def square(input: Tensor[Any, S]) -> Tensor[Any, S]:
     """Each element times itself. Bool gives Int64."""
     return record(
-        unary(np.square, rules.square, input), (input, lambda grad: grad * (2 * conjugate(input)))
+        unary(np.square, rules.square, input),
+        (input, lambda grad: fused(_power_gradient, grad, input, 2)),
     )
 
 

@@ -11,6 +11,7 @@ from typedtensor._rules.dtypes import DType
 from typedtensor._rules.reductions import differences as rules
 from typedtensor._tensor.base import Number, Tensor
 from typedtensor._tensor.dispatch import op
+from typedtensor._tensor.elementwise import fused, fused_sum
 from typedtensor._tensor.inference import describe, infer
 from typedtensor._tensor.registry import COMPOSED, FUNCTION, PUBLIC
 from typedtensor._tensor.result_layouts import as_made
@@ -91,11 +92,15 @@ def diff(
     return result
 
 
+def _area(earlier: Tensor, later: Tensor, dx: float | None) -> Tensor:
+    return (earlier + later) * ((1 if dx is None else dx) / 2)
+
+
 def _trapezoids(y: Tensor, x: Tensor | None, dx: float | None, dim: int, dtype: DType) -> Tensor:
     """The area between each two samples."""
     later, earlier = _neighbours(y.to(promotion.accumulator(dtype)), dim)
     if x is None:
-        return (earlier + later) * ((1 if dx is None else dx) / 2)
+        return fused(_area, earlier, later, dx)
     from_end = dim % y.ndim - y.ndim
     if x.ndim == 1:
         x = x[(..., *[None] * (-1 - from_end))]
@@ -109,6 +114,9 @@ def trapezoid(
 ) -> Tensor:
     """The integral along a dim, by straight lines between samples at `x`, or `dx` or 1 apart."""
     dtype = infer(rules.trapezoid, y, x, dx, dim).dtype
+    if x is None:
+        later, earlier = _neighbours(y.to(promotion.accumulator(dtype)), dim)
+        return fused_sum(_area, dim, False, earlier, later, dx).to(dtype)
     return _trapezoids(y, x, dx, dim, dtype).sum(dim).to(dtype)
 
 

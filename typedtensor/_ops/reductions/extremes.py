@@ -9,6 +9,7 @@ import numpy as np
 
 from typedtensor._backend import ranking
 from typedtensor._backend.arrays import Array, converted, widened
+from typedtensor._backend.layouts import copied
 from typedtensor._backend.primitives import Fold, first_leader, folded
 from typedtensor._ops.indexing.scatter import picked
 from typedtensor._rules.dtypes import Int64
@@ -96,9 +97,10 @@ def _extreme_index(
 ) -> Tensor[Int64]:
     shape = infer(totals.extreme_index, input, dim, keepdim).shape
     array = input._array
-    array, axis = (
-        (array.reshape(-1), 0) if dim is None or not array.ndim else (array, dim % array.ndim)
-    )
+    if dim is None or not array.ndim:
+        array, axis = (array if array.flags.c_contiguous else copied(array, "C")).reshape(-1), 0
+    else:
+        axis = dim % array.ndim
     return wrap(first_leader(array, axis, largest).reshape(shape))
 
 

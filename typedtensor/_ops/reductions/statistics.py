@@ -16,6 +16,7 @@ from typedtensor._tensor import signatures
 from typedtensor._tensor.base import Tensor
 from typedtensor._tensor.dispatch import op
 from typedtensor._tensor.elementwise import fused, fused_sum
+from typedtensor._tensor.fusion import fusable
 from typedtensor._tensor.inference import infer
 from typedtensor._tensor.recording import from_result, record, tracked
 from typedtensor._tensor.registry import COMPOSED, FUNCTION, IN_PLACE, PUBLIC
@@ -25,6 +26,8 @@ from typedtensor._typing import D, S
 _BEFORE_A_ROOT: Final = dtypes.float64
 # How many differences `cdist` forms at once.
 _MOST_DIFFERENCES: Final = 1 << 24
+# With fewer than this many, `cdist` lays the other rows innermost, so that runs of memory are long.
+_FEW_FEATURES: Final = 32
 
 
 def _squared_magnitude(input: Tensor) -> Tensor:
@@ -71,6 +74,13 @@ def _squared_deviations(values: Tensor, *shifts: Tensor) -> Tensor:
     return _squared_magnitude(_shifted(values, *shifts))
 
 
+@fusable
+def squares_and_mean(input: Tensor, axes: tuple[int, ...], dtype: DType) -> tuple[Tensor, Tensor]:
+    """The sum of squared deviations and the mean, in a dtype and with their dims kept."""
+    mean, rest = _mean_and_rest(input, axes, dtype)
+    return fused_sum(_squared_deviations, axes, True, input, mean.detach(), rest), mean
+
+
 def _variance_and_mean(
     input: Tensor,
     dim: int | Sequence[int] | None,
@@ -87,9 +97,10 @@ def _variance_and_mean(
         correction = 1 if unbiased is None else int(unbiased)
     axes = infer(rules.reduced_axes, input, dim)
     count = math.prod(input.shape[axis] for axis in axes)
-    mean, rest = _mean_and_rest(input, axes, promotion.promoted(input.dtype, least))
-    squares = fused_sum(_squared_deviations, dim, keepdim, input, mean.detach(), rest)
-    return squares / max(count - correction, 0), mean if keepdim else mean.reshape(squares.shape)
+    squares, mean = squares_and_mean(input, axes, promotion.promoted(input.dtype, least))
+    if not keepdim:
+        squares, mean = squares.squeeze(axes), mean.squeeze(axes)
+    return squares / max(count - correction, 0), mean
 
 
 @signatures.real_part
@@ -237,15 +248,21 @@ def dist(input: Tensor, other: Tensor, p: float = 2) -> Tensor:
     return norm(input - other, p)
 
 
-def _lengths(vectors: Tensor, p: float) -> Tensor:
-    """The norms of the last dim. As in PyTorch's `cdist`, ties for a peak do not share a slope."""
+def _lengths(vectors: Tensor, p: float, dim: int) -> Tensor:
+    """The norms along a dim. As in PyTorch's `cdist`, ties for a peak do not share a slope."""
     if not (math.isinf(p) and tracked(vectors) and vectors.numel()):
-        return _norm(vectors, p, -1, False)
+        return _norm(vectors, p, dim, False)
 
     def gradient(grad: Tensor, result: Tensor) -> Tensor:
-        return grad.unsqueeze(-1) * vectors.sign() * (vectors.abs() == result.unsqueeze(-1))
+        return grad.unsqueeze(dim) * vectors.sign() * (vectors.abs() == result.unsqueeze(dim))
 
-    return record(_norm(vectors.detach(), p, -1, False)._array, (vectors, from_result(gradient)))
+    return record(_norm(vectors.detach(), p, dim, False)._array, (vectors, from_result(gradient)))
+
+
+def _distances(left: Tensor, right: Tensor, p: float) -> Tensor:
+    if left._array.shape[-1] >= _FEW_FEATURES:
+        return _lengths(left.unsqueeze(-2) - right.unsqueeze(-3), p, -1)
+    return _lengths(left.unsqueeze(-1) - right.mT.contiguous().unsqueeze(-3), p, -2)
 
 
 @op(rules.cdist, FUNCTION | COMPOSED)
@@ -271,8 +288,8 @@ def cdist(
         if count > _MOST_DIFFERENCES
         else [left]
     )
-    distances = [_lengths(part.unsqueeze(-2) - right.unsqueeze(-3), p) for part in parts]
-    return cat(distances, -2).to(result.dtype)
+    distances = [_distances(part, right, p) for part in parts]
+    return (cat(distances, -2) if len(parts) > 1 else distances[0]).to(result.dtype)
 
 
 @op(rules.renorm, PUBLIC | IN_PLACE | COMPOSED)

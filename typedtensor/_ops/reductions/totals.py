@@ -10,6 +10,7 @@ import numpy as np
 
 from typedtensor._backend import primitives
 from typedtensor._backend.arrays import Array, converted
+from typedtensor._ops.pointwise.evaluation import PLAIN
 from typedtensor._ops.reductions.scans import product_before
 from typedtensor._rules import dtypes, promotion
 from typedtensor._rules.dtypes import Bool, DType, Inexact, Int8, Int16, Int32, Int64, UInt8
@@ -96,7 +97,9 @@ def nansum(
     dtype: DType | None = None,
 ) -> Tensor:
     """`sum`, leaving out NaN."""
-    infer(rules.sum, input, dim, keepdim, dtype)
+    result = infer(rules.sum, input, dim, keepdim, dtype)
+    if result.dtype is input.dtype and input.dtype in PLAIN:
+        return fused_sum(_nan_as_zero, dim, keepdim, input)
     return sum(_nan_as_zero(input), dim, keepdim, dtype=dtype)
 
 

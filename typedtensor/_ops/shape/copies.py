@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from typedtensor._backend.layouts import copied
+from typedtensor._backend.layouts import copied, rolled
 from typedtensor._backend.primitives import confirm_indices
 from typedtensor._backend.ranking import numbered
 from typedtensor._rules import spec
@@ -65,7 +65,7 @@ def roll(
     """Shift elements along dims, wrapping round. With no dims, shift them as one vector."""
     infer(rules.roll, input, shifts, dims)
     steps, axes = infer(spec.as_dims, shifts), infer(spec.as_dims, () if dims is None else dims)
-    array = np.roll(input._array, steps, axes) if axes else np.roll(input._array, steps[0])
+    array = rolled(input._array, steps, axes) if axes else np.roll(input._array, steps[0])
     result = record(array, (input, lambda grad: roll(grad, [-step for step in steps], axes)))
     return lay_out(result, like_any_image(array.shape, [input]) if axes else None)
 

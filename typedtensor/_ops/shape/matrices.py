@@ -7,6 +7,7 @@ import itertools
 import numpy as np
 
 from typedtensor._backend import devices
+from typedtensor._backend.primitives import apply
 from typedtensor._backend.ranking import numbered
 from typedtensor._ops.shape.joining import atleast_2d, cat, stack
 from typedtensor._ops.shape.views import meshgrid
@@ -27,7 +28,7 @@ def _beyond(input: Tensor, diagonal: int, side: np.ufunc) -> Tensor:
     rows = rows[:, None] + max(-height, min(diagonal, width))
     if max(height, width) < 1 << 14:  # comparing narrow integers is several times as fast
         rows, columns = rows.astype(np.int16), columns.astype(np.int16)
-    return wrap(side(columns, rows))
+    return wrap(apply(side, columns, rows))
 
 
 @op(rules.triangle, PUBLIC | IN_PLACE)
@@ -50,7 +51,7 @@ def diag(input: Tensor[D], diagonal: int = 0) -> Tensor[D]:
     shape = infer(rules.diag, input, diagonal).shape
     if input.ndim == 2:
         return input.diagonal(diagonal).clone(memory_format=contiguous_format)
-    return input.new_zeros(shape).diagonal_scatter(input, diagonal)
+    return input.new_zeros(()).expand(shape).diagonal_scatter(input, diagonal)
 
 
 @op(rules.diag_embed, PUBLIC | COMPOSED)
@@ -60,7 +61,7 @@ def diag_embed(input: Tensor[D], offset: int = 0, dim1: int = -2, dim2: int = -1
     *shape, length = input.shape
     for dim in sorted(each % (input.ndim + 1) for each in (dim1, dim2)):
         shape.insert(dim, length + abs(offset))
-    return input.new_zeros(shape).diagonal_scatter(input, offset, dim1, dim2)
+    return input.new_zeros(()).expand(shape).diagonal_scatter(input, offset, dim1, dim2)
 
 
 @op(rules.diagflat, PUBLIC | COMPOSED)

@@ -16,7 +16,7 @@ from typedtensor._rules.nn.common import require_choice
 from typedtensor._rules.pointwise import arithmetic
 from typedtensor._rules.promotion import accumulator
 from typedtensor._tensor.dispatch import op
-from typedtensor._tensor.elementwise import fused
+from typedtensor._tensor.elementwise import fused, fused_into
 from typedtensor._tensor.fusion import fusable
 from typedtensor._tensor.inference import infer
 from typedtensor._tensor.recording import record
@@ -38,8 +38,10 @@ def _widely(chain: Callable[..., Tensor], input: Tensor, *options: Tensor | floa
 
 
 def applied(function: Callable[[Tensor], Tensor], input: Tensor, inplace: bool) -> Tensor:
-    """`function(input)`, written over the input if `inplace`."""
-    return update(input, function) if inplace else function(input)
+    """An elementwise `function(input)`, written over the input if `inplace`."""
+    if not inplace:
+        return function(input)
+    return input if fused_into(input, function) else update(input, function)
 
 
 @op(arithmetic.relu, COMPOSED, writes=INPUT_IF_ASKED, layout=like_tensors)
@@ -262,7 +264,7 @@ def softsign(input: Tensor[Any, S]) -> Tensor[Any, S]:
 def tanhshrink(input: Tensor[Any, S]) -> Tensor[Any, S]:
     """`x - tanh(x)`. Integers give Float32."""
     x = input.to(infer(rules.promoted, input).dtype)
-    return rounded(wide(x) - wide(x).tanh(), x)
+    return _widely(lambda x: x - x.tanh(), x)
 
 
 @op(rules.floating, COMPOSED, layout=like_tensors)

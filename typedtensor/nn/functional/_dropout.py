@@ -7,6 +7,7 @@ from typedtensor._rules.memory import writing
 from typedtensor._rules.nn import activations as rules
 from typedtensor._rules.promotion import accumulator
 from typedtensor._tensor.dispatch import op
+from typedtensor._tensor.elementwise import fused
 from typedtensor._tensor.inference import infer
 from typedtensor._tensor.result_layouts import like_tensors
 from typedtensor._tensor.tensor import Tensor
@@ -104,7 +105,7 @@ def _saturated(input: Tensor, shape: tuple[int, ...], p: float, inplace: bool) -
     least, dropped = -SELU_SCALE * SELU_ALPHA, rand(shape, device=input.device) < p
     scale = ((1 - p) * (1 + p * least**2)) ** -0.5 if p < 1 else 0.0
 
-    def saturate(x: Tensor) -> Tensor:
+    def saturate(x: Tensor, dropped: Tensor) -> Tensor:
         return rounded((wide(x).masked_fill(dropped, least) - p * least) * scale, x)
 
-    return applied(saturate, input, inplace)
+    return applied(lambda x: fused(saturate, x, dropped), input, inplace)

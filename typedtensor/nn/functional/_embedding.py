@@ -78,6 +78,9 @@ def embedding_bag(
     if offsets is not None:
         _require_offsets(offsets, input._array.size, include_last_offset)
         offsets = (offsets[:-1] if include_last_offset else offsets).long()
+    is_plain = max_norm is None and per_sample_weights is None and padding_idx is None
+    if is_plain and mode != "max" and not (scale_grad_by_freq or sparse) and input._array.size:
+        return pooled_rows(weight, input.long(), offsets, mode == "mean")
     rows = wide(embedding(input, weight, None, max_norm, norm_type, scale_grad_by_freq, sparse))
     if per_sample_weights is not None:
         rows = rows * per_sample_weights.unsqueeze(-1)
@@ -92,6 +95,16 @@ def embedding_bag(
     if mode == "mean":
         return rounded(bags.sums(rows) / sizes.clamp(min=1), weight)
     return rounded(bags.peaks(rows).where(sizes > 0, 0), weight)
+
+
+@fusable
+def pooled_rows(weight: Tensor, indices: Tensor, starts: Tensor | None, is_mean: bool) -> Tensor:
+    """The sum or the mean of each bag's rows of a matrix. There is at least one index."""
+    bags = _Rows() if starts is None else _Pieces(starts, indices.shape[0])
+    sums = bags.sums(wide(embedding(indices, weight)))
+    if is_mean:
+        sums = sums / bags.sums(indices.new_ones(indices.shape).unsqueeze(-1)).clamp(min=1)
+    return rounded(sums, weight)
 
 
 def _require_offsets(offsets: Tensor, length: int, includes_last: bool) -> None:

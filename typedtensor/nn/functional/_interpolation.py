@@ -50,8 +50,10 @@ def interpolate(
     real = np.float64 if blends_bytes or (blends and input._dtype is dtypes.float64) else np.float32
     steps = [*zip(range(2, input.ndim), input.shape[2:], counts, factors, strict=True)]
     result = wide(input)
-    # Bytes are rounded after each dim, so for them the order shows.
-    for dim, own, count, factor in reversed(steps) if blends_bytes else steps:
+    # Bytes are rounded after each dim, so for them the order shows. Otherwise the last dim, which
+    # is the slowest to resize, has its turn while the tensor is small.
+    grows = result._array.shape[-1] < counts[-1]
+    for dim, own, count, factor in reversed(steps) if blends_bytes or grows else steps:
         if own == count and (antialias or blends_bytes or mode.endswith("linear")):
             continue
         taps = interpolating_taps(own, count, factor, mode, bool(align_corners), antialias, real)

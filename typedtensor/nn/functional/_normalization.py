@@ -15,6 +15,7 @@ from typedtensor._rules.memory import writing
 from typedtensor._rules.nn import normalization as rules
 from typedtensor._rules.promotion import accumulator
 from typedtensor._tensor.dispatch import inner_op, op
+from typedtensor._tensor.elementwise import fused_sum
 from typedtensor._tensor.fusion import fusable
 from typedtensor._tensor.inference import infer
 from typedtensor._tensor.registry import COMPOSED, WRITES_INPUT
@@ -163,6 +164,14 @@ def group_norm(
 ) -> Tensor[D, S]:
     """Standardize each sample's groups of channels in (N, C, ...), then scale and shift."""
     infer(rules.group_norm, input, num_groups, weight, bias)
+    return group_normalize(input, num_groups, weight, bias, eps)
+
+
+@fusable
+def group_normalize(
+    input: Tensor, num_groups: int, weight: Tensor | None, bias: Tensor | None, eps: float
+) -> Tensor:
+    """`group_norm` of checked arguments."""
     shape = input.shape
     groups = reshape_to_read(
         wide(input), (shape[0], num_groups, math.prod(shape[1:]) // num_groups)
@@ -202,13 +211,18 @@ def cosine_similarity(x1: Tensor[D], x2: Tensor[D], dim: int = 1, eps: float = 1
         raise ValueError(f"cosine_similarity needs an eps of at least 0, got {eps}")
     shape = np.broadcast_shapes(x1.shape, x2.shape)
 
-    def direction(x: Tensor) -> Tensor:
-        vectors = wide(x).expand(shape)
+    def length(vectors: Tensor) -> Tensor:
         norms = vectors.norm(2, dim, keepdim=True)
         # Only the value is raised to eps: as in PyTorch, the gradient stays that of the norm.
-        return vectors / (norms + (eps - norms.detach()).clamp(min=0))
+        return norms + (eps - norms.detach()).clamp(min=0)
 
-    return rounded((direction(x1) * direction(x2)).sum(dim), x1)
+    first, second = wide(x1).expand(shape), wide(x2).expand(shape)
+    lengths = length(first), length(second)
+    return rounded(fused_sum(_alignments, dim, False, first, second, *lengths), x1)
+
+
+def _alignments(first: Tensor, second: Tensor, length: Tensor, other_length: Tensor) -> Tensor:
+    return (first / length) * (second / other_length)
 
 
 @fusable

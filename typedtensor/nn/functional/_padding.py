@@ -11,6 +11,7 @@ from typedtensor._ops.shape.joining import cat
 from typedtensor._rules.nn import resizing as rules
 from typedtensor._tensor.base import lay_out, strides_of
 from typedtensor._tensor.dispatch import inner_op, op
+from typedtensor._tensor.fusion import fusable
 from typedtensor._tensor.inference import infer
 from typedtensor._tensor.layout.strides import preserved
 from typedtensor._tensor.recording import record
@@ -48,11 +49,12 @@ def _padded(input: Tensor, margins: _Margins, mode: str, value: complex | None) 
     if value:
         raise ValueError(f'pad takes a value only in mode "constant", not in "{mode}"')
     cuts = [(min(before, 0), min(after, 0)) for before, after in margins]
-    result = with_margins(input, cuts, 0) if mode == "circular" else input
-    for dim, (before, after) in enumerate(margins):
-        if before > 0 or after > 0:
-            result = _extended(result, dim, max(before, 0), max(after, 0), mode)
-    if mode != "circular" and (result is input or min(map(min, margins)) < 0):
+    is_cut = min(map(min, margins)) < 0
+    result = with_margins(input, cuts, 0) if mode == "circular" and is_cut else input
+    if max(map(max, margins)) > 0:
+        added = [(max(before, 0), max(after, 0)) for before, after in margins]
+        result = with_copied_margins(result, added, mode)
+    if result is input or (is_cut and mode != "circular"):
         return with_margins(result, cuts, 0)
     return result
 
@@ -67,11 +69,22 @@ def with_margins(input: Tensor, margins: _Margins, value: complex) -> Tensor:
         shape.append(size + before + after)
         kept.append(slice(start, stop))
         placed.append(slice(start + before, stop + before))
-    array = np.full_like(source, operand_array(value, input._dtype), shape=shape)
+    array = np.empty_like(source, shape=shape)
+    assign(array, operand_array(value, input._dtype))
     inside: tuple[Any, ...] = (*placed, ...)
-    assign(array[inside], source[(*kept, ...)])
+    uncut: tuple[Any, ...] = (*kept, ...)
+    assign(array[inside], source[uncut])
     undone = [(-before, -after) for before, after in margins]
     return record(array, (input, lambda grad: with_margins(grad, undone, 0)))
+
+
+@fusable
+def with_copied_margins(input: Tensor, margins: _Margins, mode: str) -> Tensor:
+    """A copy with margins of its own elements. None is negative, and not all are zero."""
+    for dim, (before, after) in enumerate(margins):
+        if before or after:
+            input = _extended(input, dim, before, after, mode)
+    return input
 
 
 def _extended(input: Tensor, dim: int, before: int, after: int, mode: str) -> Tensor:

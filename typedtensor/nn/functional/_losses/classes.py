@@ -71,7 +71,7 @@ def nll_loss(
     """`cross_entropy` of labels, for input that holds log-probabilities already."""
     infer(rules.nll_loss, input, target, weight, reduction)
     rows, labels = _as_rows(wide(input)), _as_labels(target)
-    losses = _negated_at(rows, labels, ignore_index)
+    losses = negated_at(rows, labels, ignore_index)
     if weight is None and reduction == "mean":
         return rounded(_mean_of_counted(losses, labels, ignore_index), input)
     shares = label_weights(labels, weight, ignore_index, rows)
@@ -81,10 +81,12 @@ def nll_loss(
 @fusable
 def label_losses(logits: Tensor, labels: Tensor, ignore_index: int) -> Tensor:
     """The cross-entropy of each row of (N, C) with its Int64 label, and 0 for an ignored one."""
-    return _negated_at(logits.log_softmax(1), labels, ignore_index)
+    return negated_at(logits.log_softmax(1), labels, ignore_index)
 
 
-def _negated_at(rows: Tensor, labels: Tensor, ignore_index: int) -> Tensor:
+@fusable
+def negated_at(rows: Tensor, labels: Tensor, ignore_index: int) -> Tensor:
+    """Minus the element of each row that its label names, and 0 for an ignored one."""
     counted = labels != ignore_index
     labels = labels.where(counted, 0)
     require_below(rows.shape[1], labels, "labels")
