@@ -5,14 +5,15 @@ from functools import partial, wraps
 from typing import Any, TypeVar, cast
 
 from typedtensor._backend.kernels import fast_form
-from typedtensor._graph.engine import backpropagate
+from typedtensor._graph.engine import backpropagate, is_walking
 from typedtensor._graph.modes import GradMode, mode
 from typedtensor._graph.nodes import Saved
 from typedtensor._rules import gradients as rules
 from typedtensor._tensor.base import Tensor, alias, storage_of, wrap
+from typedtensor._tensor.context import current_op
 from typedtensor._tensor.dispatch import inner_op
 from typedtensor._tensor.gradients import conformed
-from typedtensor._tensor.observers import observers
+from typedtensor._tensor.observers import is_observed, observers
 from typedtensor._tensor.recording import attach, attach_jointly, node_of
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -35,7 +36,7 @@ def fusable(composed: _Function) -> _Function:
 
     @wraps(composed)
     def run(*args: Any) -> Any:
-        if (observers and any_batched(args)) or (fast := fast_form(name, args[0]._array)) is None:
+        if (observers and _needs_ops(args)) or (fast := fast_form(name, args[0]._array)) is None:
             return composed(*args)
         arrays, tensors, parents = [], [], []
         for arg in args:  # one plain loop: for a small layer this costs more than the kernel
@@ -60,6 +61,12 @@ def fusable(composed: _Function) -> _Function:
         return results if several else results[0]
 
     return cast("_Function", run)
+
+
+def _needs_ops(args: Sequence[object]) -> bool:
+    """Whether an observer must see the composed ops: `vmap`, or any where a gradient calls them."""
+    is_in_a_gradient = is_walking() and not mode.recording and current_op.get(None) is None
+    return any_batched(args) or (is_in_a_gradient and is_observed())
 
 
 def any_batched(values: Sequence[object]) -> bool:
