@@ -141,6 +141,8 @@ class TopLevel:
         instance = roots.build(vm, cls)
         if vm.trial is None:
             volatility.forget_state(vm.heap, instance)
+        else:
+            volatility.forget_adaptations(vm.heap, instance)
         vm.lose_track(devices=True, gradients=True)
         for method in _methods(vm, instance):
             gaps, mark = dict(vm.gaps), vm.heap.mark()

@@ -1,5 +1,6 @@
 """The mistakes that the analysis finds, and telling when several are one."""
 
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -17,6 +18,7 @@ _OTHER_CODES: Final = {
     "attribute": "tensor-shape",
     "coincidence": "tensor-suspicious",
 }
+_SHAPE: Final = re.compile(r"\(.*?\)")  # which differs from call to call, if only by the batch
 _ROLES: Final = ("layer built at", "model built at", "tensor made at")
 
 
@@ -31,6 +33,7 @@ class Finding:
     model: Place | None = None  # where the object that the first call is on was built
     sizes: frozenset[Dim] = frozenset()  # of the tensors that the op was given
     blames_input: bool = True  # with other tensors, the first call might pass
+    is_at_the_input: bool = True  # the op was given a tensor like one of the first call's
     stray: Place | None = None  # where the tensor that is on the wrong device was put there
 
     @property
@@ -68,10 +71,16 @@ class Finding:
         is_in_a_chain = len(self.chain) == len(other.chain) == 1 and self.layer is not None
         if self.op != other.op and not (is_in_a_chain and self.layer == other.layer):
             return False
-        is_on_its_way = self.chain == other.chain[-len(self.chain) :]
-        is_said_alike = self.words == other.words and len(self.chain) > 1 and not self.stray
-        is_the_models = is_said_alike or not (self.blames_input or other.blames_input)
-        return is_on_its_way or (is_the_models and self.model == other.model)
+        if self.chain == other.chain[-len(self.chain) :]:
+            return True
+        is_any_input = not (self.blames_input or other.blames_input)
+        if self.stray:
+            return is_any_input and self.model == other.model
+        is_said_alike = _SHAPE.sub("", self.words) == _SHAPE.sub("", other.words)
+        is_inside = not (self.is_at_the_input or other.is_at_the_input)
+        if self.model == other.model:
+            return is_any_input or is_said_alike or is_inside
+        return is_any_input or (is_said_alike and is_inside)
 
 
 def distinct(findings: Iterable[Finding]) -> list[Finding]:

@@ -29,6 +29,7 @@ CHANGING: Final = {
     *("append", "extend", "insert", "pop", "popitem", "remove", "clear", "reverse", "sort"),
     *("update", "setdefault", "add", "discard", "appendleft", "popleft", "move_to_end"),
 }
+RESHAPING: Final = {"shape", "dtype"}  # the attributes of one of numpy's arrays that can be set
 REWIRING: Final = {
     *("setattr", "delattr", "__setattr__", "add_module", "register_module", "set_submodule"),
     *("register_buffer", "register_parameter", "register_parametrization"),

@@ -1,17 +1,19 @@
 """What a file's functions may change, at times that the analysis of one of them cannot know."""
 
 import ast
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
 from typedtensor._analysis import syntax
-from typedtensor._analysis.inference.values import ANYTHING, Value
+from typedtensor._analysis.inference.values import ANYTHING, AnyDType, Value, tensor
 from typedtensor._analysis.state import forgetting
 from typedtensor._analysis.state.heap import Heap
 from typedtensor._analysis.state.objects import (
     CONSTANTS,
     OTHERS,
+    Array,
     Deferred,
     Dict,
     External,
@@ -19,6 +21,7 @@ from typedtensor._analysis.state.objects import (
     Instance,
     List,
     Scope,
+    Tensor,
     Usual,
 )
 
@@ -34,7 +37,7 @@ class Changes(NamedTuple):
 
 
 @lru_cache(maxsize=64)
-def _changes(tree: ast.Module, *, at_top_level: bool) -> Changes:
+def _changes(tree: ast.Module, *, at_top_level: bool, in_classes: bool = True) -> Changes:
     rebound, variables, attributes, lent, rewires = (
         set[str](),
         set[str](),
@@ -42,7 +45,8 @@ def _changes(tree: ast.Module, *, at_top_level: bool) -> Changes:
         set[str](),
         False,
     )
-    functions = [each for each in ast.walk(tree) if isinstance(each, syntax.Definition)]
+    found = ast.walk(tree) if in_classes else syntax.own_nodes(tree)
+    functions = [each for each in found if isinstance(each, syntax.Definition)]
     for body in [*functions, *[tree] * at_top_level]:
         nodes = list(syntax.own_nodes(body))
         rebound.update(
@@ -59,6 +63,8 @@ def _changes(tree: ast.Module, *, at_top_level: bool) -> Changes:
                         variables.add(holder.id)
                     elif not is_building:
                         attributes.add(holder.attr)
+            if isinstance(node, ast.Expr) and syntax.called_name(node.value) == "resize":
+                attributes.update(["shape"] * (not is_building))
             if isinstance(node, ast.Call) and body is not tree:
                 lent.update(each.id for each in node.args if isinstance(each, ast.Name))
             if syntax.called_name(node) in syntax.REWIRING and not is_building:
@@ -114,7 +120,9 @@ def forget_globals(heap: Heap, module: Scope, *, for_types: bool) -> None:
     """Keep of a module's variables what holds whenever one of its functions is called."""
     source = module.source
     objects = {
-        k: v for k, v in module.slots.items() if isinstance(v, List | Dict | Instance | tuple)
+        k: v
+        for k, v in module.slots.items()
+        if isinstance(v, List | Dict | Instance | tuple | Array)
     }
     unstable = syntax.rebound_names(source.tree.body)
     if objects or b"global" in source.text:
@@ -124,7 +132,7 @@ def forget_globals(heap: Heap, module: Scope, *, for_types: bool) -> None:
             changes.variables | changes.lent if for_types else changes.variables
         ):
             forgetting.forget(heap, objects[name])
-        _forget_attributes(heap, objects.values(), changes, set())
+        _forget_attributes(heap, [module, *objects.values()], changes, set())
     for name in unstable & module.slots.keys():
         if type(module.slots[name]) not in (Deferred, External):
             heap.write(module.slots, name, ANYTHING)
@@ -137,6 +145,21 @@ def forget_state(heap: Heap, instance: Instance) -> None:
     if b"converted(" in instance.cls.source.text:  # a copy in another dtype runs the same methods
         changes = changes._replace(rewires=True)
     _forget_attributes(heap, [instance], changes, overridden(tree, instance.cls.name))
+
+
+def forget_adaptations(heap: Heap, instance: Instance) -> None:
+    """Forget what code outside the classes may have to change before a new model can run."""
+    source = instance.cls.source
+    changed = _changes(source.tree, at_top_level=True, in_classes=False).attributes
+    is_converted = b"converted(" in source.text
+    for each in list(forgetting.reachable([instance])) if changed or is_converted else ():
+        for name, held in list(each.slots.items()) if isinstance(each, Instance) else ():
+            if name in changed:
+                heap.write(each.slots, name, ANYTHING)
+            elif is_converted and type(held) is Tensor and held.is_owned:
+                heap.write(
+                    each.slots, name, replace(held, spec=tensor(AnyDType(), held.spec.shape))
+                )
 
 
 def forget_placeholders(heap: Heap, instance: Instance, method: Function) -> None:
@@ -159,9 +182,9 @@ def _changed_attributes(function: ast.AST) -> Iterator[str]:
                 yield changed.attr
 
 
-def _forget_attributes(
-    heap: Heap, held: Iterable[Value], changes: Changes, others: set[str]
-) -> None:
+def _forget_attributes(heap: Heap, held: list[Value], changes: Changes, others: set[str]) -> None:
+    if not syntax.RESHAPING.isdisjoint(changes.attributes):
+        forgetting.forget_arrays(heap, held)
     for each in list(forgetting.reachable(held)):
         if not isinstance(each, Instance) or each.cls.is_frozen:
             continue

@@ -12,7 +12,7 @@ from typedtensor._analysis.inference import values
 from typedtensor._analysis.inference.values import ANYTHING, AnyDType, Value
 from typedtensor._analysis.library import constants, ops
 from typedtensor._analysis.registry import MODELS, models, under
-from typedtensor._analysis.state import joins
+from typedtensor._analysis.state import forgetting, joins
 from typedtensor._analysis.state.objects import MISSING, Array, External, List, Tensor, bound
 from typedtensor._rules import dtypes
 from typedtensor._rules.errors import OpError
@@ -156,6 +156,12 @@ for _name, _position, _kind in (
 @models(*under("numpy.random", "default_rng RandomState"))
 def _generator(vm: Interpreter, seed: Value = None) -> Value:
     return vm.instance_of(_GENERATOR)
+
+
+@models(f"{_ARRAY}.resize", takes_any=True)
+def change_in_place(vm: Interpreter, _: Value = None) -> None:
+    """Note that some array has been given another shape or dtype."""
+    forgetting.forget_arrays(vm.heap, [each.scope for each in vm.frames])
 
 
 @models(f"{_ARRAY}.astype")

@@ -29,6 +29,7 @@ from typedtensor._analysis.state.objects import (
     Given,
     Instance,
     List,
+    Mutable,
     Partial,
     Rule,
     Scope,
@@ -236,6 +237,8 @@ def _unread(function: Function) -> Value:
 
 def write(vm: Interpreter, owner: Value, name: Value, value: Value) -> None:
     """`owner.name = value`, or with MISSING `del owner.name`."""
+    if type(name) is str and name in syntax.RESHAPING and not isinstance(owner, Mutable | Tensor):
+        arrays.change_in_place(vm)
     if type(owner) is OneOf:
         paths.over(vm, owner, lambda each: write(vm, each, name, value), value)
     elif type(owner) is Tensor and type(name) is str:
@@ -251,7 +254,7 @@ def write(vm: Interpreter, owner: Value, name: Value, value: Value) -> None:
     elif isinstance(owner, Class | Scope):
         vm.heap.write(owner.slots, name, value)
     else:
-        vm.forget(value, owner if type(owner) is Bag else None)
+        vm.forget(value, owner if type(owner) in (Bag, Dict) else None)
 
 
 def _write_to_instance(vm: Interpreter, instance: Instance, name: str, value: Value) -> None:

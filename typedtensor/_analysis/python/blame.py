@@ -29,7 +29,7 @@ def fail(vm: Interpreter, kind: Kind, words: str, subject: str | None, given: Va
     vm.failures += 1
     found = finding(vm, kind, words, subject)
     if found is not None:
-        found = replace(found, sizes=_sizes(given))
+        found = replace(found, sizes=_sizes(given), is_at_the_input=_holds_the_input(vm, given))
         report(vm, found)
     raise Dead(found)
 
@@ -37,6 +37,14 @@ def fail(vm: Interpreter, kind: Kind, words: str, subject: str | None, given: Va
 def _sizes(held: Value) -> frozenset[Dim]:
     specs = (each for each in values.parts(held) if type(each) is Spec)
     return frozenset(size for each in specs for size in each.shape if type(size) is int)
+
+
+def _holds_the_input(vm: Interpreter, given: Value) -> bool:
+    """Whether an op's operands may include a tensor of the call that supplied the sizes."""
+    inner = vm.frames[_entry(vm.frames) + 1 :]
+    inputs = _tensors(inner[0].arguments or Arguments()) if inner else []
+    shapes = [each.shape for each in values.parts(given) if type(each) is Spec]
+    return not (inputs and shapes) or any(each.spec.shape in shapes for each in inputs)
 
 
 def warn(

@@ -1,6 +1,7 @@
 """Forgetting all that code which is not followed may change."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from typing import Final
 
 from typedtensor._analysis import syntax
 from typedtensor._analysis.inference import values
@@ -13,23 +14,28 @@ from typedtensor._analysis.state.objects import (
     ITEMS,
     MISSING,
     OTHERS,
+    Array,
     Bag,
+    Class,
     Deferred,
     Dict,
     External,
     Function,
     Instance,
     List,
+    Mutable,
     Partial,
     Scope,
     Super,
     Tensor,
 )
 
+_CHANGING: Final = (List, Dict, Instance, Function, Tensor)
+
 
 def forget(heap: Heap, *held: Value) -> int:
     """Forget the contents of every object that can be reached from these values, and count them."""
-    reached = list(_reached(held))
+    reached = [each for each in _reached(held, _within_reach) if isinstance(each, _CHANGING)]
     for each in reached:
         if isinstance(each, Tensor):
             _forget_facts(heap, each)
@@ -59,21 +65,49 @@ def empty(heap: Heap, holder: List | Dict | Instance) -> None:
     heap.write(holder.slots, OTHERS, ANYTHING)
 
 
+def forget_arrays(heap: Heap, held: Iterable[Value]) -> None:
+    """Forget all of each array that these values lead to, as any may be one that has changed."""
+    for each in list(_reached(held, _within_sight)):
+        for key, value in list(each.slots.items()) if isinstance(each, Mutable) else ():
+            if any(type(part) is Array and part.spec.shape for part in values.parts(value)):
+                heap.write(each.slots, key, _without_arrays(value))
+
+
+def _without_arrays(value: Value) -> Value:
+    match value:
+        case Array():
+            return Array(values.any_tensor())
+        case OneOf(options):
+            return OneOf(_without_arrays(options))
+        case Run(item, count):
+            return Run(_without_arrays(item), count)
+    return tuple(map(_without_arrays, value)) if type(value) is tuple else value
+
+
+def _within_sight(value: Value) -> Iterable[Value]:
+    match value:
+        case Scope() | Class() if not value.source.is_library:
+            return (getattr(value, "parent", None), *value.slots.values())
+        case Function(home=home):
+            return (home,)
+    return _within_reach(value)
+
+
 def reachable(held: Iterable[Value]) -> Iterator[List | Dict | Instance | Function]:
     """The objects that somebody with these values could change, and the functions among them."""
-    return (each for each in _reached(held) if not isinstance(each, Tensor))
+    reached = _reached(held, _within_reach)
+    return (each for each in reached if isinstance(each, List | Dict | Instance | Function))
 
 
-def _reached(held: Iterable[Value]) -> Iterator[List | Dict | Instance | Function | Tensor]:
+def _reached(held: Iterable[Value], around: Callable[[Value], Iterable[Value]]) -> Iterator[Value]:
     pending, seen = list(held), dict[int, Value]()
     while pending:
         each = pending.pop()
         if type(each) in CONSTANTS or id(each) in seen:
             continue
         seen[id(each)] = each
-        if isinstance(each, List | Dict | Instance | Function | Tensor):
-            yield each
-        pending += _within_reach(each)
+        yield each
+        pending += around(each)
 
 
 def contents(bag: Bag) -> Iterator[Value]:
