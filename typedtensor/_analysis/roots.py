@@ -2,13 +2,14 @@
 
 import ast
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Final
 
 from typedtensor._analysis.facts import cells
 from typedtensor._analysis.inference import values
 from typedtensor._analysis.inference.values import ANYTHING, Value
 from typedtensor._analysis.library import records
-from typedtensor._analysis.python import annotations, calls, contracts, names
+from typedtensor._analysis.python import annotations, calls, contracts, declarations, names
 from typedtensor._analysis.python.interpreter import Interpreter
 from typedtensor._analysis.state import joins
 from typedtensor._analysis.state.objects import (
@@ -115,8 +116,11 @@ def _by_type(vm: Interpreter, given: Given, form: Value, depth: int) -> Value:
     if is_record and (cls.is_frozen or vm.trial is not None):
         return _record(vm, cls, getattr(form, "arguments", ()), given, depth + 1)
     if wanted is ANYTHING or (type(wanted) is Opaque and wanted.kind is str):
-        return given
-    found = contracts.instance(lambda each: each, contracts.held_fixed(wanted))
+        return replace(given, kind=declarations.class_of(form))
+    wanted = contracts.held_fixed(wanted)
+    if type(wanted) is tuple and not values.is_fixed(wanted):
+        return replace(given, item=contracts.instance(lambda each: each, joins.any_item(wanted)))
+    found = contracts.instance(lambda each: each, wanted)
     return given if found is ANYTHING else cells.mapped(found, lambda e: cells.renewed(vm, e))
 
 

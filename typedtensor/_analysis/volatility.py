@@ -147,6 +147,13 @@ def forget_state(heap: Heap, instance: Instance) -> None:
     _forget_attributes(heap, [instance], changes, overridden(tree, instance.cls.name))
 
 
+def forget_own_state(heap: Heap, instance: Instance) -> None:
+    """Forget the attributes that a call of one of an object's methods may set."""
+    for name in _changes(instance.cls.source.tree, at_top_level=True).attributes:
+        if name in instance.slots:
+            heap.write(instance.slots, name, ANYTHING)
+
+
 def forget_adaptations(heap: Heap, instance: Instance) -> None:
     """Forget what code outside the classes may have to change before a new model can run."""
     source = instance.cls.source
@@ -195,6 +202,7 @@ def _forget_attributes(heap: Heap, held: list[Value], changes: Changes, others: 
             heap.write(each.slots, name, ANYTHING)
 
 
+@lru_cache(maxsize=256)
 def overridden(tree: ast.Module, name: str) -> set[str]:
     """The members that a class's subclasses in the same file define or set."""
     found: set[str] = set()

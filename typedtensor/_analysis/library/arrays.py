@@ -13,7 +13,7 @@ from typedtensor._analysis.inference.values import ANYTHING, AnyDType, Value
 from typedtensor._analysis.library import constants, ops
 from typedtensor._analysis.registry import MODELS, models, under
 from typedtensor._analysis.state import forgetting, joins
-from typedtensor._analysis.state.objects import MISSING, Array, External, List, Tensor, bound
+from typedtensor._analysis.state.objects import MISSING, Array, External, Given, List, Tensor, bound
 from typedtensor._rules import dtypes
 from typedtensor._rules.errors import OpError
 from typedtensor._rules.sizes.dims import Opaque, Unknown
@@ -50,6 +50,7 @@ def _dtype(named: Value, default: Value) -> Value:
 
 
 def _made(vm: Interpreter, shape: Value, dtype: Value) -> Value:
+    shape = shape.size if type(shape) is Given and vm.is_integer(shape) else shape
     if type(shape) not in (tuple, List):
         return Array(
             values.tensor(dtype, (shape,) if values.is_size(shape) else values.any_shape())

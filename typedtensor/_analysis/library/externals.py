@@ -194,7 +194,9 @@ def _unknown_call(vm: Interpreter, name: str, arguments: Arguments) -> Value:
         keeps = name.rpartition(".")[2][0].isupper() or "parametriz" in name
         keeps &= not (name.endswith("Sampler") or name.startswith("tt.optim."))  # these only read
         kinds = (Function, Partial, Instance) if keeps else (Function, Partial)
-        return vm.forget(*(each for each in arguments.values if isinstance(each, kinds)))
+        vm.forget(*(each for each in arguments.values if isinstance(each, kinds)))
+        is_for_steps = name.startswith("tt.optim.") and name.rpartition(".")[2][0].isupper()
+        return vm.instance_of(name, is_open=True) if is_for_steps else ANYTHING
     is_harmless = name.startswith(_HARMLESS) or name.endswith(("Error", "Exception", "Warning"))
     is_harmless |= is_standard(name) and not name.startswith(_MAY_CHANGE)
     return vm.forget(*(() if is_harmless or _pure(name) else arguments.values))

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Final, TypeAlias
 from typedtensor._analysis.facts import cells, devices, effects
 from typedtensor._analysis.inference import binding, values
 from typedtensor._analysis.inference.values import ANYTHING, AnyDType, Layer, Value
-from typedtensor._analysis.library import einops, ops, tensors
+from typedtensor._analysis.library import einops, members, ops, tensors
 from typedtensor._analysis.registry import models, under
 from typedtensor._analysis.state import joins
 from typedtensor._analysis.state.objects import (
@@ -28,6 +28,7 @@ from typedtensor._analysis.state.objects import (
 )
 from typedtensor._rules import dtypes, load_all
 from typedtensor._rules.layers import LAYERS
+from typedtensor._rules.sizes.dims import Symbolic, symbols_of
 
 if TYPE_CHECKING:
     from typedtensor._analysis.python.interpreter import Interpreter
@@ -40,7 +41,9 @@ _ONLY_FILLING: Final = ("reset_parameters", "_reset_parameters", "reset_running_
 
 
 def stand_in(function: Function) -> StandIn | None:
-    """What to do in place of reading one of our functions, if anything."""
+    """What to do in place of reading one of our functions. If that gives MISSING, it is read."""
+    if function.name in members.OF_LISTS:
+        return members.OF_LISTS[function.name]
     if function.name in _ONLY_FILLING:
         return lambda vm, variables: None
     if function.name == "_locate":  # a dataset's file
@@ -149,6 +152,8 @@ def _infer(vm: Interpreter, arguments: Arguments) -> Value:
 @models("tt.nn.blank")
 def _blank(vm: Interpreter, shape: Value, device: Value, dtype: Value) -> Value:
     sizes = tuple(map(partial(_size, vm), vm.items(shape)))
+    if not any(each.open_forks or each.exits for each in vm.frames):
+        vm.integers.update(*(symbols_of(each) for each in sizes if type(each) is Symbolic))
     where = vm.modes.default_device if device is None else devices.named(vm, device)
     facts = Facts(where, requires_grad=True, is_leaf=True)
     return cells.new(vm, values.tensor(_dtype(dtype), sizes), facts, "Parameter")

@@ -16,6 +16,7 @@ from typedtensor._analysis.state.objects import (
     CHILDREN,
     MISSING,
     OTHERS,
+    UNCOUNTED,
     Dict,
     Given,
     Instance,
@@ -59,7 +60,54 @@ def are_names(declared: Value) -> bool:
 
 
 def _children(module: Value) -> list[Value]:
-    return _members(module, is_module, module.slots.get(CHILDREN, ()) if is_module(module) else ())
+    if not is_module(module):
+        return [_SOME]
+    found = _members(module, is_module, module.slots.get(CHILDREN, ()))
+    if UNCOUNTED in module.slots:
+        held = values.alternatives(joins.present(module.slots[UNCOUNTED]))
+        last = joins.join_all(joins.any_item(e) if type(e) is tuple else e for e in held)
+        found.append(Run((Opaque(str), last), Unknown()))
+    return found
+
+
+def _is_a_list(module: Value) -> bool:
+    return is_module(module) and module.cls.our_name in ("ModuleList", "Sequential")
+
+
+def _add_items(vm: Interpreter, variables: dict[str, Value]) -> Value:
+    """Keep items whose number is not known apart, since their names are not known either."""
+    module = variables["self"]
+    if not _is_a_list(module) or type(last := module.slots.get(UNCOUNTED, ())) is not tuple:
+        return MISSING
+    items = vm.items(variables["items"])
+    if not last and values.is_fixed(items):
+        vm.heap.write(vm.frame.scope.slots, "items", items)  # an iterator gives them only once
+        return MISSING
+    vm.heap.write(module.slots, UNCOUNTED, last + items)
+    return None
+
+
+def _in_order(module: Value) -> tuple[Value, ...] | None:
+    """The items of a list of modules that has some whose number is not known."""
+    if not (is_module(module) and type(last := module.slots.get(UNCOUNTED)) is tuple):
+        return None
+    keys = list(module.slots)
+    if any(key != "training" for key in keys[keys.index(UNCOUNTED) + 1 :]):
+        return None  # a module has been set by its name since
+    return (*containers.column(_children(module)[:-1], 1), *last)
+
+
+def _iterate(vm: Interpreter, variables: dict[str, Value]) -> Value:
+    items = _in_order(variables["self"])
+    return MISSING if items is None else vm.heap.list(items, "iterator")
+
+
+def _pick(vm: Interpreter, variables: dict[str, Value]) -> Value:
+    items, index = _in_order(variables["self"]), variables.get("index")
+    return vm.subscript(items, index) if items and values.is_size(index) else MISSING
+
+
+OF_LISTS: Final = {"_add": _add_items, "__iter__": _iterate, "__getitem__": _pick}
 
 
 def _walk(module: Value, prefix: Value, seen: set[int]) -> Iterator[Value]:

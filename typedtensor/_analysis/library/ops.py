@@ -24,6 +24,7 @@ from typedtensor._analysis.state.objects import (
     Given,
     List,
     PackedSequence,
+    Scale,
     Shifted,
     Tensor,
     Test,
@@ -257,6 +258,10 @@ def converted(
             return _scalar(value, takes) if not spec.shape else ANYTHING
         case None:
             return None if takes.none else ANYTHING
+        case Scale(made_of):
+            return Opaque(float) if takes.floats and made_of <= vm.integers else ANYTHING
+        case Given() if (takes.sizes or takes.floats) and not takes.none and vm.is_integer(value):
+            return value.size
         case Given():
             is_size = takes.sizes and not (takes.tensors or takes.floats)
             is_single = is_item or not takes.sequences

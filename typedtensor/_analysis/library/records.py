@@ -88,14 +88,14 @@ def declare_fields(
         cls.slots["__init__"] = _constructor(vm, cls)
 
 
+def _is_passed_on(field: Field) -> bool:
+    return field.annotation is not None and "InitVar" in ast.unparse(field.annotation)
+
+
 def _constructor(vm: Interpreter, cls: Class) -> Function:
     """The `__init__` that Python would write."""
     every = fields(cls)
-    passed_on = [
-        name
-        for name, each in every.items()
-        if each.annotation and "InitVar" in ast.unparse(each.annotation)
-    ]
+    passed_on = [name for name, each in every.items() if _is_passed_on(each)]
     kept = [name for name, each in every.items() if each.is_argument or each.default is not MISSING]
     by_position = [
         name for name in kept if every[name].is_argument and not every[name].is_keyword_only
@@ -142,6 +142,18 @@ def _replace(vm: Interpreter, record: Value, /, **changes: Value) -> Value:
         if each.is_argument
     }
     return vm.call(record.cls, **kept | changes)
+
+
+@models("dataclasses.fields")
+def _fields(vm: Interpreter, record: Value) -> Value:
+    cls = record.cls if type(record) is Instance and not record.is_assumed else record
+    if type(cls) is not Class or cls.is_open or not (every := fields(cls)):
+        return ANYTHING
+    return tuple(
+        vm.instance_of("dataclasses.Field", {"name": name}, is_open=True)
+        for name, each in every.items()
+        if not _is_passed_on(each)
+    )
 
 
 @models("dataclasses.asdict", "typing.NamedTuple._asdict")

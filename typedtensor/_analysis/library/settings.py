@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Final
 
 from typedtensor._analysis.facts import devices
 from typedtensor._analysis.inference.values import ANYTHING, Value
+from typedtensor._analysis.library import constants
 from typedtensor._analysis.registry import models, under
 from typedtensor._analysis.state import joins
 from typedtensor._analysis.state.objects import (
@@ -13,6 +15,7 @@ from typedtensor._analysis.state.objects import (
     OTHERS,
     Arguments,
     Choice,
+    External,
     Given,
     Instance,
     List,
@@ -97,6 +100,12 @@ def _add_argument(vm: Interpreter, parser: Instance, *flags: Value, **options: V
     elif default is MISSING or options.get("required") is True or type(default) is tuple:
         default = vm.heap.list(default) if type(default) is tuple else ANYTHING
     vm.heap.write(parser.slots, f"--{name}", default)
+    if "nargs" not in options and action is None:
+        is_integer = joins.is_same(options.get("type"), External("builtins.int"))
+        choices = constants.lowered(options.get("choices"))
+        vm.heap.write(parser.slots, f"is {name} an integer", is_integer)
+        if isinstance(choices, list | tuple):
+            vm.heap.write(parser.slots, f"choices of {name}", tuple(choices))
     return ANYTHING
 
 
@@ -108,12 +117,19 @@ def _set_defaults(vm: Interpreter, parser: Instance, **defaults: Value) -> None:
 
 @models(f"{_PARSER}.parse_args")
 def _parse(vm: Interpreter, parser: Instance, args: Value = None) -> Value:
-    """A trial takes the defaults, since a run with no arguments must work."""
+    """A trial takes the defaults, since a run with no arguments must work, or one other choice."""
     source, found = _source(vm), dict[str, Value]()
     has_none = args is None or (type(args) is List and not args.items)
-    for flag, default in parser.slots.named().items():
-        name = flag.removeprefix("--")
+    defaults = {k[2:]: v for k, v in parser.slots.named().items() if k.startswith("--")}
+    if has_none and (chosen := _another_choice(vm, parser, source, defaults)):
+        # It may call for other sizes than the usual ones.
+        defaults = {
+            k: v if type(v) is tuple or k == "device" else ANYTHING for k, v in defaults.items()
+        } | chosen
+    for name, default in defaults.items():
         given = source.part(name)
+        if parser.slots.get(f"is {name} an integer") is True:
+            given = replace(given, kind=int)
         if name == "device" and joins.is_a_device(default):
             default = devices.as_an_option(vm, default)
         if type(default) is tuple:  # a flag, in a tuple to tell it from an option
@@ -125,6 +141,21 @@ def _parse(vm: Interpreter, parser: Instance, args: Value = None) -> Value:
     return vm.instance_of(
         "builtins.object", found | {OTHERS: source} if OTHERS in parser.slots else found
     )
+
+
+def _another_choice(
+    vm: Interpreter, parser: Instance, source: Given, defaults: dict[str, Value]
+) -> dict[str, Value]:
+    """The option that this trial gives another of its `choices`, if any."""
+    for name, default in defaults.items():
+        choices = parser.slots.get(f"choices of {name}")
+        if vm.trial is None or type(choices) is not tuple or type(default) not in (str, int):
+            continue
+        for each in choices if name != "device" else ():
+            is_other = type(each) is type(default) and each != default
+            if is_other and vm.trial.answer(Choice(source.part(name), each), may_turn=True):
+                return {name: each}
+    return {}
 
 
 @models(f"{_PARSER}.parse_known_args")

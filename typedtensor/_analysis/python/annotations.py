@@ -19,6 +19,7 @@ from typedtensor._analysis.inference.values import (
 )
 from typedtensor._analysis.python import names
 from typedtensor._analysis.python.frames import Dead, Frame
+from typedtensor._analysis.registry import models
 from typedtensor._analysis.state.objects import Class, External, Form, Scope, Test, TypeVariable
 from typedtensor._rules.dtypes import DTYPES, DType
 from typedtensor._rules.sizes.dims import Dim, Opaque, Symbol, Symbolic, Unknown
@@ -33,6 +34,8 @@ _ARITHMETIC: Final[dict[str, Callable[[Any, Any], Dim]]] = {
     "tt.Mul": operator.mul,
     "tt.FloorDiv": operator.floordiv,
 }
+_ALIAS: Final = "typing.TypeAliasType"
+_UNPACK: Final = "typing.Unpack"
 _WRAPPERS: Final = ("typing.Final", "typing.Annotated", "typing.ClassVar")
 _SEQUENCES: Final = (
     *("builtins.list", "builtins.tuple", "typing.List", "typing.Tuple"),
@@ -68,11 +71,40 @@ def evaluated(vm: Interpreter, node: ast.expr | None, scope: Scope) -> Value:
 
 def _head(form: Value) -> tuple[str, tuple[Value, ...]]:
     origin, arguments = (form.origin, form.arguments) if type(form) is Form else (form, ())
+    if type(origin) is External and origin.name == _ALIAS:  # with no arguments, so they may be any
+        return _head(substituted(arguments[0], {each: _any(each) for each in arguments[1:]}))
     if type(origin) is Form:  # a generic alias, as in `Images[B]`
-        variables = list(dict.fromkeys(_variables_in(origin)))
-        if len(variables) == len(arguments) and not any(each.is_variadic for each in variables):
-            return _head(substituted(origin, dict(zip(variables, arguments, strict=True))))
+        is_named = type(origin.origin) is External and origin.origin.name == _ALIAS
+        meaning, *variables = (
+            origin.arguments if is_named else (origin, *dict.fromkeys(_variables_in(origin)))
+        )
+        if (types := _paired(variables, arguments)) is not None:
+            return _head(substituted(meaning, types))
     return origin.name if type(origin) is External else "", arguments
+
+
+def _any(variable: Value) -> Value:
+    is_variadic = type(variable) is TypeVariable and variable.is_variadic
+    return (Form(External(_UNPACK), (ANYTHING,)),) if is_variadic else ANYTHING
+
+
+def _paired(variables: list[Value], arguments: tuple[Value, ...]) -> dict[Value, Value] | None:
+    """The type for each TypeVar of an alias, and a tuple of them for its `*Ts`."""
+    if not all(type(each) is TypeVariable for each in variables):
+        return None
+    star = next((i for i, each in enumerate(variables) if each.is_variadic), None)
+    if star is not None and (spare := len(arguments) - len(variables) + 1) >= 0:
+        end = star + spare
+        arguments = (*arguments[:star], arguments[star:end], *arguments[end:])
+    if len(variables) != len(arguments) or any(_head(e)[0] == _UNPACK for e in arguments):
+        return None
+    return dict(zip(variables, arguments, strict=True))
+
+
+@models(_ALIAS)
+def alias(vm: Interpreter, name: Value, value: Value, *, type_params: Value = ()) -> Value:
+    """What a `type` statement makes."""
+    return Form(External(_ALIAS), (value, *vm.items(type_params)))
 
 
 def _variables_in(form: Value) -> list[TypeVariable]:
@@ -84,8 +116,19 @@ def _variables_in(form: Value) -> list[TypeVariable]:
 def substituted(form: Value, types: Mapping[Value, Value]) -> Value:
     """A type, with others in place of some TypeVars."""
     if type(form) is Form:
-        return Form(form.origin, tuple(substituted(each, types) for each in form.arguments))
+        name, inner = _head(form)
+        if name == _UNPACK and inner and type(several := substituted(inner[0], types)) is tuple:
+            return several
+        found = (substituted(each, types) for each in form.arguments)
+        spread = (each for one in found for each in (one if type(one) is tuple else (one,)))
+        return Form(form.origin, tuple(spread))
     return next((given for variable, given in types.items() if variable is form), form)
+
+
+def entries(form: Value) -> Value | None:
+    """The type of what a dict holds, if the type is a dict's."""
+    name, arguments = _head(form)
+    return arguments[1] if name in ("builtins.dict", "typing.Dict") and arguments[1:] else None
 
 
 def members(form: Value) -> list[Value]:
@@ -165,7 +208,7 @@ def _shape(form: Value) -> tuple[Value, ...]:
 
 def _dims(form: Value) -> Value:
     name, arguments = _head(form)
-    if name != "typing.Unpack":
+    if name != _UNPACK:
         return size(form)
     [rest] = arguments
     return (

@@ -10,7 +10,7 @@ from typedtensor._analysis import syntax
 from typedtensor._analysis.facts import devices, modes
 from typedtensor._analysis.inference.values import ANYTHING, OneOf, Value
 from typedtensor._analysis.library import arrays, externals, members, tensors
-from typedtensor._analysis.python import paths
+from typedtensor._analysis.python import declarations, paths
 from typedtensor._analysis.registry import MODELS, PROPERTIES
 from typedtensor._analysis.state import forgetting, joins
 from typedtensor._analysis.state.objects import (
@@ -59,7 +59,9 @@ def read(vm: Interpreter, owner: Value, name: str, default: Value) -> Value:
         _note_unseen(vm, name)
     match owner:
         case Instance():
-            return _of_instance(vm, owner, name, default)
+            found = _of_instance(vm, owner, name, default)
+            is_lost = found is ANYTHING and default is ANYTHING
+            return declarations.of_instance(vm, owner, name) if is_lost else found
         case Tensor():
             return tensors.attribute(vm, owner, name)
         case Scope():
@@ -75,6 +77,8 @@ def read(vm: Interpreter, owner: Value, name: str, default: Value) -> Value:
             return _offered(vm, _inherited(lineage[start + 1 :], name), receiver, ANYTHING)
         case OneOf():
             return paths.over(vm, owner, lambda each: read(vm, each, name, default))
+        case Given(kind=Class() as cls) if declarations.declares(vm, cls, name):
+            return declarations.of_given(vm, owner, name)
         case Given():
             method = "change" if name in syntax.CHANGING else name
             is_method = f"given.{method}" in MODELS and (name != "size" or not owner.family)
@@ -216,7 +220,7 @@ def _not_its_own(vm: Interpreter, instance: Instance, name: str, default: Value)
         return Dict(instance.slots)
     member = _inherited((cls, *cls.ancestors), name)
     if instance.is_assumed and _may_be_overridden(member, name):
-        return bound(_unread(member), instance) if isinstance(member, Function) else ANYTHING
+        return declarations.unread(member, instance) if isinstance(member, Function) else ANYTHING
     if others is not MISSING and not isinstance(member, Function | Descriptor | External):
         return others.part(name) if type(others) is Given else ANYTHING
     if member is MISSING and (method := special(vm, instance, "__getattr__")) is not MISSING:
@@ -228,11 +232,6 @@ def _may_be_overridden(member: Value, name: str) -> bool:
     """What is private is taken to be overridden only in its own file, where that can be seen."""
     is_property = isinstance(member, Descriptor) and member.kind.endswith("property")
     return not (is_property or name.startswith("_") or isinstance(member, External))
-
-
-def _unread(function: Function) -> Value:
-    """A function that is known only by its annotations."""
-    return bound(External("typing.by_signature"), function)
 
 
 def write(vm: Interpreter, owner: Value, name: Value, value: Value) -> None:

@@ -11,7 +11,7 @@ from typedtensor._analysis.facts import modes
 from typedtensor._analysis.inference import values
 from typedtensor._analysis.inference.values import ANYTHING, OneOf, Value
 from typedtensor._analysis.library import externals, layers, ops, records
-from typedtensor._analysis.python import contracts, names, parameters, paths
+from typedtensor._analysis.python import contracts, declarations, names, parameters, paths
 from typedtensor._analysis.python.frames import Frame
 from typedtensor._analysis.state import joins
 from typedtensor._analysis.state.objects import (
@@ -55,6 +55,8 @@ def call(vm: Interpreter, callee: Value, arguments: Arguments) -> Value:
             return _construct(vm, callee, arguments)
         case Instance() if (method := vm.special(callee, "__call__")) is not MISSING:
             return vm.memory.output(callee, arguments, partial(call, vm, method, arguments))
+        case Given(kind=Class()) if (method := declarations.as_callable(callee)) is not None:
+            return call(vm, method, arguments)
         case Rule(real):
             return ops.ask(vm, real, arguments)
         case Form(origin):
@@ -160,7 +162,8 @@ def follow(
     horizon = vm.heap.horizon
     vm.frames.append(frame)
     try:
-        return stand_in(vm, variables) if stand_in else _run_in_its_mode(vm, frame, function)
+        result = stand_in(vm, variables) if stand_in else MISSING
+        return _run_in_its_mode(vm, frame, function) if result is MISSING else result
     finally:
         vm.frames.pop()
         vm.heap.horizon = horizon

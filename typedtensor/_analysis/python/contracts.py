@@ -21,9 +21,16 @@ from typedtensor._analysis.inference.values import (
 from typedtensor._analysis.python import names, parameters
 from typedtensor._analysis.python.annotations import evaluated as annotation
 from typedtensor._analysis.python.annotations import pattern
-from typedtensor._analysis.registry import models
 from typedtensor._analysis.state import joins
-from typedtensor._analysis.state.objects import Arguments, Function, Given, List, Scope, Tensor
+from typedtensor._analysis.state.objects import (
+    ITEMS,
+    Arguments,
+    Function,
+    Given,
+    List,
+    Scope,
+    Tensor,
+)
 from typedtensor._rules.errors import DTypeError, OpError
 from typedtensor._rules.sizes.dims import Symbol, Symbolic, Unknown, symbols_of
 from typedtensor._rules.spec import Spec
@@ -169,12 +176,6 @@ def returned(vm: Interpreter, value: Value) -> Value:
     return _filled(vm, value, wanted, solver)
 
 
-@models("typing.by_signature", takes_any=True)
-def _by_signature(vm: Interpreter, arguments: Arguments) -> Value:
-    function, *positional = arguments.positional
-    return by_signature(vm, function, arguments._replace(positional=tuple(positional)))
-
-
 def by_signature(vm: Interpreter, function: Function, arguments: Arguments) -> Value:
     """What a function's annotations alone say of a call's result."""
     vm.surprises += 1
@@ -193,6 +194,13 @@ def as_declared(vm: Interpreter, value: Value, form: Value) -> Value:
     return _filled(vm, value, wanted, solver)
 
 
+def of_type(vm: Interpreter, form: Value) -> Value:
+    """A value of which only the type is known, and nothing of that type's TypeVars."""
+    if (wanted := pattern(form)) is ANYTHING:
+        return ANYTHING
+    return instance(Solver(_variables(wanted), vm.premises).resolved, wanted)
+
+
 def has_holes(value: Value) -> bool:
     """Whether a type could add to what is known of a value."""
     if type(value) is Tensor:
@@ -201,6 +209,8 @@ def has_holes(value: Value) -> bool:
 
 
 def _filled(vm: Interpreter, value: Value, wanted: Value, solver: Solver) -> Value:
+    if type(value) is List and type(wanted) is tuple and not values.is_fixed(wanted):
+        _fill_items(vm, value, instance(solver.resolved, joins.any_item(wanted)))
     if wanted is ANYTHING or not has_holes(value):
         return value
     only = _only(wanted)
@@ -213,6 +223,12 @@ def _filled(vm: Interpreter, value: Value, wanted: Value, solver: Solver) -> Val
     if _pair_up(value, only):
         return tuple(_filled(vm, *pair, solver) for pair in zip(value, only, strict=True))
     return solver.resolved(only) if type(value) is Unknown and values.is_size(only) else value
+
+
+def _fill_items(vm: Interpreter, sequence: List, item: Value) -> None:
+    match sequence.items:
+        case [Run(held, count)] if held is ANYTHING and item is not ANYTHING:
+            vm.heap.write(sequence.slots, ITEMS, (Run(item, count),))
 
 
 def instance(resolved: Value, wanted: Value) -> Value:

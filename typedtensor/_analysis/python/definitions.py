@@ -5,11 +5,11 @@ from __future__ import annotations
 import ast
 from collections.abc import Sequence
 from functools import reduce
-from typing import TYPE_CHECKING, Final, TypeAlias
+from typing import TYPE_CHECKING, Any, Final, TypeAlias
 
 from typedtensor._analysis.inference.values import ANYTHING, Value
 from typedtensor._analysis.library import records
-from typedtensor._analysis.python import names
+from typedtensor._analysis.python import annotations, names
 from typedtensor._analysis.python.frames import Frame
 from typedtensor._analysis.state import joins
 from typedtensor._analysis.state.objects import (
@@ -78,6 +78,15 @@ def function(vm: Interpreter, node: Definition) -> Function:
     while scope is not None and not scope.slots.is_shared:
         scope.slots.is_shared, scope = True, scope.parent
     return Function(node, vm.frame.scope, defaults, _type_parameters(vm, node))
+
+
+def define_alias(vm: Interpreter, node: Any) -> bool:
+    """A `type` statement, which Python has from 3.12."""
+    parameters = _type_parameters(vm, node)
+    meaning = annotations.evaluated(vm, node.value, names.inner(vm, vm.frame.scope, parameters))
+    made = annotations.alias(vm, node.name.id, meaning, type_params=tuple(parameters.values()))
+    names.store(vm, node.name.id, made)
+    return True
 
 
 def _type_parameters(vm: Interpreter, node: ast.AST) -> dict[str, Value]:

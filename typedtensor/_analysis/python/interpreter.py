@@ -51,7 +51,7 @@ from typedtensor._analysis.state.objects import (
     Test,
 )
 from typedtensor._analysis.trials import Trial
-from typedtensor._rules.sizes.dims import Dim, Symbolic, Unknown
+from typedtensor._rules.sizes.dims import Dim, Symbol, Symbolic, Unknown, symbols_of
 from typedtensor._rules.sizes.divisibility import simplified
 
 if TYPE_CHECKING:
@@ -88,6 +88,7 @@ class Interpreter:
         self.modules_built = 0
         self.replacements = 0  # of attributes
         self.classes_tried: set[ast.AST] = set()  # those that a call has shown its own sizes
+        self.integers: set[Symbol] = set()  # what is given, and has been the size of a weight
         self.loads = 0  # of settings
         self.training: Value = True  # for a module whose mode has not been set
         self.modes, self.known_since = Modes(), Times()
@@ -192,23 +193,31 @@ class Interpreter:
         )
         return size if values.is_size(size) else Unknown()
 
+    def is_integer(self, given: Given) -> bool:
+        """Whether something that is given is known to be no sequence and no tensor."""
+        return given.kind is int or symbols_of(given.size) <= self.integers
+
     def part(self, given: Given, name: Value) -> Value:
         """An attribute or an item of something that is given."""
+        if not given.key:
+            return ANYTHING
         written = self._written_parts.get((given, name), self._written_parts.get(given, MISSING))
         if written is MISSING:
             return given.part(name)
         return ANYTHING if joins.may_be_missing(written) else written
 
+    def forget_parts(self, given: Given) -> None:
+        """Note that something that is given may have changed what has been put in it."""
+        for key in [e for e in self._written_parts if type(e) is tuple and e[0] == given]:
+            self.heap.write(self._written_parts, key, self.forget(self._written_parts[key]))
+
     def set_part(self, given: Given, name: Value, value: Value) -> None:
         """Set an attribute or an item of something that is given."""
-        if type(name) in (str, int) and value is not MISSING:
+        if given.key and type(name) in (str, int) and value is not MISSING:
             self.heap.write(self._written_parts, (given, name), value)
             return
-        for key in [
-            given,
-            *(each for each in self._written_parts if type(each) is tuple and each[0] == given),
-        ]:
-            self.heap.write(self._written_parts, key, self.forget(value))
+        self.forget_parts(given)
+        self.heap.write(self._written_parts, given, self.forget(value))
 
     def give_up(self) -> NoReturn:
         """End the path at an exception that is not about tensors."""

@@ -53,8 +53,8 @@ def items(vm: Interpreter, iterable: Value) -> tuple[Value, ...]:
             return tuple(slots) if joins.is_listed(slots) else values.any_number_of(ANYTHING)
         case Tensor() | Array():
             return _rows(vm, iterable)
-        case Given():
-            return (Run(ANYTHING, Counter()),)
+        case Given(item=item):
+            return (Run(item, Counter()),)
         case OneOf(options=options):
             found = [items(vm, each) for each in options if each is not None]
             return reduce(joins.join_items, found)
@@ -88,7 +88,7 @@ def _of_instance(vm: Interpreter, instance: Instance) -> tuple[Value, ...]:
 
 def unpacked(vm: Interpreter, value: Value, count: int, star: int | None) -> tuple[Value, ...]:
     """The values for some targets, of which the one at `star` takes a list of all that are over."""
-    if type(value) is Given and star is None:
+    if type(value) is Given and value.item is ANYTHING and star is None:
         return tuple(map(value.part, range(count)))
     held = items(vm, value)
     is_fixed = values.is_fixed(held)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any, Final
@@ -27,13 +27,14 @@ from typedtensor._analysis.state.objects import (
     Given,
     Instance,
     List,
+    Scale,
     Shifted,
     Tensor,
     Test,
     TypeVariable,
 )
 from typedtensor._rules.index import ALIASES
-from typedtensor._rules.sizes.dims import Opaque, Symbolic, Unknown, product
+from typedtensor._rules.sizes.dims import Opaque, Symbol, Symbolic, Unknown, product, symbols_of
 
 if TYPE_CHECKING:
     from typedtensor._analysis.python.interpreter import Interpreter
@@ -178,13 +179,29 @@ def _of_numbers(vm: Interpreter, op: type[ast.operator], left: Value, right: Val
     if Given in (type(left), type(right)):
         sizes = (each.size if type(each) is Given else each for each in (left, right))
         formula = _of_numbers(vm, op, *sizes)
-        is_tracked = isinstance(formula, Symbolic)
-        return Given(repr(formula), repr(formula), formula=formula) if is_tracked else ANYTHING
+        given = [each for each in (left, right) if type(each) is Given]
+        if not isinstance(formula, Symbolic):
+            made_of = [symbols_of(each.size) for each in given if each.kind is not int]
+            return _scale(formula, *made_of)
+        kind = int if all(each.kind is int for each in given) else None
+        return Given(repr(formula), repr(formula), formula=formula, kind=kind)
+    if scales := [each.made_of for each in (left, right) if type(each) is Scale]:
+        numbers = [Opaque(float) if type(each) is Scale else each for each in (left, right)]
+        return _scale(_of_numbers(vm, op, *numbers), *scales)
     left, right = (int(each) if type(each) is bool else each for each in (left, right))
     if values.is_size(left) and values.is_size(right):
         return _of_sizes(vm, op, left, right)
     numbers = [each for each in (left, right) if values.is_size(each) or _is_float(each)]
     return Opaque(float) if len(numbers) == 2 else ANYTHING
+
+
+def _scale(result: Value, *made_of: Iterable[Symbol]) -> Value:
+    """What arithmetic gives, where it would give a result if some symbols were numbers."""
+    if type(result) is Scale:
+        return Scale(result.made_of.union(*made_of))
+    if not _is_float(result):
+        return ANYTHING
+    return Scale(frozenset().union(*made_of)) if made_of else result
 
 
 def _is_float(value: Value) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import sys
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, Final
 
@@ -86,6 +87,10 @@ def assign(vm: Interpreter, target: ast.expr, value: Value) -> None:
             )
             for each, item in zip(targets, items, strict=True):
                 assign(vm, each, item)
+    _show(vm, target, value)
+
+
+def _show(vm: Interpreter, target: ast.expr, value: Value) -> None:
     if vm.on_value is not None and value is not MISSING:
         vm.on_value(vm.frame, target, value)
 
@@ -117,10 +122,12 @@ def _augmented(vm: Interpreter, node: ast.AugAssign) -> bool:
             assign(vm, node.target, updated(names.load(vm, vm.frame.scope, name)))
         case ast.Attribute(owner, name):
             held = vm.evaluate(owner)
-            vm.set_attribute(held, name, updated(vm.attribute(held, name)))
+            vm.set_attribute(held, name, value := updated(vm.attribute(held, name)))
+            _show(vm, node.target, value)
         case ast.Subscript(owner, key):
             held, position = vm.evaluate(owner), vm.evaluate(key)
-            vm.set_subscript(held, position, updated(vm.subscript(held, position)))
+            vm.set_subscript(held, position, value := updated(vm.subscript(held, position)))
+            _show(vm, node.target, value)
     return True
 
 
@@ -239,3 +246,5 @@ _RUNNERS: Final[dict[type, Callable[[Interpreter, Any], bool]]] = {
     ast.AsyncFunctionDef: definitions.define,
     ast.ClassDef: definitions.define,
 }
+if sys.version_info >= (3, 12):
+    _RUNNERS[ast.TypeAlias] = definitions.define_alias

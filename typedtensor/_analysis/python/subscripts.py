@@ -62,6 +62,8 @@ def read(vm: Interpreter, owner: Value, key: Value) -> Value:
             return vm.importer.module(key, vm.frame.scope.source) if type(key) is str else ANYTHING
         case Class() | External() | Form():
             return Form(owner, key if type(key) is tuple else (key,))
+        case Given(item=Tensor() as item) if values.is_size(key):
+            return item
         case Given() if type(key) in (str, int):
             return vm.part(owner, key)
         case OneOf():

@@ -27,6 +27,7 @@ from typedtensor._analysis.state.objects import (
     Mutable,
     Partial,
     Rule,
+    Scale,
     Slots,
     Tensor,
     Test,
@@ -239,6 +240,8 @@ def outline(value: Value) -> object:
         return value.role, outline(value.spec), facts_of(value)
     if kind is Array:
         return value.number, outline(value.spec)
+    if kind is Scale:
+        return kind, value.made_of
     if kind is Device:
         return kind, outline(value.name)
     if kind is Run:

@@ -28,6 +28,7 @@ class _Mark(enum.Enum):
     CHILDREN = enum.auto()
     BUFFERS = enum.auto()
     FACTS = enum.auto()
+    UNCOUNTED = enum.auto()
 
 
 MISSING: Final[Value] = _Mark.MISSING  # as a value: there is no such entry
@@ -37,6 +38,7 @@ HOOKS: Final = _Mark.HOOKS  # as a key: a module's forward hooks
 CHILDREN: Final = _Mark.CHILDREN  # as a key: the names of those that are not known to be modules
 BUFFERS: Final = _Mark.BUFFERS  # as a key: the names of a module's buffers, whatever they hold now
 FACTS: Final = _Mark.FACTS  # as a key: those of a cell
+UNCOUNTED: Final = _Mark.UNCOUNTED  # as a key: the last of a list of modules, from a run on
 
 CONSTANTS: Final = frozenset({type(None), bool, int, float, complex, str, bytes, type(...), range})
 
@@ -113,6 +115,9 @@ class Class(Mutable):
     type_parameters: tuple[Value, ...] = ()
     fields: dict[str, Field] | None = None  # of a dataclass or a named tuple
     is_frozen: bool = False
+    declared: dict[str, Value] = field(
+        default_factory=dict
+    )  # attributes' types, once they are read
 
     @property
     def lineage(self) -> list[Class]:
@@ -391,10 +396,12 @@ class Given:
     """
 
     name: str  # as messages show it
-    key: str  # tells it from the others
+    key: str  # tells it from the others; it is empty if only the class is known
     family: str = ""  # shared by the arguments of one constructor, and the settings of one file
     usual: int | None = None  # its default
     formula: Dim | None = None  # what it is if it is a size, where it comes of arithmetic
+    kind: Class | type[int] | None = field(default=None, compare=False)  # if that is declared
+    item: Value = field(default=ANYTHING, compare=False)  # of what is declared a sequence
 
     @property
     def size(self) -> Dim:
@@ -405,12 +412,19 @@ class Given:
 
     def part(self, name: object) -> Given:
         """One of its attributes or items."""
-        shown = name if isinstance(name, str) and self.family else f"{self.name}[{name}]"
-        if name in ("shape", "size") or not isinstance(name, str):
-            return Given(shown, f"{self.key}.{name}")
-        return Given(
-            shown if self.family else f"{self.name}.{name}", f"{self.key}.{name}", self.family
-        )
+        key = f"{self.key}.{name}"
+        if not isinstance(name, str):
+            is_size = self.key.endswith(".shape") or type(self.item) is Unknown
+            return Given(f"{self.name}[{name}]", key, kind=int if is_size else None)
+        shown = name if self.family and name != "shape" else f"{self.name}.{name}"
+        return Given(shown, key, "" if name in ("shape", "size") else self.family)
+
+
+@dataclass(frozen=True, eq=False)
+class Scale:
+    """A float, such as `width ** -0.5`, provided that what it is made of are numbers."""
+
+    made_of: frozenset[Symbol]
 
 
 class Choice(NamedTuple):

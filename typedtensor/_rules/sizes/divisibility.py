@@ -4,6 +4,7 @@
 """
 
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import TypeAlias
 
 from typedtensor._rules.sizes import dims
@@ -38,6 +39,7 @@ def simplified(dim: Dim, even: Iterable[Division]) -> Dim:
     return dim
 
 
+@lru_cache(maxsize=4096)
 def _given(dim: Symbolic, division: Division) -> Dim:
     numerator, denominator = division.numerator, division.denominator
     share = Symbol("share", division)
