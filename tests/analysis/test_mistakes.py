@@ -138,3 +138,13 @@ nn.Linear(4, 1)(tt.from_numpy(test))
 """
     [message] = messages(tmp_path, script)
     assert "needs in_features=5" in message
+
+
+def test_settings_are_followed_through_an_easydict(tmp_path):
+    script = f"""{PRELUDE}from easydict import EasyDict
+config = EasyDict({{"model": {{"width": 3}}}})
+config.model.width += 1
+nn.Linear(config["model"].width, 1)(tt.zeros(WIDTH))
+"""
+    assert messages(tmp_path, script.replace("WIDTH", "4")) == []
+    assert len(messages(tmp_path, script.replace("WIDTH", "3"))) == 1

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from typedtensor._analysis.python.interpreter import Interpreter
 
 _ARRAY: Final = "numpy.ndarray"
+_ARCHIVE: Final = "numpy.NpzFile"
 _GENERATOR: Final = "numpy.random.Generator"
 _WIDER: Final[dict[Value, Value]] = {
     dtypes.float32: dtypes.float64,
@@ -157,6 +158,55 @@ for _name, _position, _kind in (
 @models(*under("numpy.random", "default_rng RandomState"))
 def _generator(vm: Interpreter, seed: Value = None) -> Value:
     return vm.instance_of(_GENERATOR)
+
+
+@models("numpy.load")
+def _load(vm: Interpreter, file: Value, mmap_mode: Value = None, **options: Value) -> Value:
+    """The file's ending tells an array from an archive of them, also where its path is computed."""
+    vm.surprises += 1
+    call = vm.frame.node
+    if options.get("allow_pickle", False) is not False or not isinstance(call, ast.Call):
+        return ANYTHING
+    path = file if type(file) is str else call.args and ast.unparse(call.args[0]).rstrip("'\")")
+    if path and path.endswith(".npz"):
+        return vm.instance_of(_ARCHIVE, is_open=True)
+    return Array(values.any_tensor()) if path and path.endswith(".npy") else ANYTHING
+
+
+@models(f"{_ARCHIVE}.__getitem__")
+def _from_archive(vm: Interpreter, archive: Value, name: Value) -> Value:
+    vm.surprises += 1
+    return Array(values.any_tensor())
+
+
+@models(f"{_ARCHIVE}.__enter__")
+def _open_archive(vm: Interpreter, archive: Value) -> Value:
+    return archive
+
+
+@models(*under("numpy", "fromfile frombuffer"))
+def _from_bytes(vm: Interpreter, source: Value, dtype: Value = None, **_: Value) -> Value:
+    vm.surprises += 1
+    return _plain(vm, Unknown(), _dtype(dtype, dtypes.float64))
+
+
+@models("numpy.memmap")
+def _mapped(
+    vm: Interpreter, filename: Value, dtype: Value = None, *, shape: Value = None, **_: Value
+) -> Value:
+    vm.surprises += 1
+    return _plain(vm, Unknown() if shape is None else shape, _dtype(dtype, dtypes.uint8))
+
+
+def _plain(vm: Interpreter, shape: Value, dtype: Value) -> Value:
+    """A dtype that is not known may have dims of its own."""
+    return _made(vm, ANYTHING if type(dtype) is AnyDType else shape, dtype)
+
+
+@models("numpy.loadtxt")
+def _from_text(vm: Interpreter, fname: Value, dtype: Value = None, **options: Value) -> Value:
+    vm.surprises += 1
+    return ANYTHING if "unpack" in options else _made(vm, ANYTHING, _dtype(dtype, dtypes.float64))
 
 
 @models(f"{_ARRAY}.resize", takes_any=True)

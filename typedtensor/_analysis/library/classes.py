@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Final
 
 from typedtensor._analysis.inference import values
 from typedtensor._analysis.inference.values import ANYTHING, OneOf, Value
-from typedtensor._analysis.library import records, tensors
+from typedtensor._analysis.library import mappings, records, tensors
 from typedtensor._analysis.registry import models
 from typedtensor._analysis.state import joins
 from typedtensor._analysis.state.objects import (
@@ -156,6 +156,8 @@ def _is_ours(value: Value) -> bool:
 def _is_instance_of(vm: Interpreter, instance: Instance, wanted: Value) -> bool | None:
     if _derives(instance.cls, wanted):
         return True
+    if mappings.is_a_dict(instance) and type(wanted) is External:
+        return None if (real := _real(wanted)) is None else issubclass(dict, real)
     if instance.is_assumed or (instance.cls.is_open and type(wanted) is External):
         return None
     if (method := _PROTOCOLS.get(wanted.name.rpartition(".")[2])) and type(wanted) is External:
@@ -178,7 +180,8 @@ def _is_subclass(vm: Interpreter, cls: Value, wanted: Value) -> Value:
     if type(cls) is not Class:
         return Test()
     options = _classes_in(wanted)
-    is_known = not cls.is_open and all(type(each) in (Class, External) for each in options)
+    is_closed = not (cls.is_open or cls.derives_from(mappings.SUBCLASS))
+    is_known = is_closed and all(type(each) in (Class, External) for each in options)
     return any(_derives(cls, each) for each in options) or (False if is_known else Test())
 
 

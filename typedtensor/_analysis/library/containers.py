@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from typedtensor._analysis.facts import cells
 from typedtensor._analysis.inference import values
 from typedtensor._analysis.inference.values import ANYTHING, OneOf, Run, Value
-from typedtensor._analysis.library import constants
+from typedtensor._analysis.library import constants, mappings
 from typedtensor._analysis.registry import models, under
 from typedtensor._analysis.state import joins
 from typedtensor._analysis.state.objects import (
+    ENTRIES,
     ITEMS,
     MISSING,
     OTHERS,
@@ -51,12 +53,24 @@ def as_set(vm: Interpreter, iterable: Value = ()) -> List:
 
 @models("builtins.list.append")
 def _append(vm: Interpreter, owner: List, item: Value) -> None:
-    vm.heap.write(owner.slots, ITEMS, (*owner.items, item))
+    _keep(vm, owner, (*owner.items, item))
+
+
+def _keep(
+    vm: Interpreter, owner: List, items: tuple[Value, ...], *, at_start: bool = False
+) -> None:
+    """Give a list some items. A deque that is full drops those at the other end."""
+    longest = owner.longest
+    if type(longest) is int and values.is_fixed(items):
+        items = items[:longest] if at_start else items[max(len(items) - longest, 0) :]
+    elif longest is not None and items:
+        items = values.any_number_of(joins.any_item(items))
+    vm.heap.write(owner.slots, ITEMS, items)
 
 
 @models("builtins.list.extend")
 def _extend(vm: Interpreter, owner: List, items: Value) -> None:
-    vm.heap.write(owner.slots, ITEMS, joins.bounded(owner.items + vm.items(items)))
+    _keep(vm, owner, joins.bounded(owner.items + vm.items(items)))
 
 
 @models("builtins.list.insert")
@@ -117,11 +131,12 @@ def _index(vm: Interpreter, owner: Value, item: Value) -> Value:
 def _copy(vm: Interpreter, value: Value) -> Value:
     match value:
         case List(slots, kind):
-            return List(vm.heap.slots(slots), kind)
+            return List(vm.heap.slots(slots), kind, longest=value.longest)
         case Dict(slots):
             return Dict(vm.heap.slots(slots), factory=value.factory)
         case Instance(slots, cls, place, is_module):
-            return Instance(vm.heap.slots(slots), cls, place, is_module)
+            entries = {ENTRIES: _copy(vm, slots[ENTRIES])} if ENTRIES in slots else {}
+            return Instance(vm.heap.slots(slots | entries), cls, place, is_module)
         case Tensor():
             return cells.renewed(vm, value, [value])
     return vm.forget(value) if type(value) is OneOf else value
@@ -145,13 +160,15 @@ def _default_dict(vm: Interpreter, factory: Value = None) -> Value:
 
 
 @models("collections.deque")
-def _deque(vm: Interpreter, iterable: Value = ()) -> Value:
-    return vm.heap.list(vm.items(iterable))
+def _deque(vm: Interpreter, iterable: Value = (), maxlen: Value = None) -> Value:
+    made = replace(vm.heap.list(()), longest=maxlen)
+    _extend(vm, made, iterable)
+    return made
 
 
 @models("builtins.list.appendleft")
 def _prepend(vm: Interpreter, owner: List, item: Value) -> None:
-    vm.heap.write(owner.slots, ITEMS, (item, *owner.items))
+    _keep(vm, owner, (item, *owner.items), at_start=True)
 
 
 @models("builtins.list.popleft")
@@ -219,10 +236,7 @@ def _get(vm: Interpreter, owner: Dict, key: Value, default: Value = None) -> Val
 
 @models("builtins.dict.__setitem__")
 def _set(vm: Interpreter, owner: Value, key: Value, value: Value) -> None:
-    if type(owner) is Dict:
-        vm.set_subscript(owner, key, value)
-    else:  # a subclass's, which would call itself
-        vm.forget(owner, value)
+    vm.set_subscript(mappings.entries_of(vm, owner), key, value)
 
 
 @models("builtins.dict.pop")

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Final
 
 from typedtensor._analysis.facts import cells, devices, effects
 from typedtensor._analysis.inference import values
-from typedtensor._analysis.inference.values import ANYTHING, Run, Value
+from typedtensor._analysis.inference.values import ANYTHING, OneOf, Run, Value
 from typedtensor._analysis.library import records
 from typedtensor._analysis.registry import models
 from typedtensor._analysis.state import joins
@@ -15,6 +15,7 @@ from typedtensor._analysis.state.objects import (
     OTHERS,
     Arguments,
     Array,
+    Bag,
     Counter,
     Dict,
     External,
@@ -115,6 +116,8 @@ def _collate(vm: Interpreter, batch: Value) -> Value:
 def collated(vm: Interpreter, sample: Value, size: Dim) -> Value:
     """The batch that is made of samples like this one."""
     match sample:
+        case OneOf() | Bag() if (one := vm.pooled(sample)) is not MISSING:
+            return collated(vm, one, size)
         case Tensor(spec):
             stacked = Tensor(spec.with_shape((size, *spec.shape)))
             return effects.of_op(vm, "stack", {"tensors": (sample,)}, stacked)

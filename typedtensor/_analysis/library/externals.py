@@ -26,6 +26,8 @@ from typedtensor._analysis.library import (  # noqa: F401 - each enters its mode
     functions,
     iterables,
     layers,
+    managers,
+    mappings,
     modules,
     moving,
     numbers,
@@ -79,6 +81,14 @@ _MAY_CHANGE: Final = (
     *("threading.", "concurrent.", "asyncio.", "unittest.", "collections.", "itertools.", "types."),
     *("contextlib.", "weakref.", "queue.", "dataclasses.", "inspect."),
 )
+_SPECIAL: Final = (
+    "__new__",
+    "__init__",
+    "__setattr__",
+    "__getitem__",
+    "__setitem__",
+    "__delitem__",
+)
 _HARMLESS: Final = (
     *(f"builtins.{name}" for name in ("print", "id", "hash", "str", "repr", "format", "open")),
     *("inspect.signature", "dataclasses.asdict", "numpy.", "einops."),
@@ -131,7 +141,7 @@ def lifted(real: Any) -> Value:
 
 def member(vm: Interpreter, owner: External, name: str, default: Value) -> Value:
     """An attribute of an external module or class."""
-    if not owner.path or (name.startswith("__") and name not in ("__init__", "__setattr__")):
+    if not owner.path or (name.startswith("__") and name not in _SPECIAL):
         return ANYTHING
     path = owner.name if owner.name.startswith("builtins.") else owner.path
     found = vm.importer.module(f"{path}.{name}", vm.frame.scope.source)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Final
 
 from typedtensor._analysis.inference.values import ANYTHING, Value
+from typedtensor._analysis.library import managers
 from typedtensor._analysis.registry import models, under
 from typedtensor._analysis.state.objects import (
     AS_IT_IS,
@@ -59,6 +60,8 @@ def _wraps(vm: Interpreter, arguments: Arguments) -> Value:
 def _context_manager(vm: Interpreter, function: Value) -> Value:
     if type(function) is Function and function.home.source.is_library:
         return AS_IT_IS
+    if type(function) is Function and managers.halves(function.node):
+        return managers.of(function)
     return bound(ANYTHING, function)  # what it changes around a block is forgotten at each call
 
 

@@ -45,7 +45,9 @@ def _fit(
     vm: Interpreter, trainer: Instance, loader: Value, validation: Value = None, **_: Value
 ) -> Value:
     _take_steps(vm, trainer, loader, is_training=True)
-    return ANYTHING if validation is None else _evaluate(vm, trainer, validation)
+    if validation is not None:
+        _evaluate(vm, trainer, validation)
+    return vm.heap.list(values.any_number_of(ANYTHING))
 
 
 @models(f"{_TRAINER}.evaluate")

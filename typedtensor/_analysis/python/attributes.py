@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 from collections import OrderedDict
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Final
@@ -9,12 +10,13 @@ from typing import TYPE_CHECKING, Final
 from typedtensor._analysis import syntax
 from typedtensor._analysis.facts import devices, modes
 from typedtensor._analysis.inference.values import ANYTHING, OneOf, Value
-from typedtensor._analysis.library import arrays, externals, members, tensors
+from typedtensor._analysis.library import arrays, externals, managers, mappings, members, tensors
 from typedtensor._analysis.python import declarations, paths
 from typedtensor._analysis.registry import MODELS, PROPERTIES
 from typedtensor._analysis.state import forgetting, joins
 from typedtensor._analysis.state.objects import (
     BUFFERS,
+    ENTRIES,
     MISSING,
     OTHERS,
     Array,
@@ -83,6 +85,8 @@ def read(vm: Interpreter, owner: Value, name: str, default: Value) -> Value:
             method = "change" if name in syntax.CHANGING else name
             is_method = f"given.{method}" in MODELS and (name != "size" or not owner.family)
             return bound(External(f"given.{method}"), owner) if is_method else vm.part(owner, name)
+        case Bag() if type(one := vm.pooled(owner)) is Instance and name in one.slots:
+            return one.slots[name]
         case Bag():
             return _of_bag(owner, name)
         case Device():
@@ -166,10 +170,14 @@ def _offered(vm: Interpreter, member: Value, receiver: Value, default: Value) ->
     match member:
         case Function():
             return bound(member, receiver) if is_instance else member
-        case Partial(callee) if callee is ANYTHING:  # a method that is not followed
+        case Partial(callee) if (
+            callee is ANYTHING or callee is managers.MAKER
+        ):  # a decorated method
             return bound(member, receiver) if is_instance else member
         case External(name) if name in PROPERTIES:
             return PROPERTIES[name](vm, receiver) if is_instance else ANYTHING
+        case External(name) if is_instance and name.startswith("builtins.dict."):
+            return bound(External(name.replace("builtins.dict", mappings.SUBCLASS)), receiver)
         case External(name, path="") if name in MODELS and (
             is_instance or name.endswith("Function.apply")
         ):
@@ -217,13 +225,16 @@ def _not_its_own(vm: Interpreter, instance: Instance, name: str, default: Value)
     if name == "__class__":
         return ANYTHING if instance.is_assumed else cls
     if name == "__dict__":
-        return Dict(instance.slots)
+        return vm.forget(instance) if ENTRIES in instance.slots else Dict(instance.slots)
     member = _inherited((cls, *cls.ancestors), name)
     if instance.is_assumed and _may_be_overridden(member, name):
         return declarations.unread(member, instance) if isinstance(member, Function) else ANYTHING
     if others is not MISSING and not isinstance(member, Function | Descriptor | External):
         return others.part(name) if type(others) is Given else ANYTHING
     if member is MISSING and (method := special(vm, instance, "__getattr__")) is not MISSING:
+        is_asked = default is not ANYTHING and mappings.is_a_dict(instance)  # whether it has one
+        if is_asked and vm.compare(ast.In, name, instance) is not True:
+            return ANYTHING
         return vm.call(method, name)
     return _offered(vm, member, instance, ANYTHING if instance.is_assumed else default)
 
@@ -246,6 +257,8 @@ def write(vm: Interpreter, owner: Value, name: Value, value: Value) -> None:
         vm.lose_track(gradients=True)
     elif type(owner) is Given:
         vm.set_part(owner, name, value)
+    elif value is owner and joins.is_same(name, "__dict__") and mappings.is_a_dict(owner):
+        mappings.share_entries(vm, owner)
     elif type(name) is not str or name in ("__class__", "__dict__"):
         vm.forget(owner, value)
     elif isinstance(owner, Instance):
@@ -259,8 +272,11 @@ def write(vm: Interpreter, owner: Value, name: Value, value: Value) -> None:
 def _write_to_instance(vm: Interpreter, instance: Instance, name: str, value: Value) -> None:
     lineage = (instance.cls, *instance.cls.ancestors)
     member, override = _inherited(lineage, name), _inherited(lineage, "__setattr__")
-    if isinstance(override, Function) and value is not MISSING:
+    is_a_dicts = joins.is_same(override, External("builtins.dict.__setitem__"))
+    if (isinstance(override, Function) or is_a_dicts) and value is not MISSING:
         vm.call(override, instance, name, value)
+    elif value is MISSING and mappings.is_a_dict(instance):
+        vm.forget(instance)
     elif isinstance(member, Descriptor) and member.kind == "property":
         vm.call(member.setter or ANYTHING, instance, value)
     elif isinstance(member, External) and f"{member.name}.setter" in MODELS:

@@ -10,14 +10,17 @@ from typedtensor._analysis import syntax
 from typedtensor._analysis.facts import modes
 from typedtensor._analysis.inference import values
 from typedtensor._analysis.inference.values import ANYTHING, OneOf, Value
-from typedtensor._analysis.library import externals, layers, ops, records
+from typedtensor._analysis.library import externals, layers, mappings, ops, records
 from typedtensor._analysis.python import contracts, declarations, names, parameters, paths
 from typedtensor._analysis.python.frames import Frame
+from typedtensor._analysis.registry import models
 from typedtensor._analysis.state import joins
 from typedtensor._analysis.state.objects import (
+    ENTRIES,
     MISSING,
     Arguments,
     Class,
+    Dict,
     External,
     Form,
     Function,
@@ -78,6 +81,8 @@ def new(vm: Interpreter, cls: Class) -> Instance:
     place = next((each.place for each in users), None)
     instance = Instance(vm.heap.slots(), cls, place, cls.derives_from("tt.nn.Module"))
     vm.modules_built += instance.is_module
+    if not instance.is_module and cls.derives_from(mappings.SUBCLASS):
+        instance.slots[ENTRIES] = vm.heap.dict()
     return instance
 
 
@@ -86,7 +91,10 @@ def _construct(vm: Interpreter, cls: Class, arguments: Arguments) -> Value:
         return next(iter(arguments.positional), ANYTHING)
     if cls.derives_from("enum.Enum"):
         return records.member_of(vm, cls, next(iter(arguments.positional), ANYTHING))
-    instance = new(vm, cls)
+    instance = _allocated(vm, cls, arguments)
+    if type(instance) is not Instance or cls not in instance.cls.lineage:
+        is_another = type(instance) is Instance  # whose constructor Python does not run
+        return instance if is_another else vm.forget(instance, *arguments.values)
     if instance.is_module and not cls.source.is_library and not _is_left_open(vm, arguments):
         vm.classes_tried.update(each.node for each in cls.lineage)
     constructor = vm.special(instance, "__init__")
@@ -99,6 +107,20 @@ def _construct(vm: Interpreter, cls: Class, arguments: Arguments) -> Value:
     else:
         call(vm, constructor, arguments)
     return instance
+
+
+def _allocated(vm: Interpreter, cls: Class, arguments: Arguments) -> Value:
+    """What the class's `__new__` gives."""
+    for each in cls.lineage:
+        if "__new__" in each.slots and not each.source.is_library:
+            return call(vm, each.slots["__new__"], arguments.after(cls))
+    return new(vm, cls)
+
+
+@models("builtins.object.__new__", takes_any=True)
+def _new_object(vm: Interpreter, arguments: Arguments) -> Value:
+    cls = next(iter(arguments.positional), None)
+    return new(vm, cls) if type(cls) is Class else ANYTHING
 
 
 def _is_left_open(vm: Interpreter, arguments: Arguments) -> bool:
@@ -167,6 +189,15 @@ def follow(
     finally:
         vm.frames.pop()
         vm.heap.horizon = horizon
+
+
+def resume(vm: Interpreter, function: Function, variables: Dict, block: list[ast.stmt]) -> None:
+    """Run a part of a generator's body, whose variables are kept in a dict meanwhile."""
+    scope = names.inner(vm, function.home)
+    scope.slots = variables.slots
+    given = Arguments(tuple(variables.slots.values())[:1])
+    with vm.inside(Frame(scope, vm.heap.position, None, function, given)):
+        vm.execute(block)
 
 
 def _run_in_its_mode(vm: Interpreter, frame: Frame, function: Function) -> Value:

@@ -121,7 +121,7 @@ def of_sizes(vm: Interpreter, op: type[ast.cmpop], left: Dim, right: Dim) -> boo
     if isinstance(gap, int):
         return bool(_ORDERS[op](gap, 0))
     if not isinstance(gap, Symbolic):
-        return Test(is_free=Counter in (type(left), type(right)) and op is ast.Eq)
+        return _of_unknowns(vm, op, left, right)
     gap = gap if gap.terms[0][1] > 0 or op is not ast.Eq else -gap
     assert isinstance(gap, Symbolic)
     above, below = (Premises(not_negative=frozenset([each])) for each in _both_signs(gap))
@@ -134,6 +134,17 @@ def of_sizes(vm: Interpreter, op: type[ast.cmpop], left: Dim, right: Dim) -> boo
     choice = Choice(gap, default=divides) if all(s.is_free for s in symbols_of(gap)) else None
     equal = Premises(even=closing(gap)) if divides else above | below
     return Test(False, equal, Premises(has_remainder=divides), choice)
+
+
+def _of_unknowns(vm: Interpreter, op: type[ast.cmpop], left: Dim, right: Dim) -> Test:
+    if Counter not in (type(left), type(right)):
+        return Test()
+    if op is ast.Eq:  # `step == 0` may need what only the first turns have
+        return Test(is_free=not vm.is_in_a_late_turn)
+    if int not in (type(left), type(right)):
+        return Test()
+    vm.thresholds += 1
+    return Test(in_the_end=(op in (ast.Gt, ast.GtE)) == (type(left) is Counter))
 
 
 def _both_signs(gap: Symbolic) -> tuple[Symbolic, Symbolic]:

@@ -103,13 +103,13 @@ def branch(
     if isinstance(test, bool):
         return then() if test else otherwise()
     fork = paths.Fork(vm)
-    for premises, path in ((test.if_true, then), (test.if_false, otherwise)):
+    for holds, premises, path in ((True, test.if_true, then), (False, test.if_false, otherwise)):
 
         def follow(premises: Value = premises, path: Callable[[], Value] = path) -> Value:
             vm.learn(premises)
             return path()
 
-        fork.follow(follow, is_doubted=not test.is_free)
+        fork.follow(follow, is_doubted=not test.is_free and test.in_the_end is not holds)
     return fork.join()
 
 

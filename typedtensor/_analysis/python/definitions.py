@@ -8,7 +8,7 @@ from functools import reduce
 from typing import TYPE_CHECKING, Any, Final, TypeAlias
 
 from typedtensor._analysis.inference.values import ANYTHING, Value
-from typedtensor._analysis.library import records
+from typedtensor._analysis.library import mappings, records
 from typedtensor._analysis.python import annotations, names
 from typedtensor._analysis.python.frames import Frame
 from typedtensor._analysis.state import joins
@@ -119,12 +119,15 @@ def _class(vm: Interpreter, node: ast.ClassDef) -> Value:
     if externals & records.ENUMS:
         return records.as_enum(vm, cls, is_mixed=len(written) > 1 or "enum.Enum" not in externals)
     is_plain = all(joins.is_same(each, External("abc.ABCMeta")) for each in metaclasses)
-    return cls if is_plain and ("__new__" not in cls.slots or body.source.is_library) else ANYTHING
+    is_readable = body.source.is_library or type(cls.slots.get("__new__")) in (Function, type(None))
+    return cls if is_plain and is_readable else ANYTHING
 
 
 def _as_base(value: Value) -> Value:
     """A Class, an External that has a model, ANYTHING, or None for one that adds nothing."""
     value = value.origin if isinstance(value, Form) else value
+    if joins.is_same(value, External("builtins.dict")):
+        return External(mappings.SUBCLASS)
     if isinstance(value, External) and value.name not in _MODELLED_BASES:
         return None if value.name in _EMPTY_BASES else ANYTHING
     return value if isinstance(value, Class | External) else ANYTHING

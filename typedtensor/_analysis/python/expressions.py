@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Final
 from typedtensor._analysis import syntax
 from typedtensor._analysis.inference import values
 from typedtensor._analysis.inference.values import ANYTHING, Value
-from typedtensor._analysis.library import constants, containers
+from typedtensor._analysis.library import constants, containers, mappings
 from typedtensor._analysis.python import (
     comparisons,
     conditions,
@@ -71,6 +71,8 @@ def _call(vm: Interpreter, node: ast.Call) -> Value:
     others = MISSING
     for keyword in node.keywords:
         value = vm.evaluate(keyword.value)
+        if keyword.arg is None and mappings.is_a_dict(value):
+            value = mappings.entries_of(vm, value)
         if keyword.arg is not None:
             named[keyword.arg] = value
         elif type(value) is Dict and joins.is_listed(value.slots):

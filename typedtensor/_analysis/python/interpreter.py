@@ -26,6 +26,7 @@ from typedtensor._analysis.python import (
     iteration,
     loops,
     operators,
+    parameters,
     statements,
     subscripts,
 )
@@ -40,9 +41,11 @@ from typedtensor._analysis.state.objects import (
     MISSING,
     Arguments,
     Array,
+    Bag,
     Class,
     Dict,
     External,
+    Function,
     Given,
     Instance,
     Modes,
@@ -89,6 +92,8 @@ class Interpreter:
         self.replacements = 0  # of attributes
         self.classes_tried: set[ast.AST] = set()  # those that a call has shown its own sizes
         self.integers: set[Symbol] = set()  # what is given, and has been the size of a weight
+        self.thresholds = 0  # how often a test such as `step > 100` has been met
+        self.is_in_a_late_turn = False  # of a loop: one that stands for all but the first few
         self.loads = 0  # of settings
         self.training: Value = True  # for a module whose mode has not been set
         self.modes, self.known_since = Modes(), Times()
@@ -193,6 +198,11 @@ class Interpreter:
         )
         return size if values.is_size(size) else Unknown()
 
+    def pooled(self, several: Value) -> Value:
+        """One object to read in place of any of some that are alike, or MISSING."""
+        self.steps += len(several.held) // 8 if type(several) is Bag else 0
+        return joins.pooled(self.heap, several)
+
     def is_integer(self, given: Given) -> bool:
         """Whether something that is given is known to be no sequence and no tensor."""
         return given.kind is int or symbols_of(given.size) <= self.integers
@@ -250,6 +260,14 @@ class Interpreter:
     def apply(self, callee: Value, arguments: Arguments) -> Value:
         """Call something with arguments that may not all be known."""
         return calls.call(self, callee, arguments)
+
+    def bind(self, function: Function, arguments: Arguments) -> dict[str, Value] | None:
+        """The value of each parameter, or None if the arguments do not fit."""
+        return parameters.bind(self, function, arguments)
+
+    def resume(self, function: Function, variables: Dict, block: list[ast.stmt]) -> None:
+        """Run a part of a generator's body."""
+        calls.resume(self, function, variables, block)
 
     def attribute(self, owner: Value, name: str, default: Value = ANYTHING) -> Value:
         """Read an attribute. `default` is for when there is none."""

@@ -126,17 +126,38 @@ def _repeat(
                 break
             if number >= min(least, _EXACT_TURNS):
                 paths.leave(vm, "done", goes_on=True)
-            mark = vm.heap.mark()
-            with vm.doubting(number >= min(least, exact)):
-                if not turn():
-                    return False
-            if _has_settled(vm, mark, number + _EXACT_TURNS - exact):
+            with vm.doubting(least < min(number + 1, _EXACT_TURNS)):
+                is_exact, age = number < min(least, exact), number + _EXACT_TURNS - exact
+                has_settled = _take_turn(vm, turn, age, is_exact=is_exact)
+            if has_settled is None:
+                return False
+            if has_settled:
                 break
             if number > 2 * _MOST_WIDENINGS:
                 return skip(vm, node)
         return True
 
     return _gathered(vm, "done", len(vm.frame.exits), turns)
+
+
+def _take_turn(
+    vm: Interpreter, turn: Callable[[], bool], number: int, *, is_exact: bool
+) -> bool | None:
+    """Whether a turn has changed nothing, or None if the path has left the loop.
+
+    What lies behind `step > 100` is judged only in such a turn, which stands for all later ones.
+    """
+    mark, found, thresholds = vm.heap.mark(), len(vm.findings), vm.thresholds
+    was_late, has_settled = vm.is_in_a_late_turn, None
+    vm.is_in_a_late_turn |= not is_exact
+    try:
+        has_settled = _has_settled(vm, mark, number) if turn() else None
+    finally:
+        vm.is_in_a_late_turn = was_late
+        is_early = has_settled is False or (has_settled is None and not is_exact)
+        if is_early if vm.thresholds > thresholds else not is_exact:
+            del vm.findings[found:]
+    return has_settled
 
 
 def _has_settled(vm: Interpreter, mark: Mark, number: int) -> bool:

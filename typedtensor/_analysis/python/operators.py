@@ -16,7 +16,6 @@ from typedtensor._analysis.python import paths
 from typedtensor._analysis.state import joins
 from typedtensor._analysis.state.objects import (
     CONSTANTS,
-    ITEMS,
     MISSING,
     Array,
     Class,
@@ -83,7 +82,7 @@ def augmented(vm: Interpreter, op: type[ast.operator], left: Value, right: Value
         case Tensor() if (name := _special(op, "i")) in ALIASES:
             return ops.apply(vm, ALIASES[name], left, right)
         case List(kind="list") if op is ast.Add:
-            vm.heap.write(left.slots, ITEMS, joins.bounded(left.items + vm.items(right)))
+            vm.call(External("builtins.list.extend"), left, right)
             return left
         case Dict() if op is ast.BitOr:
             vm.call(vm.attribute(left, "update"), right)

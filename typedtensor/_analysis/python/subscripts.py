@@ -68,6 +68,8 @@ def read(vm: Interpreter, owner: Value, key: Value) -> Value:
             return vm.part(owner, key)
         case OneOf():
             return paths.over(vm, owner, lambda each: read(vm, each, key))
+        case Bag() if type(one := vm.pooled(owner)) in (List, Dict):
+            return read(vm, one, key)
         case Bag():
             return OneOf((ANYTHING, owner))
         case None:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from typedtensor._analysis.inference.values import OneOf, Run, Value
 from typedtensor._analysis.state.heap import Heap
-from typedtensor._analysis.state.objects import Dict, Instance, List, Partial, Tensor
+from typedtensor._analysis.state.objects import Bag, Dict, Instance, List, Partial, Tensor
 
 
 def deep_copy(
@@ -27,6 +27,8 @@ def deep_copy(
                 return copies[id(value)]
             case OneOf(options):
                 return OneOf(copy(options))
+            case Bag(held, is_alike=True):
+                return Bag(copy(held), is_alike=True)
             case Run(item, count):
                 return Run(copy(item), count)
             case Partial(callee, arguments):

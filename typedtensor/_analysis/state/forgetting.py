@@ -143,7 +143,8 @@ def _may_write(callee: Value) -> bool:
     if isinstance(callee, Function):
         return syntax.may_change_objects(callee.node)
     if isinstance(callee, External):
-        return callee.name.rpartition(".")[2] in syntax.CHANGING | syntax.REWIRING
+        is_a_manager = callee.name.startswith("contextlib.")
+        return is_a_manager or callee.name.rpartition(".")[2] in syntax.CHANGING | syntax.REWIRING
     return True
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import replace
 from functools import reduce
 from typing import Final
 
@@ -20,10 +21,13 @@ from typedtensor._analysis.state.objects import (
     Bag,
     Deferred,
     Device,
+    Dict,
     External,
     Facts,
     Function,
     Given,
+    Instance,
+    List,
     Mutable,
     Partial,
     Rule,
@@ -83,6 +87,8 @@ def join(left: Value, right: Value) -> Value:
 
 
 def _forced(value: Value) -> Value:
+    if type(value) is Bag and value.is_alike:
+        return OneOf((ANYTHING, Bag(value.held)))
     return value.forced() if type(value) is Deferred else value
 
 
@@ -165,7 +171,38 @@ def any_item(items: Sequence[Value]) -> Value:
     each = [
         i.item if type(i) is Run else Unknown() if type(i) is values.Variadic else i for i in items
     ]
+    if len(each) > _MOST_OPTIONS and _are_alike(each):
+        distinct = tuple({id(one): one for one in each}.values())
+        return Bag(distinct, is_alike=True) if len(distinct) > _MOST_OPTIONS else join_all(distinct)
     return join_all(each) if each else ANYTHING
+
+
+def _are_alike(held: Sequence[Value]) -> bool:
+    """Whether they are all dicts, all lists or all records of one class, as rows of data are."""
+    first = held[0]
+    if type(first) is Instance:
+        return bool(first.cls.fields) and all(
+            getattr(each, "cls", None) is first.cls for each in held
+        )
+    if type(first) is List:
+        return all(type(each) is List and each.kind == "list" for each in held)
+    return all(type(each) is Dict and each.factory is None for each in held)
+
+
+def pooled(heap: Heap, value: Value) -> Value:
+    """A new object to read, and never to write, in place of any of several alike, or MISSING."""
+    held = value.held if type(value) is Bag and value.is_alike else values.alternatives(value)
+    if not _are_alike(held):
+        return MISSING
+    first = held[0]
+    if type(first) is List:
+        rows = [each.items for each in held]
+        is_even = len(set(map(len, rows))) == 1 and all(map(values.is_fixed, rows))
+        return heap.list(map(any_item, zip(*rows, strict=True))) if is_even else MISSING
+    if not all(each.slots.keys() == first.slots.keys() and is_listed(each.slots) for each in held):
+        return MISSING
+    entries = {key: any_item([each.slots[key] for each in held]) for key in first.slots}
+    return replace(first, slots=heap.slots(entries))
 
 
 def present(value: Value) -> Value:
@@ -251,7 +288,9 @@ def outline(value: Value) -> object:
     if kind is Opaque:
         return kind, value.kind, value is A_GPU, value is EITHER_DEVICE
     if kind is Test:
-        return kind, value.is_free, value.if_true, value.if_false, value.choice
+        return kind, value.is_free, value.if_true, value.if_false, value.choice, value.in_the_end
+    if kind is Bag and value.is_alike:
+        return kind, frozenset(map(id, value.held))
     if isinstance(value, Unknown | AnyDType | Bag):
         return kind
     return value if isinstance(value, Hashable) else id(value)

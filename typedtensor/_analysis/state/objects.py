@@ -29,6 +29,7 @@ class _Mark(enum.Enum):
     BUFFERS = enum.auto()
     FACTS = enum.auto()
     UNCOUNTED = enum.auto()
+    ENTRIES = enum.auto()
 
 
 MISSING: Final[Value] = _Mark.MISSING  # as a value: there is no such entry
@@ -39,6 +40,7 @@ CHILDREN: Final = _Mark.CHILDREN  # as a key: the names of those that are not kn
 BUFFERS: Final = _Mark.BUFFERS  # as a key: the names of a module's buffers, whatever they hold now
 FACTS: Final = _Mark.FACTS  # as a key: those of a cell
 UNCOUNTED: Final = _Mark.UNCOUNTED  # as a key: the last of a list of modules, from a run on
+ENTRIES: Final = _Mark.ENTRIES  # as a key: the dict that an object of a subclass of `dict` is
 
 CONSTANTS: Final = frozenset({type(None), bool, int, float, complex, str, bytes, type(...), range})
 
@@ -69,6 +71,7 @@ class List(Mutable):
 
     kind: Literal["list", "set", "iterator"] = "list"
     made_at: int | None = None  # of a generator: how many attributes had been replaced by then
+    longest: Value = None  # of a deque
 
     @property
     def items(self) -> tuple[Value, ...]:
@@ -356,6 +359,7 @@ class Bag:
     """Any one of too many values to keep apart. To use it is to forget them all."""
 
     held: tuple[Value, ...]
+    is_alike: bool = False  # they are all dicts, all lists or all records, and so can be read
 
 
 @dataclass(frozen=True, eq=False)
@@ -444,11 +448,13 @@ class Test:
     if_true: Premises = field(default_factory=Premises)
     if_false: Premises = field(default_factory=Premises)
     choice: Choice | None = None
+    in_the_end: bool | None = None  # what it comes to once a loop has run for long enough
 
     def negated(self) -> Test:
         """Its opposite."""
         choice = self.choice and self.choice._replace(is_negated=not self.choice.is_negated)
-        return Test(self.is_free, self.if_false, self.if_true, choice)
+        in_the_end = None if self.in_the_end is None else not self.in_the_end
+        return Test(self.is_free, self.if_false, self.if_true, choice, in_the_end)
 
 
 class Counter(Unknown):
