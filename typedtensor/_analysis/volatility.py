@@ -159,8 +159,9 @@ def forget_adaptations(heap: Heap, instance: Instance) -> None:
     source = instance.cls.source
     changed = _changes(source.tree, at_top_level=True, in_classes=False).attributes
     is_converted = b"converted(" in source.text
-    for each in list(forgetting.reachable([instance])) if changed or is_converted else ():
-        for name, held in list(each.slots.items()) if isinstance(each, Instance) else ():
+    reached = forgetting.reachable([instance]) if changed or is_converted else ()
+    for each in [each for each in reached if isinstance(each, Instance)]:
+        for name, held in list(each.slots.items()):
             if name in changed:
                 heap.write(each.slots, name, ANYTHING)
             elif is_converted and type(held) is Tensor and held.is_owned:
