@@ -8,8 +8,8 @@ from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
 
-from scripts.outside import comparison, porting
-from scripts.outside.models import Model, Package, by_package, known_name
+from scripts.outside import comparison, placing, porting
+from scripts.outside.models import HELD_OUT, Model, Package, by_package, known_name
 
 
 def process(library: str, folder: Path) -> ProcessPoolExecutor:
@@ -38,10 +38,33 @@ def count_matches(package: Package, models: list[Model]) -> int:
     return count
 
 
+def count_false_alarms(package: Package, models: list[Model]) -> int:
+    """Print the errors of devices and flags, and count those that the run does not raise."""
+    folder, confirmed, unconfirmed = porting.ported(package), 0, 0
+    with process("typedtensor", folder) as ours:
+        for model in models:
+            for error in ours.submit(placing.errors, model, folder).result():
+                confirmed += error.is_raised
+                unconfirmed += not error.is_raised
+                if package is not HELD_OUT:
+                    print(f"{'ok  ' if error.is_raised else 'FAIL'} {model.name}: {error.message}")
+    counts = f"{confirmed} errors that a run confirms, and {unconfirmed} that it does not"
+    print(f"{package.name} {package.version}: {len(models)} models draw {counts}\n", flush=True)
+    return unconfirmed
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", type=known_name, help="only these packages and models")
-    chosen = by_package(parser.parse_args().names)
+    parser.add_argument(
+        "--devices",
+        action="store_true",
+        help="move each model to a GPU, and hold the checker's errors to a run on CuPy's stand-in",
+    )
+    options = parser.parse_args()
+    chosen = by_package(options.names)
+    if options.devices:
+        raise SystemExit(sum(count_false_alarms(*each) for each in chosen.items()) > 0)
     count = sum(count_matches(package, models) for package, models in chosen.items())
     print(f"{count} of {sum(map(len, chosen.values()))} run and match")
 

@@ -1,17 +1,22 @@
 """Devices, gradient flags and suspicious values, held to runs with a GPU and without."""
 
+import re
 import sys
 
 import pytest
 
 import typedtensor as tt
 from tests.analysis.support import PRELUDE, cases, report_on
+from typedtensor._analysis.facts.readers import READERS
+from typedtensor._analysis.project import Project
 
 DEVICE = 'device = "cuda" if tt.cuda.is_available() else "cpu"\n'
 MISTAKES, CORRECT = (
     [each._replace(source=DEVICE + each.source) for each in cases(name)]
     for name in ("facts.txt", "right_facts.txt")
 )
+SCRIPTS = cases("training_scripts.txt")
+SLIP = re.compile("«(.*?)¦(.*?)»")
 
 
 def each_of(listed):
@@ -31,9 +36,10 @@ def error_of(source):
 
 
 @pytest.fixture
-def errors_of(request, monkeypatch):
+def errors_of(request, monkeypatch, tmp_path):
     """The kinds of error that each of some programs raises, with no GPU or with the stand-in."""
     monkeypatch.setattr(sys, "argv", ["main.py"])
+    monkeypatch.chdir(tmp_path)
 
     def run(*sources):
         before = list(map(error_of, sources))
@@ -60,6 +66,48 @@ def test_a_mistake_is_found_once(case, tmp_path, errors_of):
 def test_correct_code_draws_nothing(case, tmp_path, errors_of):
     assert messages(tmp_path, case.form(right=True)) == []
     assert errors_of(case.form(right=True)) == [set()]
+
+
+def with_slip(source, slip):
+    return PRELUDE + SLIP.sub(lambda each: each[1 if each.span() == slip.span() else 2], source)
+
+
+@each_of(SCRIPTS)
+def test_each_slip_in_a_script_is_found_once(case, tmp_path, errors_of):
+    sources = [
+        case.form(right=True),
+        *(with_slip(case.source, e) for e in SLIP.finditer(case.source)),
+    ]
+    project, found = Project([tmp_path]), []
+    for number, source in enumerate(sources):
+        (path := tmp_path / f"script_{number}.py").write_text(source, encoding="utf-8")
+        found.append([each.kind for each in project.report(path.stem, path).findings])
+    right, *wrong = errors_of(*sources)
+    assert not right
+    assert found == [[], *(list(each) or ["suspicious"] for each in wrong)]
+
+
+@pytest.mark.parametrize("wanted", ["True", "random.random() < 2.0"])
+@pytest.mark.parametrize("test", ["settings.use_gpu", "tt.cuda.is_available()"])
+def test_a_device_from_another_file_is_tested_again(wanted, test, tmp_path):
+    settings = f"{PRELUDE}use_gpu = {wanted} and tt.cuda.is_available()\n"
+    settings += 'device = "cuda" if use_gpu else "cpu"\n'
+    main = f"{PRELUDE}import settings\ny = tt.ones(3, device=settings.device)\n"
+    tested = f"y.cpu().numpy() if {test} else y.numpy()\n"
+    assert messages(tmp_path, main + tested, settings=settings) == []
+    assert len(messages(tmp_path, main + "y.numpy()\n", settings=settings)) == 1
+
+
+@pytest.mark.parametrize("name", sorted(each for each in READERS if each.startswith("numpy.")))
+@pytest.mark.parametrize("data", ["x", "[x, x]"])
+def test_numpy_is_said_to_read_a_tensor_only_if_it_does(name, data, tmp_path):
+    source = (
+        f"import numpy, typedtensor as tt\nx = tt.ones(2, 2, requires_grad=True)\n{name}({data})"
+    )
+    if messages(tmp_path, source):
+        assert error_of(source) == "grad"
+    else:
+        assert data == "x"
 
 
 MODEL = """\

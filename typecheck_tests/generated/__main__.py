@@ -18,7 +18,9 @@ def parse_options():
     parser.add_argument("--count", type=int, default=300, help="how many programs")
     parser.add_argument("--kind", choices=batches.KINDS, default="both", help="of programs")
     parser.add_argument(
-        "--quick", action="store_true", help="ask the analysis alone, about ordinary programs"
+        "--quick",
+        action="store_true",
+        help="ask the analysis alone, about ordinary or placed programs",
     )
     parser.add_argument("--jobs", type=int, default=1, help="how many processes")
     parser.add_argument("--batch", type=int, default=500, help="programs for one run of mypy")
@@ -28,7 +30,7 @@ def parse_options():
     options = parser.parse_args()
     if options.quick and options.kind == "annotated":
         parser.error("--quick needs ordinary programs: annotated ones are checked by the plugin")
-    options.kind = "ordinary" if options.quick else options.kind
+    options.kind = "ordinary" if options.quick and options.kind == "both" else options.kind
     return options
 
 

@@ -22,6 +22,8 @@ RATIOS = {
     "mistakes caught, other sizes": ("other caught", "other mistakes"),
     "mistakes caught, ordinary code": ("edits caught", "edits"),
     "of those, with one error": ("edits caught once", "edits caught"),
+    "device errors caught": ("tensor-device caught", "tensor-device raised"),
+    "gradient errors caught": ("tensor-grad caught", "tensor-grad raised"),
     "runs that a value ended early": ("cut short", "runs"),
 }
 

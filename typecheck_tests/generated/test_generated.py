@@ -4,9 +4,10 @@ import dataclasses
 
 import pytest
 
+import typedtensor as tt
 from tests.support.checker import Message
 from typecheck_tests.generated.comparison import check, compare
-from typecheck_tests.generated.ordinary import checkers, scripts
+from typecheck_tests.generated.ordinary import checkers, placements, scripts
 from typecheck_tests.generated.ordinary import comparison as ordinary
 from typecheck_tests.generated.programs import generate
 
@@ -14,6 +15,7 @@ pytestmark = pytest.mark.xdist_group("generated")
 
 COUNT = 300
 ORDINARY = 20
+PLACED = 12
 
 
 @pytest.fixture(scope="module")
@@ -144,3 +146,25 @@ def test_a_falsehood_about_ordinary_code_is_noticed(falsify, written, all_report
         if not script.edited and any("Float32" in each.text for each in report)
     )
     assert ordinary.compare([script], [checkers.from_messages(falsify(report))]).disagreements
+
+
+# Devices and gradient flags
+
+
+@pytest.fixture(scope="module")
+def placed():
+    if tt.cuda.is_available():
+        pytest.skip("the stand-in is for machines with no GPU")
+    return [placements.generate(seed) for seed in range(PLACED)]
+
+
+def test_the_analysis_agrees_with_runs_on_either_device(placed, tmp_path):
+    outcome = placements.compare(placed, checkers.from_analysis(placed, tmp_path))
+    assert not outcome.disagreements, "\n".join(map(str, outcome.disagreements))
+    assert outcome.counts["tensor-device caught"] > 0
+    assert outcome.counts["tensor-grad caught"]
+
+
+def test_an_error_that_no_run_raises_is_noticed(placed):
+    alarm = checkers.from_messages([Message("", 7, "error", "is wrong", "tensor-device")])
+    assert len(placements.compare(placed, [alarm] * PLACED).disagreements) == PLACED

@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from typing import Final, TypeAlias
 
 from typedtensor._analysis import roots, syntax, volatility
-from typedtensor._analysis.facts import effects
+from typedtensor._analysis.facts import effects, modes
 from typedtensor._analysis.inference import values
 from typedtensor._analysis.inference.values import ANYTHING, Value
 from typedtensor._analysis.python import contracts, definitions, names
@@ -26,6 +26,7 @@ from typedtensor._analysis.state.objects import (
     Given,
     GradMode,
     Instance,
+    Modes,
     Partial,
     Scope,
     Test,
@@ -62,6 +63,8 @@ class TopLevel:
             self._changes = [each for each in written if each.slots.maker is not self._heap]
             self._heap.undo(self._heap.start)
         self.steps, self.classes_tried, self._modes = vm.steps, vm.classes_tried, vm.modes
+        if vm.modes != Modes():  # a function may have been called before they were set
+            self._modes = modes.UNKNOWN
         self.outcome = Outcome(trial or Trial(), vm.findings, vm.gaps, True)
 
     def _run(self, vm: Interpreter) -> None:
@@ -130,6 +133,8 @@ class TopLevel:
 
     def follow(self, vm: Interpreter, node: ast.FunctionDef | ast.ClassDef) -> None:
         """Follow a function, or a class's constructor and then each of its methods."""
+        if vm.trial is not None and node.name in modes.called_in_blocks(self.source.tree):
+            vm.modes = modes.UNKNOWN
         if isinstance(node, ast.FunctionDef):
             roots.call(vm, self._function(vm, node))
             return

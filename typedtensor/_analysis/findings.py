@@ -34,7 +34,8 @@ class Finding:
     sizes: frozenset[Dim] = frozenset()  # of the tensors that the op was given
     blames_input: bool = True  # with other tensors, the first call might pass
     is_at_the_input: bool = True  # the op was given a tensor like one of the first call's
-    stray: Place | None = None  # where the tensor that is on the wrong device was put there
+    stray: Place | None = None  # where the tensor that is at fault was made, or put on its device
+    cause: Place | None = None  # findings of one kind that share it are one mistake
 
     @property
     def place(self) -> Place:
@@ -65,8 +66,8 @@ class Finding:
 
     def explains(self, other: "Finding") -> bool:
         """Whether the other is this mistake, met again or by way of more calls."""
-        if self.stray and self.stray == other.stray and not self.blames_input | other.blames_input:
-            return True
+        if self.cause and other.cause:
+            return (self.kind, self.cause) == (other.kind, other.cause)
         # A Sequential calls its layers from no line of the user's, so each call of it is an op.
         is_in_a_chain = len(self.chain) == len(other.chain) == 1 and self.layer is not None
         if self.op != other.op and not (is_in_a_chain and self.layer == other.layer):
@@ -74,8 +75,6 @@ class Finding:
         if self.chain == other.chain[-len(self.chain) :]:
             return True
         is_any_input = not (self.blames_input or other.blames_input)
-        if self.stray:
-            return is_any_input and self.model == other.model
         is_said_alike = _SHAPE.sub("", self.words) == _SHAPE.sub("", other.words)
         is_inside = not (self.is_at_the_input or other.is_at_the_input)
         if self.model == other.model:

@@ -23,6 +23,7 @@ class Trial:
     def __init__(self, turned: frozenset[Question] = frozenset(), count: int = COUNTS[0]) -> None:
         self._count = count
         self.has_made_up_a_count = False
+        self.has_chosen_a_device = False  # where a test that it did not answer had left two
         self.turned = turned  # the questions that do not get their default answer
         self.asked: list[Question] = []
         self.has_guessed = False  # so what it infers is not true of every run

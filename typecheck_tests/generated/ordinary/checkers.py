@@ -8,6 +8,7 @@ from typing import NamedTuple
 from tests.analysis.support import is_true_of, value_of
 from tests.support.checker import Message
 from typecheck_tests.generated import revealed
+from typecheck_tests.generated.comparison import check
 from typedtensor._analysis.inference import values
 from typedtensor._analysis.project import Project
 
@@ -36,6 +37,11 @@ def from_messages(messages):
     return Verdict(claims, [each for each in messages if each.severity == "error"])
 
 
+def from_mypy(scripts, folder):
+    """What one run of mypy says of each script."""
+    return list(map(from_messages, check(scripts, folder)))
+
+
 def from_analysis(scripts, folder):
     """What the analysis says of each script, with no mypy and so none of the plugin's own types."""
     project = Project([folder])
@@ -46,7 +52,7 @@ def _analysed(script, project, path):
     path.write_text(script.source)
     report, claims = project.report(path.stem, path), {}
     errors = [
-        Message(script.name, each.place.line, "error", each.message(lambda at: at.name), each.kind)
+        Message(script.name, each.place.line, "error", each.message(lambda at: at.name), each.code)
         for each in report.findings
     ]
     for node in ast.walk(ast.parse(script.source)):

@@ -62,6 +62,12 @@ def write(vm: Interpreter, cell: Cell, facts: Facts) -> None:
         vm.heap.write(cell.slots, FACTS, facts)
 
 
+def disown(vm: Interpreter, tensor: Tensor, since: int) -> None:
+    """Have no line answer for the device of a new batch, which is for whoever takes it to move."""
+    for cell in (each for each in tensor.cells if each and vm.heap.birth(each.slots) >= since):
+        write(vm, cell, cell.facts._replace(placed_at=None))
+
+
 def with_kin(cells: list[Cell]) -> Iterator[Cell]:
     """Some cells, and all that may be on the same memory."""
     pending, seen = list(cells), set(cells)

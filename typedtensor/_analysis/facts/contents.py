@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Final
+from typing import TYPE_CHECKING, Final, NamedTuple
 
+from typedtensor._analysis.facts import cells
 from typedtensor._analysis.facts.operands import Call, Operand
 from typedtensor._analysis.inference.values import Value
-from typedtensor._analysis.state.objects import Tensor
+from typedtensor._analysis.sources import Place
+from typedtensor._analysis.state.objects import Instance, Tensor
 from typedtensor._rules import dtypes, suspicions
 from typedtensor._rules.index import VIEWS
 
@@ -33,10 +34,28 @@ _MADE_BY: Final = {
 _REARRANGING: Final = {*VIEWS, "clone", "repeat", "repeat_interleave", "tile", "flip", "dropout"}
 _SETTING: Final = ("set_item", "masked_fill", "masked_fill_")
 _MASKS: Final = ("attn_mask", "key_padding_mask")
+_SUSPECT: Final = (_MASK, _INVERTED, *suspicions.PROBABILITIES)
 
 
-def of_result(call: Call, result: Tensor) -> str | None:
+class Held(NamedTuple):
+    """The kind of a tensor's values, and the line that made them so."""
+
+    holds: str | None = None
+    filled_at: Place | None = None
+
+
+def of_result(vm: Interpreter, call: Call, result: Tensor) -> Held:
     """What an op's result holds."""
+    if (kind := _kind(call, result)) not in _SUSPECT:
+        return Held(kind)
+    if call.first and call.first.facts.holds == kind and call.name not in _MADE_BY:
+        return Held(kind, call.first.facts.filled_at)
+    layer = vm.frame.receiver
+    is_ours = type(layer) is Instance and vm.frame.scope.source.is_library
+    return Held(kind, layer.place if is_ours else cells.users_place(vm))
+
+
+def _kind(call: Call, result: Tensor) -> str | None:
     name, first = call.name, call.first
     if name in _MADE_BY or first is None:
         return _MADE_BY.get(name)
@@ -60,25 +79,29 @@ def _is(value: Value, number: int, also: bool = True) -> bool:
 
 def check(vm: Interpreter, call: Call) -> None:
     """Report what is legal, and almost surely a mistake."""
-    for words in filter(None, _doubts(call)):
+    operands = call.operands
+    if call.name in ("sub", "sub_") and len(operands) == 2 and all(map(_may_wrap, operands)):
+        words = "sub of UInt8 tensors wraps around below 0; convert them first, as with .float()"
         vm.warn("suspicious", words)
+    for each in operands:
+        if each.facts.holds in _SUSPECT and (doubt := _doubt(call, each)):
+            vm.warn("suspicious", doubt, made_at=each.facts.filled_at)
 
 
-def _doubts(call: Call) -> Iterator[str | None]:
-    name, source = call.name, (call.first and call.first.facts.holds) or ""
-    if name in suspicions.WANTED and source in suspicions.PROBABILITIES:
-        yield suspicions.wrong_input(name, source)
-    if name in ("sub", "sub_") and len(call.operands) == 2 and all(map(_may_wrap, call.operands)):
-        yield "sub of UInt8 tensors wraps around below 0; convert them first, as with .float()"
-    for parameter, tensor, facts in call.operands:
-        if facts.holds == _INVERTED and parameter == "key":
-            yield "~ of an integer mask flips all its bits, and gives no mask; call .bool() first"
-        is_floating = isinstance(tensor.spec.dtype, dtypes.Floating)
-        if facts.holds == _MASK and parameter in _MASKS and is_floating:
-            yield (
-                f"attention adds a floating {parameter} to its scores, so zeros and ones hide "
-                "nothing; pass a Bool mask, or zeros and -inf"
-            )
+def _doubt(call: Call, operand: Operand) -> str | None:
+    parameter, tensor, facts = operand
+    if facts.holds in suspicions.PROBABILITIES:
+        is_scored = call.name in suspicions.WANTED and operand is call.first
+        return suspicions.wrong_input(call.name, facts.holds) if is_scored else None
+    if facts.holds == _INVERTED and parameter == "key":
+        return "~ of an integer mask flips all its bits, and gives no mask; call .bool() first"
+    is_floating = isinstance(tensor.spec.dtype, dtypes.Floating)
+    if facts.holds == _MASK and parameter in _MASKS and is_floating:
+        return (
+            f"attention adds a floating {parameter} to its scores, so zeros and ones hide "
+            "nothing; pass a Bool mask, or zeros and -inf"
+        )
+    return None
 
 
 def _may_wrap(operand: Operand) -> bool:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Final
 from typedtensor._analysis.inference import values
 from typedtensor._analysis.inference.values import ANYTHING, Value
 from typedtensor._analysis.registry import models
+from typedtensor._analysis.sources import Place
 from typedtensor._analysis.state import joins
 from typedtensor._analysis.state.objects import A_GPU, EITHER_DEVICE, Choice, Device, Given, Test
 from typedtensor._analysis.trials import HAS_A_GPU
@@ -39,6 +40,7 @@ def chosen(vm: Interpreter) -> Value:
     """The device of a program that takes a GPU if there is one."""
     if vm.trial is None:
         return EITHER_DEVICE
+    vm.trial.has_chosen_a_device = True
     return GPU if vm.trial.answer(HAS_A_GPU, may_turn=True) else CPU
 
 
@@ -61,9 +63,15 @@ def differ(left: str | None, right: str | None) -> bool:
     return CPU in (left, right) or GPU not in (left, right)
 
 
-def as_value(device: str | None) -> Device:
+def as_value(device: str | None, chosen_at: Place | None = None) -> Device:
     """What `tensor.device` gives."""
-    return Device(Opaque(str) if device is None else device)
+    return Device(Opaque(str) if device is None else device, chosen_at)
+
+
+def as_text(vm: Interpreter, device: Device) -> Value:
+    """`str(device)`. A test of one that is not known is not free to go both ways."""
+    found = named(vm, device)
+    return vm.guess(A_GPU if is_a_gpu(found) else CPU if found == CPU else ANYTHING, Opaque(str))
 
 
 def attribute(vm: Interpreter, device: Device, name: str) -> Value:
@@ -72,12 +80,12 @@ def attribute(vm: Interpreter, device: Device, name: str) -> Value:
         return ANYTHING
     found = named(vm, device)
     kind = GPU if is_a_gpu(found) else found
-    return Opaque(str) if kind in (None, BLAMED) else vm.guess(kind, Opaque(str))
+    return vm.guess(ANYTHING if kind in (None, BLAMED) else kind, Opaque(str))
 
 
 def are_equal(vm: Interpreter, left: Value, right: Value) -> Value:
-    """`left == right`, of which one is a device."""
-    if type(left) is type(right):
+    """`left == right`, of which one is a device, or the name of some GPU."""
+    if (type(left) is Device) == (type(right) is Device):
         one, other = named(vm, left), named(vm, right)
         if differ(one, other) or one == other == CPU:
             return vm.guess(one == other, Test())

@@ -7,6 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Final
 
 from typedtensor._analysis.facts import cells, contents, gradients, operands, placement
+from typedtensor._analysis.facts.contents import Held
 from typedtensor._analysis.facts.devices import CPU
 from typedtensor._analysis.facts.operands import Call, Operand, all_of, any_of
 from typedtensor._analysis.facts.placement import Whereabouts
@@ -56,24 +57,30 @@ def _is_asked(writes: Writes, given: Mapping[str, Value]) -> bool | None:
 
 def _write(vm: Interpreter, call: Call, target: Operand, *, is_certain: bool) -> None:
     is_recorded = target is call.first and vm.modes.is_recording
-    if is_certain and is_recorded:
-        gradients.refuse_a_write(vm, call, target.facts)
+    if is_certain and is_recorded and not _may_write_itself(call, target):
+        gradients.refuse_a_write(vm, call, target)
     source = gradients.has_a_tracked_source(call)
     gains = all_of(is_recorded, source, gradients.is_inexact(target.tensor))
-    holds = contents.of_result(call, target.tensor) if target is call.first else None
+    held = contents.of_result(vm, call, target.tensor) if target is call.first else Held()
 
     def changed(facts: Facts) -> Facts:
-        return facts._replace(requires_grad=any_of([facts.requires_grad, gains]), holds=holds)
+        return facts._replace(requires_grad=any_of([facts.requires_grad, gains]), **held._asdict())
 
     cells.change(vm, target.tensor, changed, is_certain=is_certain)
+
+
+def _may_write_itself(call: Call, target: Operand) -> bool:
+    """`x[0] = x[0]` does nothing."""
+    value = call.operand("value") if call.key == "set_item" else None
+    kin = cells.with_kin([each for each in target.tensor.cells if each])
+    return value is not None and not value.tensor.cells.isdisjoint(kin)
 
 
 def _made(vm: Interpreter, call: Call, where: Whereabouts, result: Tensor) -> Tensor:
     first, view = call.first, VIEWS.get(call.key)
     may_be_a_view = view is not None or "dropout" in call.name
     if first and _is_unchanged(call, first, where, result):
-        facts = first.facts._replace(placed_at=where.placed_at)
-        return cells.new(vm, result.spec, facts, kin=[first.tensor])
+        return cells.new(vm, result.spec, first.facts, kin=[first.tensor])
     requires_grad = gradients.of_result(vm, call, result, may_be_a_view=may_be_a_view)
     is_a_view = view is ALWAYS or (view is IF_BASIC and _is_basic(call))
     is_leaf = "requires_grad" in call.given or bool(first and first.facts.is_leaf and is_a_view)
@@ -82,7 +89,7 @@ def _made(vm: Interpreter, call: Call, where: Whereabouts, result: Tensor) -> Te
         where.placed_at,
         requires_grad,
         is_leaf and requires_grad is True,
-        contents.of_result(call, result),
+        *contents.of_result(vm, call, result),
     )
     bases = (each.tensor for each in call.operands if each.parameter not in ("key", "other"))
     return cells.new(vm, result.spec, facts, kin=bases if may_be_a_view else ())
@@ -103,12 +110,6 @@ def _is_basic(call: Call) -> bool:
     key = call.given.get("key")
     keys = key if type(key) is tuple else (key,)
     return all(values.is_size(e) or type(e) is Slice or e is None or e is ... for e in keys)
-
-
-def of_reading(vm: Interpreter, tensor: Tensor) -> None:
-    """Report a tensor that numpy is given and cannot take."""
-    if not gradients.refuse_tracked(vm, tensor):
-        placement.require_on_the_host(vm, tensor)
 
 
 def derived(vm: Interpreter, result: Value, sources: Value, requires_grad: bool | None) -> Value:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Final
 
 from typedtensor._analysis.facts import cells
-from typedtensor._analysis.facts.operands import Call, all_of, any_of
+from typedtensor._analysis.facts.operands import Call, Operand, all_of, any_of
 from typedtensor._analysis.inference.values import Value
 from typedtensor._analysis.state.objects import Facts, Tensor
 from typedtensor._rules import dtypes
@@ -66,22 +66,23 @@ def require(vm: Interpreter, tensor: Tensor, asked: Value) -> Tensor:
     return cells.new(vm, tensor.spec, changed(cells.facts_of(vm, tensor)), tensor.role)
 
 
-def refuse_a_write(vm: Interpreter, call: Call, facts: Facts) -> None:
+def refuse_a_write(vm: Interpreter, call: Call, target: Operand) -> None:
     """Report a write into a leaf while gradients are recorded."""
-    if facts.is_leaf and vm.modes.is_recording:
+    if target.facts.is_leaf and vm.modes.is_recording:
         words = "is a leaf that requires grad, or a view of one; write under tt.no_grad()"
         vm.warn("grad", f"{call.name} cannot write into a tensor that {words}")
+        cells.change(vm, target.tensor, lambda facts: facts._replace(is_leaf=False))  # once will do
 
 
 def refuse_tracked(vm: Interpreter, tensor: Tensor) -> bool:
     """Report a tensor that numpy cannot take for its history, and say whether it is one."""
-    if is_tracked := bool(cells.facts_of(vm, tensor).requires_grad):
+    if is_tracked := bool(cells.facts_of(vm, tensor).requires_grad and vm.modes.is_recording):
         vm.warn("grad", "numpy cannot take a tensor that requires grad; use .detach().numpy()")
     return is_tracked
 
 
 def refuse_untracked(vm: Interpreter, tensor: Tensor) -> None:
-    """Report `backward` of a tensor that has no history."""
-    if cells.facts_of(vm, tensor).requires_grad is False:
+    """Report `backward` of a tensor that has no history, unless it may be under `if loss > 0`."""
+    if cells.facts_of(vm, tensor).requires_grad is False and not vm.frame.open_forks:
         words = "needs a tensor that requires grad, or was computed from one outside no_grad"
         vm.warn("grad", f"backward {words}")

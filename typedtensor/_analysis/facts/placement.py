@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import ast
+from functools import partial
 from typing import TYPE_CHECKING, Final, NamedTuple
 
 from typedtensor._analysis.facts import cells, devices
 from typedtensor._analysis.facts.devices import BLAMED, CPU, GPU
 from typedtensor._analysis.facts.operands import Call, Operand
 from typedtensor._analysis.inference import values
-from typedtensor._analysis.inference.values import Value
+from typedtensor._analysis.inference.values import ANYTHING, Value
 from typedtensor._analysis.sources import Place
-from typedtensor._analysis.state.objects import Instance, Tensor
+from typedtensor._analysis.state.objects import MISSING, Device, External, Instance, Tensor
 from typedtensor._rules.index import ANYWHERE, FACTORIES, INDICES, WRITES
 
 if TYPE_CHECKING:
@@ -45,7 +46,8 @@ def of_result(vm: Interpreter, call: Call) -> Whereabouts:
         device = vm.modes.default_device
     else:
         return _shared(vm, call)
-    return Whereabouts(device, cells.users_place(vm))
+    is_borrowed = type(asked) is Device and device == CPU  # from a tensor, which is then the stray
+    return Whereabouts(device, (is_borrowed and asked.chosen_at) or cells.users_place(vm))
 
 
 def _moves(key: str) -> bool:
@@ -62,6 +64,8 @@ def _shared(vm: Interpreter, call: Call) -> Whereabouts:
     if any(each.facts.device is BLAMED for each in placed):
         return Whereabouts(BLAMED)
     fixed = [each for each in placed if _is_fixed(call, each, indices)]
+    if any(devices.is_a_gpu(each.facts.device) for each in fixed):
+        fixed += (each for each in placed if each not in fixed and _needs_dims(vm, call, each))
     for other in fixed[1:]:
         if devices.differ(fixed[0].facts.device, other.facts.device):
             _report(vm, call, fixed[0], other)
@@ -83,6 +87,16 @@ def _is_fixed(call: Call, operand: Operand, indices: str | None) -> bool:
         return devices.is_a_gpu(device) and operand.has_dims
     is_target = operand is call.first and (indices is not None or _always_writes(call.key))
     return device is not None and (device != CPU or operand.has_dims or is_target)
+
+
+def _needs_dims(vm: Interpreter, call: Call, operand: Operand) -> bool:
+    """Whether a tensor on the CPU, whose rank is not known, would be refused if it had no dims."""
+    parameter, tensor, facts = operand
+    if facts.device != CPU or values.is_fixed(tensor.spec.shape) or not call.operand(parameter):
+        return False
+    given = {**call.given, parameter: Tensor(tensor.spec.with_shape(()))}
+    trying = partial(vm.call, External(f"tt.{call.key}"), **given)
+    return vm.branch(ANYTHING, trying, lambda: MISSING) is MISSING
 
 
 def _always_writes(key: str) -> bool:
@@ -132,10 +146,17 @@ def note_unused(vm: Interpreter, node: ast.expr, result: Value) -> None:
         case ast.Call(ast.Attribute(ast.Name() | ast.Attribute() | ast.Subscript() as owner, name)):
             if name not in ("to", "cuda") or type(result) is not Tensor:
                 return
-            vm.frame.node = node
-            if cells.facts_of(vm, result).placed_at == vm.frame.place:
+            left, vm.frame.node = vm.evaluate(owner), node
+            if type(left) is Tensor and _has_moved(vm, left, result):
                 written = ast.unparse(owner)
                 words = f"{name} leaves a tensor where it is, and its result is not used"
                 vm.warn("device", f"{words}; write {written} = {written}.{name}(...)")
-                if type(left := vm.evaluate(owner)) is Tensor:
-                    _blame(vm, left)
+                _blame(vm, left)
+
+
+def _has_moved(vm: Interpreter, tensor: Tensor, result: Tensor) -> bool:
+    """Whether a call has named a device, and the tensor is not known to be there already."""
+    before, after = cells.facts_of(vm, tensor), cells.facts_of(vm, result)
+    is_unsure = None in (before.device, after.device)
+    may_differ = is_unsure or devices.differ(before.device, after.device)
+    return may_differ and after.placed_at == vm.frame.place

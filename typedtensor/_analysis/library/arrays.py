@@ -7,7 +7,6 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any, Final
 
-from typedtensor._analysis.facts import effects
 from typedtensor._analysis.inference import values
 from typedtensor._analysis.inference.values import ANYTHING, AnyDType, Value
 from typedtensor._analysis.library import constants, ops
@@ -109,8 +108,6 @@ def _arange(vm: Interpreter, *bounds: Value, dtype: Value = None) -> Value:
 
 @models(*under("numpy", "array asarray ascontiguousarray"))
 def _array(vm: Interpreter, data: Value, dtype: Value = None) -> Value:
-    if type(data) is Tensor:
-        effects.of_reading(vm, data)
     if type(data) in (Array, Tensor):
         return Array(data.spec.with_dtype(_dtype(dtype, data.spec.dtype)))
     if (

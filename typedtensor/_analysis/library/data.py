@@ -9,7 +9,7 @@ from typedtensor._analysis.inference import values
 from typedtensor._analysis.inference.values import ANYTHING, OneOf, Run, Value
 from typedtensor._analysis.library import records
 from typedtensor._analysis.registry import models
-from typedtensor._analysis.state import joins
+from typedtensor._analysis.state import forgetting, joins
 from typedtensor._analysis.state.objects import (
     MISSING,
     OTHERS,
@@ -101,10 +101,11 @@ def _batches(vm: Interpreter, loader: Instance) -> Value:
             return collated(vm, sample, size)
         return vm.call(collate, vm.heap.list([Run(sample, size)]))
 
-    sizes = _batch_sizes(vm, loader)
-    return vm.heap.list(
-        (Run(batch(e.item), e.count) if type(e) is Run else batch(e) for e in sizes), "iterator"
-    )
+    sizes, start = _batch_sizes(vm, loader), vm.heap.now()
+    batches = tuple(Run(batch(e.item), e.count) if type(e) is Run else batch(e) for e in sizes)
+    for each in forgetting.tensors_in(batches):
+        cells.disown(vm, each, since=start)
+    return vm.heap.list(batches, "iterator")
 
 
 @models("tt.data.default_collate")

@@ -12,7 +12,7 @@ from functools import cache
 from typing import TYPE_CHECKING, Any, Final
 
 from typedtensor import _constants, _dtype_names
-from typedtensor._analysis.facts import cells
+from typedtensor._analysis.facts import cells, readers
 from typedtensor._analysis.inference import values
 from typedtensor._analysis.inference.values import ANYTHING, Value
 from typedtensor._analysis.library import (  # noqa: F401 - each enters its models
@@ -159,6 +159,8 @@ def exported(path: str, name: str) -> Value:
 def call(vm: Interpreter, callee: External, arguments: Arguments) -> Value:
     """Call something external: by its model, by its rule, or else not at all."""
     name, (positional, keywords, others) = callee.name, arguments
+    if name in readers.READERS and positional:
+        readers.check(vm, name, positional[0])
     if (model := MODELS.get(name)) is not None:
         if model.takes_any:
             return model.function(vm, arguments)

@@ -6,12 +6,13 @@ import ast
 from functools import partial
 from typing import TYPE_CHECKING
 
+from typedtensor._analysis.facts import devices
 from typedtensor._analysis.inference import values
 from typedtensor._analysis.inference.values import ANYTHING, Value
 from typedtensor._analysis.library import arrays, constants, ops
 from typedtensor._analysis.registry import models, under
 from typedtensor._analysis.state import joins
-from typedtensor._analysis.state.objects import CONSTANTS, Given, Tensor
+from typedtensor._analysis.state.objects import CONSTANTS, Device, Given, Tensor
 from typedtensor._rules.sizes.dims import Opaque, Unknown
 
 if TYPE_CHECKING:
@@ -93,5 +94,7 @@ def _some_integer(vm: Interpreter, *given: Value) -> Value:
 
 @models("builtins.str")
 def _text(vm: Interpreter, value: Value = "") -> Value:
+    if type(value) is Device:
+        return devices.as_text(vm, value)
     known = constants.lowered(value)
     return str(known) if type(known) in (int, str) else Opaque(str)

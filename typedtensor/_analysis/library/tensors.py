@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import partial
 from typing import TYPE_CHECKING, Final
 
-from typedtensor._analysis.facts import cells, contents, devices, effects, gradients
+from typedtensor._analysis.facts import cells, contents, devices, effects, gradients, readers
 from typedtensor._analysis.inference import values
 from typedtensor._analysis.inference.values import ANYTHING, Run, Value
 from typedtensor._analysis.library import ops
@@ -18,6 +18,7 @@ from typedtensor._analysis.state.objects import (
     External,
     Facts,
     Given,
+    Instance,
     List,
     Tensor,
     Test,
@@ -59,7 +60,8 @@ def attribute(vm: Interpreter, tensor: Tensor, name: str) -> Value:
         case "dtype":
             return dtype
         case "device":
-            return devices.as_value(cells.facts_of(vm, tensor).device)
+            facts = cells.facts_of(vm, tensor)
+            return devices.as_value(facts.device, facts.placed_at)
         case "_array":  # as our layers' source asks for a rank
             return Array(tensor.spec)
         case "data":
@@ -160,7 +162,7 @@ def _as_list(vm: Interpreter, tensor: Value) -> Value:
 @models("tt.Tensor.numpy")
 def _as_array(vm: Interpreter, tensor: Value, force: Value = False) -> Value:
     if force is False:
-        effects.of_reading(vm, as_tensor(tensor))
+        readers.require_readable(vm, as_tensor(tensor))
     return Array(as_tensor(tensor).spec)
 
 
@@ -215,12 +217,21 @@ def _from_data(
 ) -> Value:
     is_known = _is_data(vm, data)
     result = ops.apply(vm, "tensor", data, dtype=dtype) if is_known else ops.unknown_tensor(dtype)
-    held = data if type(data) is Tensor or not is_known else None  # a list's tensors are read
+    is_read = all(type(each) in (tuple, List, Array) for each in values.alternatives(data))
+    is_read |= key == "tensor" and _is_in_a_dataset(vm)
+    held = data if type(data) is Tensor or not (is_known or is_read) else None
     return effects.of_op(vm, key, {"data": held, "device": device, **options}, result)
 
 
 for _name in ("tensor", "as_tensor", "asarray"):
     models(f"tt.{_name}")(partial(_from_data, _name))
+
+
+def _is_in_a_dataset(vm: Interpreter) -> bool:
+    """What one reads from somewhere unknown is taken to be no tensor."""
+    owner = vm.frame.receiver
+    lineage = owner.cls.lineage if type(owner) is Instance else []
+    return any(each.name == "Dataset" and each.source.is_library for each in lineage)
 
 
 def _is_data(vm: Interpreter, data: Value, depth: int = 0) -> bool:
@@ -237,10 +248,12 @@ def _from_sizes_or_data(
 ) -> Value:
     if all(map(values.is_size, given)):
         return ops.apply(vm, "empty", *(given or (0,)), dtype=dtype, device=device)
-    is_data = len(given) == 1 and type(given[0]) in (List, Array)
-    return (
-        _from_data("tensor", vm, given[0], dtype, device) if is_data else ops.unknown_tensor(dtype)
-    )
+    if len(given) == 1 and type(given[0]) in (List, Array):
+        return _from_data("tensor", vm, given[0], dtype, device)
+    unknown = ops.unknown_tensor(dtype)
+    if type(given[0]) is Tensor:
+        return unknown
+    return effects.of_op(vm, "tensor", {"device": device}, unknown)
 
 
 for _name, _dtype in OF_ONE_DTYPE.items():
@@ -250,13 +263,15 @@ for _name, _dtype in OF_ONE_DTYPE.items():
 @models("tt.Tensor")
 def _float_tensor(vm: Interpreter, *given: Value, **options: Value) -> Value:
     is_wrapped = len(given) == 1 and not (values.is_size(given[0]) or type(given[0]) is List)
-    return (
-        ops.unknown_tensor()
-        if is_wrapped
-        else _from_sizes_or_data(
-            dtypes.float32, vm, *given, device=options.get("device", devices.CPU)
-        )
-    )
+    device = options.get("device", devices.CPU)
+    if is_wrapped:
+        return effects.of_op(vm, "tensor", {"device": device}, ops.unknown_tensor())
+    return _from_sizes_or_data(dtypes.float32, vm, *given, device=device)
+
+
+@models("tt.autograd.Variable")
+def _variable(vm: Interpreter, data: Value, requires_grad: Value = False) -> Value:
+    return ops.apply(vm, "requires_grad_", ops.apply(vm, "detach", data), requires_grad)
 
 
 @models("tt.Tensor.new")

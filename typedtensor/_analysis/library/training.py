@@ -10,7 +10,7 @@ from typedtensor._analysis.inference.values import ANYTHING, Value
 from typedtensor._analysis.library import data, tensors
 from typedtensor._analysis.registry import models, under
 from typedtensor._analysis.state import forgetting, joins
-from typedtensor._analysis.state.objects import Arguments, Array, Instance, Tensor, Test
+from typedtensor._analysis.state.objects import Arguments, Array, Counter, Instance, Tensor, Test
 from typedtensor._rules import dtypes
 from typedtensor._rules.sizes.dims import Unknown
 
@@ -84,6 +84,11 @@ def _require_a_loss(vm: Interpreter, result: Value) -> None:
 @models(_REPLICA)
 def _replica(vm: Interpreter, *_: Value) -> Value:
     return vm.instance_of(_REPLICA, is_open=True)
+
+
+@models("tt.distributed.get_rank")
+def _rank(vm: Interpreter) -> Value:
+    return Counter()
 
 
 @models("logging.getLogger")

@@ -255,6 +255,9 @@ def write(vm: Interpreter, owner: Value, name: Value, value: Value) -> None:
         tensors.set_attribute(vm, owner, name, value)
     elif joins.is_same(name, "requires_grad") and not isinstance(owner, Instance | Class | Scope):
         vm.lose_track(gradients=True)
+    elif owner is ANYTHING and joins.is_same(name, "data"):  # it may be any parameter
+        vm.lose_track(devices=True)
+        vm.forget(value)
     elif type(owner) is Given:
         vm.set_part(owner, name, value)
     elif value is owner and joins.is_same(name, "__dict__") and mappings.is_a_dict(owner):

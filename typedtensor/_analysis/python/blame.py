@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from itertools import takewhile
 from typing import TYPE_CHECKING, Final, NoReturn
 
 from typedtensor._analysis.findings import Finding, Kind
 from typedtensor._analysis.inference import values
 from typedtensor._analysis.inference.values import Value
 from typedtensor._analysis.python.frames import Dead, Exhausted, Frame
+from typedtensor._analysis.sources import Place
 from typedtensor._analysis.state import joins
 from typedtensor._analysis.state.objects import Arguments, Instance, List, Tensor
-from typedtensor._analysis.trials import coincidence
+from typedtensor._analysis.trials import ON_A_GPU, Trial, coincidence
 from typedtensor._rules.errors import OpError
 from typedtensor._rules.layers import LAYERS
 from typedtensor._rules.sizes.dims import Dim, Symbolic
@@ -48,24 +50,54 @@ def _holds_the_input(vm: Interpreter, given: Value) -> bool:
 
 
 def warn(
-    vm: Interpreter, kind: Kind, words: str, subject: str | None, stray: Tensor | None
+    vm: Interpreter,
+    kind: Kind,
+    words: str,
+    subject: str | None,
+    stray: Tensor | None,
+    made_at: Place | None,
 ) -> None:
     """Note a mistake after which the path can go on. `stray` is on the wrong device."""
-    if vm.trial is None or vm.is_retrying or is_doubted(vm):
+    vm.failures += 1
+    if vm.is_retrying or not _is_sure_of_facts(vm, kind):
         return
     calls = _calls_with_tensors(vm.frames) if stray else []
-    entry = next(iter(calls), None)
-    found = finding(vm, kind, words, subject, _own(vm.frames)[-1] if entry is None else entry)
-    if found is not None and stray is not None:
-        given = [] if entry is None else _tensors(vm.frames[entry + 1].arguments or Arguments())
-        place = joins.facts_of(stray).placed_at
-        is_given = entry is None or any(joins.facts_of(each).placed_at == place for each in given)
-        if stray.is_owned:
-            place, is_given = found.model, False
-        found = replace(found, stray=place, blames_input=is_given)
-    if found is not None:
-        vm.failures += 1
-        vm.findings.append(found)
+    if (found := finding(vm, kind, words, subject, [*calls, _own(vm.frames)[-1]][0])) is None:
+        return
+    cause = made_at
+    if stray is not None:
+        made_at = None if stray.is_owned else joins.facts_of(stray).placed_at
+        cause = (found.model if stray.is_owned else made_at) or _handed_over(vm.frames)
+    vm.findings.append(replace(found, stray=made_at, cause=cause))
+
+
+def _is_sure_of_facts(vm: Interpreter, kind: Kind) -> bool:
+    """Whether some run gets here, with its tensors as they are known."""
+    if vm.trial is None or any(each.doubted_exit is not None for each in vm.frames):
+        return False
+    if vm.doubts > (0 if vm.trial.lacks_a_gpu else vm.loops_over_data):
+        return False
+    return kind != "device" or not _may_be_at_odds(vm, vm.trial)
+
+
+def _may_be_at_odds(vm: Interpreter, trial: Trial) -> bool:
+    """Whether the test that chose the device may have been made again, and gone the other way."""
+    imported = vm.importer.trials_behind(vm.frames[0].scope.source)
+    if trial.lacks_a_gpu and any(ON_A_GPU in each.asked for each in imported):
+        return True
+    is_unanswered = any(each.has_chosen_a_device for each in (trial, *imported))
+    return is_unanswered and any(map(_has_forked, vm.frames))
+
+
+def _has_forked(frame: Frame) -> bool:
+    return bool(frame.open_forks) or any(each.way == "return" for each in frame.exits)
+
+
+def _handed_over(frames: list[Frame]) -> Place | None:
+    """The user's line that has called a module, or else the op."""
+    outside = takewhile(lambda each: not getattr(each.receiver, "is_module", False), frames[1:])
+    users = [each for each in (frames[0], *outside) if not each.scope.source.is_library]
+    return users[-1].place if users else None
 
 
 def finding(

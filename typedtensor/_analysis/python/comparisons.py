@@ -14,6 +14,7 @@ from typedtensor._analysis.inference.values import ANYTHING, AnyDType, OneOf, Va
 from typedtensor._analysis.library import arrays, constants, ops
 from typedtensor._analysis.state import joins
 from typedtensor._analysis.state.objects import (
+    A_GPU,
     CONSTANTS,
     MISSING,
     OTHERS,
@@ -187,7 +188,7 @@ def _equal(vm: Interpreter, left: Value, right: Value) -> Value:
     kinds = {type(left), type(right)}
     if kinds <= CONSTANTS:
         return bool(left == right)
-    if Device in kinds:
+    if Device in kinds or left is A_GPU or right is A_GPU:
         return devices.are_equal(vm, left, right)
     if kinds in ({tuple}, {List}):
         return _equal_items(vm, vm.items(left), vm.items(right))

@@ -27,6 +27,7 @@ class Importer:
 
     def __init__(self, sources: Sources) -> None:
         self._sources = sources
+        self.trials: dict[Source, list[Trial]] = defaultdict(list)
         self._modules: dict[Source, Scope] = {}
         self._uses: dict[Source, set[Source]] = defaultdict(set)
         self._searching: set[tuple[Source, str]] = set()
@@ -68,6 +69,10 @@ class Importer:
                 if own is not None and OTHERS in slots and type(key) is str:
                     own.registers.append((slots, key, value))
             heap.undo(heap.start)
+
+    def trials_behind(self, source: Source) -> list[Trial]:
+        """Those that have set the variables of the modules that one imports."""
+        return [each for used in self.used_by(source) for each in self.trials[used]]
 
     def fill(self, vm: Interpreter, registry: Dict, key: Value) -> None:
         """Run the decorators of what a key of a registry may name, as importing it all would."""
@@ -191,6 +196,7 @@ def _run_top_level(vm: Interpreter) -> None:
         with suppress(Dead):
             vm.execute([statement])
         if vm.trial.has_guessed:  # as at a setting from the environment
+            vm.importer.trials[scope.source].append(vm.trial)
             for name in syntax.bound_names(ast.Module([statement], [])) & scope.slots.keys():
                 scope.slots[name] = Usual(names.own(vm, scope, name))
     if not scope.source.is_library:

@@ -32,7 +32,7 @@ from typedtensor._analysis.python import (
 )
 from typedtensor._analysis.python.frames import Dead, Exhausted, Frame
 from typedtensor._analysis.python.memory import Memory
-from typedtensor._analysis.sources import Node
+from typedtensor._analysis.sources import Node, Place
 from typedtensor._analysis.state import forgetting, joins
 from typedtensor._analysis.state.copying import deep_copy
 from typedtensor._analysis.state.heap import Heap
@@ -86,6 +86,7 @@ class Interpreter:
         self.named_results: dict[int, tuple[Value, list[str]]] = {}  # each tuple, and its fields
         self.on_value: Callable[[Frame, ast.expr, Value], None] | None = None
         self.doubts = 0  # how many of the open branches no run may take
+        self.loops_over_data = 0  # how many of those are doubted only as there may be no data
         self.surprises = 0  # how often something may have raised
         self.failures = 0  # how often an op has refused, whether or not that was reported
         self.modules_built = 0
@@ -168,10 +169,16 @@ class Interpreter:
         blame.fail(self, kind, words, subject, given)
 
     def warn(
-        self, kind: Kind, words: str, *, subject: str | None = None, stray: Tensor | None = None
+        self,
+        kind: Kind,
+        words: str,
+        *,
+        subject: str | None = None,
+        stray: Tensor | None = None,
+        made_at: Place | None = None,
     ) -> None:
         """Report a mistake that leaves all types as they are, and go on."""
-        blame.warn(self, kind, words, subject, stray)
+        blame.warn(self, kind, words, subject, stray, made_at)
 
     def lose_track(self, *, devices: bool = False, gradients: bool = False) -> None:
         """Note that any tensor so far may have been moved, or had its gradient flag set."""

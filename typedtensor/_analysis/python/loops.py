@@ -84,8 +84,9 @@ def _each(
         if values.is_fixed([item]):
             is_alive = turn(item)
         else:
-            count = values.length([item])
-            is_alive = _repeat(vm, node, partial(turn, joins.any_item([item])), count)
+            count, like = values.length([item]), joins.any_item([item])
+            with _over_data(vm, like, count):
+                is_alive = _repeat(vm, node, partial(turn, like), count)
         if not is_alive:
             return False
         rest = items[position + 1 :]
@@ -96,6 +97,19 @@ def _each(
             like = Counter() if isinstance(like, Unknown) else like
             return _repeat(vm, node, partial(turn, like), values.length(rest), exact=0)
     return True
+
+
+@contextmanager
+def _over_data(vm: Interpreter, item: Value, count: Dim) -> Iterator[None]:
+    """Take a loop to run at all, for the sake of facts, if it is over data that is not known."""
+    is_lost = isinstance(count, Unknown) and not isinstance(count, Counter)
+    leaves = (each for each in values.parts(item) if type(each) is not tuple)
+    is_data = is_lost and all(each is ANYTHING or isinstance(each, Unknown) for each in leaves)
+    vm.loops_over_data += is_data
+    try:
+        yield
+    finally:
+        vm.loops_over_data -= is_data
 
 
 def _is_counting(node: ast.For, items: tuple[Value, ...]) -> bool:
@@ -127,7 +141,8 @@ def _repeat(
             if number >= min(least, _EXACT_TURNS):
                 paths.leave(vm, "done", goes_on=True)
             with vm.doubting(least < min(number + 1, _EXACT_TURNS)):
-                is_exact, age = number < min(least, exact), number + _EXACT_TURNS - exact
+                sure = least or int(vm.loops_over_data > 0)
+                is_exact, age = number < min(sure, exact), number + _EXACT_TURNS - exact
                 has_settled = _take_turn(vm, turn, age, is_exact=is_exact)
             if has_settled is None:
                 return False

@@ -122,7 +122,8 @@ class Memory:
             return self._outputs[key].again(self._vm, arguments)
         start = self._vm.heap.now()
         result, is_pure = self._watched(follow)
-        if is_pure and not joins.has_identity(arguments.values[:-1]):
+        names_it = any(joins.facts_of(each).filled_at for each in _tensors(result))
+        if is_pure and not (names_it or joins.has_identity(arguments.values[:-1])):
             self._outputs[key] = self._kept(result, start)
         return result
 

@@ -99,6 +99,11 @@ def reachable(held: Iterable[Value]) -> Iterator[List | Dict | Instance | Functi
     return (each for each in reached if isinstance(each, List | Dict | Instance | Function))
 
 
+def tensors_in(held: Iterable[Value]) -> Iterator[Tensor]:
+    """The tensors that can be reached from these values."""
+    return (each for each in _reached(held, _within_reach) if isinstance(each, Tensor))
+
+
 def _reached(held: Iterable[Value], around: Callable[[Value], Iterable[Value]]) -> Iterator[Value]:
     pending, seen = list(held), dict[int, Value]()
     while pending:

@@ -175,6 +175,7 @@ class Facts(NamedTuple):
     requires_grad: bool | None = None
     is_leaf: bool = False  # it is certainly a leaf that requires grad, or a view of one
     holds: str | None = None  # the kind of its values
+    filled_at: Place | None = None  # the line that made them so, if they may be suspicious
 
     def joined(self, other: Facts) -> Facts:
         """What is true of both."""
@@ -234,6 +235,7 @@ class Device:
     """A `tt.device`."""
 
     name: Value  # what it was made of
+    chosen_at: Place | None = None  # if it is a tensor's: the line that put the tensor there
 
 
 A_GPU: Final = Opaque(str)  # the name of one

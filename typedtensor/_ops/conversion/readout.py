@@ -8,6 +8,7 @@ import numpy as np
 
 from typedtensor._backend import arrays, devices, dlpack, layouts
 from typedtensor._backend.arrays import Array
+from typedtensor._graph.modes import is_grad_enabled
 from typedtensor._rules import conversion as rules
 from typedtensor._rules.dtypes import Inexact, show_dtype
 from typedtensor._rules.errors import DeviceError
@@ -51,7 +52,7 @@ def numpy(input: Tensor, *, force: bool = False) -> Array:
 
     That of an immutable tensor is a read-only copy, since a flag alone does not stop every writer.
     """
-    if not force and input.requires_grad:
+    if not force and input.requires_grad and is_grad_enabled():
         raise RuntimeError("numpy cannot take a tensor that requires grad; use .detach().numpy()")
     if not force and input.is_cuda:
         raise DeviceError(f"cannot take a tensor on {input.device}; use .cpu().numpy()")
