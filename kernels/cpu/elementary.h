@@ -323,11 +323,15 @@ inline Vector erf(Vector x) {
 
 // e^(-x^2) times a smooth function of 1 / (1 + x / 2). The square is taken in two exact parts.
 inline Vector erfc(Vector x) {
-  const Vector size = at_most(absolute(x), broadcast(10.2f)), t = 2 / (2 + size);
+  const Vector size = at_most(absolute(x), broadcast(10.2f));
+  const Doubles t = 2 / (2 + __builtin_convertvector(size, Doubles));  // a float would cost 2 units
   const Vector high = Vector(Bits(size) & 0xfffff000);
-  const Vector smooth = t * polynomial(t - 0.5f, 0.0116852377f, -0.0674917522f, 0.0465101567f,
-                                       0.0973227815f, -0.102960716f, -0.172019107f, 0.145743375f,
-                                       0.558942963f, 0.687160928f, 0.510791357f);
+  const Vector series =
+      polynomial(__builtin_convertvector(t - 0.5, Vector), 0.0116852377f, -0.0674917522f,
+                 0.0465101567f, 0.0973227815f, -0.102960716f, -0.172019107f, 0.145743375f,
+                 0.558942963f, 0.687160928f, 0.510791357f);
+  const Vector smooth =
+      __builtin_convertvector(t * __builtin_convertvector(series, Doubles), Vector);
   const Vector tail =
       exponential(-high * high) * (smooth + smooth * small_expm1((high - size) * (high + size)));
   return x == 0 ? broadcast(1) : x < 0 ? 2 - tail : tail;

@@ -13,13 +13,12 @@ void convert(const From* source, Index count, To* target) {
                   [=](Index at, Index size) { store(target + at, load(source + at, size), size); });
 }
 
-// The shape without what broadcasting repeats.
-Dims distinct_shape(const Layout& layout) {
-  Dims shape = layout.shape;
-  for (int dim = 0; dim < shape.rank; ++dim) {
-    if (layout.strides[dim] == 0) shape[dim] = std::min<Index>(shape[dim], 1);
+// The layout without what broadcasting repeats.
+Layout without_repeats(Layout layout) {
+  for (int dim = 0; dim < layout.rank(); ++dim) {
+    if (layout.strides[dim] == 0 && layout.shape[dim] > 1) layout.shape[dim] = 1;
   }
-  return shape;
+  return layout;
 }
 
 }  // namespace
@@ -40,7 +39,7 @@ void narrow(const float* source, Index count, Pointer<AnyFloat> target) {
 
 Input widened(const AnyInput& array) {
   if (array.data.is_float32()) return {array, array.data.floats(), array.memory};
-  const Layout distinct{distinct_shape(array), array.strides};
+  const Layout distinct = without_repeats(array);
   const Output result = Output::empty(distinct.compacted());
   const auto* halves = static_cast<const char*>(array.data.address);
   const Walk walk({distinct, const_cast<char*>(halves), {size_of(array.data.format)}},

@@ -105,8 +105,6 @@ PyMethodDef methods[] = {{"allocate_from_cache", allocate_from_cache, METH_NOARG
                          method<label_losses_gradient>("label_losses_gradient"),
                          method<attend>("attend"),
                          method<attend_gradients>("attend_gradients"),
-                         method<attend>("attend_dropping"),
-                         method<attend_gradients>("attend_dropping_gradients"),
                          method<lstm_gates>("lstm_gates"),
                          method<lstm_gates_gradients>("lstm_gates_gradients"),
                          method<gru_gates>("gru_gates"),

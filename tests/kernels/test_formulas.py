@@ -81,6 +81,11 @@ def test_functions_are_within_a_few_units_in_the_last_place(rng, name):
         assert_within_ulps(compute(function, x), exact, 5)
 
 
+def test_erfc_where_its_roundings_add_up():
+    x = np.array([0.48538077, 0.5228864, 1.097258, 1.3259321, 1.5462228, 7.5504937], np.float32)
+    assert_within_ulps(compute(scipy.special.erfc, x), scipy.special.erfc(x.astype(float)), 5)
+
+
 @pytest.mark.parametrize("function", [np.power, np.arctan2, np.hypot, np.copysign, np.fmod])
 def test_functions_of_two(rng, function):
     for x, y in [np.meshgrid(EDGES, EDGES), rng.choice(everywhere(rng, 4001), (2, 20_001))]:

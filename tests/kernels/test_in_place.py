@@ -16,6 +16,8 @@ WRITES = {
     "lerp_": lambda x, y: x.lerp_(y, 0.25),
     "addcmul_": lambda x, y: x.addcmul_(x, y[:, :1], value=-3),
     "masked_fill_": lambda x, y: x.masked_fill_(y > 0, 2),
+    "tril_": lambda x, y: x.tril_(-3),
+    "triu_": lambda x, y: x.triu_(),
     "hardtanh": lambda x, y: F.hardtanh(x, inplace=True),
 }
 

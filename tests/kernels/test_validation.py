@@ -92,7 +92,6 @@ def arrays_among(arguments):
 
 def test_every_compiled_function_is_listed(compiled):
     functions = {name for name, value in vars(compiled).items() if callable(value)}
-    functions -= {"attend_dropping", "attend_dropping_gradients"}  # other names for `attend`
     assert functions - {"__loader__"} == {*CALLS, *GENERAL, *SETTINGS, "window_maxima_gradient"}
 
 

@@ -360,12 +360,6 @@ def _tan_(input: Target) -> Target:
 def _tanh_(input: Target) -> Target:
     """`tanh`, in place."""
 
-def _tril_(input: Target, diagonal: int = 0) -> Target:
-    """`tril`, in place."""
-
-def _triu_(input: Target, diagonal: int = 0) -> Target:
-    """`triu`, in place."""
-
 def _xlogy_(input: Target, other: Tensor | Real) -> Target:
     """`xlogy`, in place."""
 
@@ -861,9 +855,9 @@ class Methods(Members):
     trace = _linalg_products.trace
     transpose = _shape_views.transpose
     tril = _shape_matrices.tril
-    tril_ = _tril_
+    tril_ = _shape_matrices.tril_
     triu = _shape_matrices.triu
-    triu_ = _triu_
+    triu_ = _shape_matrices.triu_
     true_divide = _pointwise_division.true_divide
     true_divide_ = _pointwise_in_place.div_
     trunc = _pointwise_rounding.trunc

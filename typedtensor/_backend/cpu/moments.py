@@ -9,7 +9,7 @@ import numpy as np
 
 from typedtensor._backend.arrays import DTYPE_OF, NUMPY_DTYPE, Array, converted, widened
 from typedtensor._backend.cpu.extension import Fused, Gradients, of_those_given
-from typedtensor._backend.kernels import LARGE, SIZABLE, accelerates
+from typedtensor._backend.kernels import LARGE, accelerates
 from typedtensor._backend.primitives import Fold, apply_large, fold_large
 from typedtensor._rules.dtypes import DType
 
@@ -68,7 +68,7 @@ def _is_real(array: Array) -> bool:
 
 @accelerates("squares_and_mean", "cpu")
 def _squares_and_mean(input: Array, axes: tuple[int, ...], dtype: DType) -> Fused:
-    if input.size < SIZABLE or not _is_real(input):
+    if input.size < 2 or not _is_real(input):
         return None
     count, wanted = math.prod([input.shape[axis] for axis in axes]), NUMPY_DTYPE[dtype]
     centre, rest, squares = _moments(input, count, partial(_sum, axes))

@@ -9,15 +9,18 @@ import numpy as np
 from typedtensor._backend import devices
 from typedtensor._backend.primitives import apply
 from typedtensor._backend.ranking import numbered
+from typedtensor._ops.indexing.scatter import masked_fill_
 from typedtensor._ops.shape.joining import atleast_2d, cat, stack
 from typedtensor._ops.shape.views import meshgrid
+from typedtensor._rules.pointwise import in_place
 from typedtensor._rules.shape import copies as rules
 from typedtensor._tensor.base import Tensor, wrap
 from typedtensor._tensor.dispatch import op
 from typedtensor._tensor.inference import infer
 from typedtensor._tensor.memory_formats import contiguous_format
-from typedtensor._tensor.registry import COMPOSED, FUNCTION, IN_PLACE, PUBLIC
+from typedtensor._tensor.registry import COMPOSED, FUNCTION, METHOD, PUBLIC, WRITES_INPUT
 from typedtensor._tensor.result_layouts import as_made
+from typedtensor._tensor.views import Target
 from typedtensor._typing import D, S
 
 
@@ -31,18 +34,32 @@ def _beyond(input: Tensor, diagonal: int, side: np.ufunc) -> Tensor:
     return wrap(apply(side, columns, rows))
 
 
-@op(rules.triangle, PUBLIC | IN_PLACE)
+@op(rules.triangle, PUBLIC)
 def tril(input: Tensor[D, S], diagonal: int = 0) -> Tensor[D, S]:
     """Each matrix with zeros above a diagonal. 0 is the main one, and 1 the next above it."""
     infer(rules.triangle, input, diagonal)
     return input.masked_fill(_beyond(input, diagonal, np.greater), 0)
 
 
-@op(rules.triangle, PUBLIC | IN_PLACE)
+@op(rules.triangle, PUBLIC)
 def triu(input: Tensor[D, S], diagonal: int = 0) -> Tensor[D, S]:
     """Each matrix with zeros below a diagonal. 0 is the main one, and 1 the next above it."""
     infer(rules.triangle, input, diagonal)
     return input.masked_fill(_beyond(input, diagonal, np.less), 0)
+
+
+@op(in_place.of(rules.triangle), METHOD | WRITES_INPUT)
+def tril_(input: Target, diagonal: int = 0) -> Target:
+    """`tril`, in place."""
+    infer(rules.triangle, input, diagonal)
+    return masked_fill_(input, _beyond(input, diagonal, np.greater), 0)
+
+
+@op(in_place.of(rules.triangle), METHOD | WRITES_INPUT)
+def triu_(input: Target, diagonal: int = 0) -> Target:
+    """`triu`, in place."""
+    infer(rules.triangle, input, diagonal)
+    return masked_fill_(input, _beyond(input, diagonal, np.less), 0)
 
 
 @op(rules.diag, PUBLIC)
