@@ -46,8 +46,9 @@ def of_result(vm: Interpreter, call: Call) -> Whereabouts:
         device = vm.modes.default_device
     else:
         return _shared(vm, call)
-    is_borrowed = type(asked) is Device and device == CPU  # from a tensor, which is then the stray
-    return Whereabouts(device, (is_borrowed and asked.chosen_at) or cells.users_place(vm))
+    if isinstance(asked, Device) and asked.chosen_at and device == CPU:
+        return Whereabouts(CPU, asked.chosen_at)  # it is another tensor's, which is the stray
+    return Whereabouts(device, cells.users_place(vm))
 
 
 def _moves(key: str) -> bool:
