@@ -142,3 +142,8 @@ def test_symbolic_keys_and_equations():
     assert einsum.einsum("be,ef->bf", spec(B, E), spec(Unknown(), 4)) == spec(B, 4)
     with pytest.raises(tt.ShapeError, match="needs one size for e"):
         einsum.einsum("be,ef->bf", spec(B, E), spec(B, 4))
+
+
+def test_a_view_as_another_dtype_is_refused_by_name():
+    with pytest.raises(ValueError, match="view cannot read memory as another dtype"):
+        tt.ones(2).view(tt.int32)

@@ -18,7 +18,7 @@ from typedtensor._analysis.python.frames import Frame
 from typedtensor._analysis.python.imports import Importer
 from typedtensor._analysis.search import Outcome, search
 from typedtensor._analysis.sources import Source, Sources
-from typedtensor._analysis.state.objects import Tensor
+from typedtensor._analysis.state.objects import CONSTANTS, Tensor
 from typedtensor._analysis.trials import Trial
 
 Span: TypeAlias = tuple[int, int, int, int]
@@ -96,6 +96,16 @@ class Report:
         """What is true of an expression in every run."""
         found = self._seen_at((line, column, end_line, end_column))
         return _joined(list(map(_plain, found))) if found else ANYTHING
+
+    def is_never_reached(self, line: int) -> bool:
+        """Whether a line is under a test that comes out the other way in every run."""
+        for node in ast.walk(self._source.tree):
+            if isinstance(node, ast.If) and node.body[0].lineno <= line <= (node.end_lineno or 0):
+                seen = self._seen_at(self._source.place(node.test)[1:])
+                is_in_its_body = line <= (node.body[-1].end_lineno or 0)
+                if seen and all(type(e) in CONSTANTS and bool(e) != is_in_its_body for e in seen):
+                    return True
+        return False
 
     def watch(self, observer: checking.Observer) -> None:
         """Show an observer the top level and then each definition, in runs that guess nothing."""

@@ -34,6 +34,10 @@ class DTypeError(OpError):
     """A tensor has a dtype that the op cannot take."""
 
 
+class KeyKindError(DTypeError):
+    """A tensor is subscripted with a string, and so was taken for a dict."""
+
+
 class ShapeError(OpError):
     """A tensor has a shape that the op cannot take."""
 

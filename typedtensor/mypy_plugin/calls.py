@@ -6,14 +6,14 @@ from functools import cached_property
 from typing import Final, NamedTuple, TypeAlias
 
 from mypy import nodes
-from mypy.errorcodes import ARG_TYPE, CALL_ARG, ErrorCode
+from mypy.errorcodes import ARG_TYPE, CALL_ARG, INDEX, ErrorCode
 from mypy.nodes import Expression
 from mypy.plugin import FunctionContext, FunctionSigContext, MethodContext, MethodSigContext
 from mypy.types import FunctionLike, Type, get_proper_type
 
 from typedtensor._analysis.inference import values
 from typedtensor._analysis.inference.values import ANYTHING, Run, Value
-from typedtensor._rules.errors import DTypeError, ImmutableError, OpError, OptionError
+from typedtensor._rules.errors import DTypeError, ImmutableError, KeyKindError, OpError, OptionError
 from typedtensor._rules.sizes.dims import Opaque
 from typedtensor._rules.sizes.divisibility import Division, simplified
 from typedtensor._rules.spec import Spec
@@ -26,6 +26,7 @@ from typedtensor.mypy_plugin.types.typetools import has_unknowns, members
 _CODES: Final[dict[type, ErrorCode]] = {
     DTypeError: DTYPE_ERROR,
     ImmutableError: IMMUTABLE_ERROR,
+    KeyKindError: INDEX,
     OptionError: ARG_TYPE,
 }
 
@@ -156,7 +157,10 @@ class Call:
             return read(self.ctx.type)
         typ = self.checker.type_of(expression) if isinstance(expression, nodes.NameExpr) else None
         whole = self.evaluator.value(expression, typ and self._own_type(expression, typ))
-        tensors = [each for each in values.alternatives(whole) if isinstance(each, Spec)]
+        options = (
+            map(read, members(typ)) if typ and whole is ANYTHING else values.alternatives(whole)
+        )
+        tensors = [each for each in options if isinstance(each, Spec)]
         return values.one_of(tensors) if tensors else read(self.ctx.type)
 
     def refuse(self, name: str, error: OpError) -> None:
@@ -191,6 +195,8 @@ class Call:
         """Report an error at this call, or where its result goes."""
         errors, context = self.checker.errors, self.ctx.context
         if self.premises.is_dead or not self.checker.reports(code):
+            return
+        if self.notes.may_mislead(context):
             return
         # mypy tries an operator both ways round with errors held back, and if both ways draw one
         # it reports its own. An overload that draws an opt-in error would likewise be passed over.

@@ -34,6 +34,7 @@ class Notes:
         package = checker.tree.fullname.split(".")[:2]
         self.defines_ops = package[0] == "typedtensor" and package[-1] != "vision"
         # The calls whose types the plugin gave, and which no type context can have blurred.
+        self._refined_in: set[nodes.Node] = set()  # functions, classes and the module
         self.answered: set[nodes.Context] = set()
         # A signature as written, from the hook that loosens it to the hook that checks the call.
         self.signatures: dict[nodes.Context, Signature] = {}
@@ -101,7 +102,15 @@ class Notes:
 
     def refined(self, typ: Type, node: nodes.Context) -> Type:
         """An expression's type, with its unknowns filled in from following the calls in it."""
-        return refined(typ, node, self.analysed, self.checker) if self.analysed else typ
+        found = refined(typ, node, self.analysed, self.checker) if self.analysed else typ
+        if found != typ:
+            self._refined_in.add(self.checker.scopes[-1])
+        return found
+
+    def may_mislead(self, node: nodes.Context) -> bool:
+        """Whether some code has refined types, which hold of every run, and no run reaches it."""
+        has_them = self.checker.scopes[-1] in self._refined_in
+        return has_them and self.analysed is not None and self.analysed.is_never_reached(node)
 
     @property
     def last_error(self) -> ErrorInfo | None:

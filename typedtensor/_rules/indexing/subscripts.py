@@ -6,7 +6,7 @@ from typing import TypeAlias, cast
 
 from typedtensor._rules import dtypes
 from typedtensor._rules.dtypes import Bool, Int8, Int16, Int32, Int64
-from typedtensor._rules.errors import DTypeError, OutOfRangeError, ShapeError
+from typedtensor._rules.errors import DTypeError, KeyKindError, OutOfRangeError, ShapeError
 from typedtensor._rules.pointwise.arithmetic import assignable, require_fits
 from typedtensor._rules.shape.views import require_index
 from typedtensor._rules.sizes.dims import Dim, Dims, Opaque, Symbolic, Unknown, show_shape
@@ -23,7 +23,8 @@ def _listed(key: object) -> Spec:
         return key
     if isinstance(key, str) or not isinstance(key, int | Symbolic | Unknown | Sequence):
         kind = key.kind if isinstance(key, Opaque) else type(key)
-        raise DTypeError(f"needs integers, slices, masks or index tensors, got {kind.__name__}")
+        error = KeyKindError if kind is str else DTypeError
+        raise error(f"needs integers, slices, masks or index tensors, got {kind.__name__}")
     if not isinstance(key, Sequence):
         return Spec(dtypes.bool_ if isinstance(key, bool) else dtypes.int64, ())
     items = [_listed(item) for item in key] or [Spec(dtypes.int64, ())]

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from typedtensor._rules import dtypes, promotion
-from typedtensor._rules.dtypes import Complex, Float32, Float64, Integer
-from typedtensor._rules.errors import OutOfRangeError, ShapeError
+from typedtensor._rules.dtypes import Complex, DType, Float32, Float64, Integer
+from typedtensor._rules.errors import OptionError, OutOfRangeError, ShapeError
 from typedtensor._rules.sizes.dims import (
     Dim,
     Dims,
@@ -69,6 +69,10 @@ def reshape(input: Spec, *sizes: DimOrDims, shape: Sequence[Dim] | None = None) 
 
 
 def view(input: Spec, *shape: DimOrDims) -> Spec:
+    if any(isinstance(each, DType) for each in shape):
+        raise OptionError(
+            "cannot read memory as another dtype; use from_numpy(x.numpy().view(...))"
+        )
     return reshape(input, *shape)
 
 

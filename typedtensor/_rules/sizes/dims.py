@@ -204,6 +204,11 @@ class Symbolic:
         raise Undecided(self)
 
     def __repr__(self) -> str:
+        return self._text
+
+    @cached_property
+    def _text(self) -> str:
+        """Terms are sorted by theirs, so it is often asked for."""
         text = "".join(_show_term(monomial, coefficient) for monomial, coefficient in self.terms)
         return text.removeprefix("+")
 

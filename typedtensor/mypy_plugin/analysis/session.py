@@ -64,6 +64,10 @@ class Analysed:
             self._depend()
         return value
 
+    def is_never_reached(self, node: nodes.Context) -> bool:
+        """Whether some code is in a branch that no run takes."""
+        return not self._has_crashed and self._report.is_never_reached(node.line)
+
     def role_of(self, node: nodes.Context) -> "Role":
         """The class of the tensors in an expression that `value_of` has answered for."""
         span = None if self._has_crashed else self._spans.of(node)
