@@ -1,7 +1,7 @@
 """Subclasses that change a step of a layer's `forward`, and so what it gives."""
 
-from typing import Any, assert_type
 from typing import Literal as L
+from typing import assert_type
 
 import typedtensor as tt
 from typedtensor import Float32, Shape, Tensor, nn
