@@ -9,7 +9,7 @@ from typedtensor._analysis.facts import cells
 from typedtensor._analysis.inference import values
 from typedtensor._analysis.inference.values import ANYTHING, Value
 from typedtensor._analysis.library import records
-from typedtensor._analysis.python import annotations, calls, contracts, declarations, names
+from typedtensor._analysis.python import calls, contracts, declarations, forms, names
 from typedtensor._analysis.python.interpreter import Interpreter
 from typedtensor._analysis.state import joins
 from typedtensor._analysis.state.objects import (
@@ -69,9 +69,7 @@ def _arguments(
             f"{family or function.name}:{function.node.lineno}:{parameter.arg}",
             family,
         )
-        form = annotations.substituted(
-            annotations.evaluated(vm, parameter.annotation, scope), types
-        )
+        form = forms.substituted(forms.evaluated(vm, parameter.annotation, scope), types)
         return _parameter(vm, given, form, function.defaults.get(parameter.arg, MISSING), depth)
 
     positional = tuple(map(value, [*parameters.posonlyargs, *parameters.args][skip:]))
@@ -82,7 +80,7 @@ def _arguments(
 
 
 def _parameter(vm: Interpreter, given: Given, form: Value, default: Value, depth: int) -> Value:
-    members = annotations.members(form)
+    members = forms.members(form)
     others = [each for each in members if each is not None]
     is_optional = default is None or len(others) < len(members)
     form = others[0] if len(others) == 1 else ANYTHING
@@ -93,11 +91,7 @@ def _parameter(vm: Interpreter, given: Given, form: Value, default: Value, depth
         return None
     if type(default) is bool:
         return Test(is_free=True, choice=Choice(given, default=default))
-    if (
-        type(default) is int
-        and default > _LARGEST_KEPT
-        and type(annotations.pattern(form)) is not Opaque
-    ):
+    if type(default) is int and default > _LARGEST_KEPT and type(forms.pattern(form)) is not Opaque:
         given = Given(given.name, given.key, given.family, usual=default)
         return given.size if form is ANYTHING else _by_type(vm, given, form, depth)
     if default is MISSING or default is None:
@@ -106,7 +100,7 @@ def _parameter(vm: Interpreter, given: Given, form: Value, default: Value, depth
 
 
 def _by_type(vm: Interpreter, given: Given, form: Value, depth: int) -> Value:
-    wanted = annotations.pattern(form)
+    wanted = forms.pattern(form)
     if type(wanted) is Unknown:
         return given.size
     if type(wanted) is Test:

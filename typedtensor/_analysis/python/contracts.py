@@ -19,8 +19,8 @@ from typedtensor._analysis.inference.values import (
     Variadic,
 )
 from typedtensor._analysis.python import names, parameters
-from typedtensor._analysis.python.annotations import evaluated as annotation
-from typedtensor._analysis.python.annotations import pattern
+from typedtensor._analysis.python.forms import evaluated as annotation
+from typedtensor._analysis.python.forms import pattern
 from typedtensor._analysis.state import joins
 from typedtensor._analysis.state.objects import (
     ITEMS,

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Final
 from typedtensor._analysis import syntax, volatility
 from typedtensor._analysis.inference import values
 from typedtensor._analysis.inference.values import ANYTHING, Value
-from typedtensor._analysis.python import annotations, contracts
+from typedtensor._analysis.python import contracts, forms
 from typedtensor._analysis.registry import models
 from typedtensor._analysis.state import joins
 from typedtensor._analysis.state.objects import (
@@ -68,7 +68,7 @@ def of_given(vm: Interpreter, given: Given, name: str) -> Value:
     found = _of_type(vm, form)
     if part is not ANYTHING and values.is_size(found):
         return replace(part, kind=int)
-    return found if part is ANYTHING or _has_tensors(annotations.pattern(form)) else part
+    return found if part is ANYTHING or _has_tensors(forms.pattern(form)) else part
 
 
 def of_instance(vm: Interpreter, instance: Instance, name: str) -> Value:
@@ -100,13 +100,13 @@ def _has_tensors(wanted: Value) -> bool:
 
 
 def _of_type(vm: Interpreter, form: Value) -> Value:
-    options = annotations.members(form)
+    options = forms.members(form)
     classes = [class_of(each) for each in options if each is not None]
     # A trial would take a test of what is given to go either way.
     if vm.trial is None and len(classes) == 1 and (cls := classes[0]) is not None:
         some = Given(cls.name, "", kind=cls)
         return joins.join(None, some) if len(options) > 1 else some
-    if (held := annotations.entries(form)) is None:
+    if (held := forms.entries(form)) is None:
         return contracts.of_type(vm, form)
     entry = contracts.of_type(vm, held)
     return ANYTHING if entry is ANYTHING else vm.heap.dict({OTHERS: entry})

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Final, TypeAlias
 
 from typedtensor._analysis.inference.values import ANYTHING, Value
 from typedtensor._analysis.library import mappings, records
-from typedtensor._analysis.python import annotations, names
+from typedtensor._analysis.python import forms, names
 from typedtensor._analysis.python.frames import Frame
 from typedtensor._analysis.state import joins
 from typedtensor._analysis.state.objects import (
@@ -83,8 +83,8 @@ def function(vm: Interpreter, node: Definition) -> Function:
 def define_alias(vm: Interpreter, node: Any) -> bool:
     """A `type` statement, which Python has from 3.12."""
     parameters = _type_parameters(vm, node)
-    meaning = annotations.evaluated(vm, node.value, names.inner(vm, vm.frame.scope, parameters))
-    made = annotations.alias(vm, node.name.id, meaning, type_params=tuple(parameters.values()))
+    meaning = forms.evaluated(vm, node.value, names.inner(vm, vm.frame.scope, parameters))
+    made = forms.alias(vm, node.name.id, meaning, type_params=tuple(parameters.values()))
     names.store(vm, node.name.id, made)
     return True
 

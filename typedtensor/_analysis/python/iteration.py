@@ -61,10 +61,11 @@ def items(vm: Interpreter, iterable: Value) -> tuple[Value, ...]:
             return reduce(joins.join_items, found)
         case Instance():
             return _of_instance(vm, iterable)
-        case Bag() if type(one := vm.pooled(iterable)) is List:
-            return one.items
-        case Bag() if type(one) is Instance and records.is_named_tuple(one):
-            return records.fields_of(one)
+        case Bag():
+            if type(one := vm.pooled(iterable)) is List:
+                return one.items
+            if type(one) is Instance and records.is_named_tuple(one):
+                return records.fields_of(one)
     return values.any_number_of(joins.join(ANYTHING, iterable))
 
 
