@@ -1,12 +1,16 @@
 """Holding the checker's errors of devices and gradient flags to a run on CuPy's stand-in."""
 
 import traceback
+from functools import cache
 from importlib import import_module
 from pathlib import Path
-from typing import Final, NamedTuple
+from typing import TYPE_CHECKING, Final, NamedTuple
 
 from scripts.outside import porting
 from scripts.outside.models import Model
+
+if TYPE_CHECKING:
+    from typedtensor._analysis.project import Project
 
 _CALL: Final = """\
 model.to("cuda")
@@ -21,14 +25,21 @@ class Error(NamedTuple):
     is_raised: bool
 
 
-def errors(model: Model, folder: Path) -> list[Error]:
-    """Those of a program that calls a ported model, with it and its inputs on a GPU."""
+@cache
+def _project(folder: Path) -> "Project":
+    """One for all of a package's models, so that its source is read once."""
     from typedtensor._analysis.project import Project
 
-    program = folder.parent / "program.py"
+    return Project([folder])
+
+
+def errors(model: Model, folder: Path) -> list[Error]:
+    """Those of a program that calls a ported model, with it and its inputs on a GPU."""
+    program = folder.parent / "programs" / f"program of {model.name}.py"
     text = porting.with_our_imports(model.construction + _CALL.format(arguments=model.arguments))
-    project = Project([folder], lambda at: text.encode() if at == program else at.read_bytes())
-    findings = project.report(program.stem, program).findings
+    program.parent.mkdir(exist_ok=True)
+    program.write_text(text, encoding="utf-8")
+    findings = _project(folder).report("program", program).findings
     found = [each for each in findings if each.kind in ("device", "grad")]
     raised = _raised(text, program) if found else set()
     return [
