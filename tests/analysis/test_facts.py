@@ -28,6 +28,8 @@ def error_of(source):
         exec(compile(source, "main.py", "exec"), {"__name__": "__main__"})
     except tt.DeviceError:
         return "device"
+    except tt.ImmutableError:
+        return "immutable"
     except RuntimeError as error:
         if "requires grad" not in str(error):
             raise

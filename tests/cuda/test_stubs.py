@@ -41,7 +41,9 @@ def assert_accepts(signature, stub):
 
 
 def test_every_stub_file_is_checked():
-    files = {path.relative_to(STUBS / "cupy").as_posix() for path in STUBS.rglob("*.pyi")}
+    files = {
+        path.relative_to(STUBS / "cupy").as_posix() for path in (STUBS / "cupy").rglob("*.pyi")
+    }
     assert files == {
         "__init__.pyi",
         *(f"cuda/{name}.pyi" for name in ("__init__", "cublas", "driver", "runtime")),

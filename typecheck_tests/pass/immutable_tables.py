@@ -41,3 +41,10 @@ model = Block()
 model(tt.randn(2, 5, 4).immutable()).sum().backward()
 model.load_state_dict(Block().state_dict())
 total(tt.zeros(4).immutable(), tt.randn(3, 4).immutable())
+
+
+def first_rows(table):  # type: ignore[no-untyped-def]
+    return table[:2]
+
+
+total(tt.zeros(4).immutable(), first_rows(tt.randn(3, 4).immutable()))  # type: ignore[no-untyped-call]

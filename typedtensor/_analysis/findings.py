@@ -10,7 +10,15 @@ from typedtensor._analysis.sources import Place
 from typedtensor._rules.sizes.dims import Dim
 
 Kind: TypeAlias = Literal[
-    "shape", "dtype", "option", "attribute", "device", "grad", "suspicious", "coincidence"
+    "shape",
+    "dtype",
+    "option",
+    "attribute",
+    "device",
+    "grad",
+    "immutable",
+    "suspicious",
+    "coincidence",
 ]
 
 _OTHER_CODES: Final = {

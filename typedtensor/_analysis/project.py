@@ -18,6 +18,7 @@ from typedtensor._analysis.python.frames import Frame
 from typedtensor._analysis.python.imports import Importer
 from typedtensor._analysis.search import Outcome, search
 from typedtensor._analysis.sources import Source, Sources
+from typedtensor._analysis.state import joins
 from typedtensor._analysis.state.objects import CONSTANTS, Tensor
 from typedtensor._analysis.trials import Trial
 
@@ -117,7 +118,7 @@ class Report:
                     top_level.follow(vm, node)
 
     def role_at(self, span: Span) -> Role:
-        """Whether an expression's tensors are plain ones, parameters or buffers."""
+        """Whether an expression's tensors are plain or immutable ones, parameters or buffers."""
         return _role(self._seen_at(span))
 
     def _seen_at(self, span: Span) -> list[Value]:
@@ -260,8 +261,12 @@ def _role(seen: Sequence[Value]) -> Role:
     options = [each for value in seen for each in values.alternatives(value) if each is not None]
     if options and all(type(each) is tuple and len(each) == len(options[0]) for each in options):
         return tuple(map(_role, zip(*options, strict=True)))
-    roles = {each.role if type(each) is Tensor else "Tensor" for each in options}
+    roles = {_class_of(each) if type(each) is Tensor else "Tensor" for each in options}
     return roles.pop() if len(roles) == 1 else "Tensor"
+
+
+def _class_of(tensor: Tensor) -> str:
+    return "Immutable" if joins.facts_of(tensor).is_immutable else tensor.role
 
 
 def _joined(seen: list[Value]) -> Value:

@@ -17,7 +17,9 @@ from typedtensor._analysis.state.objects import (
     Arguments,
     Choice,
     Class,
+    External,
     Factory,
+    Facts,
     Form,
     Function,
     Given,
@@ -115,7 +117,10 @@ def _by_type(vm: Interpreter, given: Given, form: Value, depth: int) -> Value:
     if type(wanted) is tuple and not values.is_fixed(wanted):
         return replace(given, item=contracts.instance(lambda each: each, joins.any_item(wanted)))
     found = contracts.instance(lambda each: each, wanted)
-    return given if found is ANYTHING else cells.mapped(found, lambda e: cells.renewed(vm, e))
+    facts = Facts(is_immutable=joins.is_same(cls, External("tt.Immutable")))
+    return (
+        given if found is ANYTHING else cells.mapped(found, lambda e: cells.new(vm, e.spec, facts))
+    )
 
 
 def _record(

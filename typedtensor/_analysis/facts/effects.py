@@ -14,9 +14,9 @@ from typedtensor._analysis.facts.placement import Whereabouts
 from typedtensor._analysis.inference import values
 from typedtensor._analysis.inference.values import Value
 from typedtensor._analysis.state.objects import CONSTANTS, Facts, Tensor
-from typedtensor._rules import dtypes, suspicions
+from typedtensor._rules import dtypes, memory, suspicions
 from typedtensor._rules.index import VIEWS, WRITES
-from typedtensor._rules.memory import ALWAYS, IF_BASIC, IF_SAME_DTYPE, Writes
+from typedtensor._rules.memory import ALWAYS, IF_BASIC, IF_POSSIBLE, IF_SAME_DTYPE, Writes
 from typedtensor._rules.slices import Slice
 
 if TYPE_CHECKING:
@@ -57,7 +57,9 @@ def _is_asked(writes: Writes, given: Mapping[str, Value]) -> bool | None:
 
 def _write(vm: Interpreter, call: Call, target: Operand, *, is_certain: bool) -> None:
     is_recorded = target is call.first and vm.modes.is_recording
-    if is_certain and is_recorded and not _may_write_itself(call, target):
+    if is_certain and target.facts.is_immutable:
+        refuse_a_write(vm, call.name, target.parameter)
+    elif is_certain and is_recorded and not _may_write_itself(call, target):
         gradients.refuse_a_write(vm, call, target)
     source = gradients.has_a_tracked_source(call)
     gains = all_of(is_recorded, source, gradients.is_inexact(target.tensor))
@@ -67,6 +69,11 @@ def _write(vm: Interpreter, call: Call, target: Operand, *, is_certain: bool) ->
         return facts._replace(requires_grad=any_of([facts.requires_grad, gains]), **held._asdict())
 
     cells.change(vm, target.tensor, changed, is_certain=is_certain)
+
+
+def refuse_a_write(vm: Interpreter, op: str, parameter: str = "input") -> None:
+    """Report a write into an immutable tensor."""
+    vm.warn("immutable", memory.refusal(parameter).said_by(op))
 
 
 def _may_write_itself(call: Call, target: Operand) -> bool:
@@ -89,10 +96,26 @@ def _made(vm: Interpreter, call: Call, where: Whereabouts, result: Tensor) -> Te
         where.placed_at,
         requires_grad,
         is_leaf and requires_grad is True,
+        _is_immutable(call, result),
         *contents.of_result(vm, call, result),
     )
     bases = (each.tensor for each in call.operands if each.parameter not in ("key", "other"))
     return cells.new(vm, result.spec, facts, kin=bases if may_be_a_view else ())
+
+
+def _is_immutable(call: Call, result: Tensor) -> bool:
+    first, view = call.first, VIEWS.get(call.key)
+    if call.key == "immutable" or not (first and first.facts.is_immutable):
+        return call.key == "immutable"
+    if view is IF_SAME_DTYPE:
+        has_flags = not {"input", "target", "other", "device", "dtype"}.issuperset(call.given)
+        return not has_flags and _keeps_its_dtype(first, result)
+    return _is_basic(call) if view is IF_BASIC else view in (ALWAYS, IF_POSSIBLE)
+
+
+def _keeps_its_dtype(source: Operand, result: Tensor) -> bool:
+    dtype = result.spec.dtype
+    return isinstance(dtype, dtypes.DType) and dtype is source.tensor.spec.dtype
 
 
 def _is_unchanged(call: Call, first: Operand, where: Whereabouts, result: Tensor) -> bool:
@@ -101,8 +124,7 @@ def _is_unchanged(call: Call, first: Operand, where: Whereabouts, result: Tensor
     if not (is_a_cast and {"input", "target", "device"}.issuperset(call.given)):
         return False
     stays = where.device == first.facts.device and (where.device == CPU or len(call.given) == 1)
-    dtype = result.spec.dtype
-    return stays and isinstance(dtype, dtypes.DType) and dtype is first.tensor.spec.dtype
+    return stays and _keeps_its_dtype(first, result)
 
 
 def _is_basic(call: Call) -> bool:

@@ -12,7 +12,7 @@ from functools import cache
 from typing import TYPE_CHECKING, Any, Final
 
 from typedtensor import _constants, _dtype_names
-from typedtensor._analysis.facts import cells, readers
+from typedtensor._analysis.facts import cells, effects, readers
 from typedtensor._analysis.inference import values
 from typedtensor._analysis.inference.values import ANYTHING, Value
 from typedtensor._analysis.library import (  # noqa: F401 - each enters its models
@@ -173,6 +173,8 @@ def call(vm: Interpreter, callee: External, arguments: Arguments) -> Value:
     if name.startswith("tt.init."):
         filled = next(iter(positional), ANYTHING)
         if type(filled) is Tensor:
+            if cells.facts_of(vm, filled).is_immutable:
+                effects.refuse_a_write(vm, name.rpartition(".")[2])
             cells.change(vm, filled, lambda facts: facts._replace(holds=None))
         return filled
     if (function := _pure(name)) and others is MISSING:

@@ -174,6 +174,7 @@ class Facts(NamedTuple):
     placed_at: Place | None = None  # the line that chose the device
     requires_grad: bool | None = None
     is_leaf: bool = False  # it is certainly a leaf that requires grad, or a view of one
+    is_immutable: bool = False  # certainly
     holds: str | None = None  # the kind of its values
     filled_at: Place | None = None  # the line that made them so, if they may be suspicious
 

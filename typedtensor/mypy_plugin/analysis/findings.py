@@ -15,6 +15,7 @@ from typedtensor.mypy_plugin.codes import (
     DEVICE_ERROR,
     DTYPE_ERROR,
     GRAD_ERROR,
+    IMMUTABLE_ERROR,
     SHAPE_ERROR,
     SUSPICIOUS,
 )
@@ -26,6 +27,7 @@ _CODES: Final = {
     "option": errorcodes.ARG_TYPE,  # as from the hooks
     "device": DEVICE_ERROR,
     "grad": GRAD_ERROR,
+    "immutable": IMMUTABLE_ERROR,
     "suspicious": SUSPICIOUS,
     "coincidence": SUSPICIOUS,
 }

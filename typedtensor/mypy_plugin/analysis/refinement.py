@@ -42,7 +42,11 @@ from typedtensor.mypy_plugin.types.typetools import (
 )
 from typedtensor.mypy_plugin.types.writing import Writer
 
-_CLASSES: Final[dict[object, str]] = {"Parameter": PARAMETER, "Buffer": BUFFER}
+_CLASSES: Final[dict[object, str]] = {
+    "Parameter": PARAMETER,
+    "Buffer": BUFFER,
+    "Immutable": IMMUTABLE,
+}
 _EXPRESSIONS = (
     *(nodes.CallExpr, nodes.IndexExpr, nodes.MemberExpr),
     *(nodes.OpExpr, nodes.UnaryExpr, nodes.ComparisonExpr),
