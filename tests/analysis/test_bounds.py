@@ -56,6 +56,7 @@ def test_like_layers_are_built_and_called_once(tmp_path, followed):
         "m = nn.ReLU()\n"
         + "if random.random() < 0.5:\n    m = nn.Sequential(m, m)\n" * 60
         + "m(1)",
+        "tt.ones(2, 2, 2, 2).mean((1,) if random.random() < 0.5 else (2, 3))",
         "x = tt.zeros(10 ** 9, 10 ** 9).tolist()\nfor row in tt.zeros(10 ** 9, 2):\n    pass",
     ],
 )

@@ -44,7 +44,7 @@ ONE_SIZE_ONLY = (
 # their first input.
 ONLY_NAN = (
     r"(?i)conv|batch_norm|upsampl|grid_sample|interpolate|gru|lstm|nn\.rnn\(|attention|transformer"
-    r"|logdet"
+    r"|logdet|hfftn"
 )
 # These add zeros of both signs, or choose between them, in an order that nothing lays down.
 ANY_ZERO = r"(?i)pool|norm|einsum|clamp|relu6|attention|max|min"

@@ -109,8 +109,10 @@ def fused_gradients(
             continue
         if (result := made.get(id(array))) is None:
             result = made[id(array)] = wrap(array)
-        shape = tensor._array.shape  # a mask's may have been broadcast
-        results.append(result if array.shape == shape else conformed(result, shape, tensor._dtype))
+        # A mask may have been broadcast, and a 16-bit tensor widened.
+        shape, dtype = tensor._array.shape, tensor._dtype
+        fits = array.shape == shape and result._dtype is dtype
+        results.append(result if fits else conformed(result, shape, dtype))
     return results
 
 

@@ -115,9 +115,9 @@ def _answer(question: _Question) -> Answer:
         except OpError as error:
             refusals.append((filling, error))
         except Undecided as fork:
-            subject = _plain(fork.subject)
-            if not fork.candidates or subject in filling or len(outcomes) > _MOST_RUNS:
-                return Answer()
+            subject, runs = _plain(fork.subject), len(outcomes) + len(refusals)
+            if not fork.candidates or subject in filling or runs > _MOST_RUNS:
+                return Answer(runs=runs + 1)
             fillings += [filling | {subject: each} for each in fork.candidates]
         else:
             outcomes.append(_Outcome(filling, result))

@@ -165,6 +165,8 @@ def _identical(left: Value, right: Value) -> bool | Test:
         return left is right
     if all(isinstance(each, Mutable | Function | DType | bool) for each in (left, right)):
         return left is right or _are_one_class(left, right)
+    if type(left) is type(right) and type(left) in (str, int):  # as an enum's members are kept
+        return bool(left == right)
     if External in (type(left), type(right)):
         return _as_externals(left, right)
     is_flag = bool in (type(left), type(right)) and Test not in (type(left), type(right))
