@@ -18,7 +18,8 @@ INNER = """binomial_variates gamma_variates multiplied_at nn.blend_ nn.dropout_f
 nn.window_sums nn.spread_over_windows"""
 LAYERS = """nn.grouped_mm nn.multi_head_attention_forward nn.gru_sequence nn.lstm_sequence
 nn.gru_step nn.lstm_step nn.rnn_step"""
-LEFT_OUT = {"apply_", "map_", "fill_diagonal_", *VIEWS.split(), *INNER.split(), *LAYERS.split()}
+OTHERS = "apply_ map_ fill_diagonal_ immutable"  # PyTorch has no `immutable` to time it against
+LEFT_OUT = {name for names in (VIEWS, INNER, LAYERS, OTHERS) for name in names.split()}
 
 
 @pytest.mark.filterwarnings("ignore")

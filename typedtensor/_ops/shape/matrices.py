@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -62,13 +63,18 @@ def triu_(input: Target, diagonal: int = 0) -> Target:
     return masked_fill_(input, _beyond(input, diagonal, np.less), 0)
 
 
+def _blank(like: Tensor[D], shape: Sequence[int]) -> Tensor[D]:
+    """Zeros that take no memory, and whose copy is contiguous."""
+    return like.new_zeros([1] * len(shape)).expand(shape)
+
+
 @op(rules.diag, PUBLIC)
 def diag(input: Tensor[D], diagonal: int = 0) -> Tensor[D]:
     """The matrix with a vector on one diagonal, or a copy of one diagonal of a matrix."""
     shape = infer(rules.diag, input, diagonal).shape
     if input.ndim == 2:
         return input.diagonal(diagonal).clone(memory_format=contiguous_format)
-    return input.new_zeros(()).expand(shape).diagonal_scatter(input, diagonal)
+    return _blank(input, shape).diagonal_scatter(input, diagonal)
 
 
 @op(rules.diag_embed, PUBLIC | COMPOSED)
@@ -78,7 +84,7 @@ def diag_embed(input: Tensor[D], offset: int = 0, dim1: int = -2, dim2: int = -1
     *shape, length = input.shape
     for dim in sorted(each % (input.ndim + 1) for each in (dim1, dim2)):
         shape.insert(dim, length + abs(offset))
-    return input.new_zeros(()).expand(shape).diagonal_scatter(input, offset, dim1, dim2)
+    return _blank(input, shape).diagonal_scatter(input, offset, dim1, dim2)
 
 
 @op(rules.diagflat, PUBLIC | COMPOSED)
