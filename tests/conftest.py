@@ -46,9 +46,9 @@ def device(request):
 
 
 @pytest.fixture(scope="session")
-def table_cache(tmp_path_factory):
-    """A folder in which the runs of mypy over the op table share what it learnt of the library."""
-    return tmp_path_factory.mktemp("table_cache")
+def library_cache(tmp_path_factory):
+    """A folder in which runs of mypy with the default settings share their work on the library."""
+    return tmp_path_factory.mktemp("library_cache")
 
 
 @pytest.fixture(autouse=True)

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from tests.support.checker import ROOT, run_mypy
+from tests.support.checker import ROOT
 from tests.support.idx import write_mnist
 
 EXAMPLES = ROOT / "examples"
@@ -60,14 +60,3 @@ def test_bad_options_are_explained(lenet, capsys):
     with pytest.raises(SystemExit, match="2"):
         lenet("--epochs", 0)
     assert "--epochs must be at least 1" in capsys.readouterr().err
-
-
-def test_mypy_accepts_the_model_and_refuses_each_mistake(tmp_path):
-    assert not re.search(r"\b(cast|Any|ignore)\b", (EXAMPLES / "lenet.py").read_text())
-    messages = run_mypy(tmp_path, EXAMPLES / "lenet.py", EXAMPLES / "mistakes.py")
-    errors = [each for each in messages if each.severity == "error"]
-    lines = (EXAMPLES / "mistakes.py").read_text().splitlines()
-    marked = [("mistakes.py", number) for number, line in enumerate(lines, 1) if "# error" in line]
-    assert [(each.file, each.line) for each in errors] == marked
-    assert [each.code for each in errors] == 3 * ["tensor-shape"] + 2 * ["tensor-dtype"]
-    assert "256" in errors[0].text

@@ -21,12 +21,12 @@ def as_function(number, row):
 
 
 @pytest.fixture(scope="module")
-def report(tmp_path_factory, table_cache):
+def report(tmp_path_factory, library_cache):
     folder = tmp_path_factory.mktemp("table")
     for name, rows in TABLES.items():
         source = PRELUDE + "".join(as_function(*each) for each in enumerate(rows))
         (folder / f"rows_{name}.py").write_text(source)
-    return run_mypy(table_cache, folder)
+    return run_mypy(library_cache, folder)
 
 
 def disagreement(row, messages):

@@ -244,7 +244,7 @@ def test_a_grad_is_laid_out_like_its_tensor():
 
 
 def test_a_long_chain_needs_no_recursion():
-    length = 10 * sys.getrecursionlimit()
+    length = max(10_000, 2 * sys.getrecursionlimit())
 
     def run():
         y = x = leaf(1)

@@ -287,10 +287,10 @@ def use(x: Row, p: nn.Parameter[tt.Float32, Shape[L[3]]], y: Tensor[tt.Float64])
 """
 
 
-def test_types(tmp_path):
+def test_types(tmp_path, library_cache):
     source = PRELUDE + TYPED
     (tmp_path / "use.py").write_text(source)
-    messages = run_mypy(tmp_path, tmp_path / "use.py")
+    messages = run_mypy(library_cache, tmp_path / "use.py")
     errors = [(each.line, each.code) for each in messages if each.severity == "error"]
     assert errors == [(source.count("\n"), "arg-type")], messages
 

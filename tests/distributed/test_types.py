@@ -42,14 +42,15 @@ def use(
 
 
 @pytest.mark.parametrize("plugin", [True, False])
-def test_mypy_says_of_the_wrapper_what_it_says_of_the_model(tmp_path, plugin):
+def test_mypy_says_of_the_wrapper_what_it_says_of_the_model(tmp_path, library_cache, plugin):
     for name, wrap, inner in [
         ("bare", "", r"\1"),
         ("wrapped", "DistributedDataParallel", r"\1.module"),
     ]:
         text = re.sub(r"inner\((\w+)\)", inner, MODELS.replace("wrap", wrap))
         (tmp_path / f"{name}.py").write_text(PRELUDE + text)
-    messages = run_mypy(tmp_path, tmp_path / "bare.py", tmp_path / "wrapped.py", plugin=plugin)
+    folder = library_cache if plugin else tmp_path
+    messages = run_mypy(folder, tmp_path / "bare.py", tmp_path / "wrapped.py", plugin=plugin)
     bare, wrapped = (
         [
             (each.line, each.severity, each.text.replace(f"{name}.", ""))

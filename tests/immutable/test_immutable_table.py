@@ -109,7 +109,7 @@ def disagreement(found, messages):
 
 
 def test_mypy_says_which_results_are_immutable_and_which_rows_write(
-    outcomes, tmp_path, table_cache
+    outcomes, tmp_path, library_cache
 ):
     # Of the families that have no views, a sample of the rows that only read will do.
     cases = [
@@ -122,7 +122,7 @@ def test_mypy_says_which_results_are_immutable_and_which_rows_write(
     ]
     source = tmp_path / "immutable_rows.py"
     source.write_text(PRELUDE + "".join(as_function(n, row) for n, (row, _) in enumerate(cases)))
-    report, problems = run_mypy(table_cache, source), []
+    report, problems = run_mypy(library_cache, source), []
     for line, (row, found) in enumerate(cases, PRELUDE.count("\n") + 1):
         if problem := disagreement(found, [each for each in report if each.line == line]):
             problems.append(f"{row}: {problem}")

@@ -49,6 +49,11 @@ EXCUSES: list[Excuse] = [
         r"complex128.*correction=2.*: result 0 is \(inf\+nanj\)",
         "with no degrees of freedom left, PyTorch divides a rounding error by zero",
     ),
+    Excuse(
+        "multinomial",
+        r"\[16777217\].*: accepted",
+        "PyTorch stops at 2**24 weights, which float32 can number. We draw in float64",
+    ),
     Excuse("digamma", r"float64.*: gradient 0", _TRIGAMMA),
     Excuse("special.polygamma", r"float64.*, 1\): result 0", _TRIGAMMA),
     Excuse("polygamma", r"float64.*, 1\): result 0", _TRIGAMMA),

@@ -9,6 +9,7 @@ import random
 import re
 from collections import Counter
 from functools import cache
+from unittest import mock
 
 import pytest
 import torch
@@ -18,7 +19,10 @@ from tests.opinfo.forms import SHARED, forms_of, samples_of, seed_everything
 from tests.opinfo.trials import Verdict, try_error_case, try_sample
 from tests.opinfo.values import DTYPES, ForeignError, mapped
 
-pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWarning")
+pytestmark = [
+    pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWarning"),
+    pytest.mark.xdist_group("opinfo"),  # the last test adds up what the others found
+]
 
 # How many samples of each op the subset takes: of float32, and of each other dtype.
 FLOAT32_SAMPLES, OTHER_SAMPLES = 32, 6
@@ -45,7 +49,10 @@ def _trials(info, everything):
             yield from ((sample, dtype) for sample in _samples(info, dtype, everything))
     if info.error_inputs_func is not None:
         seed_everything()
-        yield from ((case.sample_input, None) for case in info.error_inputs_func(info, "cpu"))
+        # Whatever happened to lie in memory could be a cause for refusal too.
+        with mock.patch.object(torch, "empty", torch.ones):
+            cases = list(info.error_inputs_func(info, "cpu"))
+        yield from ((case.sample_input, None) for case in cases)
 
 
 def _brief(value):

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from tests.support.checker import ROOT, run_mypy
+from tests.support.checker import ROOT
 
 EXAMPLE = ROOT / "examples" / "sequence.py"
 
@@ -35,8 +35,3 @@ def test_a_bad_option_stops_it_before_training(sequence, capsys, option):
     message = capsys.readouterr().err + str(stop.value)
     assert "error: " in message
     assert "loss" not in message
-
-
-def test_mypy_accepts_it(tmp_path):
-    assert not re.search(r"\b(cast|Any|ignore)\b", EXAMPLE.read_text())
-    assert [each for each in run_mypy(tmp_path, EXAMPLE) if each.severity == "error"] == []

@@ -45,12 +45,12 @@ REFUSED = [
 
 
 @pytest.fixture(scope="module")
-def said(tmp_path_factory):
+def said(tmp_path_factory, library_cache):
     """mypy's messages for each expression."""
     folder = tmp_path_factory.mktemp("types")
     lines = [*(f"reveal_type({code})" for code in KNOWN), *REFUSED]
     (folder / "program.py").write_text(SETUP + "\n".join(lines))
-    messages = run_mypy(folder, folder / "program.py")
+    messages = run_mypy(library_cache, folder / "program.py")
     numbered = enumerate([*KNOWN, *REFUSED], SETUP.count("\n") + 1)
     return {code: [each for each in messages if each.line == line] for line, code in numbered}
 
