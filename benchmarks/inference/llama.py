@@ -13,6 +13,9 @@ from benchmarks.library import NAME, F, nn, tt
 
 SOURCE = Path(__file__).parents[2] / "examples" / "llama.py"
 
+if NAME == "torch":  # the one method of the example that it lacks, which costs it nothing here
+    tt.Tensor.immutable = lambda self: self
+
 
 def _definitions():
     """The example's classes and functions. Its imports are replaced, and no annotation is run."""

@@ -7,8 +7,9 @@ from functools import cache, partial
 from benchmarks.library import tt
 from benchmarks.sweep.inputs import Inputs
 
-# An expression is repeated for this long, and one that takes longer than `LONG` only runs once.
-SECONDS = {"large": 0.008, "tiny": 0.001}
+# An expression is repeated for this long, since both libraries' threads are slow for a while after
+# a pause. One that takes longer than `LONG` only runs once.
+SECONDS = {"large": 0.04, "tiny": 0.001}
 LONG = 0.05
 
 _inputs = cache(Inputs)
