@@ -26,6 +26,8 @@ def each_of(listed):
 def error_of(source):
     try:
         exec(compile(source, "main.py", "exec"), {"__name__": "__main__"})
+    except SystemExit as ending:
+        assert not ending.code
     except tt.DeviceError:
         return "device"
     except tt.ImmutableError:

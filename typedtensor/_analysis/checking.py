@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from typing import Final, TypeAlias
 
 from typedtensor._analysis import roots, syntax, volatility
-from typedtensor._analysis.facts import effects, modes
+from typedtensor._analysis.facts import callers, effects, modes
 from typedtensor._analysis.inference import values
 from typedtensor._analysis.inference.values import ANYTHING, Value
 from typedtensor._analysis.python import contracts, definitions, names
@@ -74,7 +74,9 @@ class TopLevel:
                 vm.budget = min(vm.steps + _STATEMENT_BUDGET, _FILE_BUDGET)
                 try:
                     vm.execute([statement])
-                except Dead:
+                except Dead as death:
+                    if death.finding is None and vm.trial and vm.trial.lacks_a_gpu:
+                        return  # it refuses such a machine
                     for name in syntax.bound_names(statement):
                         names.store(vm, name, ANYTHING)
 
@@ -133,7 +135,7 @@ class TopLevel:
 
     def follow(self, vm: Interpreter, node: ast.FunctionDef | ast.ClassDef) -> None:
         """Follow a function, or a class's constructor and then each of its methods."""
-        if vm.trial is not None and node.name in modes.called_in_blocks(self.source.tree):
+        if vm.trial is not None and node.name in callers.in_other_modes(self.source.tree):
             vm.modes = modes.UNKNOWN
         if isinstance(node, ast.FunctionDef):
             roots.call(vm, self._function(vm, node))

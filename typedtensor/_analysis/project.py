@@ -11,6 +11,7 @@ from typing import Final, TypeAlias
 
 from typedtensor._analysis import checking
 from typedtensor._analysis.checking import TopLevel
+from typedtensor._analysis.facts import callers
 from typedtensor._analysis.findings import Finding, distinct
 from typedtensor._analysis.inference import values
 from typedtensor._analysis.inference.values import ANYTHING, OneOf, Run, Value
@@ -191,7 +192,8 @@ class Report:
                 if self._cut_short >= _MOST_CUT_SHORT and isinstance(node, ast.FunctionDef):
                     budget = _LEAST_BUDGET
                 attempt = partial(self._try_definition, top_level, node, budget)
-                found[node] = search(attempt, self._has_steps(budget))
+                is_guarded = node.name in callers.behind_tests_for_a_gpu(self._source.tree)
+                found[node] = search(attempt, self._has_steps(budget), is_guarded=is_guarded)
         return found
 
     def _has_steps(self, budget: int) -> Callable[[], bool]:

@@ -20,8 +20,13 @@ class Outcome(NamedTuple):
     is_complete: bool  # it had the steps to follow every call
 
 
-def search(attempt: Callable[[Trial], Outcome], can_go_on: Callable[[], bool]) -> list[Finding]:
-    """The mistakes that show with the usual choices, or with one of them turned round."""
+def search(
+    attempt: Callable[[Trial], Outcome], can_go_on: Callable[[], bool], *, is_guarded: bool = False
+) -> list[Finding]:
+    """The mistakes that show with the usual choices, or with one of them turned round.
+
+    Code that is guarded by a test for a GPU need be right for only one answer to that.
+    """
 
     @cache
     def outcome(turned: frozenset[Question], count: int = COUNTS[0]) -> Outcome:
@@ -33,6 +38,8 @@ def search(attempt: Callable[[Trial], Outcome], can_go_on: Callable[[], bool]) -
 
         trial = outcome(turned).trial
         if trial.has_made_up_a_count and any(is_cured(outcome(turned, n)) for n in COUNTS[1:]):
+            return False
+        if is_guarded and is_cured(outcome(turned ^ {ON_A_GPU})):
             return False
         # What goes away with either of two choices only says that those two belong together.
         choices = [each for each in trial.asked if each != ON_A_GPU]  # which nobody chooses

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 # Beside these, probabilities are known by the name of the op that made them.
 ZEROS: Final = "zeros"
 ONES: Final = "ones"
+_FILLED: Final = "one number"
 _MASK: Final = "zeros and ones"
 _INVERTED: Final = "integers with their bits flipped"
 _POSITIONS: Final = "positions"
@@ -26,6 +27,7 @@ _EXTREMES: Final = "least or greatest values"
 _MADE_BY: Final = {
     **dict.fromkeys(("zeros", "zeros_like", "new_zeros"), ZEROS),
     **dict.fromkeys(("ones", "ones_like", "new_ones"), ONES),
+    **dict.fromkeys(("full_like", "new_full"), _FILLED),
     **dict.fromkeys(("arange", "argsort", "argmax", "argmin", "randperm"), _POSITIONS),
     **dict.fromkeys(("min", "max", "amin", "amax", "minimum", "maximum"), _EXTREMES),
     **{name: name for name in suspicions.PROBABILITIES},
@@ -80,7 +82,7 @@ def _is(value: Value, number: int, also: bool = True) -> bool:
 def check(vm: Interpreter, call: Call) -> None:
     """Report what is legal, and almost surely a mistake."""
     operands = call.operands
-    if call.name in ("sub", "sub_") and len(operands) == 2 and all(map(_may_wrap, operands)):
+    if call.name in ("sub", "sub_") and len(operands) == 2 and _may_wrap(*operands):
         words = "sub of UInt8 tensors wraps around below 0; convert them first, as with .float()"
         vm.warn("suspicious", words)
     for each in operands:
@@ -104,7 +106,8 @@ def _doubt(call: Call, operand: Operand) -> str | None:
     return None
 
 
-def _may_wrap(operand: Operand) -> bool:
-    """`x - x.min()` and its like cannot."""
-    spec = operand.tensor.spec
-    return spec.dtype is dtypes.uint8 and bool(spec.shape) and operand.facts.holds != _EXTREMES
+def _may_wrap(left: Operand, right: Operand) -> bool:
+    """`x - x.min()`, `full_like(x, 255) - x` and their like are not meant to."""
+    specs = left.tensor.spec, right.tensor.spec
+    is_bounded = left.facts.holds in (_EXTREMES, _FILLED, ONES) or right.facts.holds == _EXTREMES
+    return not is_bounded and all(each.dtype is dtypes.uint8 and each.shape for each in specs)

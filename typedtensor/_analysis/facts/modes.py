@@ -6,7 +6,7 @@ import ast
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import partial
 from typing import TYPE_CHECKING, Final
 
 from typedtensor._analysis import syntax
@@ -60,20 +60,6 @@ def enter(vm: Interpreter, manager: Value, written: ast.expr) -> bool:
         case _:
             vm.modes = UNKNOWN
     return True
-
-
-@lru_cache(maxsize=64)
-def called_in_blocks(tree: ast.Module) -> set[str | None]:
-    """The names of what a file may call inside a `with` block or a decorated function."""
-    definitions = [e for e in ast.walk(tree) if isinstance(e, ast.FunctionDef | ast.ClassDef)]
-    pending: list[ast.AST] = [each for each in ast.walk(tree) if isinstance(each, ast.With)]
-    pending += (e for e in definitions if isinstance(e, ast.FunctionDef) and e.decorator_list)
-    found: set[str | None] = set()
-    while pending:
-        called = set(map(syntax.called_name, ast.walk(pending.pop()))) - found
-        found |= called
-        pending += (each for each in definitions if each.name in called)
-    return found
 
 
 def decorated(vm: Interpreter, mode: GradMode, function: Value) -> Value:
