@@ -27,7 +27,7 @@ def error_of(source):
     try:
         exec(compile(source, "main.py", "exec"), {"__name__": "__main__"})
     except SystemExit as ending:
-        assert not ending.code
+        return ending.code
     except tt.DeviceError:
         return "device"
     except tt.ImmutableError:

@@ -39,6 +39,8 @@ def search(
         trial = outcome(turned).trial
         if trial.has_made_up_a_count and any(is_cured(outcome(turned, n)) for n in COUNTS[1:]):
             return False
+        if trial.refusals > usual.trial.refusals:
+            return False  # the code is not meant for that choice
         if is_guarded and is_cured(outcome(turned ^ {ON_A_GPU})):
             return False
         # What goes away with either of two choices only says that those two belong together.

@@ -24,6 +24,7 @@ class Trial:
         self._count = count
         self.has_made_up_a_count = False
         self.has_chosen_a_device = False  # where a test that it did not answer had left two
+        self.refusals = 0  # paths that the code itself has ended, as with a `raise`
         self.turned = turned  # the questions that do not get their default answer
         self.asked: list[Question] = []
         self.has_guessed = False  # so what it infers is not true of every run

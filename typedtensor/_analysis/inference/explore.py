@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any, Final, NamedTuple, TypeAlias
 
-from typedtensor._analysis.inference import values
+from typedtensor._analysis.inference import reuse, values
 from typedtensor._analysis.inference.premises import Premises
 from typedtensor._analysis.inference.values import (
     ANYTHING,
@@ -83,12 +83,33 @@ def explore(
     premises: Premises,
 ) -> Answer:
     """Ask a rule. It refuses if no filling works, or none for some value of a dtype TypeVar."""
-    arguments = (args, *keywords.values())
+    arguments = _untied((args, *keywords.values()))
     fingerprint = values.fingerprint(arguments)
-    return _answer(_Question(rule, premises, tuple(keywords), fingerprint, arguments))
+    question = _Question(rule, premises, tuple(keywords), fingerprint, arguments)
+    answer, first_given = _remembered(question)
+    if first_given is None:
+        return answer
+    carried = reuse.carrying(first_given, reuse.unknowns(arguments))
+    return answer._replace(result=carried(answer.result))
+
+
+def _untied(value: Value) -> Value:
+    """Give each tensor holes of its own. Unrelated ones may share those of a cached answer."""
+    if type(value) is not Spec:
+        return values.rebuilt(value, map(_untied, value)) if isinstance(value, tuple) else value
+    if values.is_fixed(value.shape) and not values.has_any_dtype(value):
+        return value
+    dtype = AnyDType() if values.has_any_dtype(value) else value.dtype
+    return values.tensor(dtype, (replace(e) if type(e) is Run else e for e in value.shape))
 
 
 @lru_cache(maxsize=20_000)
+def _remembered(question: _Question) -> tuple[Answer, list[Unknown] | None]:
+    """An answer and, if it has unknown sizes, those of the arguments that it was worked out for."""
+    answer = _answer(question)
+    return answer, reuse.unknowns(question.arguments) if reuse.unknowns(answer.result) else None
+
+
 def _answer(question: _Question) -> Answer:
     premises = question.premises
     _, *everything = values.parts(question.arguments)

@@ -126,6 +126,15 @@ def _zip(vm: Interpreter, *iterables: Value, strict: Value = False) -> Value:
     return _iterator(vm, rows)
 
 
+@models("itertools.zip_longest")
+def _zip_longest(vm: Interpreter, *iterables: Value, fillvalue: Value = None) -> Value:
+    columns = [vm.items(each) for each in iterables]
+    if all(map(values.is_fixed, columns)):
+        return _iterator(vm, itertools.zip_longest(*columns, fillvalue=fillvalue))
+    row = tuple(joins.any_item((*each, fillvalue)) for each in columns)
+    return _iterator(vm, values.any_number_of(row))
+
+
 class _Endless(Counter):
     """The length of `itertools.repeat(x)`."""
 

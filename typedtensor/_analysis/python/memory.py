@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Hashable
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Final, NamedTuple
 
 from typedtensor._analysis.facts import cells
-from typedtensor._analysis.inference import values
+from typedtensor._analysis.inference import reuse, values
 from typedtensor._analysis.inference.values import Value
 from typedtensor._analysis.state import joins
 from typedtensor._analysis.state.objects import Arguments, Function, Instance, List, Tensor
+from typedtensor._rules.sizes.dims import Unknown
 
 if TYPE_CHECKING:
     from typedtensor._analysis.python.interpreter import Interpreter
@@ -24,10 +26,20 @@ class _Result(NamedTuple):
 
     value: Value
     has_views: bool  # of what was there before the call
+    given: list[Unknown]  # the unknown sizes of its arguments
 
     def again(self, vm: Interpreter, arguments: Arguments) -> Value:
         kin = _tensors(arguments.values) if self.has_views else []
-        return cells.mapped(self.value, lambda each: cells.renewed(vm, each, kin))
+        carried = reuse.carrying(self.given, _unknowns(arguments))
+
+        def renewed(tensor: Tensor) -> Tensor:
+            return cells.renewed(vm, replace(tensor, spec=carried(tensor.spec)), kin)
+
+        return cells.mapped(carried(self.value), renewed)
+
+
+def _unknowns(arguments: Arguments) -> list[Unknown]:
+    return reuse.unknowns(cells.mapped(arguments.values, lambda tensor: tensor.spec))
 
 
 def _tensors(held: Value) -> list[Tensor]:
@@ -44,16 +56,20 @@ class Memory:
         self._outputs: dict[Hashable, _Result] = {}
 
     def _key(self, arguments: Arguments) -> Hashable:
-        return joins.outline(arguments.values), tuple(arguments.named), self._context()
+        unknowns = _unknowns(arguments)
+        repeats = tuple(map(unknowns.index, unknowns))
+        return joins.outline(arguments.values), repeats, tuple(arguments.named), self._context()
 
     def _context(self) -> Hashable:
         return self._vm.premises, self._vm.modes, self._vm.known_since
 
-    def _kept(self, result: Value, start: int) -> _Result:
+    def _kept(self, result: Value, arguments: Arguments, start: int) -> _Result:
         vm = self._vm
         own = (cell for each in _tensors(result) for cell in each.cells if cell)
         has_views = any(vm.heap.birth(each.slots) < start for each in cells.with_kin(list(own)))
-        return _Result(cells.mapped(result, partial(cells.renewed, vm)), has_views)
+        return _Result(
+            cells.mapped(result, partial(cells.renewed, vm)), has_views, _unknowns(arguments)
+        )
 
     def result(
         self, function: Function, arguments: Arguments, follow: Callable[[], Value]
@@ -68,7 +84,7 @@ class Memory:
         result, is_pure = self._watched(follow)
         if is_pure and vm.steps - steps > _WORTH_REMEMBERING:
             heap.watched_until = start
-            entry = heap.version, vm.surprises - surprises, self._kept(result, start)
+            entry = heap.version, vm.surprises - surprises, self._kept(result, arguments, start)
             self._results.setdefault(function, {})[self._key(arguments)] = entry
         return result
 
@@ -124,7 +140,7 @@ class Memory:
         result, is_pure = self._watched(follow)
         names_it = any(joins.facts_of(each).filled_at for each in _tensors(result))
         if is_pure and not (names_it or joins.has_identity(arguments.values[:-1])):
-            self._outputs[key] = self._kept(result, start)
+            self._outputs[key] = self._kept(result, arguments, start)
         return result
 
 

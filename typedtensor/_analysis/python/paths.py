@@ -42,6 +42,8 @@ class Fork:
                 result = path()
         except Dead as death:
             self._deaths.append(death)
+            if vm.trial is not None and death.finding is None:
+                vm.trial.refusals += 1
         else:
             if result is not LEFT:
                 self._results.append(result)
