@@ -49,7 +49,7 @@ def test_asking_for_cuda_says_what_is_missing(cupy, message, install):
     ):
         with pytest.raises(tt.DeviceError, match=message):
             ask()
-    assert not tt.cuda.is_initialized()
+    assert tt.cuda.is_initialized() is tt.cuda._initialized is False
 
 
 def test_housekeeping_needs_no_gpu(install):

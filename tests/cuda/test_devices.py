@@ -150,7 +150,7 @@ def test_memory_is_counted_and_given_back(gpu):
     tt.cuda.synchronize()
     before = tt.cuda.memory_allocated()
     x = tt.empty(1 << 18, device=gpu)
-    assert tt.cuda.is_initialized()
+    assert tt.cuda.is_initialized() is tt.cuda._initialized is True
     assert 1 << 20 <= tt.cuda.memory_allocated() - before < 1 << 21
     assert tt.cuda.memory_reserved(0) >= tt.cuda.memory_allocated("cuda:0")
     del x

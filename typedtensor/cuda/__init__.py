@@ -1,6 +1,5 @@
 """NVIDIA GPUs, through CuPy: `device = "cuda" if tt.cuda.is_available() else "cpu"`."""
 
-from functools import partial
 from typing import TYPE_CHECKING
 
 from typedtensor._advice import missing_name
@@ -47,7 +46,13 @@ __all__ = [
 
 if TYPE_CHECKING:
     from typedtensor.cuda import amp as amp
+
+    _initialized: bool
 else:
-    __getattr__ = partial(missing_name, __name__)
+
+    def __getattr__(name: str) -> object:
+        # Reversible layers, which many models copy, read this private flag of PyTorch's.
+        return is_initialized() if name == "_initialized" else missing_name(__name__, name)
+
 
 add_longer_paths(__name__)
