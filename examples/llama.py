@@ -16,7 +16,7 @@ from tokenizers import CompiledTokenizer, Tokenizer
 
 import typedtensor as tt
 import typedtensor.nn.functional as F
-from typedtensor import BFloat16, Float32, Immutable, Int64, Shape, Tensor, nn
+from typedtensor import BFloat16, Bool, Float32, Immutable, Int64, Shape, Tensor, nn
 from typedtensor.optim.lr_scheduler import CosineAnnealingLR
 from typedtensor.utils.checkpoint import checkpoint
 from typedtensor.utils.data import DataLoader
@@ -38,7 +38,8 @@ T = TypeVar("T", bound=int)
 Tokens: TypeAlias = Tensor[Int64, Shape[B, T]]
 Hidden: TypeAlias = Tensor[BFloat16, Shape[B, T, int]]
 PerHead: TypeAlias = Tensor[BFloat16, Shape[B, int, T, int]]
-Angles: TypeAlias = Immutable[Float32, Shape[T, int]]
+Table: TypeAlias = Immutable[BFloat16, Shape[T, int]]
+Angles: TypeAlias = tuple[Table[T], Table[T]]  # their cosines and their sines
 
 
 @dataclass(frozen=True)
@@ -118,8 +119,14 @@ class RMSNorm(nn.Module):
 def rotated(x: PerHead[B, T], angles: Angles[T]) -> PerHead[B, T]:
     """Turn each feature of a head's first half, with its partner in the second, by an angle."""
     first, second = x.chunk(2, dim=-1)
-    cos, sin = angles.cos().bfloat16(), angles.sin().bfloat16()
+    cos, sin = angles
     return tt.cat([first * cos - second * sin, second * cos + first * sin], dim=-1)
+
+
+def causal_mask(x: Hidden[B, T], past: int) -> Immutable[Bool, Shape[T, int]]:
+    """Each new token sees the past ones, and the new ones up to itself."""
+    t = x.shape[1]
+    return tt.ones(t, past + t, dtype=tt.bool, device=x.device).tril(past).immutable()
 
 
 class Attention(nn.Module):
@@ -140,8 +147,7 @@ class Attention(nn.Module):
         if cache is None:
             y = F.scaled_dot_product_attention(q, k, v, is_causal=True, enable_gqa=True)
         else:
-            t, past = x.shape[1], cache.length
-            visible = tt.ones(t, past + t, dtype=tt.bool, device=x.device).tril(past).immutable()
+            visible = causal_mask(x, cache.length) if x.shape[1] > 1 else None
             keys, values = cache.extend(self, k, v)
             y = F.scaled_dot_product_attention(q, keys, values, visible, enable_gqa=True)
         return self.o_proj(y.transpose(1, 2).flatten(2))
@@ -189,7 +195,8 @@ class Llama(nn.Module):
         size, length = self.config.head_size, tokens.shape[1]
         speeds = 1 / self.config.rope_theta ** (tt.arange(0, size, 2) / size)
         positions = tt.arange(length) + (0 if cache is None else cache.length)
-        angles = tt.outer(positions.float(), speeds).to(tokens.device).immutable()
+        radians = tt.outer(positions.float(), speeds).to(tokens.device)
+        angles = radians.cos().bfloat16().immutable(), radians.sin().bfloat16().immutable()
         x = self.embed_tokens(tokens)
         for block in self.layers:
             # In training, each block keeps only its input, and runs again in backward.

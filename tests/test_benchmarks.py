@@ -11,8 +11,10 @@ from tests.support.checker import ROOT
 PROGRAM = """
 from dataclasses import replace
 from benchmarks.inference.llama import SMOLLM2, example, randomized
+from benchmarks.inference.workloads import llama_block
 from benchmarks.library import tt
 
+llama_block(None, 1, 2)()
 model, cache = randomized(example.Llama(replace(SMOLLM2, num_hidden_layers=1))), example.Cache()
 for _ in range(2):
     print(tuple(model(tt.tensor([[1, 2, 3]]), cache).shape))

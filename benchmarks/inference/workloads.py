@@ -72,7 +72,8 @@ def llama_products(_, rows):
 def llama_block(_, batch, length):
     block = converted(randomized(example.Block(SMOLLM2)), tt.float32)
     inputs, targets = (tt.randn(batch, length, SMOLLM2.hidden_size) for _ in range(2))
-    angles = tt.randn(length, SMOLLM2.head_size // 2)
+    radians = tt.randn(length, SMOLLM2.head_size // 2)
+    angles = radians.cos(), radians.sin()
     return training(block, lambda: F.mse_loss(block(inputs, angles, None), targets))
 
 
