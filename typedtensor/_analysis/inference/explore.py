@@ -100,7 +100,8 @@ def _untied(value: Value) -> Value:
     if values.is_fixed(value.shape) and not values.has_any_dtype(value):
         return value
     dtype = AnyDType() if values.has_any_dtype(value) else value.dtype
-    return values.tensor(dtype, (replace(e) if type(e) is Run else e for e in value.shape))
+    shape: Sequence[Value] = value.shape
+    return values.tensor(dtype, (replace(each) if type(each) is Run else each for each in shape))
 
 
 @lru_cache(maxsize=20_000)
