@@ -63,6 +63,7 @@ def main() -> None:
         "TYPEDTENSOR_KERNELS": "",
     }
     tests = ["tests/kernels", "-k", f"not ({UNSUITED})", "--capture=sys", *for_pytest]
+    tests.append("--ignore=tests/kernels/test_building.py")  # it runs setup.py, and no kernel
     command = [sys.executable, "-m", "pytest", *tests]
     sys.exit(subprocess.run(command, cwd=folder, env=os.environ | variables).returncode)
 
